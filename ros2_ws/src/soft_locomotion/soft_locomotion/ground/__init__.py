@@ -1,0 +1,1 @@
+"""Contact laws and the ground files that choose their parameters."""

@@ -1,0 +1,46 @@
+"""Finding the shipped files and reading the user's."""
+
+import functools
+from pathlib import Path
+
+from soft_locomotion.errors import SoftLocomotionError, suggest
+
+
+@functools.cache
+def share_directory() -> Path:
+    """Return the folder with `config/` and `policies/`, in a checkout, a pip or a colcon install."""
+    for parent in Path(__file__).resolve().parents:
+        for candidate in (parent, parent / "share" / "soft_locomotion"):
+            if (candidate / "config" / "go1.yaml").is_file():
+                return candidate
+    raise SoftLocomotionError("the package's config folder is missing; reinstall soft_locomotion")
+
+
+def preset_names(folder: str) -> list[str]:
+    """Return the names of the presets in `config/<folder>`."""
+    return sorted(path.stem for path in (share_directory() / "config" / folder).glob("*.yaml"))
+
+
+def find_preset_or_file(name: str | Path, folder: str, kind: str) -> Path:
+    """Return the preset of that name in `config/<folder>`, or else the file at that path."""
+    presets = preset_names(folder)
+    if str(name).lower() in presets:
+        return share_directory() / "config" / folder / f"{str(name).lower()}.yaml"
+    path = Path(name).expanduser()
+    if path.suffix or len(path.parts) > 1 or path.is_file():
+        return path
+    raise SoftLocomotionError(f"unknown {kind} '{name}'; {suggest(str(name), presets)}")
+
+
+def read_file(path: Path, kind: str, size_limit: int) -> bytes:
+    """Return a file's bytes, refusing one of more than `size_limit` without reading it all."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(size_limit + 1)
+    except OSError as error:
+        raise SoftLocomotionError(f"cannot read the {kind} file {path}: {error.strerror}") from None
+    if len(content) > size_limit:
+        raise SoftLocomotionError(
+            f"{path}: larger than {size_limit >> 20} MiB, the limit for a {kind} file"
+        )
+    return content

@@ -1,0 +1,1 @@
+"""The Go1: description, joint table, kinematics, state and command."""

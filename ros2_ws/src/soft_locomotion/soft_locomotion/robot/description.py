@@ -1,0 +1,176 @@
+"""The one description of the Go1, from which every model of it is made."""
+
+import functools
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.resources import share_directory
+from soft_locomotion.settings import (
+    Fraction,
+    Interval,
+    NonNegative,
+    Number,
+    Positive,
+    Settings,
+    Triple,
+    load_settings,
+)
+
+LEG_NAMES = ("FR", "FL", "RR", "RL")
+SEGMENT_NAMES = ("hip", "thigh", "calf")
+JOINT_NAMES = tuple(f"{leg}_{segment}_joint" for leg in LEG_NAMES for segment in SEGMENT_NAMES)
+GRAVITY = 9.81
+
+_SEGMENT_AXES = (0, 1, 1)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A rigid part: kg; centre of mass (3,) m in its link; inertia (3, 3) kg m2 about that."""
+
+    mass: float
+    centre: Array
+    inertia: Array
+
+
+@dataclass(frozen=True)
+class Link:
+    """One moving link and the joint that carries it."""
+
+    name: str
+    origin: Array  # (3,) m, the joint in the parent link's frame
+    axis: int  # 0 for x, 1 for y
+    parts: tuple[Part, ...]
+    tip: Array  # (3,) m, the next joint or the foot, in this link's frame
+    tip_radius: float  # m, of the sphere there that touches the ground
+
+
+@dataclass(frozen=True)
+class Description:
+    """The whole robot. Per-joint arrays are (12,), in the order of `JOINT_NAMES`."""
+
+    trunk_parts: tuple[Part, ...]
+    trunk_size: Array  # (3,) m
+    legs: tuple[tuple[Link, ...], ...]
+    lower_stop: Array  # rad
+    upper_stop: Array
+    lowest_target: Array  # rad
+    highest_target: Array
+    max_torque: Array  # N m
+    max_speed: Array  # rad/s
+    rotor_inertia: Array  # kg m2, as seen at the joint
+    joint_friction: float  # N m
+    joint_damping: float  # N m s/rad
+    full_torque_speed_fraction: float
+    folded_pose: Array  # rad
+
+    @property
+    def mass(self) -> float:
+        """Total mass, kg."""
+        leg_parts = [part for leg in self.legs for link in leg for part in link.parts]
+        return sum(part.mass for part in (*self.trunk_parts, *leg_parts))
+
+    @property
+    def trunk_corners(self) -> Array:
+        """(8, 3) m, in the trunk's frame."""
+        corners: Array = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * self.trunk_size
+        return corners
+
+
+class _PartFile(Settings):
+    mass: Positive
+    centre: Triple
+    inertia: tuple[Positive, Positive, Positive, Number, Number, Number]
+
+    def mirrored(self, signs: Array) -> Part:
+        xx, yy, zz, xy, xz, yz = self.inertia
+        inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+        return Part(self.mass, signs * self.centre, np.outer(signs, signs) * inertia)
+
+
+class _SegmentFile(Settings):
+    origin: Triple
+    link: _PartFile
+    rotor: _PartFile
+    gear_ratio: Positive
+    stops: Interval
+    target_range: Interval
+    max_torque: Positive
+    max_speed: Positive
+    tip_radius: Positive
+
+
+class _RobotFile(Settings):
+    trunk: _PartFile
+    trunk_size: Triple
+    hip: _SegmentFile
+    thigh: _SegmentFile
+    calf: _SegmentFile
+    foot: _PartFile
+    joint_friction: NonNegative
+    joint_damping: NonNegative
+    full_torque_speed_fraction: Fraction
+    folded_pose: Triple
+
+
+def symmetric_pose(front_right: tuple[float, float, float]) -> Array:
+    """Return (12,) rad with every leg posed as the mirror image of the front right one."""
+    hip, thigh, calf = front_right
+    return np.array([hip, thigh, calf, -hip, thigh, calf] * 2) + 0.0
+
+
+def _leg_signs(leg: str) -> Array:
+    return np.array([1.0 if leg[0] == "F" else -1.0, 1.0 if leg[1] == "R" else -1.0, 1.0])
+
+
+def _build_leg(file: _RobotFile, leg: str) -> tuple[Link, ...]:
+    hip_signs = _leg_signs(leg)
+    side_signs = np.array([1.0, hip_signs[1], 1.0])
+    segments = (file.hip, file.thigh, file.calf)
+    signs = (hip_signs, side_signs, side_signs)
+    carried = (file.thigh.rotor, file.calf.rotor, file.foot)
+    tips = (file.thigh.origin, file.calf.origin, file.foot.centre)
+    return tuple(
+        Link(
+            name=f"{leg}_{SEGMENT_NAMES[index]}",
+            origin=signs[index] * segment.origin,
+            axis=_SEGMENT_AXES[index],
+            parts=(segment.link.mirrored(signs[index]), carried[index].mirrored(signs[index])),
+            tip=signs[index] * tips[index],
+            tip_radius=segment.tip_radius,
+        )
+        for index, segment in enumerate(segments)
+    )
+
+
+@functools.cache
+def go1() -> Description:
+    """Return the robot in `config/go1.yaml`."""
+    file = load_settings(_RobotFile, share_directory() / "config" / "go1.yaml", "robot")
+    joints = (file.hip, file.thigh, file.calf) * len(LEG_NAMES)
+    axes = _SEGMENT_AXES * len(LEG_NAMES)
+    hip_rotors = (file.hip.rotor.mirrored(_leg_signs(leg)) for leg in LEG_NAMES)
+    return Description(
+        trunk_parts=(file.trunk.mirrored(np.ones(3)), *hip_rotors),
+        trunk_size=np.array(file.trunk_size),
+        legs=tuple(_build_leg(file, leg) for leg in LEG_NAMES),
+        lower_stop=np.array([joint.stops[0] for joint in joints]),
+        upper_stop=np.array([joint.stops[1] for joint in joints]),
+        lowest_target=np.array([joint.target_range[0] for joint in joints]),
+        highest_target=np.array([joint.target_range[1] for joint in joints]),
+        max_torque=np.array([joint.max_torque for joint in joints]),
+        max_speed=np.array([joint.max_speed for joint in joints]),
+        rotor_inertia=np.array(
+            [
+                joint.rotor.inertia[axis] * joint.gear_ratio**2
+                for joint, axis in zip(joints, axes, strict=True)
+            ]
+        ),
+        joint_friction=file.joint_friction,
+        joint_damping=file.joint_damping,
+        full_torque_speed_fraction=file.full_torque_speed_fraction,
+        folded_pose=symmetric_pose(file.folded_pose),
+    )

@@ -1,0 +1,50 @@
+"""Quaternions, w first. Components lie along the last axis; leading axes are robots."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from soft_locomotion.arrays import Array
+
+
+def about_axis(axis: int, angle: ArrayLike) -> Array:
+    """Return the (..., 4) rotation by `angle`, rad, about x, y or z (0, 1 or 2)."""
+    half = 0.5 * np.asarray(angle, dtype=float)
+    quaternion = np.zeros((*half.shape, 4))
+    quaternion[..., 0] = np.cos(half)
+    quaternion[..., 1 + axis] = np.sin(half)
+    return quaternion
+
+
+def multiply(left: Array, right: Array) -> Array:
+    """Return the rotation that applies `right`, then `left`."""
+    w, x, y, z = left.T
+    a, b, c, d = right.T
+    return np.array(
+        [
+            w * a - x * b - y * c - z * d,
+            w * b + x * a + y * d - z * c,
+            w * c - x * d + y * a + z * b,
+            w * d + x * c - y * b + z * a,
+        ]
+    ).T
+
+
+def matrix(quaternion: Array) -> Array:
+    """Return the (3, 3) matrix of one unit quaternion."""
+    w, x, y, z = quaternion
+    return np.array(
+        [
+            [1.0 - 2.0 * (y * y + z * z), 2.0 * (x * y - w * z), 2.0 * (x * z + w * y)],
+            [2.0 * (x * y + w * z), 1.0 - 2.0 * (x * x + z * z), 2.0 * (y * z - w * x)],
+            [2.0 * (x * z - w * y), 2.0 * (y * z + w * x), 1.0 - 2.0 * (x * x + y * y)],
+        ]
+    )
+
+
+def up_in_body(quaternion: Array) -> Array:
+    """Return the world's z axis in the body's frame, (..., 3); heading and norm do not matter."""
+    w, x, y, z = quaternion.T
+    scale = 2.0 / (w * w + x * x + y * y + z * z)
+    return np.array(
+        [scale * (x * z - w * y), scale * (y * z + w * x), 1.0 - scale * (x * x + y * y)]
+    ).T

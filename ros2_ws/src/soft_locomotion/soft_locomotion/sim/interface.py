@@ -1,0 +1,115 @@
+"""What every simulator takes and gives.
+
+The ground is a plane through the world's origin that rises along x. Its own frame is the world's,
+pitched until z is the plane's normal. Inputs are one value for all robots, or one per robot.
+"""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.robot.state import JointCommand, RobotState
+
+MAX_DELAY = 0.1  # s
+MAX_SLOPE = 1.0  # rise over run
+
+
+@dataclass(frozen=True)
+class Variation:
+    """How a simulated robot differs from the description."""
+
+    payload: Numeric = 0.0  # kg added to the trunk
+    trunk_shift: Numeric = (0.0, 0.0, 0.0)  # (3,) m, of the trunk's centre of mass
+    leg_mass_scale: Numeric = 1.0
+    motor_strength: Numeric = 1.0  # torque given over torque asked for
+    kp_scale: Numeric = 1.0
+    kd_scale: Numeric = 1.0
+    rotor_inertia_scale: Numeric = 1.0
+    joint_friction_scale: Numeric = 1.0
+    joint_damping_scale: Numeric = 1.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What stays the same through a robot's episode."""
+
+    law: SoftLaw
+    slope: Numeric = 0.0  # rise over run
+    delay: Numeric = 0.0  # s from a sensor sample to the torque that answers it
+    variation: Variation = field(default_factory=Variation)
+
+    def __post_init__(self) -> None:
+        if not np.all(np.abs(self.slope) <= MAX_SLOPE):
+            raise SoftLocomotionError(f"the slope should be within {MAX_SLOPE:.0%} of level")
+        if not 0.0 <= np.min(self.delay) <= np.max(self.delay) <= MAX_DELAY:
+            raise SoftLocomotionError(f"the delay should be from 0 to {MAX_DELAY} s")
+
+
+@dataclass(frozen=True)
+class Start:
+    """A robot's first state, above the origin, in the ground's frame."""
+
+    height: Numeric  # m, of the trunk's origin
+    quaternion: Numeric  # (4,)
+    joint_position: Numeric  # (12,) rad
+    joint_velocity: Numeric = 0.0  # (12,) rad/s
+    linear_velocity: Numeric = 0.0  # (3,) m/s
+    angular_velocity: Numeric = 0.0  # (3,) rad/s, in the trunk's frame
+
+    @classmethod
+    def resting(cls, pose: Array, heading: Numeric = 0.0) -> "Start":
+        """Return a start parallel to the ground, in `pose`, with the lowest foot just touching."""
+        sole = foot_positions(pose)[..., 2::3].min(axis=-1) - go1().legs[0][-1].tip_radius
+        belly = -0.5 * go1().trunk_size[2]
+        return cls(-np.minimum(sole, belly), rotations.about_axis(2, heading), pose)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The sensors, and the truth that only a simulator knows. The first axis is the robot."""
+
+    state: RobotState
+    joint_torque: Array  # (n, 12) N m from the motors
+    specific_force: Array  # (n, 3) m/s2 in the trunk's frame, as an accelerometer reads it
+    position: Array  # (n, 3) m in the world
+    linear_velocity: Array  # (n, 3) m/s in the trunk's frame
+    ground_normal: Array  # (n, 3) in the trunk's frame
+    height: Array  # (n,) m from the undisturbed surface to the trunk's origin
+    trunk_clearance: Array  # (n,) m from that surface to the trunk's lowest corner
+    foot_clearance: Array  # (n, 4) m from that surface to each sole; negative when sunk
+    foot_load: Array  # (n, 4) N along the normal
+    foot_slip: Array  # (n, 4) m/s of each sole along the surface
+
+    @property
+    def planar_velocity(self) -> Array:
+        """(n, 3) vx, vy in m/s and wz in rad/s, in the trunk's frame: what a command asks for."""
+        return np.array([*self.linear_velocity.T[:2], self.state.angular_velocity[:, 2]]).T
+
+
+class Simulator(Protocol):
+    """Independent robots that share a clock."""
+
+    count: int
+    period: float  # s that one `step` lasts
+
+    def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
+        """Begin an episode for the robots with these indices, by default for all.
+
+        Their first command acts at once, as though it had been given all along.
+        """
+
+    def step(self, command: JointCommand) -> None:
+        """Advance one period. The command starts to act after each robot's delay."""
+
+    def push(self, robots: Array, velocity_change: Array) -> None:
+        """Add (len(robots), 3) m/s, in the ground's frame, to those robots."""
+
+    def read(self) -> Snapshot:
+        """Return the present state; later steps leave it unchanged."""

@@ -1,0 +1,1 @@
+"""The native engine: one robot in each SIMD lane, compiled by numba."""

@@ -1,0 +1,114 @@
+"""The engine's memory: a table with one row a quantity and one column a robot."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+
+from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.sim.interface import Variation
+from soft_locomotion.sim.native.lanes import Lanes
+
+CONTACT_POINTS = 20  # four each of feet, knees and hips, and the trunk's eight corners
+
+# Vectors are in the ground's frame unless their name says otherwise; see `Snapshot` for units.
+_READOUT = {
+    "world_quaternion": 4,
+    "world_position": 3,
+    "trunk_velocity": 3,
+    "trunk_specific_force": 3,
+    "trunk_ground_normal": 3,
+    "trunk_clearance": 1,
+    "foot_clearance": 4,
+    "foot_load": 4,
+    "foot_slip": 4,
+    "joint_torque": 12,
+}
+_STATE = {
+    "position": 3,
+    "quaternion": 4,
+    "velocity": 3,
+    "trunk_angular_velocity": 3,
+    "joint_position": 12,
+    "joint_velocity": 12,
+}
+_INPUTS = {
+    "earlier_command": 36,  # position, kp and kd of each joint
+    "later_command": 36,
+    "switch_time": 1,
+    "slope_angle": 1,
+    **{field.name: 1 for field in dataclasses.fields(SoftLaw)},
+    **{field.name: np.size(field.default) for field in dataclasses.fields(Variation)},  # type: ignore[arg-type]
+}
+_SIZES = {**_READOUT, **_STATE, **_INPUTS, "contact_force": 3 * CONTACT_POINTS}
+_STARTS = dict(zip(_SIZES, np.cumsum([0, *_SIZES.values()]).tolist(), strict=False))
+
+ROWS = {name: slice(start, start + _SIZES[name]) for name, start in _STARTS.items()}
+ROW_COUNT = sum(_SIZES.values())
+OBSERVABLE_ROW_COUNT = sum(_READOUT.values()) + sum(_STATE.values())
+
+
+class Block:
+    """One register's worth of the table's columns, as a kernel sees them while it is compiled."""
+
+    def __init__(self, builder: ir.IRBuilder, first: ir.Value, stride: ir.Value, width: int):
+        self._builder = builder
+        self._first = first
+        self._stride = stride
+        self._vector = ir.VectorType(ir.FloatType(), width)
+
+    def load(self, name: str) -> Numeric:
+        """Return a quantity: `Lanes` if it has one row, else an array of them."""
+        rows = range(ROWS[name].start, ROWS[name].stop)
+        values = [Lanes(self._builder, self._builder.load(self._row(row), align=4)) for row in rows]
+        return values[0] if len(values) == 1 else np.array(values)
+
+    def store(self, name: str, values: Numeric) -> None:
+        """Write a quantity, or its first rows."""
+        for row, value in enumerate(np.asarray(values, object).flat, ROWS[name].start):
+            self._builder.store(value.value, self._row(row), align=4)
+
+    def broadcast(self, scalar: ir.Value) -> Lanes:
+        """Return a float32 of the kernel in every lane."""
+        single = self._builder.insert_element(self._vector(None), scalar, ir.IntType(32)(0))
+        everywhere = ir.VectorType(ir.IntType(32), self._vector.count)(None)
+        return Lanes(self._builder, self._builder.shuffle_vector(single, single, everywhere))
+
+    @contextlib.contextmanager
+    def repeat(self, times: int, *carried: Array) -> Iterator[None]:
+        """Make the `with` body a loop of the kernel, where a Python loop would be unrolled.
+
+        The body may assign to the elements of the `carried` arrays, and to nothing else that
+        outlives it.
+        """
+        builder = self._builder
+        zero = Lanes(builder, self._vector(None))
+        slots = [
+            (array, index, cgutils.alloca_once(builder, self._vector))
+            for array in carried
+            for index in np.ndindex(array.shape)
+        ]
+
+        def spill() -> None:
+            for array, index, slot in slots:
+                builder.store(zero.widen(array[index]), slot)
+
+        def reload() -> None:
+            for array, index, slot in slots:
+                array[index] = Lanes(builder, builder.load(slot))
+
+        spill()
+        with cgutils.for_range(builder, cgutils.intp_t(times)):
+            reload()
+            yield
+            spill()
+        reload()
+
+    def _row(self, row: int) -> ir.Value:
+        offset = self._builder.mul(self._stride, self._stride.type(row))
+        address = self._builder.gep(self._first, [offset])
+        return self._builder.bitcast(address, self._vector.as_pointer())

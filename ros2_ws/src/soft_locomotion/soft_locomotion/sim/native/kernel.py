@@ -1,0 +1,87 @@
+"""Compiling the physics into a numba kernel, and keeping it on disk."""
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding
+from numba.extending import intrinsic
+
+import soft_locomotion
+from soft_locomotion.arrays import Array
+from soft_locomotion.resources import share_directory
+from soft_locomotion.sim.native import stepping
+from soft_locomotion.sim.native.block import Block
+
+# (table, first block, end block, steps, time step in s); no steps only refreshes the readout.
+Kernel = Callable[[Array, int, int, int, float], None]
+
+_log = logging.getLogger(__name__)
+
+
+@functools.cache
+def native_width() -> int:
+    """Return how many float32 this processor's SIMD registers hold."""
+    features = binding.get_host_cpu_features()
+    return 16 if features.get("avx512f") else 8 if features.get("avx") else 4
+
+
+def _block(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Block:
+    """Return the block named by an intrinsic's first two arguments, the table and a column."""
+    table = context.make_array(signature.args[0])(context, builder, arguments[0])
+    stride = builder.extract_value(table.shape, 1)
+    return Block(builder, builder.gep(table.data, [arguments[1]]), stride, width)
+
+
+@intrinsic(prefer_literal=True)
+def _advance(  # type: ignore[no-untyped-def]
+    _context, table, column, time_step, elapsed, width, body_contact
+):
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _log.warning("Compiling the physics engine for this processor; it is kept for next time.")
+        block = _block(context, builder, signature, arguments, width.literal_value)
+        times = (block.broadcast(argument) for argument in arguments[2:4])
+        stepping.advance(block, *times, body_contact=bool(body_contact.literal_value))
+
+    return numba.void(table, column, numba.float32, numba.float32, width, body_contact), emit
+
+
+@intrinsic(prefer_literal=True)
+def _read_out(_context, table, column, width):  # type: ignore[no-untyped-def]
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        stepping.read_out(_block(context, builder, signature, arguments, width.literal_value))
+
+    return numba.void(table, column, width), emit
+
+
+def _fingerprint() -> int:
+    """Hash all that goes into the kernel; numba itself notices changes to this file only."""
+    package = Path(soft_locomotion.__file__).parent
+    sources = [path for name in ("robot", "ground", "sim") for path in (package / name).rglob("*.py")]
+    digest = hashlib.sha256()
+    for path in (*sorted(sources), share_directory() / "config" / "go1.yaml"):
+        digest.update(path.read_bytes())
+    return int.from_bytes(digest.digest()[:7], "big")
+
+
+@functools.cache
+def compile_kernel(width: int, body_contact: bool) -> Kernel:
+    """Return the kernel for that SIMD width. It releases the GIL, so threads can share a table."""
+    fingerprint = _fingerprint()
+
+    def run(table: Array, first: int, end: int, steps: int, time_step: float) -> None:
+        _ = fingerprint  # closure variables are part of numba's cache key
+        for block in range(first, end):
+            for step in range(steps):
+                elapsed = np.float32(step * time_step)
+                _advance(table, block * width, time_step, elapsed, width, body_contact)
+            _read_out(table, block * width, width)
+
+    signature = "void(float32[:, ::1], intp, intp, intp, float32)"
+    kernel: Kernel = numba.njit(signature, nogil=True, cache=True)(run)
+    return kernel

@@ -1,0 +1,164 @@
+"""The native engine behind the `Simulator` interface."""
+
+import dataclasses
+import itertools
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.robot.state import JointCommand, RobotState
+from soft_locomotion.sim.delay import DelayLine
+from soft_locomotion.sim.interface import Scene, Snapshot, Start
+from soft_locomotion.sim.native.block import OBSERVABLE_ROW_COUNT, ROW_COUNT, ROWS
+from soft_locomotion.sim.native.kernel import compile_kernel, native_width
+
+MIN_TIME_STEP = 0.0002  # s
+MAX_TIME_STEP = 0.0025
+
+_FLOATS_PER_CACHE_LINE = 16
+_BLOCK_STEPS_PER_THREAD = 400  # below this, waking a thread costs more than it saves
+
+
+class NativeSimulator:
+    """Any number of Go1s, each on its own ground. `place` them before the first `step`."""
+
+    def __init__(
+        self,
+        count: int = 1,
+        period: float = 0.01,
+        *,
+        time_step: float = MAX_TIME_STEP,
+        body_contact: bool = True,
+        threads: int = 1,
+        width: int | None = None,
+    ) -> None:
+        """Make the engine, compiling it on first use.
+
+        Args:
+            count: robots.
+            period: s that one `step` lasts.
+            time_step: s; shortened if need be to divide the period evenly.
+            body_contact: whether knees, hips and trunk touch the ground, or only the feet.
+            threads: most threads to spread the robots over.
+            width: robots in a SIMD block; by default what the processor holds.
+        """
+        if not MIN_TIME_STEP <= time_step <= MAX_TIME_STEP:
+            raise SoftLocomotionError(
+                f"the time step should be from {MIN_TIME_STEP} to {MAX_TIME_STEP} s, not {time_step}"
+            )
+        self.count = count
+        self.period = period
+        self._steps = math.ceil(period / time_step - 1e-6)
+        self._periods_done = 0
+        self._width = width or native_width()
+        self._kernel = compile_kernel(self._width, body_contact)
+        self._blocks = math.ceil(count / self._width)
+        self._table = _allocate_table(self._blocks * self._width)
+        self._delay = DelayLine(count, ROWS["later_command"].stop - ROWS["later_command"].start, period)
+        self._threads = max(1, min(threads, self._blocks * self._steps // _BLOCK_STEPS_PER_THREAD))
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._readout_is_stale = True
+
+    def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
+        """See `Simulator.place`."""
+        robots = np.arange(self.count) if robots is None else robots
+        self._delay.restart(robots, scene.delay)
+        values = {
+            **_fields(scene.law),
+            **_fields(scene.variation),
+            "switch_time": self._delay.switch_time[robots],
+            "slope_angle": np.arctan(scene.slope),
+            "position": np.multiply.outer(start.height, (0.0, 0.0, 1.0)),
+            "quaternion": start.quaternion,
+            "velocity": start.linear_velocity,
+            "trunk_angular_velocity": start.angular_velocity,
+            "joint_position": start.joint_position,
+            "joint_velocity": start.joint_velocity,
+        }
+        columns = np.zeros((ROW_COUNT, len(robots)), np.float32)
+        for name, value in values.items():
+            _quantity(columns, name)[...] = value
+        self._table[:, robots] = columns
+        self._readout_is_stale = True
+
+    def step(self, command: JointCommand) -> None:
+        """See `Simulator.step`."""
+        fields = np.empty((self.count, 3, 12), np.float32)
+        fields[:, 0] = clamp_targets(command.position)
+        fields[:, 1], fields[:, 2] = command.kp, command.kd
+        if not np.isfinite(fields).all():
+            raise SoftLocomotionError("the joint command is not finite")
+        earlier, later = self._delay.advance(fields.reshape(self.count, -1))
+        self._view("earlier_command")[...] = earlier
+        self._view("later_command")[...] = later
+        self.integrate(self._steps)
+        self._periods_done += 1
+
+    def integrate(self, steps: int) -> None:
+        """Run the kernel alone for that many time steps, under the commands that it last had."""
+        edges = [self._blocks * thread // self._threads for thread in range(self._threads + 1)]
+        own, *others = [
+            (self._table, first, end, steps, self.period / self._steps)
+            for first, end in itertools.pairwise(edges)
+        ]
+        pending = [self._pool.submit(self._kernel, *arguments) for arguments in others]
+        self._kernel(*own)
+        for work in pending:
+            work.result()
+        self._readout_is_stale = False
+
+    def push(self, robots: Array, velocity_change: Array) -> None:
+        """See `Simulator.push`."""
+        self._view("velocity")[robots] += velocity_change
+        self._readout_is_stale = True
+
+    def read(self) -> Snapshot:
+        """See `Simulator.read`."""
+        if self._readout_is_stale:
+            self.integrate(0)
+        rows = self._table[:OBSERVABLE_ROW_COUNT, : self.count].copy()
+        return Snapshot(
+            state=RobotState(
+                self._periods_done * self.period,
+                _quantity(rows, "world_quaternion"),
+                _quantity(rows, "trunk_angular_velocity"),
+                _quantity(rows, "joint_position"),
+                _quantity(rows, "joint_velocity"),
+            ),
+            joint_torque=_quantity(rows, "joint_torque"),
+            specific_force=_quantity(rows, "trunk_specific_force"),
+            position=_quantity(rows, "world_position"),
+            linear_velocity=_quantity(rows, "trunk_velocity"),
+            ground_normal=_quantity(rows, "trunk_ground_normal"),
+            height=_quantity(rows, "position")[:, 2],
+            trunk_clearance=_quantity(rows, "trunk_clearance"),
+            foot_clearance=_quantity(rows, "foot_clearance"),
+            foot_load=_quantity(rows, "foot_load"),
+            foot_slip=_quantity(rows, "foot_slip"),
+        )
+
+    def _view(self, name: str) -> Array:
+        return _quantity(self._table[:, : self.count], name)
+
+
+def _quantity(table: Array, name: str) -> Array:
+    """Return a view of a quantity's rows: (robots,) for one row, else (robots, rows)."""
+    rows = table[ROWS[name]]
+    return rows[0] if len(rows) == 1 else rows.T  # type: ignore[no-any-return]
+
+
+def _fields(instance: Numeric) -> dict[str, Numeric]:
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
+def _allocate_table(columns: int) -> Array:
+    """Return rows that start on cache lines, an odd number apart so as to spread over the cache."""
+    lines = math.ceil(columns / _FLOATS_PER_CACHE_LINE) | 1
+    size = ROW_COUNT * lines * _FLOATS_PER_CACHE_LINE
+    memory = np.zeros(size + _FLOATS_PER_CACHE_LINE, np.float32)
+    start = -(memory.ctypes.data // memory.itemsize) % _FLOATS_PER_CACHE_LINE
+    return memory[start : start + size].reshape(ROW_COUNT, -1)

@@ -1,0 +1,148 @@
+"""One time step of a block of robots, and the readout after the last."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import GRAVITY, go1
+from soft_locomotion.sim.interface import Variation
+from soft_locomotion.sim.native import contact, joints
+from soft_locomotion.sim.native.block import Block
+from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange, leg_motion
+from soft_locomotion.sim.native.spatial import axis_rotation, point_velocity
+
+# Feet barely feel each other through the heavy trunk; the points of a lying robot do.
+_SWEEPS_FOR_FEET = 2
+_SWEEPS_FOR_BODY = 4
+
+
+class _Motion:
+    """The block's state, and the links' motion that follows from it."""
+
+    def __init__(self, block: Block) -> None:
+        self.position: Array = block.load("position")
+        self.quaternion: Array = block.load("quaternion")
+        self.velocity: Array = block.load("velocity")
+        self.angular_velocity: Array = block.load("trunk_angular_velocity")
+        self.angles: Array = block.load("joint_position")
+        self.speeds: Array = block.load("joint_velocity")
+        self.rotation = rotations.matrix(self.quaternion)
+        self.normal: Array = self.rotation[2]
+        self.trunk = np.concatenate([self.angular_velocity, np.zeros(3)])
+        self.legs: list[list[LinkMotion]] = [
+            leg_motion(links, angles, speeds, self.trunk)
+            for links, angles, speeds in zip(
+                go1().legs, self.angles.reshape(4, 3), self.speeds.reshape(4, 3), strict=True
+            )
+        ]
+
+
+def advance(block: Block, time_step: Numeric, elapsed: Numeric, body_contact: bool) -> None:
+    """Take one semi-implicit Euler step, `elapsed` s into the control period."""
+    now = _Motion(block)
+    variation = Variation(*(block.load(field.name) for field in dataclasses.fields(Variation)))
+    torque, inertia = _joint_terms(block, now, variation, time_step, elapsed)
+    change = VelocityChange(now.legs, now.trunk, variation, torque, inertia, time_step)
+    gravity = _ground_to_world(block)[2] * -GRAVITY
+    falling = now.velocity + gravity * time_step
+    _add_contact(block, now, change, falling, time_step, body_contact)
+
+    trunk_change, joint_change = change.resolve()
+    velocity = falling + now.rotation @ trunk_change[3:]
+    angular_velocity = now.angular_velocity + trunk_change[:3]
+    speeds = now.speeds + joint_change
+    turn = np.array([1.0, *(angular_velocity * (0.5 * time_step))])
+    quaternion = rotations.multiply(now.quaternion, turn)
+    block.store("position", now.position + velocity * time_step)
+    block.store("quaternion", quaternion * (1.0 / np.sqrt(quaternion @ quaternion)))
+    block.store("velocity", velocity)
+    block.store("trunk_angular_velocity", angular_velocity)
+    block.store("joint_position", now.angles + speeds * time_step)
+    block.store("joint_velocity", speeds)
+    block.store("trunk_specific_force", trunk_change[3:] * (1.0 / time_step))
+
+
+def read_out(block: Block) -> None:
+    """Write the rows that a `Snapshot` is made of."""
+    now = _Motion(block)
+    half_slope = 0.5 * block.load("slope_angle")
+    pitch = np.array([np.cos(half_slope), 0.0, -np.sin(half_slope), 0.0])
+    feet = contact.foot_points(now.legs, now.normal)
+    slips = [
+        (now.velocity + now.rotation @ point_velocity(foot.motion, foot.position))[:2]
+        for foot in feet
+    ]
+    lowest_corner = functools.reduce(np.minimum, go1().trunk_corners @ now.normal)
+    block.store("world_quaternion", rotations.multiply(pitch, now.quaternion))
+    block.store("world_position", _ground_to_world(block) @ now.position)
+    block.store("trunk_velocity", now.rotation.T @ now.velocity)
+    block.store("trunk_ground_normal", now.normal)
+    block.store("trunk_clearance", now.position[2] + lowest_corner)
+    block.store("foot_clearance", [now.position[2] + now.normal @ foot.position for foot in feet])
+    block.store("foot_load", block.load("contact_force").reshape(-1, 3)[: len(feet), 2])
+    block.store("foot_slip", [np.sqrt(slip @ slip) for slip in slips])
+
+
+def _ground_to_world(block: Block) -> Array:
+    return axis_rotation(1, -block.load("slope_angle"))
+
+
+def _joint_terms(
+    block: Block, now: _Motion, variation: Variation, time_step: Numeric, elapsed: Numeric
+) -> tuple[Array, Array]:
+    """Return each joint's torque and added inertia, both (4, 3)."""
+    earlier = block.load("earlier_command").reshape(3, -1).T
+    later = block.load("later_command").reshape(3, -1).T
+    # A command that arrives within a step acts for its share of it, so any delay is exact.
+    before_switch = (block.load("switch_time") - elapsed) / time_step
+    earlier_share = np.minimum(np.maximum(before_switch, 0.0), 1.0)
+    motors, torques, inertias = [], [], []
+    for joint, (angle, speed) in enumerate(zip(now.angles, now.speeds, strict=True)):
+        old = joints.servo_torque(earlier[joint], angle, speed, variation)
+        new = joints.servo_torque(later[joint], angle, speed, variation)
+        motor = joints.motor_torque(joint, new + earlier_share * (old - new), speed, variation)
+        passive, inertia = joints.passive_torque(joint, angle, speed, variation, time_step)
+        motors.append(motor)
+        torques.append(motor + passive)
+        inertias.append(inertia)
+    block.store("joint_torque", motors)
+    return np.array(torques).reshape(4, 3), np.array(inertias).reshape(4, 3)
+
+
+def _add_contact(
+    block: Block,
+    now: _Motion,
+    change: VelocityChange,
+    falling_velocity: Array,
+    time_step: Numeric,
+    body_contact: bool,
+) -> None:
+    law = SoftLaw(*(block.load(field.name) for field in dataclasses.fields(SoftLaw)))
+    points = contact.foot_points(now.legs, now.normal)
+    if body_contact:
+        points += contact.knee_and_hip_points(now.legs, now.normal)
+        points += contact.trunk_points(now.trunk)
+    contacts = [
+        contact.Contact(
+            point,
+            law,
+            change,
+            rotation=now.rotation,
+            height=now.position[2],
+            falling_velocity=falling_velocity,
+            time_step=time_step,
+        )
+        for point in points
+    ]
+    impulses = block.load("contact_force").reshape(-1, 3)[: len(points)] * time_step
+    for touch, impulse in zip(contacts, impulses, strict=True):
+        touch.apply(impulse)
+    sweeps = _SWEEPS_FOR_BODY if body_contact else _SWEEPS_FOR_FEET
+    with block.repeat(sweeps, impulses, change.trunk, change.legs):
+        for index, touch in enumerate(contacts):
+            impulses[index] = touch.relax(impulses[index])
+    block.store("contact_force", impulses * (1.0 / time_step))

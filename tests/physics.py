@@ -1,0 +1,62 @@
+"""MuJoCo as the independent judge of the native engine."""
+
+import mujoco
+import numpy as np
+
+from soft_locomotion.robot.description import symmetric_pose
+from soft_locomotion.robot.mjcf import feet_only_mjcf
+from soft_locomotion.robot.state import JointCommand
+from soft_locomotion.sim.interface import Variation
+
+STAND = symmetric_pose((0.0, 0.8, -1.5))
+LIMP = JointCommand(STAND, np.zeros(12), np.zeros(12))
+FRICTIONLESS = Variation(joint_friction_scale=0.0, joint_damping_scale=0.0)
+WEIGHT = 13.0994 * 9.81
+
+
+def hold(pose=STAND, kp=60.0, kd=2.0):
+    return JointCommand(pose, np.full(12, kp), np.full(12, kd))
+
+
+def run(simulator, command, seconds):
+    snapshots = []
+    for _ in range(round(seconds / simulator.period)):
+        simulator.step(command)
+        snapshots.append(simulator.read())
+    return snapshots
+
+
+class Judge:
+    """A MuJoCo Go1 without contact or joint friction, which can be set to an engine's state."""
+
+    def __init__(self, time_step=0.0002):
+        self.model = mujoco.MjModel.from_xml_string(feet_only_mjcf(time_step))
+        self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
+        self.model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_ENERGY
+        self.model.dof_damping[:] = 0.0
+        self.data = mujoco.MjData(self.model)
+
+    def adopt(self, snapshot, robot=0):
+        state = snapshot.state.of_robot(robot)
+        velocity = np.zeros(3)
+        mujoco.mju_rotVecQuat(
+            velocity, snapshot.linear_velocity[robot].astype(float), state.quaternion.astype(float)
+        )
+        self.data.qpos[:] = [*snapshot.position[robot], *state.quaternion, *state.joint_position]
+        self.data.qvel[:] = [*velocity, *state.angular_velocity, *state.joint_velocity]
+        mujoco.mj_forward(self.model, self.data)
+        mujoco.mj_subtreeVel(self.model, self.data)
+        return self.data
+
+    def energy(self, snapshot, robot=0):
+        return self.adopt(snapshot, robot).energy.sum()
+
+    def apply_law(self, law):
+        """Put the law's forces on the soles explicitly, as the paper does."""
+        self.data.qfrc_applied[:] = 0.0
+        up, jacobian = np.array([0.0, 0.0, 1.0]), np.zeros((3, self.model.nv))
+        for leg in ("FR", "FL", "RR", "RL"):
+            foot = self.model.geom(f"{leg}_foot")
+            sole = self.data.geom_xpos[foot.id] - foot.size[0] * up
+            mujoco.mj_jac(self.model, self.data, jacobian, None, sole, foot.bodyid[0])
+            self.data.qfrc_applied += jacobian.T @ law.force(-sole[2], jacobian @ self.data.qvel, up)

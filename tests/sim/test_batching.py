@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from physics import STAND, hold, run
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.sim.interface import Scene, Start, Variation
+from soft_locomotion.sim.native.simulator import NativeSimulator
+
+
+def heights(stiffness, **options):
+    simulator = NativeSimulator(len(stiffness), body_contact=False, **options)
+    law = SoftLaw(stiffness, 2 * stiffness, 0.05, 100.0, 50.0, 0.7, 0.9, 0.02, 0.1)
+    simulator.place(Scene(law), Start.resting(STAND))
+    return run(simulator, hold(), 0.2)[-1].height
+
+
+def test_a_robot_does_not_depend_on_its_lane_block_or_thread():
+    stiffness = np.geomspace(1e3, 1e5, 4001)
+    together = heights(stiffness, threads=2)
+    assert np.all(np.diff(together[:2000:100]) > 0)
+    np.testing.assert_array_equal(together, heights(stiffness, threads=1))
+    for robot in (0, 17, 4000):
+        assert heights(stiffness[[robot]]) == together[robot]
+
+
+@pytest.mark.parametrize("width", [4, 8, 16])
+def test_simd_widths_agree(width):
+    stiffness = np.geomspace(1e3, 1e5, 19)
+    np.testing.assert_allclose(heights(stiffness, width=width), heights(stiffness), atol=1e-6)
+
+
+def test_placing_one_robot_leaves_the_others_alone():
+    simulator = NativeSimulator(3)
+    simulator.place(Scene(SoftLaw.rigid(0.7)), Start.resting(STAND))
+    before = run(simulator, hold(), 1.0)[-1]
+    loaded = Scene(SoftLaw.rigid(0.7), variation=Variation(payload=2.0, leg_mass_scale=1.1))
+    simulator.place(loaded, Start.resting(STAND), np.array([1]))
+    np.testing.assert_array_equal(simulator.read().position[[0, 2]], before.position[[0, 2]])
+    masses = run(simulator, hold(), 2.0)[-1].foot_load.sum(axis=1) / 9.81
+    np.testing.assert_allclose(masses, [13.0994, 13.0994 + 2.0 + 0.75394, 13.0994], rtol=2e-3)
