@@ -1,0 +1,1 @@
+"""The `soft-locomotion` command, one module a subcommand."""

@@ -1,0 +1,42 @@
+"""What the subcommands share."""
+
+import argparse
+import contextlib
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from soft_locomotion.errors import SoftLocomotionError
+
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Report:
+    """A command's result: `values` for `--json`, `text` otherwise, and the exit status."""
+
+    values: dict[str, Any]
+    text: str
+    status: int = 0
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, without the usage."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        # Otherwise -1e-3 and -inf would be taken for flags.
+        self._negative_number_matcher = re.compile(r"^-(\.?\d|inf$|nan$)")
+
+    def error(self, message: str) -> NoReturn:
+        """Raise instead of exiting."""
+        raise SoftLocomotionError(f"{message} (see '{self.prog} --help')")
+
+
+def finite_number(text: str) -> float:
+    """Parse an argument that has to be a finite number."""
+    with contextlib.suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a finite number")

@@ -1,0 +1,1 @@
+"""From sensor samples to joint targets: history, observation, policy file, controller."""

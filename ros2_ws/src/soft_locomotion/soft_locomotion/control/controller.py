@@ -1,0 +1,149 @@
+"""The controller: sensor samples and a velocity command in, joint targets out."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.control.contract import ESTIMATE_SIZE
+from soft_locomotion.control.observation import ObservationBuilder
+from soft_locomotion.control.policy import Policy
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.robot.state import JointCommand, RobotState
+
+_LATE_SAMPLES_IN_A_ROW = 20
+
+
+class Controller:
+    """Runs a policy for one robot, or for several if the states' arrays have a leading axis.
+
+    Attributes:
+        period: s between steps.
+        stand_pose: (12,) rad.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._contract = policy.metadata.contract
+        self._command_limit = np.array(self._contract.command_limit)
+        self.period: float = self._contract.period
+        self.stand_pose: Array = np.array(self._contract.stand_pose)
+        self.reset()
+
+    @classmethod
+    def load(cls, path: str | Path | None = None) -> "Controller":
+        """Return a controller for the policy file at `path`, by default the shipped one."""
+        return cls(Policy(path))
+
+    def reset(self) -> None:
+        """Forget the past, so that the next sample begins an episode."""
+        self._builder: ObservationBuilder | None = None
+        self._robots: tuple[int, ...] = ()
+        self._time = -np.inf
+        self._late_samples = 0
+        self._target = self.stand_pose[None].astype(np.float32)
+        self._observation = np.zeros((1, 0), np.float32)
+        self._estimate = np.zeros((1, ESTIMATE_SIZE), np.float32)
+
+    def step(self, state: RobotState, velocity: ArrayLike) -> JointCommand:
+        """Return the joint command that answers `state`.
+
+        A sample no newer than the last changes nothing, and gets the last command again.
+
+        Args:
+            state: the newest sensor sample.
+            velocity: vx, vy in m/s and wz in rad/s, in the trunk's frame. It is clamped to the
+                range that the policy was trained on.
+
+        Raises:
+            SoftLocomotionError: for input that is not finite or has the wrong shape, or a clock
+                that has stopped. The history stays as it was.
+        """
+        command = self.clamp_velocity(velocity)
+        if command.shape[:-1] not in ((), state.quaternion.shape[:-1]):
+            raise SoftLocomotionError("give one velocity command, or one for each robot")
+        if self._accepts(state):
+            self._target = self._contract.targets(self._infer(state, command))
+        return self._joint_command()
+
+    def follow(self, state: RobotState, joint_torque: ArrayLike) -> JointCommand:
+        """Keep the history while something else moves the robot, so that `step` can take over.
+
+        Args:
+            state: the newest sensor sample.
+            joint_torque: (12,) N m that the motors give now.
+
+        Returns:
+            The command that gives that same torque with the policy's gains.
+        """
+        torque = np.asarray(joint_torque, float)
+        if torque.shape != state.joint_position.shape or not np.isfinite(torque).all():
+            raise SoftLocomotionError("joint_torque should be one finite number for each joint")
+        if self._accepts(state):
+            stretch = (torque + self._contract.kd * state.joint_velocity) / self._contract.kp
+            target = clamp_targets(state.joint_position + stretch)
+            self._target = target.reshape(-1, 12).astype(np.float32)
+            self._infer(state, np.zeros(3))
+        return self._joint_command()
+
+    def clamp_velocity(self, velocity: ArrayLike) -> Array:
+        """Return the command as `step` uses it, (3,) or (robots, 3)."""
+        try:
+            command = np.asarray(velocity, float)
+        except (TypeError, ValueError):
+            command = np.zeros(0)
+        if command.shape[-1:] != (3,):
+            raise SoftLocomotionError("the velocity command should be three numbers: vx, vy, wz")
+        if not np.isfinite(command).all():
+            raise SoftLocomotionError(f"the velocity command is not finite: {command.tolist()}")
+        clamped: Array = np.minimum(np.maximum(command, -self._command_limit), self._command_limit)
+        return clamped
+
+    @property
+    def estimated_velocity(self) -> Array:
+        """The policy's estimate of the trunk's velocity, (3,) m/s in its own frame."""
+        return self._estimate[:, :3].reshape(*self._robots, 3)
+
+    @property
+    def observation(self) -> Array:
+        """What the network was last given, in the layout that the policy file lists."""
+        return self._observation.reshape(*self._robots, -1)
+
+    def _accepts(self, state: RobotState) -> bool:
+        if defect := state.defect():
+            raise SoftLocomotionError(f"bad sensor sample: {defect}")
+        if self._builder is not None and state.quaternion.shape[:-1] != self._robots:
+            raise SoftLocomotionError("the number of robots has changed; call reset() first")
+        self._late_samples = 0 if state.time > self._time else self._late_samples + 1
+        if self._late_samples > _LATE_SAMPLES_IN_A_ROW:
+            raise SoftLocomotionError(
+                f"the samples' time has not passed {self._time} s for {self._late_samples} steps; "
+                "call reset() if the clock has started again"
+            )
+        return self._late_samples == 0
+
+    def _infer(self, state: RobotState, command: Array) -> Array:
+        batch = state.as_batch()
+        count = len(batch.quaternion)
+        if self._builder is None:
+            rules = self._contract
+            self._builder = ObservationBuilder(rules.observation, rules.gait, rules.period, count)
+            self._robots = state.quaternion.shape[:-1]
+            self._target = np.broadcast_to(self._target, (count, 12))
+        self._time = state.time
+        commands = np.broadcast_to(command, (count, 3))
+        self._observation = self._builder.observe(batch, self._target, commands)
+        action, self._estimate = self._policy.infer(self._observation)
+        if not np.isfinite(action).all():
+            raise SoftLocomotionError("the policy's action is not finite")
+        return action
+
+    def _joint_command(self) -> JointCommand:
+        shape = (*self._robots, 12)
+        return JointCommand(
+            self._target.astype(float).reshape(shape),
+            np.full(shape, self._contract.kp),
+            np.full(shape, self._contract.kd),
+        )

@@ -1,0 +1,91 @@
+"""Loading, checking and running a policy file."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.control import contract
+from soft_locomotion.control.observation import observation_size
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.resources import read_file, share_directory
+from soft_locomotion.settings import check_format_version, parse_settings
+
+POLICY_SIZE_LIMIT = 64 << 20
+_EXAMPLE_TOLERANCE = 1e-4  # processors round differently; damage shows up far above this
+_FATAL_ONLY = 4
+
+
+class Policy:
+    """A checked policy file, run by onnxruntime on the calling thread.
+
+    Attributes:
+        metadata: all that the file says about itself.
+        sha256: of the file, by which two nodes can tell that they have the same one.
+    """
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        """Load the file at `path`, by default the shipped policy."""
+        shipped = share_directory() / "policies" / "go1_soft.onnx"
+        self.path = Path(path).expanduser() if path else shipped
+        content = read_file(self.path, "policy", POLICY_SIZE_LIMIT)
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        self._session = _open_session(content, self.path)
+        self.metadata = _read_metadata(self._session, self.path)
+        self._check_examples()
+
+    def infer(self, observation: Array) -> tuple[Array, Array]:
+        """Return the (n, 12) actions and (n, 11) estimates for (n, size) float32 observations."""
+        feed = {contract.INPUT_NAME: np.ascontiguousarray(observation)}
+        action, estimate = self._session.run(contract.OUTPUT_NAMES, feed)
+        return action, estimate
+
+    def _check_examples(self) -> None:
+        """This also warms the session up, so that the first control step is not a slow one."""
+        size = observation_size(self.metadata.contract.observation)
+        for example in self.metadata.examples:
+            try:
+                observation = np.array(example.observation, np.float32).reshape(1, size)
+                action, estimate = self.infer(observation)
+            except Exception:  # onnxruntime's errors have no narrower base
+                raise SoftLocomotionError(
+                    f"{self.path}: its network does not take the {size} values that it lists"
+                ) from None
+            fits = action.shape == (1, 12) and estimate.shape == (1, contract.ESTIMATE_SIZE)
+            if not (fits and np.allclose(action, example.action, 0.0, _EXAMPLE_TOLERANCE)):
+                raise SoftLocomotionError(
+                    f"{self.path}: damaged; its network does not give the answers stored with it"
+                )
+
+
+def _open_session(content: bytes, path: Path) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    try:
+        return onnxruntime.InferenceSession(
+            content, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception:  # onnxruntime's errors have no narrower base
+        raise SoftLocomotionError(
+            f"{path}: not a whole ONNX model; the file is cut short, damaged or of another kind"
+        ) from None
+
+
+def _read_metadata(session: Any, path: Path) -> contract.Metadata:
+    try:
+        text = session.get_modelmeta().custom_metadata_map.get(contract.METADATA_KEY)
+        values = None if text is None else dict(json.loads(text))
+    except (ValueError, TypeError):
+        raise SoftLocomotionError(f"{path}: damaged; its metadata is not a JSON object") from None
+    if values is None:
+        raise SoftLocomotionError(
+            f"{path}: an ONNX model without a policy's metadata; "
+            "make one with 'soft-locomotion train'"
+        )
+    check_format_version(values.pop("format_version", None), contract.FORMAT_VERSION, path)
+    return parse_settings(contract.Metadata, values, path)

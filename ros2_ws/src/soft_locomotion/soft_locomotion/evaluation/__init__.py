@@ -1,0 +1,1 @@
+"""The tracking protocol and its metrics."""

@@ -1,0 +1,85 @@
+"""The one set of definitions by which runs are scored."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.sim.interface import Snapshot
+
+FALL_TILT = math.radians(60.0)
+CONTACT_LOAD = 1.0  # N above which a foot counts as down
+
+
+def tracking_error(command: Array, velocity: Array) -> Array:
+    """Return the norm of the error between two (..., 3) vx, vy, wz."""
+    error: Array = np.sqrt(np.square(command - velocity).sum(axis=-1))
+    return error
+
+
+def has_fallen(snapshot: Snapshot) -> Array:
+    """Return (n,): whether the trunk is on the ground or tilts too far from its normal."""
+    upright = (snapshot.ground_normal[:, 2] > math.cos(FALL_TILT)) & (snapshot.trunk_clearance > 0)
+    fallen: Array = ~upright
+    return fallen
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Means over a run, each (n,)."""
+
+    tracking_error: Array
+    fell: Array
+    sinkage: Array  # m, of the feet that bear load
+    power: Array  # W, the sum of |torque x speed| over the joints
+
+
+class Scorer:
+    """Adds up the steps of `count` robots."""
+
+    def __init__(self, count: int) -> None:
+        self.steps = 0
+        self._fell = np.zeros(count, bool)
+        self._error, self._power, self._sinkage, self._feet_down = np.zeros((4, count))
+
+    def watch(self, snapshot: Snapshot) -> None:
+        """Look for a fall, without scoring the step."""
+        self._fell |= has_fallen(snapshot)
+
+    def score(self, snapshot: Snapshot, command: Array) -> None:
+        """Count one control step that followed `command`."""
+        self.watch(snapshot)
+        self.steps += 1
+        self._error += tracking_error(command, snapshot.planar_velocity)
+        self._power += np.abs(snapshot.joint_torque * snapshot.state.joint_velocity).sum(axis=1)
+        down = snapshot.foot_load > CONTACT_LOAD
+        self._sinkage += (np.maximum(-snapshot.foot_clearance, 0.0) * down).sum(axis=1)
+        self._feet_down += down.sum(axis=1)
+
+    def scores(self) -> Scores:
+        """Return the means so far; at least one step must have been scored."""
+        return Scores(
+            tracking_error=self._error / self.steps,
+            fell=self._fell.copy(),
+            sinkage=self._sinkage / np.maximum(self._feet_down, 1),
+            power=self._power / self.steps,
+        )
+
+
+def summarise(scores: Scores, seconds: float) -> tuple[dict[str, float | bool], str]:
+    """Return the first robot's scores under their JSON keys, and as a sentence."""
+    error, fell = float(scores.tracking_error[0]), bool(scores.fell[0])
+    sinkage, power = float(scores.sinkage[0]), float(scores.power[0])
+    values = {
+        "tracking_error": error,
+        "fell": fell,
+        "mean_sinkage_m": sinkage,
+        "mean_power_w": power,
+        "duration_s": seconds,
+    }
+    text = (
+        f"Walked {seconds:.1f} s {'and FELL' if fell else 'without a fall'}: tracking error "
+        f"{error:.3f}, feet {1000 * sinkage:.0f} mm deep, {power:.0f} W at the joints."
+    )
+    return values, text

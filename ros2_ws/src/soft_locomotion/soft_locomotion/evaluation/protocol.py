@@ -1,0 +1,93 @@
+"""The tracking protocol, and the standard grid of grounds that it is run on."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.control.controller import Controller
+from soft_locomotion.evaluation.metrics import Scorer, Scores
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start
+
+PAPER_TRACKING_ERROR = 0.2259
+LEAD_IN = 1.0  # s at zero command
+EPISODE = 5.0  # s at the drawn command
+DELAY = (0.01, 0.02)  # s
+
+_GRID_K_MIN = (1000.0, 2000.0, 5000.0, 10000.0, 20000.0)
+_GRID_C_DOWN = (20.0, 50.0, 100.0, 200.0, 400.0)
+
+
+def grid_law(k_min: Numeric, c_down: Numeric) -> SoftLaw:
+    """Return the standard grid's ground for that stiffness and damping."""
+    return SoftLaw(k_min, 2.0 * k_min, 0.05, c_down, 0.5 * c_down, 0.7, 0.9, 0.02, 0.1)
+
+
+def standard_grid() -> dict[str, SoftLaw]:
+    """Return rigid ground and the 25 soft cells, by name."""
+    cells = {
+        f"k_min {k_min:g}, c_down {c_down:g}": grid_law(k_min, c_down)
+        for k_min in _GRID_K_MIN
+        for c_down in _GRID_C_DOWN
+    }
+    return {"rigid": SoftLaw.rigid(0.7), **cells}
+
+
+@dataclass(frozen=True)
+class CellResult:
+    """The episodes on one ground."""
+
+    tracking_error: float | None  # over the episodes that stayed up; None if all fell
+    falls: int
+    episodes: int
+
+
+def episode_steps(
+    controller: Controller, simulator: Simulator, commands: Array, seconds: float
+) -> Iterator[Snapshot]:
+    """Run placed robots at their (n, 3) commands, and yield the state after each control step."""
+    snapshot = simulator.read()
+    for _ in range(max(1, round(seconds / controller.period))):
+        simulator.step(controller.step(snapshot.state, commands))
+        snapshot = simulator.read()
+        yield snapshot
+
+
+def run_episodes(
+    controller: Controller,
+    simulator: Simulator,
+    scene: Scene,
+    commands: Array,
+    headings: Numeric = 0.0,
+    seconds: float = EPISODE,
+    on_step: Callable[[], object] = lambda: None,
+) -> Scores:
+    """Place each robot in the stand pose, run the lead-in, then score it at its command."""
+    controller.reset()
+    simulator.place(scene, Start.resting(controller.stand_pose, headings))
+    scorer = Scorer(simulator.count)
+    for snapshot in episode_steps(controller, simulator, np.zeros(3), LEAD_IN):
+        scorer.watch(snapshot)
+    for snapshot in episode_steps(controller, simulator, commands, seconds):
+        scorer.score(snapshot, commands)
+        on_step()
+    return scorer.scores()
+
+
+def run_cell(
+    controller: Controller, simulator: Simulator, law: SoftLaw, slope: float = 0.0, seed: int = 0
+) -> CellResult:
+    """Run one episode for each of the simulator's robots, with drawn command, heading and delay."""
+    random, count = np.random.default_rng(seed), simulator.count
+    scores = run_episodes(
+        controller,
+        simulator,
+        Scene(law, slope, random.uniform(*DELAY, count)),
+        random.uniform(-1.0, 1.0, (count, 3)),
+        random.uniform(-math.pi, math.pi, count),
+    )
+    errors = scores.tracking_error[~scores.fell]
+    return CellResult(float(errors.mean()) if errors.size else None, int(scores.fell.sum()), count)

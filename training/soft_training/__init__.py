@@ -1,0 +1,1 @@
+"""Training a policy for soft ground. The only package that imports torch."""

@@ -1,0 +1,50 @@
+"""Checkpoints: tensors and plain values only, replaced in one step."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.resources import read_file
+from soft_locomotion.settings import check_format_version
+
+FORMAT_VERSION = 1
+CHECKPOINT_SIZE_LIMIT = 256 << 20
+_KEYS = {"recipe", "progress", "agent", "optimiser", "torch_random", "numpy_random"}
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path`, so that a kill or a power cut leaves the old file or the new one."""
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise SoftLocomotionError(f"cannot write {path}: {error.strerror}") from None
+
+
+def save_checkpoint(path: Path, contents: dict[str, Any]) -> None:
+    """Write a checkpoint."""
+    buffer = io.BytesIO()
+    torch.save({"format_version": FORMAT_VERSION, **contents}, buffer)
+    write_atomically(path, buffer.getvalue())
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    """Read a checkpoint without running any code that it may hold."""
+    content = read_file(path, "checkpoint", CHECKPOINT_SIZE_LIMIT)
+    try:
+        contents = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+    except Exception:  # torch raises all kinds for a damaged file
+        contents = None
+    if isinstance(contents, dict) and "format_version" in contents:
+        check_format_version(contents["format_version"], FORMAT_VERSION, path)
+        if contents.keys() >= _KEYS:
+            return contents
+    raise SoftLocomotionError(f"{path}: damaged, or not a checkpoint of 'soft-locomotion train'")

@@ -1,0 +1,143 @@
+"""The actor, the state estimator, the two critics, and their normalisers."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from soft_locomotion.control.contract import ESTIMATE_SIZE
+from soft_training import symmetry
+from soft_training.recipe import Recipe
+from soft_training.symmetry import Mirror
+
+LEAK = 0.1
+NORMALISED_LIMIT = 10.0  # standard deviations
+_MIN_DEVIATION = 0.005
+
+
+class Normaliser(nn.Module):
+    """The running mean and deviation of each feature."""
+
+    mean: Tensor
+    mean_square: Tensor
+    count: Tensor
+    offset: Tensor
+    scale: Tensor
+
+    def __init__(self, mirror: Mirror, symmetric: bool) -> None:
+        super().__init__()
+        self._mirror = mirror if symmetric else None
+        self.register_buffer("mean", torch.zeros(len(mirror), dtype=torch.float64))
+        self.register_buffer("mean_square", torch.zeros(len(mirror), dtype=torch.float64))
+        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("offset", torch.zeros(len(mirror)))
+        self.register_buffer("scale", torch.ones(len(mirror)))
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Return (..., size) values in standard deviations from the mean."""
+        return (values - self.offset).mul_(self.scale).clamp_(-NORMALISED_LIMIT, NORMALISED_LIMIT)
+
+    def restore(self, normalised: Tensor) -> Tensor:
+        """Undo `forward`, for all features or the leading ones."""
+        size = normalised.shape[-1]
+        return normalised / self.scale[:size] + self.offset[:size]
+
+    def update(self, values: Tensor) -> None:
+        """Take in (n, size) more samples."""
+        values = values.double()
+        self.count += len(values)
+        weight = len(values) / float(self.count)
+        self.mean.lerp_(values.mean(dim=0), weight)
+        self.mean_square.lerp_(values.square().mean(dim=0), weight)
+        if self._mirror is not None:
+            self._mirror.symmetrise_(self.mean)
+            self._mirror.unsigned().symmetrise_(self.mean_square)
+        self.offset.copy_(self.mean)
+        variance = self.mean_square - self.mean.square()
+        self.scale.copy_(variance.clamp(min=_MIN_DEVIATION**2).rsqrt())
+
+
+class Perceptron(nn.Module):
+    """Linear layers with leaky ReLUs. All but the last compute in the input's precision."""
+
+    def __init__(self, inputs: Mirror, hidden: tuple[int, ...], outputs: Mirror) -> None:
+        super().__init__()
+        self._mirrors = [inputs, *map(Mirror.of_hidden_layer, hidden), outputs]
+        self.layers = [nn.Linear(len(a), len(b)) for a, b in itertools.pairwise(self._mirrors)]
+        for index, layer in enumerate(self.layers):
+            self.add_module(f"layer{index}", layer)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Return (n, outputs) float32."""
+        for layer in self.layers[:-1]:
+            weight, bias = layer.weight.to(values.dtype), layer.bias.to(values.dtype)
+            values = functional.leaky_relu_(functional.linear(values, weight, bias), LEAK)
+        return functional.linear(values.float(), self.layers[-1].weight, self.layers[-1].bias)
+
+    def mirrored_parameters(self) -> Iterator[tuple[Tensor, Mirror]]:
+        """Yield each parameter with the mirror that a symmetric network leaves it unchanged by."""
+        mirrors = itertools.pairwise(self._mirrors)
+        for layer, (inputs, outputs) in zip(self.layers, mirrors, strict=True):
+            yield layer.weight, outputs.of_weights_from(inputs)
+            yield layer.bias, outputs
+
+
+class Agent(nn.Module):
+    """All that is learned."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        learner, symmetric = recipe.learner, recipe.learner.mirror_symmetry
+        observation = symmetry.observation_mirror(recipe.control.observation)
+        estimate = symmetry.PRIVILEGED.first(ESTIMATE_SIZE)
+        noiseless = symmetry.observation_mirror(learner.critic_observation)
+        critic_input = Mirror.joined([symmetry.PRIVILEGED, noiseless])
+        self.observation_normaliser = Normaliser(observation, symmetric)
+        self.critic_normaliser = Normaliser(critic_input, symmetric)
+        self.return_normaliser = Normaliser(Mirror.joined([symmetry.SCALAR] * 2), symmetric)
+        self.estimator = Perceptron(observation, learner.estimator, estimate)
+        self.actor = Perceptron(Mirror.joined([observation, estimate]), learner.actor, symmetry.JOINTS)
+        self.standard_critic = Perceptron(critic_input, learner.critic, symmetry.SCALAR)
+        self.barrier_critic = Perceptron(critic_input, learner.critic, symmetry.SCALAR)
+        self.log_deviation = nn.Parameter(torch.full((12,), math.log(learner.first_deviation)))
+
+        self._mirrored: list[tuple[Tensor, Mirror]] = []
+        if symmetric:
+            self._mirrored.append((self.log_deviation, symmetry.JOINTS.unsigned()))
+            for network in (self.estimator, self.actor, self.standard_critic, self.barrier_critic):
+                self._mirrored += network.mirrored_parameters()
+        with torch.no_grad():
+            # The first actions then scatter around the stand pose.
+            self.actor.layers[-1].weight.mul_(0.1)
+            self.actor.layers[-1].bias.zero_()
+        self.symmetrise_weights()
+
+    def actor_input(self, normalised_observation: Tensor) -> Tensor:
+        """Append the estimate. No policy gradient reaches the estimator through it."""
+        estimate = self.estimator(normalised_observation).detach()
+        return torch.cat([normalised_observation, estimate.to(normalised_observation.dtype)], dim=1)
+
+    def values(self, normalised_critic_input: Tensor) -> Tensor:
+        """Return the (n, 2) normalised values of the standard and the barrier reward."""
+        critics = (self.standard_critic, self.barrier_critic)
+        return torch.cat([critic(normalised_critic_input) for critic in critics], dim=1)
+
+    def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the mean action and the estimate, in SI units, as the exported policy does."""
+        actor_input = self.actor_input(self.observation_normaliser(observation))
+        estimate = self.critic_normaliser.restore(actor_input[:, -ESTIMATE_SIZE:])
+        return self.actor(actor_input), estimate
+
+    def symmetrise_weights(self) -> None:
+        """Make the networks symmetric, if the recipe asks for that."""
+        for parameter, mirror in self._mirrored:
+            mirror.symmetrise_(parameter.data)
+
+    def symmetrise_gradients(self) -> None:
+        """Give the gradients that the mirrored samples would have added."""
+        for parameter, mirror in self._mirrored:
+            assert parameter.grad is not None
+            mirror.symmetrise_(parameter.grad)

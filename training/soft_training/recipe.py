@@ -1,0 +1,279 @@
+"""A training recipe: every number of a run. `config/recipes/default.yaml` explains each."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from soft_locomotion.control.contract import Contract, ControlPeriod, Kd, Kp
+from soft_locomotion.control.observation import Gait, Terms
+from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.resources import find_preset_or_file, preset_names
+from soft_locomotion.robot.description import JOINT_NAMES, symmetric_pose
+from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.settings import (
+    Count,
+    Fraction,
+    Interval,
+    NonNegative,
+    NonNegativeInterval,
+    Number,
+    Positive,
+    PositiveInterval,
+    Settings,
+    Triple,
+    parse_settings,
+    read_yaml,
+)
+from soft_locomotion.sim.interface import MAX_DELAY
+from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
+
+_Points = tuple[tuple[float, float], ...]
+
+
+def _require_rising_iterations(points: _Points) -> _Points:
+    if not points or any(a[0] >= b[0] for a, b in itertools.pairwise(points)):
+        raise ValueError("should be [iteration, value] pairs with rising iterations")
+    return points
+
+
+_RISING = AfterValidator(_require_rising_iterations)
+Schedule = Annotated[tuple[tuple[NonNegative, Positive], ...], _RISING]
+FractionSchedule = Annotated[tuple[tuple[NonNegative, Fraction], ...], _RISING]
+Layers = Annotated[tuple[Count, ...], Field(min_length=1)]
+
+
+def value_at(schedule: _Points, iteration: float) -> float:
+    """Return a schedule's value: linear between its points, constant beyond them."""
+    return float(np.interp(iteration, *zip(*schedule, strict=True)))
+
+
+class ControlRecipe(Settings):
+    """What goes into the policy's contract."""
+
+    period: ControlPeriod
+    stand_pose: Triple
+    kp: Kp
+    kd: Kd
+    action_scale: Positive
+    gait: Gait
+    observation: Terms
+
+    @model_validator(mode="after")
+    def _check_pose(self) -> "ControlRecipe":
+        pose = symmetric_pose(self.stand_pose)
+        if not np.array_equal(clamp_targets(pose), pose):
+            raise ValueError("stand_pose should be within the Go1's joint range")
+        return self
+
+
+class CommandRecipe(Settings):
+    """The velocity commands."""
+
+    limit: tuple[Positive, Positive, Positive]
+    stand_share: Fraction
+    slow_share: Fraction
+    axis_off_chance: Fraction
+    changes_per_second: NonNegative
+
+
+class GroundRecipe(Settings):
+    """The curriculum and the per-robot contact parameters."""
+
+    soft_share: FractionSchedule
+    max_slope: FractionSchedule
+    level_share: Fraction
+    k_min: PositiveInterval
+    k_max_ratio: PositiveInterval
+    l_t: PositiveInterval
+    c_down: PositiveInterval
+    c_up_ratio: NonNegativeInterval
+    mu_k: PositiveInterval
+    mu_s_ratio: PositiveInterval
+    v_coulomb: PositiveInterval
+    v_stribeck: PositiveInterval
+    grip_margin: NonNegative
+
+    @model_validator(mode="after")
+    def _check_ratios(self) -> "GroundRecipe":
+        if min(self.k_max_ratio[0], self.mu_s_ratio[0]) < 1.0:
+            raise ValueError("k_max_ratio and mu_s_ratio should be at least 1")
+        return self
+
+
+class RobotRecipe(Settings):
+    """How robots differ from each other, start, and are pushed."""
+
+    delay: NonNegativeInterval
+    payload: Interval
+    trunk_shift: NonNegative
+    leg_mass_scale: PositiveInterval
+    motor_strength: PositiveInterval
+    kp_scale: PositiveInterval
+    kd_scale: PositiveInterval
+    rotor_inertia_scale: PositiveInterval
+    joint_friction_scale: NonNegativeInterval
+    joint_damping_scale: NonNegativeInterval
+    start_joint_offset: NonNegative
+    start_speed: NonNegative
+    start_tilt: NonNegative
+    pushes_per_second: NonNegative
+    push_speed: NonNegative
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> "RobotRecipe":
+        if self.delay[1] > MAX_DELAY:
+            raise ValueError(f"delay should be at most {MAX_DELAY} s")
+        if self.payload[0] < -3.0:
+            raise ValueError("payload should not take more than 3 kg off the trunk")
+        return self
+
+
+class SensorRecipe(Settings):
+    """Half-widths of uniform errors: noise is drawn every step, the rest once an episode."""
+
+    tilt_noise: NonNegative
+    gyro_noise: NonNegative
+    joint_position_noise: NonNegative
+    joint_velocity_noise: NonNegative
+    tilt_offset: NonNegative
+    gyro_bias: NonNegative
+    joint_zero_offset: NonNegative
+
+
+class Penalties(Settings):
+    """Weights of the terms that shrink the standard reward."""
+
+    foot_slip: NonNegative
+    target_step: NonNegative
+    target_second_difference: NonNegative
+    tilt: NonNegative
+    torque: NonNegative
+    power: NonNegative
+    target_offset: NonNegative
+    joint_offset: NonNegative
+    foot_placement: NonNegative
+    standing_lifted_feet: NonNegative
+    standing_joint_speed: NonNegative
+
+
+class StandardRecipe(Settings):
+    """The standard reward."""
+
+    linear_tracking: NonNegative
+    yaw_tracking: NonNegative
+    tracking_sharpness: Positive
+    fine_tracking: NonNegative
+    fine_tracking_sharpness: Positive
+    penalty_scale: NonNegative
+    penalties: Penalties
+    fall: Number
+
+
+class Band(Settings):
+    """One row of the paper's Table I."""
+
+    bounds: Interval
+    delta: Positive
+    weight: NonNegative = 1.0
+
+
+class Bands(Settings):
+    """The paper's Table I."""
+
+    gait: Band
+    foot_clearance: Band
+    roll_joint: Band
+    hip_joint: Band
+    knee_joint: Band
+    body_height: Band
+    velocity_error: Band
+    roll_pitch_rate: Band
+    vertical_velocity: Band
+    joint_velocity: Band
+
+
+class BarrierRecipe(Settings):
+    """The barrier reward."""
+
+    form: Literal["sum", "exponential"]
+    scale: Positive
+    floor: Number
+    swing_height: NonNegative
+    bands: Bands
+
+
+class LearnerRecipe(Settings):
+    """Networks and PPO."""
+
+    actor: Layers
+    estimator: Layers
+    critic: Layers
+    critic_observation: Terms
+    mirror_symmetry: bool
+    bfloat16: bool
+    epochs: Count
+    minibatches: Count
+    discount: Fraction
+    gae_lambda: Fraction
+    clip: Positive
+    barrier_share: Fraction
+    value_weight: NonNegative
+    estimator_weight: NonNegative
+    entropy_weight: NonNegative
+    max_gradient_norm: Positive
+    learning_rate: Schedule
+    target_kl: Positive | None
+    first_deviation: Positive
+    min_deviation: Schedule
+    max_deviation: Schedule
+
+
+class Recipe(Settings):
+    """A whole run."""
+
+    iterations: Count
+    robots: Count
+    steps_per_iteration: Count
+    episode_seconds: Positive
+    time_step: Annotated[Positive, Field(ge=MIN_TIME_STEP, le=MAX_TIME_STEP)]
+    checkpoint_seconds: NonNegative
+    control: ControlRecipe
+    commands: CommandRecipe
+    ground: GroundRecipe
+    robot: RobotRecipe
+    sensors: SensorRecipe
+    standard_reward: StandardRecipe
+    barrier_reward: BarrierRecipe
+    learner: LearnerRecipe
+
+    @model_validator(mode="after")
+    def _check_batch(self) -> "Recipe":
+        if self.robots * self.steps_per_iteration < 2 * self.learner.minibatches:
+            raise ValueError("robots x steps_per_iteration is too small for learner.minibatches")
+        return self
+
+    def contract(self) -> Contract:
+        """Return how the trained policy is to be run."""
+        pose = tuple(symmetric_pose(self.control.stand_pose).tolist())
+        control = {**dict(self.control), "stand_pose": pose}
+        return Contract(**control, joint_names=JOINT_NAMES, command_limit=self.commands.limit)
+
+
+def load_recipe(name_or_path: str | Path = "default") -> Recipe:
+    """Return a shipped recipe, or a file's changes to the shipped one that its `base` names."""
+    path = find_preset_or_file(name_or_path, "recipes", "recipe")
+    changes = read_yaml(path, "recipe")
+    base, shipped = str(changes.pop("base", "default")), preset_names("recipes")
+    if base not in shipped:
+        raise SoftLocomotionError(f"{path}: unknown base '{base}'; {suggest(base, shipped)}")
+    values = read_yaml(find_preset_or_file(base, "recipes", "recipe"), "recipe")
+    return parse_settings(Recipe, _merged(values, changes), path)
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}

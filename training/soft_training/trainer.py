@@ -1,0 +1,134 @@
+"""One training run's state: what an iteration changes and a checkpoint keeps."""
+
+import dataclasses
+import subprocess
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from soft_locomotion.control.contract import Provenance, TrainedRanges
+from soft_locomotion.resources import share_directory
+from soft_locomotion.sim.native.simulator import NativeSimulator
+from soft_training.export import export_policy
+from soft_training.networks import Agent
+from soft_training.ppo import Learner
+from soft_training.recipe import Recipe, value_at
+from soft_training.rollout import Collector
+from soft_training.task import Task
+
+
+@dataclass
+class Progress:
+    """How far a run has come. With `minutes`, it ends by the clock and not by iterations."""
+
+    seed: int
+    minutes: float | None
+    iterations: int = 0
+    seconds: float = 0.0
+    steepest_slope: float = 0.0
+    met_soft_ground: bool = False
+
+
+class Trainer:
+    """An agent learning a task."""
+
+    def __init__(
+        self, recipe: Recipe, progress: Progress, saved: dict[str, Any] | None = None
+    ) -> None:
+        """Start from nothing, or go on from a checkpoint with fresh episodes."""
+        self.recipe, self.progress = recipe, progress
+        torch.manual_seed(progress.seed)
+        self._random = np.random.default_rng(progress.seed)
+        self.agent = Agent(recipe)
+        self._learner = Learner(recipe.learner, self.agent)
+        if saved is not None:
+            self.agent.load_state_dict(saved["agent"])
+            self._learner.optimiser.load_state_dict(saved["optimiser"])
+            torch.set_rng_state(saved["torch_random"])
+            self._random.bit_generator.state = saved["numpy_random"]
+        simulator = NativeSimulator(
+            recipe.robots,
+            recipe.control.period,
+            time_step=recipe.time_step,
+            body_contact=False,
+            threads=torch.get_num_threads(),
+        )
+        self.task = Task(recipe, simulator, self._random, self.fraction_done * recipe.iterations)
+        fast = recipe.learner.bfloat16 and _has_native_bfloat16()
+        precision = torch.bfloat16 if fast else torch.float32
+        self._collector = Collector(recipe, self.task, self.agent, precision)
+        self._commit = _source_commit()
+
+    @property
+    def fraction_done(self) -> float:
+        """From 0 to 1. A run that ends by the clock stretches the recipe's schedules to fit."""
+        if self.progress.minutes is not None:
+            return min(1.0, self.progress.seconds / (60.0 * self.progress.minutes))
+        return min(1.0, self.progress.iterations / self.recipe.iterations)
+
+    @property
+    def samples(self) -> int:
+        """Control steps learned from so far."""
+        return self.progress.iterations * self.recipe.robots * self.recipe.steps_per_iteration
+
+    def iterate(self) -> dict[str, float]:
+        """Collect a batch and learn from it; return figures for the log."""
+        progress, ground = self.progress, self.recipe.ground
+        self.task.iteration = iteration = self.fraction_done * self.recipe.iterations
+        batch, figures = self._collector.collect()
+        figures |= self._learner.update(batch, iteration)
+        slope, soft = value_at(ground.max_slope, iteration), value_at(ground.soft_share, iteration)
+        progress.iterations += 1
+        progress.steepest_slope = max(progress.steepest_slope, slope)
+        progress.met_soft_ground |= soft > 0.0
+        return figures | {"curriculum/max_slope": slope, "curriculum/soft_share": soft}
+
+    def checkpoint(self) -> dict[str, Any]:
+        """Return all that the run needs to go on."""
+        return {
+            "recipe": self.recipe.model_dump(mode="json"),
+            "progress": dataclasses.asdict(self.progress),
+            "agent": self.agent.state_dict(),
+            "optimiser": self._learner.optimiser.state_dict(),
+            "torch_random": torch.get_rng_state(),
+            "numpy_random": self._random.bit_generator.state,
+        }
+
+    def policy_file(self) -> bytes:
+        """Return the agent as it is now, exported."""
+        recipe, progress = self.recipe, self.progress
+        trained = TrainedRanges(
+            delay=recipe.robot.delay,
+            slope=(0.0, progress.steepest_slope),
+            k_min=recipe.ground.k_min if progress.met_soft_ground else None,
+            c_down=recipe.ground.c_down if progress.met_soft_ground else None,
+            mu_k=recipe.ground.mu_k,
+        )
+        provenance = Provenance(
+            commit=self._commit,
+            seed=progress.seed,
+            samples=self.samples,
+            minutes=round(progress.seconds / 60.0, 2),
+            recipe=recipe.model_dump(mode="json"),
+        )
+        return export_policy(self.agent, recipe, trained, provenance, self.task.observation)
+
+
+def _has_native_bfloat16() -> bool:
+    """Elsewhere bfloat16 is emulated, and slower than float32."""
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def _source_commit() -> str:
+    """Return the checkout's commit, marked if it has changes; an installed copy has none."""
+    if not (share_directory() / ".git").exists():
+        return "unknown"
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.check_output(
+            command, cwd=share_directory(), text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "unknown"
