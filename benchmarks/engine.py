@@ -57,7 +57,9 @@ def native_workload(body_contact: bool) -> Workload:
     """Return a run of the engine and its number of robot-steps."""
     simulator = NativeSimulator(ROBOTS, time_step=TIME_STEP, body_contact=body_contact)
     simulator.place(Scene(SoftLaw.rigid(0.7), delay=0.015), Start.resting(POSE))
-    commands = [JointCommand(sway(period), np.full(12, KP), np.full(12, KD)) for period in range(200)]
+    commands = [
+        JointCommand(sway(period), np.full(12, KP), np.full(12, KD)) for period in range(200)
+    ]
 
     def run() -> None:
         for command in commands:

@@ -59,4 +59,6 @@ class Judge:
             foot = self.model.geom(f"{leg}_foot")
             sole = self.data.geom_xpos[foot.id] - foot.size[0] * up
             mujoco.mj_jac(self.model, self.data, jacobian, None, sole, foot.bodyid[0])
-            self.data.qfrc_applied += jacobian.T @ law.force(-sole[2], jacobian @ self.data.qvel, up)
+            self.data.qfrc_applied += jacobian.T @ law.force(
+                -sole[2], jacobian @ self.data.qvel, up
+            )

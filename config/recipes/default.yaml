@@ -44,6 +44,7 @@ ground:
   soft_share: [[50, 0.0], [300, 0.8]] # the rest is rigid
   max_slope: [[100, 0.0], [600, 0.51]] # rise over run
   level_share: 0.4
+  steepest_share: 0.2 # at max_slope; the rest are drawn from 0 to that
   k_min: [700, 40000] # drawn log-uniformly
   k_max_ratio: [1.5, 2.5]
   l_t: [0.02, 0.08]

@@ -17,7 +17,9 @@ def test_mirrored_legs_match_unitrees_urdf():
     assert JOINT_NAMES[9:] == ("RL_hip_joint", "RL_thigh_joint", "RL_calf_joint")
     np.testing.assert_allclose(rear_left_hip.origin, [-0.1881, 0.04675, 0.0])
     np.testing.assert_allclose(rear_left_hip.parts[0].centre, [0.005657, -0.008752, -0.000102])
-    np.testing.assert_allclose(rear_left_hip.parts[0].inertia[0, 1:], [1.0826066e-05, -1.290732e-06])
+    np.testing.assert_allclose(
+        rear_left_hip.parts[0].inertia[0, 1:], [1.0826066e-05, -1.290732e-06]
+    )
     np.testing.assert_allclose(rear_left_thigh.parts[0].centre, [-0.003342, -0.018054, -0.033451])
 
 
@@ -31,7 +33,9 @@ def test_foot_positions_agree_with_mujoco():
 
 
 def test_joint_angles_invert_foot_positions():
-    for pose in np.random.default_rng(0).uniform([-0.8, 0.2, -2.0] * 4, [0.8, 1.4, -0.9] * 4, (20, 12)):
+    for pose in np.random.default_rng(0).uniform(
+        [-0.8, 0.2, -2.0] * 4, [0.8, 1.4, -0.9] * 4, (20, 12)
+    ):
         np.testing.assert_allclose(joint_angles(foot_positions(pose)), pose, atol=1e-9)
 
 

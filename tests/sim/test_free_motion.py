@@ -29,13 +29,17 @@ def throw(count, time_step, period, joint_speed, slope=0.0):
 def test_accelerations_agree_with_mujoco_for_random_states(slope):
     count, step = 50, 0.001
     simulator = throw(count, step, step, joint_speed=8.0, slope=slope)
-    targets = np.random.default_rng(2).uniform(go1().lowest_target, go1().highest_target, (count, 12))
+    targets = np.random.default_rng(2).uniform(
+        go1().lowest_target, go1().highest_target, (count, 12)
+    )
     before = simulator.read()
     simulator.step(JointCommand(targets, np.full(12, 5.0), np.full(12, 0.2)))
     after, judge = simulator.read(), Judge()
     for robot in range(count):
         state = before.state.of_robot(robot)
-        judge.data.ctrl[:] = 5.0 * (targets[robot] - state.joint_position) - 0.2 * state.joint_velocity
+        judge.data.ctrl[:] = (
+            5.0 * (targets[robot] - state.joint_position) - 0.2 * state.joint_velocity
+        )
         expected = judge.adopt(before, robot).qacc.copy()
         velocity = judge.data.qvel.copy()
         measured = (judge.adopt(after, robot).qvel - velocity) / step

@@ -29,8 +29,11 @@ def test_a_driven_knee_levels_off_at_its_speed_limit():
     folded = go1().folded_pose
     straighten = hold(folded + np.tile([0.0, 0.0, 1.8], 4), kp=np.tile([0, 0, 500], 4), kd=0.0)
     snapshots = run(airborne(period=0.0025, pose=folded), straighten, 0.06)
-    speed = max(snapshot.state.joint_velocity[0, 2] for snapshot in snapshots)
-    assert speed == pytest.approx(20.06, rel=0.03)
+    speeds = np.array([snapshot.state.joint_velocity[0, 2] for snapshot in snapshots])
+    torques = np.array([snapshot.joint_torque[0, 2] for snapshot in snapshots])
+    # The swinging thigh carries the knee a little further; the motor has let go by then.
+    assert 20.06 < speeds.max() < 21.0
+    assert np.all(torques[1:][speeds[:-1] >= 20.06] == 0.0)
 
 
 def test_a_motor_at_its_speed_limit_brakes_but_does_not_drive():

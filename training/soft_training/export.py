@@ -87,7 +87,9 @@ def _network_graph(agent: Agent) -> _Graph:
     scaled = graph.add("Mul", graph.add("Sub", contract.INPUT_NAME, inputs.offset), inputs.scale)
     normalised = graph.add("Clip", scaled, -limit, limit)
     estimate = graph.add_perceptron(agent.estimator, normalised)
-    graph.add_perceptron(agent.actor, graph.add("Concat", normalised, estimate, axis=1), action_name)
+    graph.add_perceptron(
+        agent.actor, graph.add("Concat", normalised, estimate, axis=1), action_name
+    )
     unscaled = graph.add("Div", estimate, truth.scale[: contract.ESTIMATE_SIZE])
     graph.add("Add", unscaled, truth.offset[: contract.ESTIMATE_SIZE], name=estimate_name)
     return graph

@@ -99,7 +99,9 @@ class Agent(nn.Module):
         self.critic_normaliser = Normaliser(critic_input, symmetric)
         self.return_normaliser = Normaliser(Mirror.joined([symmetry.SCALAR] * 2), symmetric)
         self.estimator = Perceptron(observation, learner.estimator, estimate)
-        self.actor = Perceptron(Mirror.joined([observation, estimate]), learner.actor, symmetry.JOINTS)
+        self.actor = Perceptron(
+            Mirror.joined([observation, estimate]), learner.actor, symmetry.JOINTS
+        )
         self.standard_critic = Perceptron(critic_input, learner.critic, symmetry.SCALAR)
         self.barrier_critic = Perceptron(critic_input, learner.critic, symmetry.SCALAR)
         self.log_deviation = nn.Parameter(torch.full((12,), math.log(learner.first_deviation)))

@@ -74,7 +74,8 @@ class Learner:
         surrogate = clipped_surrogate(ratio, batch.advantage[samples], recipe.clip) @ self._shares
         value_loss = functional.mse_loss(agent.values(critic_input), batch.value_target[samples])
         estimator_loss = functional.mse_loss(
-            agent.estimator(actor_input[:, :-ESTIMATE_SIZE]), critic_input[:, :ESTIMATE_SIZE].float()
+            agent.estimator(actor_input[:, :-ESTIMATE_SIZE]),
+            critic_input[:, :ESTIMATE_SIZE].float(),
         )
         loss = (
             recipe.value_weight * value_loss

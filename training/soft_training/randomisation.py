@@ -16,8 +16,9 @@ from soft_training.recipe import CommandRecipe, GroundRecipe, Recipe, RobotRecip
 def draw_scene(recipe: Recipe, random: np.random.Generator, count: int, iteration: float) -> Scene:
     """Return `count` scenes for that point of the curriculum."""
     ground = recipe.ground
-    slope = random.uniform(0.0, value_at(ground.max_slope, iteration), count)
-    slope *= random.random(count) >= ground.level_share
+    kind = random.random(count)
+    slope = np.where(kind < 1.0 - ground.steepest_share, random.random(count), 1.0)
+    slope *= (kind >= ground.level_share) * value_at(ground.max_slope, iteration)
     soft = random.random(count) < value_at(ground.soft_share, iteration)
     return Scene(
         _draw_law(ground, random, slope, soft),
@@ -89,10 +90,8 @@ def _draw_law(
 
 
 def _draw_variation(robot: RobotRecipe, random: np.random.Generator, count: int) -> Variation:
-    scalars = {
-        field.name: random.uniform(*getattr(robot, field.name), size=count)
-        for field in dataclasses.fields(Variation)
-        if field.name != "trunk_shift"
-    }
+    names = [field.name for field in dataclasses.fields(Variation) if field.name != "trunk_shift"]
+    low, high = np.array([getattr(robot, name) for name in names]).T
+    scalars = random.uniform(low, high, (count, len(names))).T
     shift = random.uniform(-robot.trunk_shift, robot.trunk_shift, (count, 3))
-    return Variation(trunk_shift=shift, **scalars)
+    return Variation(trunk_shift=shift, **dict(zip(names, scalars, strict=True)))

@@ -47,7 +47,8 @@ Layers = Annotated[tuple[Count, ...], Field(min_length=1)]
 
 def value_at(schedule: _Points, iteration: float) -> float:
     """Return a schedule's value: linear between its points, constant beyond them."""
-    return float(np.interp(iteration, *zip(*schedule, strict=True)))
+    iterations, values = np.array(schedule).T
+    return float(np.interp(iteration, iterations, values))
 
 
 class ControlRecipe(Settings):
@@ -85,6 +86,7 @@ class GroundRecipe(Settings):
     soft_share: FractionSchedule
     max_slope: FractionSchedule
     level_share: Fraction
+    steepest_share: Fraction
     k_min: PositiveInterval
     k_max_ratio: PositiveInterval
     l_t: PositiveInterval
@@ -270,6 +272,7 @@ def load_recipe(name_or_path: str | Path = "default") -> Recipe:
     if base not in shipped:
         raise SoftLocomotionError(f"{path}: unknown base '{base}'; {suggest(base, shipped)}")
     values = read_yaml(find_preset_or_file(base, "recipes", "recipe"), "recipe")
+    values.pop("base", None)
     return parse_settings(Recipe, _merged(values, changes), path)
 
 

@@ -99,6 +99,8 @@ def costs(outcome: Outcome) -> dict[str, Array]:
     target, previous, before_that = outcome.targets
     down = snapshot.foot_load > CONTACT_LOAD
     feet = foot_positions(state.joint_position) - foot_positions(outcome.stand_pose)
+    # On a slope all four feet have to move downhill together, so that much is free.
+    feet -= np.tile(0.25 * (feet[:, :3] + feet[:, 3:6] + feet[:, 6:9] + feet[:, 9:]), 4)
     return {
         "foot_slip": _squared(snapshot.foot_slip * down),
         "target_step": _squared(target - previous),

@@ -81,7 +81,9 @@ class Collector:
         )
         values = torch.stack([agent.values(step) for step in self._critic_inputs])
         values = agent.return_normaliser.restore(values)
-        advantage = advantages(rewards, values, fell, timed_out, learner.discount, learner.gae_lambda)
+        advantage = advantages(
+            rewards, values, fell, timed_out, learner.discount, learner.gae_lambda
+        )
         returns = (advantage + values[:-1]).flatten(0, 1)
         agent.return_normaliser.update(returns)
         advantage = advantage.flatten(0, 1)

@@ -57,7 +57,9 @@ class Task:
             ObservationBuilder(terms, contract.gait, contract.period, count)
             for terms in (contract.observation, recipe.learner.critic_observation)
         )
-        self._target, self._previous_target = np.zeros((2, 12, count), np.float32).transpose(0, 2, 1)
+        self._target, self._previous_target = np.zeros((2, 12, count), np.float32).transpose(
+            0, 2, 1
+        )
         self._scene_values = np.zeros((privileged.SCENE_SIZE, count), np.float32)
         self._episode_steps = max(1, round(recipe.episode_seconds / contract.period))
         self._steps_left = np.zeros(count, int)
@@ -135,5 +137,7 @@ class Task:
         self.measured: RobotState = self._sensors.measure(snapshot.state)
         self.observation = self._actor_view.observe(self.measured, self._target, self.commands)
         true_target = self._target - self._sensors.joint_zero
-        self.critic_observation = self._critic_view.observe(snapshot.state, true_target, self.commands)
+        self.critic_observation = self._critic_view.observe(
+            snapshot.state, true_target, self.commands
+        )
         self.privileged = privileged.privileged_values(snapshot, self._scene_values)

@@ -8,11 +8,11 @@ from soft_locomotion.errors import SoftLocomotionError, suggest
 
 @functools.cache
 def share_directory() -> Path:
-    """Return the folder with `config/` and `policies/`, in a checkout, a pip or a colcon install."""
+    """Return the folder with `config/` and `policies/`, in a checkout or in any install."""
     for parent in Path(__file__).resolve().parents:
         for candidate in (parent, parent / "share" / "soft_locomotion"):
             if (candidate / "config" / "go1.yaml").is_file():
-                return candidate
+                return (candidate / "config").resolve().parent  # in ros2_ws it is a link
     raise SoftLocomotionError("the package's config folder is missing; reinstall soft_locomotion")
 
 

@@ -58,28 +58,24 @@ class Scorer:
         self._feet_down += down.sum(axis=1)
 
     def scores(self) -> Scores:
-        """Return the means so far; at least one step must have been scored."""
+        """Return the means so far, which are zero before the first scored step."""
         return Scores(
-            tracking_error=self._error / self.steps,
+            tracking_error=self._error / max(self.steps, 1),
             fell=self._fell.copy(),
             sinkage=self._sinkage / np.maximum(self._feet_down, 1),
-            power=self._power / self.steps,
+            power=self._power / max(self.steps, 1),
         )
 
 
-def summarise(scores: Scores, seconds: float) -> tuple[dict[str, float | bool], str]:
-    """Return the first robot's scores under their JSON keys, and as a sentence."""
+def summarise(scores: Scores, seconds: float) -> tuple[dict[str, float | bool | None], str]:
+    """Return the first robot's scores over `seconds`, under their JSON keys and as a sentence."""
     error, fell = float(scores.tracking_error[0]), bool(scores.fell[0])
     sinkage, power = float(scores.sinkage[0]), float(scores.power[0])
-    values = {
-        "tracking_error": error,
-        "fell": fell,
-        "mean_sinkage_m": sinkage,
-        "mean_power_w": power,
-        "duration_s": seconds,
-    }
-    text = (
+    means = {"tracking_error": error, "mean_sinkage_m": sinkage, "mean_power_w": power}
+    run = {"fell": fell, "duration_s": seconds}
+    if not seconds:
+        return {**dict.fromkeys(means), **run}, f"The robot {'FELL' if fell else 'did not walk'}."
+    return {**means, **run}, (
         f"Walked {seconds:.1f} s {'and FELL' if fell else 'without a fall'}: tracking error "
         f"{error:.3f}, feet {1000 * sinkage:.0f} mm deep, {power:.0f} W at the joints."
     )
-    return values, text

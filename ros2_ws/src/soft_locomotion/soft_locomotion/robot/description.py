@@ -119,7 +119,7 @@ class _RobotFile(Settings):
 def symmetric_pose(front_right: tuple[float, float, float]) -> Array:
     """Return (12,) rad with every leg posed as the mirror image of the front right one."""
     hip, thigh, calf = front_right
-    return np.array([hip, thigh, calf, -hip, thigh, calf] * 2) + 0.0
+    return np.array([hip, thigh, calf, 0.0 - hip, thigh, calf] * 2)
 
 
 def _leg_signs(leg: str) -> Array:

@@ -55,7 +55,9 @@ OBSERVABLE_ROW_COUNT = sum(_READOUT.values()) + sum(_STATE.values())
 class Block:
     """One register's worth of the table's columns, as a kernel sees them while it is compiled."""
 
-    def __init__(self, builder: ir.IRBuilder, first: ir.Value, stride: ir.Value, width: int):
+    def __init__(
+        self, builder: ir.IRBuilder, first: ir.Value, stride: ir.Value, width: int
+    ) -> None:
         self._builder = builder
         self._first = first
         self._stride = stride

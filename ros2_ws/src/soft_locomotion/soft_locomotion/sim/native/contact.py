@@ -108,7 +108,7 @@ class Contact:
         frictionless, firmness = self._normal_impulse(unloaded[2], coupling @ impulse[:2])
         load = np.maximum(frictionless - firmness * (coupling @ impulse[:2]), 0.0)
 
-        # Friction is solved with the normal impulse eliminated, because a leg couples them strongly.
+        # Friction is solved with the normal impulse eliminated, as a leg couples them strongly.
         friction = self._friction_impulse(
             unloaded[:2] + coupling * frictionless,
             self._mobility[:2, :2] - np.outer(coupling * firmness, coupling),

@@ -94,7 +94,9 @@ class VelocityChange:
         for leg, motions in enumerate(legs):
             inertias, forces = _subtree_sums(go1().legs[leg], motions, variation.leg_mass_scale)
             axes = np.array([motion.axis for motion in motions])
-            momenta = np.array([inertia @ axis for inertia, axis in zip(inertias, axes, strict=True)])
+            momenta = np.array(
+                [inertia @ axis for inertia, axis in zip(inertias, axes, strict=True)]
+            )
             joints = Cholesky(axes @ momenta.T + np.diag(joint_inertia[leg]))
             coupling = joints.solve_lower(momenta)
             bias = np.array([axis @ force for axis, force in zip(axes, forces, strict=True)])

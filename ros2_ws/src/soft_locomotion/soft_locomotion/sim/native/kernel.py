@@ -12,7 +12,6 @@ import numpy as np
 from llvmlite import binding
 from numba.extending import intrinsic
 
-import soft_locomotion
 from soft_locomotion.arrays import Array
 from soft_locomotion.resources import share_directory
 from soft_locomotion.sim.native import stepping
@@ -38,31 +37,35 @@ def _block(context: Any, builder: Any, signature: Any, arguments: Any, width: in
     return Block(builder, builder.gep(table.data, [arguments[1]]), stride, width)
 
 
-@intrinsic(prefer_literal=True)
-def _advance(  # type: ignore[no-untyped-def]
-    _context, table, column, time_step, elapsed, width, body_contact
-):
+def _type_advance(
+    _context: Any, table: Any, column: Any, time_step: Any, elapsed: Any, width: Any, body: Any
+) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         _log.warning("Compiling the physics engine for this processor; it is kept for next time.")
         block = _block(context, builder, signature, arguments, width.literal_value)
-        times = (block.broadcast(argument) for argument in arguments[2:4])
-        stepping.advance(block, *times, body_contact=bool(body_contact.literal_value))
+        step, into_period = block.broadcast(arguments[2]), block.broadcast(arguments[3])
+        stepping.advance(block, step, into_period, body_contact=body.literal_value)
 
-    return numba.void(table, column, numba.float32, numba.float32, width, body_contact), emit
+    return numba.void(table, column, numba.float32, numba.float32, width, body), emit
 
 
-@intrinsic(prefer_literal=True)
-def _read_out(_context, table, column, width):  # type: ignore[no-untyped-def]
+def _type_read_out(_context: Any, table: Any, column: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         stepping.read_out(_block(context, builder, signature, arguments, width.literal_value))
 
     return numba.void(table, column, width), emit
 
 
+_advance = intrinsic(prefer_literal=True)(_type_advance)
+_read_out = intrinsic(prefer_literal=True)(_type_read_out)
+
+
 def _fingerprint() -> int:
     """Hash all that goes into the kernel; numba itself notices changes to this file only."""
-    package = Path(soft_locomotion.__file__).parent
-    sources = [path for name in ("robot", "ground", "sim") for path in (package / name).rglob("*.py")]
+    package = Path(__file__).parents[2]
+    sources = [
+        path for name in ("robot", "ground", "sim") for path in (package / name).rglob("*.py")
+    ]
     digest = hashlib.sha256()
     for path in (*sorted(sources), share_directory() / "config" / "go1.yaml"):
         digest.update(path.read_bytes())

@@ -126,7 +126,7 @@ def _polynomial(x: Lanes, coefficients: Sequence[float]) -> Numeric:
     return total
 
 
-def _exp(x: Lanes) -> Numeric:
+def _exp(x: Numeric) -> Numeric:
     """Split off a power of two, whose bits are written directly; a series does the rest."""
     x = np.minimum(np.maximum(x, -40.0), 40.0)  # keeps later products clear of slow denormals
     octaves = _intrinsic("floor", x * (1.0 / math.log(2.0)) + 0.5)

@@ -48,7 +48,7 @@ class NativeSimulator:
         """
         if not MIN_TIME_STEP <= time_step <= MAX_TIME_STEP:
             raise SoftLocomotionError(
-                f"the time step should be from {MIN_TIME_STEP} to {MAX_TIME_STEP} s, not {time_step}"
+                f"the time step should be {MIN_TIME_STEP} to {MAX_TIME_STEP} s, not {time_step}"
             )
         self.count = count
         self.period = period
@@ -58,7 +58,9 @@ class NativeSimulator:
         self._kernel = compile_kernel(self._width, body_contact)
         self._blocks = math.ceil(count / self._width)
         self._table = _allocate_table(self._blocks * self._width)
-        self._delay = DelayLine(count, ROWS["later_command"].stop - ROWS["later_command"].start, period)
+        self._delay = DelayLine(
+            count, ROWS["later_command"].stop - ROWS["later_command"].start, period
+        )
         self._threads = max(1, min(threads, self._blocks * self._steps // _BLOCK_STEPS_PER_THREAD))
         self._pool = ThreadPoolExecutor(self._threads)
         self._readout_is_stale = True
@@ -148,7 +150,7 @@ class NativeSimulator:
 def _quantity(table: Array, name: str) -> Array:
     """Return a view of a quantity's rows: (robots,) for one row, else (robots, rows)."""
     rows = table[ROWS[name]]
-    return rows[0] if len(rows) == 1 else rows.T  # type: ignore[no-any-return]
+    return rows[0] if len(rows) == 1 else rows.T
 
 
 def _fields(instance: Numeric) -> dict[str, Numeric]:

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# A sourced ROS 2 wins over the wheels, and its Python packages are the system's.
+SOURCED_ROS := $(shell $(PYTHON) -c 'import rclpy' 2>/dev/null && echo yes)
+HAS_ROS := $(BIN)/python -c 'import rclpy' 2>/dev/null
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+
+.PHONY: sim test lint bench
+
+sim: $(VENV)/.sim $(VENV)/.ros
+	@if $(HAS_ROS); then \
+		$(BIN)/soft-locomotion launch sim duration:=17; \
+	else \
+		echo "rclpy cannot be had on this machine, so this is one walk without ROS."; \
+		$(BIN)/soft-locomotion walk; \
+	fi
+
+test: lint
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.test $(VENV)/.ros
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.test
+	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/tracking.py
+
+$(VENV)/.made:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or later is needed; try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(if $(SOURCED_ROS),--system-site-packages) $(VENV)
+	@touch $@
+
+$(VENV)/.sim: $(VENV)/.made setup.py constraints.txt
+	$(INSTALL) --editable '.[sim]'
+	@touch $@
+
+$(VENV)/.test: $(VENV)/.sim
+	$(INSTALL) --editable '.[train,test]'
+	@touch $@
+
+# A failure here is no error: `sim` then walks without ROS, and `test` fails on the import.
+$(VENV)/.ros: $(VENV)/.sim
+	@if $(HAS_ROS) || $(INSTALL) --editable '.[ros]' 2>$(VENV)/ros.log; then touch $@; \
+	else echo "The rclpy wheels did not install; $(VENV)/ros.log says why."; fi

@@ -1,0 +1,59 @@
+"""Each node's parameters and each graph's launch arguments: type, default and meaning, once."""
+
+import re
+
+from pydantic import Field, field_validator
+
+from soft_locomotion.graph.discovery import Discovery
+from soft_locomotion.ground.files import load_ground
+from soft_locomotion.settings import NonNegative, Number, Settings
+from soft_locomotion.sim.interface import Scene
+
+
+class _Shared(Settings):
+    policy: str = Field(default="", description="a policy file; empty for the shipped one")
+    demo: bool = Field(
+        default=False, description="stand up and walk a course, until the first cmd_vel"
+    )
+
+
+class ControllerParameters(_Shared):
+    """Of the `controller` node."""
+
+    cmd_vel_stamped: bool = Field(default=False, description="cmd_vel is TwistStamped, not Twist")
+
+
+class _Simulation(_Shared):
+    ground: str = Field(default="mattress", description="a preset's name, or a ground file")
+    slope: Number = Field(default=0.0, description="percent, uphill ahead")
+    delay: Number = Field(default=0.015, description="seconds from sensor sample to torque")
+    backend: str = Field(default="native", description="the simulator")
+    duration: NonNegative = Field(default=0.0, description="simulated seconds; 0 for no end")
+
+    def scene(self) -> Scene:
+        """Return the ground, slope and delay, checked."""
+        return Scene(load_ground(self.ground).contact_law(), self.slope / 100.0, self.delay)
+
+
+class SimBridgeParameters(_Simulation):
+    """Of the `sim_bridge` node."""
+
+    summary_file: str = Field(default="", description="where to write the run's scores as JSON")
+
+
+class SimArguments(_Simulation, ControllerParameters):
+    """Of the `sim` graph."""
+
+    demo: bool = Field(default=True, description=_Shared.model_fields["demo"].description)
+    namespace: str = Field(default="", description="of all nodes, topics and services")
+    discovery: Discovery = Field(
+        default="localhost", description="who can see the nodes: localhost or subnet"
+    )
+
+    @field_validator("namespace")
+    @classmethod
+    def _check_namespace(cls, namespace: str) -> str:
+        namespace = namespace.strip("/")
+        if not re.fullmatch(r"([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", namespace, re.ASCII):
+            raise ValueError("should be letters, digits and underscores, with no digit first")
+        return namespace

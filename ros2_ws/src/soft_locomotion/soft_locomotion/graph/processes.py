@@ -1,0 +1,69 @@
+"""A graph as child processes, for machines without `ros2 launch`."""
+
+import contextlib
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from soft_locomotion.graph.definition import Graph
+from soft_locomotion.interrupts import stop_requests
+
+_POLL = 0.05  # s
+_GRACE = 15.0  # s for a node to end by itself, which may be in the middle of compiling
+_PR_SET_PDEATHSIG = 1
+
+
+def run_graph(graph: Graph, stdout: int) -> int:
+    """Run until a node ends or a signal comes, end the rest, and return the worst exit status.
+
+    Args:
+        graph: what to start.
+        stdout: the file descriptor that the nodes print to.
+    """
+    nodes: list[subprocess.Popen[bytes]] = []
+    with stop_requests() as stop, contextlib.ExitStack() as cleanup:
+        for executable, parameters in graph.nodes.items():
+            node = subprocess.Popen(
+                _command(executable, parameters, graph.namespace),
+                env={**os.environ, **graph.environment},
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                # Ctrl-C then comes here alone, and cannot catch a node half way through an import.
+                start_new_session=True,
+                preexec_fn=_end_with_parent,
+            )
+            cleanup.callback(_end, node)
+            nodes.append(node)
+        while not stop.wait(_POLL) and all(node.poll() is None for node in nodes):
+            pass
+        failures = [node.returncode for node in nodes if node.poll()]
+        for node in nodes:
+            node.terminate()
+    failures += [node.returncode for node in nodes if node.returncode not in (0, -signal.SIGTERM)]
+    return max((code if code > 0 else 128 - code for code in failures), default=0)
+
+
+def _command(executable: str, parameters: dict[str, Any], namespace: str) -> list[str]:
+    command = [sys.executable, "-m", f"soft_locomotion.nodes.{executable}", "--ros-args"]
+    for name, value in parameters.items():
+        # JSON is YAML, and its quotes keep a file name such as 12 or "a: b" a string.
+        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    return [*command, "-r", f"__ns:={namespace}"]
+
+
+def _end_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _end(node: "subprocess.Popen[bytes]") -> None:
+    node.terminate()
+    try:
+        node.wait(_GRACE)
+    except subprocess.TimeoutExpired:
+        node.kill()
+        node.wait()

@@ -1,0 +1,160 @@
+"""The `controller` node: answers each `joint_states` and `imu/data` pair with `joint_targets`."""
+
+import sys
+import time
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Float32MultiArray, String
+
+from soft_locomotion.control.controller import Controller
+from soft_locomotion.control.policy import Policy
+from soft_locomotion.control.velocity_source import VelocitySource
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.graph.parameters import ControllerParameters
+from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.state import RobotState
+from soft_locomotion.safety.modes import Mode
+
+_CLOCK_RESTART = 0.5  # s; a sample this much older than the last is not merely late
+_MODES = {mode.value: mode for mode in Mode}
+
+
+class ControllerNode:
+    """Steps on state, not on a timer, and takes its time from the samples' stamps."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        parameters, node = runtime.parameters(ControllerParameters), runtime.node
+        self._policy = Policy(parameters.policy)
+        self._controller = Controller(self._policy)
+        self._source = VelocitySource(parameters.demo)
+        self._mode = Mode.PASSIVE
+        self._joints: Any = None
+        self._imu: Any = None
+        self._time: float | None = None
+        self._position = np.zeros(3)
+        self._step_seconds: list[float] = []
+        self._fault: str | None = None
+
+        self._targets = node.create_publisher(JointState, "joint_targets", OUTPUT)
+        self._odometry = node.create_publisher(Odometry, "odom", OUTPUT)
+        self._commands = node.create_publisher(TwistStamped, "controller/command", OUTPUT)
+        self._observations = node.create_publisher(
+            Float32MultiArray, "controller/observation", OUTPUT
+        )
+        self._identity = node.create_publisher(String, "controller/policy", LATCHED)
+        self._identity.publish(String(data=self._policy.sha256))
+        self._diagnostics = diagnostics.Diagnostics(node)
+        twist = TwistStamped if parameters.cmd_vel_stamped else Twist
+        node.create_subscription(twist, "cmd_vel", self._on_velocity, NEWEST_INPUT)
+        node.create_subscription(String, "mode", self._on_mode, LATCHED)
+        node.create_subscription(JointState, "joint_states", self._on_joints, NEWEST_INPUT)
+        node.create_subscription(Imu, "imu/data", self._on_imu, NEWEST_INPUT)
+
+    def run(self) -> None:
+        """Serve until asked to stop."""
+        reported = time.monotonic()
+        while not self._runtime.stop.is_set():
+            self._runtime.spin_once(0.1)
+            if time.monotonic() - reported >= diagnostics.PERIOD:
+                reported = time.monotonic()
+                self._report()
+
+    def _on_velocity(self, message: Any) -> None:
+        velocity = messages.planar_velocity(getattr(message, "twist", message))
+        if not self._source.receive(velocity):
+            self._complain(f"cmd_vel is not finite {velocity}; standing still")
+
+    def _on_mode(self, message: Any) -> None:
+        self._mode = _MODES.get(message.data, Mode.PASSIVE)
+
+    def _on_joints(self, message: Any) -> None:
+        self._joints = message
+        self._answer_pair()
+
+    def _on_imu(self, message: Any) -> None:
+        self._imu = message
+        self._answer_pair()
+
+    def _answer_pair(self) -> None:
+        joints, imu = self._joints, self._imu
+        if joints is None or imu is None or joints.header.stamp != imu.header.stamp:
+            return
+        self._joints = self._imu = None
+        began = time.perf_counter()
+        try:
+            self._answer(messages.robot_state(joints, imu), joints)
+        except SoftLocomotionError as error:
+            self._complain(f"ignoring a sample: {error}")
+        else:
+            self._step_seconds.append(time.perf_counter() - began)
+
+    def _answer(self, state: RobotState, joints: Any) -> None:
+        controller, stamp = self._controller, joints.header.stamp
+        if self._time is not None and state.time < self._time - _CLOCK_RESTART:
+            controller.reset()
+            self._time = None
+        if self._time is not None and state.time <= self._time:
+            return
+        wanted = self._source.velocity(state.time, self._mode is Mode.WALKING)
+        if self._mode.runs_policy:
+            command = controller.step(state, wanted)
+        else:
+            torque = messages.joint_values(joints, "effort") if len(joints.effort) else np.zeros(12)
+            command = controller.follow(state, torque)
+        self._targets.publish(messages.joint_message(stamp, position=command.position))
+
+        if self._mode.runs_policy:
+            self._publish_command(stamp, *controller.clamp_velocity(wanted))
+        self._publish_odometry(stamp, state)
+        if self._observations.get_subscription_count():
+            self._observations.publish(Float32MultiArray(data=controller.observation.tolist()))
+        self._time = state.time
+
+    def _publish_command(self, stamp: Any, vx: float, vy: float, wz: float) -> None:
+        message = TwistStamped()
+        message.header.stamp, message.header.frame_id = stamp, messages.BASE_FRAME
+        messages.set_vector(message.twist.linear, (vx, vy, 0.0))
+        messages.set_vector(message.twist.angular, (0.0, 0.0, wz))
+        self._commands.publish(message)
+
+    def _publish_odometry(self, stamp: Any, state: RobotState) -> None:
+        # The estimator has never seen a robot that lies or gets up, and such a robot goes nowhere.
+        upright = self._mode in (Mode.STANDING, Mode.WALKING)
+        velocity = self._controller.estimated_velocity * upright
+        elapsed = 0.0 if self._time is None else min(state.time - self._time, _CLOCK_RESTART)
+        self._position += rotations.matrix(state.quaternion) @ velocity * elapsed
+        self._odometry.publish(
+            messages.odometry_message(stamp, "odom", state, self._position, velocity)
+        )
+
+    def _complain(self, fault: str) -> None:
+        self._fault = fault
+        self._runtime.warn(fault)
+
+    def _report(self) -> None:
+        fault = self._fault or (None if self._step_seconds else "no joint_states and imu/data pair")
+        values = {
+            "policy": self._policy.path,
+            "policy_sha256": self._policy.sha256,
+            "steps": len(self._step_seconds),
+            "slowest_step_ms": f"{1000 * max(self._step_seconds, default=0.0):.2f}",
+        }
+        level = diagnostics.WARN if fault else diagnostics.OK
+        self._diagnostics.publish(self._time or 0.0, level, fault or "running", values)
+        self._step_seconds, self._fault = [], None
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node("controller", lambda runtime: ControllerNode(runtime).run())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,96 @@
+"""The edge between ROS messages and our arrays: joint order, quaternion order, stamps, frames."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, JointState
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.robot.state import RobotState
+
+BASE_FRAME = "base_link"
+_NANOSECONDS = 1_000_000_000
+
+
+def to_stamp(seconds: float) -> Any:
+    """Return a `Time`."""
+    whole, part = divmod(round(seconds * _NANOSECONDS), _NANOSECONDS)
+    return Time(sec=whole, nanosec=part)
+
+
+def to_seconds(stamp: Any) -> float:
+    """Return a `Time` in seconds."""
+    return float(stamp.sec + stamp.nanosec / _NANOSECONDS)
+
+
+def set_vector(vector: Any, values: Iterable[float]) -> None:
+    """Fill a `Vector3` or a `Point`."""
+    vector.x, vector.y, vector.z = map(float, values)
+
+
+def set_quaternion(quaternion: Any, wxyz: Iterable[float]) -> None:
+    """Fill a `Quaternion`."""
+    quaternion.w, quaternion.x, quaternion.y, quaternion.z = map(float, wxyz)
+
+
+def joint_values(message: Any, field: str) -> Array:
+    """Return a `JointState`'s field as (12,) in our order; other joints in it are ignored."""
+    names, values = list(message.name), getattr(message, field)
+    if len(values) != len(names):
+        raise SoftLocomotionError(f"{len(names)} joint names but {len(values)} values of {field}")
+    if missing := [name for name in JOINT_NAMES if name not in names]:
+        raise SoftLocomotionError(f"no joint named {missing[0]}")
+    return np.array([values[names.index(name)] for name in JOINT_NAMES])
+
+
+def joint_message(stamp: Any, **fields: Array) -> Any:
+    """Return a `JointState` with any of position, velocity and effort, each (12,)."""
+    lists = {name: values.tolist() for name, values in fields.items()}
+    message = JointState(name=JOINT_NAMES, **lists)
+    message.header.stamp = stamp
+    return message
+
+
+def imu_message(stamp: Any, state: RobotState, specific_force: Array) -> Any:
+    """Return an `Imu`; its axes are the trunk's."""
+    message = Imu()
+    message.header.stamp, message.header.frame_id = stamp, "imu_link"
+    set_quaternion(message.orientation, state.quaternion)
+    set_vector(message.angular_velocity, state.angular_velocity)
+    set_vector(message.linear_acceleration, specific_force)
+    return message
+
+
+def odometry_message(
+    stamp: Any, frame: str, state: RobotState, position: Array, velocity: Array
+) -> Any:
+    """Return an `Odometry`, from the position in `frame` and the velocity in the trunk's."""
+    message = Odometry(child_frame_id=BASE_FRAME)
+    message.header.stamp, message.header.frame_id = stamp, frame
+    set_vector(message.pose.pose.position, position)
+    set_quaternion(message.pose.pose.orientation, state.quaternion)
+    set_vector(message.twist.twist.linear, velocity)
+    set_vector(message.twist.twist.angular, state.angular_velocity)
+    return message
+
+
+def robot_state(joints: Any, imu: Any) -> RobotState:
+    """Return the sample in a `JointState` and the `Imu` that shares its stamp."""
+    turn, rate = imu.orientation, imu.angular_velocity
+    return RobotState(
+        to_seconds(joints.header.stamp),
+        (turn.w, turn.x, turn.y, turn.z),
+        (rate.x, rate.y, rate.z),
+        joint_values(joints, "position"),
+        joint_values(joints, "velocity"),
+    )
+
+
+def planar_velocity(twist: Any) -> tuple[float, float, float]:
+    """Return a `Twist`'s vx, vy and wz."""
+    return twist.linear.x, twist.linear.y, twist.angular.z

@@ -1,0 +1,97 @@
+"""Starting and ending a node's process, and the QoS profiles that the nodes share."""
+
+import contextlib
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
+from soft_locomotion.graph.discovery import discovery_environment
+from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.settings import SettingsT, parse_settings
+
+# A reliable writer serves every kind of reader, and a best-effort reader hears every writer.
+OUTPUT = QoSProfile(depth=10)
+NEWEST_INPUT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+_RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service")
+
+
+class Runtime:
+    """A node, its executor, and the request to stop.
+
+    Attributes:
+        node: the rclpy node.
+        stop: set by Ctrl-C or SIGTERM. The node can still publish after that.
+    """
+
+    def __init__(self, node: Any, executor: Any, stop: threading.Event) -> None:
+        self.node, self.stop = node, stop
+        self._executor = executor
+        self._executor.add_node(node)
+
+    def spin_once(self, timeout: float) -> None:
+        """Run a callback that is due, waiting at most `timeout` s for one."""
+        self._executor.spin_once(timeout_sec=timeout)
+
+    def parameters(self, kind: type[SettingsT]) -> SettingsT:
+        """Declare `kind`'s fields as read-only parameters, and return their checked values."""
+        node = self.node
+        given = {name: item.value for name, item in node.get_parameters_by_prefix("").items()}
+        values = {
+            name: value
+            for name, value in given.items()
+            if name not in _RCLPY_PARAMETERS and not name.startswith("qos_overrides.")
+        }
+        settings = parse_settings(kind, values, "parameters")
+        for name, field in kind.model_fields.items():
+            descriptor = ParameterDescriptor(description=field.description or "", read_only=True)
+            if name in values:
+                node.undeclare_parameter(name)
+            node.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
+        return settings
+
+    def warn(self, message: str) -> None:
+        """Log a fault that may come with every message, at most every few seconds."""
+        self.node.get_logger().warning(message, throttle_duration_sec=5.0)
+
+
+def run_node(name: str, body: Callable[[Runtime], None]) -> int:
+    """Run `body` as the node `name` and return the process's exit status."""
+    for variable, value in discovery_environment("localhost").items():
+        os.environ.setdefault(variable, value)
+    logging.basicConfig(format="%(message)s")
+    with stop_requests() as stop, contextlib.ExitStack() as cleanup:
+        # rclpy's own handlers would close the context before the node had finished.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        cleanup.callback(rclpy.try_shutdown)
+        node = Node(name, automatically_declare_parameters_from_overrides=True)
+        cleanup.callback(node.destroy_node)
+        executor = _make_executor()
+        cleanup.callback(executor.shutdown)
+        try:
+            body(Runtime(node, executor, stop))
+        except SoftLocomotionError as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            return BAD_INPUT
+    return 0
+
+
+def _make_executor() -> Any:
+    """The events executor takes less than half the time, but Humble does not have it."""
+    try:
+        from rclpy.experimental import EventsExecutor
+    except ImportError:
+        return SingleThreadedExecutor()
+    return EventsExecutor()

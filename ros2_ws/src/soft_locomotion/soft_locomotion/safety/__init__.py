@@ -1,0 +1,1 @@
+"""The mode machine and its guards: what stands between a policy and the motors."""

@@ -1,0 +1,30 @@
+"""The numbers in `config/safety.yaml`, which explains them."""
+
+from soft_locomotion.resources import share_directory
+from soft_locomotion.settings import Positive, Settings, load_settings
+
+
+class SafetyLimits(Settings):
+    """Gains, durations and thresholds of the mode machine."""
+
+    damping: Positive
+    scripted_kp: Positive
+    scripted_kd: Positive
+    crouch_height: Positive
+    lean_time_constant: Positive
+    tuck_seconds: Positive
+    rise_seconds: Positive
+    hold_seconds: Positive
+    handover_seconds: Positive
+    lower_seconds: Positive
+    release_seconds: Positive
+    still_joint_speed: Positive
+    still_seconds: Positive
+    settle_timeout: Positive
+    max_tilt: Positive
+    max_target_age: Positive
+
+
+def load_safety_limits() -> SafetyLimits:
+    """Return the shipped limits."""
+    return load_settings(SafetyLimits, share_directory() / "config" / "safety.yaml", "safety")

@@ -1,0 +1,80 @@
+"""Scripted postures, and the smooth moves between them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.kinematics import foot_positions, joint_angles
+from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.robot.state import JointCommand, RobotState
+from soft_locomotion.safety.limits import SafetyLimits
+
+_MAX_LEAN = 0.6  # m sideways per m of height; the legs reach no farther
+
+
+@dataclass(frozen=True)
+class Move:
+    """Go from the command of the moment to `goal`, which may itself be changing."""
+
+    seconds: float
+    goal: Callable[[], JointCommand]
+
+    def command(self, start: JointCommand, elapsed: float) -> JointCommand:
+        """Return the blend of targets and gains, which sets off and arrives with zero slope."""
+        share = 0.5 - 0.5 * math.cos(math.pi * min(max(elapsed / self.seconds, 0.0), 1.0))
+        goal = self.goal()
+        return JointCommand(
+            start.position + share * (goal.position - start.position),
+            start.kp + share * (goal.kp - start.kp),
+            start.kd + share * (goal.kd - start.kd),
+        )
+
+
+def uniform_command(position: Array, kp: float, kd: float) -> JointCommand:
+    """Return the command with those gains at every joint, and its targets clamped."""
+    return JointCommand(clamp_targets(position), np.full(12, kp), np.full(12, kd))
+
+
+class Postures:
+    """Commands that keep the feet below the trunk along gravity.
+
+    A Go1 that merely held its stand pose would tip over sideways on a slope of about 40%.
+    """
+
+    def __init__(self, stand_pose: Array, limits: SafetyLimits) -> None:
+        self._limits = limits
+        self._feet = foot_positions(stand_pose).reshape(4, 3)
+        self._lean = np.zeros(2)
+        self._time = -math.inf
+
+    def sense(self, state: RobotState) -> None:
+        """Follow the tilt in a valid sample."""
+        up = rotations.up_in_body(state.quaternion)
+        lean = np.clip(-up[:2] / max(up[2], 0.5), -_MAX_LEAN, _MAX_LEAN)
+        elapsed = max(state.time - self._time, 0.0)
+        self._lean += (lean - self._lean) * -math.expm1(-elapsed / self._limits.lean_time_constant)
+        self._time = state.time
+
+    def crouched(self) -> JointCommand:
+        """Return the command for feet under the hips and the belly just off the ground."""
+        return self._at_height(self._limits.crouch_height)
+
+    def upright(self) -> JointCommand:
+        """Return the command for the policy's stand pose."""
+        return self._at_height(-self._feet[:, 2].mean())
+
+    def released(self) -> JointCommand:
+        """Return the command for folded legs with no stiffness left."""
+        return uniform_command(go1().folded_pose, 0.0, self._limits.damping)
+
+    def _at_height(self, height: float) -> JointCommand:
+        feet = self._feet.copy()
+        feet[:, :2] += height * self._lean
+        feet[:, 2] = -height
+        limits = self._limits
+        return uniform_command(joint_angles(feet.ravel()), limits.scripted_kp, limits.scripted_kd)

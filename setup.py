@@ -1,0 +1,70 @@
+"""Builds with pip or colcon from the repository's root, and with colcon from `ros2_ws`."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "soft_locomotion"
+AT_ROOT = Path("ros2_ws").is_dir()
+HOME = Path("ros2_ws/src", NAME) if AT_ROOT else Path()
+MANIFEST = ElementTree.parse("package.xml").getroot()
+
+# Unofficial builds of the real rclpy, for Linux on x86-64 without a ROS installation.
+ROS_WHEELS = [
+    "ros-jazzy-rclpy==7.1.6",
+    "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
+    "ros-jazzy-diagnostic-msgs==5.3.6",
+    "ros-jazzy-nav-msgs==5.3.6",
+    "ros-jazzy-sensor-msgs==5.3.6",
+    "ros-jazzy-std-srvs==5.3.6",
+]
+SIM = ["numba>=0.60"]
+
+
+def files(folder: Path, pattern: str = "*") -> list[str]:
+    """Return the files in `folder` that match."""
+    return sorted(str(path) for path in folder.glob(pattern) if path.is_file())
+
+
+package_dir = {NAME: str(HOME / NAME), "soft_training": "training/soft_training"} if AT_ROOT else {}
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    package_dir=package_dir,
+    packages=find_packages(str(HOME)) + (find_packages("training") if AT_ROOT else []),
+    package_data={"": ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", files(HOME / "resource")),
+        # `ros2 launch` looks for executables here, where pip cannot put console scripts.
+        (f"lib/{NAME}", files(HOME / "scripts")),
+        (f"share/{NAME}", ["package.xml"]),
+        *(
+            (f"share/{NAME}/{folder}", files(Path(folder)))
+            for folder in ("launch", "policies", "config", "config/grounds", "config/recipes")
+        ),
+    ],
+    entry_points={"console_scripts": [f"soft-locomotion = {NAME}.cli.main:main"]},
+    install_requires=["numpy>=1.26", "onnxruntime>=1.17", "pydantic>=2.7", "PyYAML>=5.4", "tqdm"],
+    extras_require={
+        "sim": SIM,
+        "ros": ROS_WHEELS,
+        "train": [*SIM, "torch>=2.4", "onnx>=1.16", "tensorboard"],
+        "test": [
+            "catkin_pkg",
+            "colcon-core",
+            "colcon-python-setup-py",
+            "colcon-ros",
+            "import-linter",
+            "mujoco",
+            "mypy",
+            "pytest",
+            "ruff",
+            "types-PyYAML",
+            "types-tqdm",
+        ],
+    },
+)

@@ -1,0 +1,86 @@
+import json
+
+import onnx
+import pytest
+
+from soft_locomotion.cli.main import main
+from support import DATA, SHIPPED_POLICY, run_command
+
+
+def test_walk_prints_one_json_object_and_nothing_else(tmp_path):
+    result = run_command("walk", "--velocity", 0.4, "-1e-1", 0.3, "--json", cwd=tmp_path)
+    values = json.loads(result.stdout)
+    assert (result.returncode, values["fell"]) == (0, False)
+    assert values["tracking_error"] <= 0.2259
+    # Two to four feet share 128.5 N, which on this mattress means 17 to 29 mm.
+    assert 0.017 < values["mean_sinkage_m"] < 0.029
+
+
+def test_walk_takes_a_ground_file_a_slope_and_a_policy(capsys):
+    ground, policy = str(DATA / "ground_v1.yaml"), str(SHIPPED_POLICY)
+    assert main(["walk", "--ground", ground, "--slope", "15", "--policy", policy]) == 0
+    assert "Walked 5.0 s without a fall" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", ["walk", "train", "launch"])
+def test_help_has_an_example(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert f"example:\n  soft-locomotion {command} " in capsys.readouterr().out
+
+
+@pytest.fixture
+def bad_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cut.onnx").write_bytes(SHIPPED_POLICY.read_bytes()[:5000])
+    foreign = onnx.load(SHIPPED_POLICY)
+    del foreign.metadata_props[:]
+    onnx.save(foreign, tmp_path / "foreign.onnx")
+    ground = (DATA / "ground_v1.yaml").read_text()
+    (tmp_path / "misspelt.yaml").write_text(ground.replace("c_down", "c_dwon"))
+    (tmp_path / "negative.yaml").write_text(ground.replace("1800", "-5"))
+    (tmp_path / "recipe.yaml").write_text("learner:\n  epoch: 2\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("walk --policy none.onnx", "cannot read the policy file none.onnx: No such file"),
+        ("walk --policy cut.onnx", "cut.onnx: not a whole ONNX model"),
+        ("walk --policy foreign.onnx", "foreign.onnx: an ONNX model without a policy's metadata"),
+        ("walk --policy .", "cannot read the policy file"),
+        ("walk --ground matress", "unknown ground 'matress'; did you mean 'mattress'?"),
+        ("walk --ground lava", "choose from carpet, foam, mattress, rigid"),
+        (
+            "walk --ground misspelt.yaml",
+            "misspelt.yaml: unknown key 'c_dwon'; did you mean 'c_down'",
+        ),
+        ("walk --ground negative.yaml", "negative.yaml: 'k_min' is -5"),
+        ("walk --velocity nan 0 0", "'nan' is not a finite number"),
+        ("walk --velocity 0 -inf 0", "'-inf' is not a finite number"),
+        ("walk --slope 400", "slope should be within 100%"),
+        ("walk --seconds 0", "--seconds should be"),
+        ("walk --backend bullet", "unknown backend 'bullet'"),
+        ("wlak", "invalid choice"),
+        ("launch sim policy:=cut.onnx", "cut.onnx: not a whole ONNX model"),
+        ("launch sim policy:=none.onnx", "cannot read the policy file"),
+        ("launch sim ground:=negative.yaml", "'k_min' is -5"),
+        ("launch sim grund:=foam", "unknown key 'grund'; did you mean 'ground'?"),
+        ("launch sim slope:=nan", "'slope' is 'nan': should be a finite number"),
+        ("launch sim delay:=15", "delay should be from 0 to 0.1 s"),
+        ("launch sim namespace:=my-robot", "'namespace' is 'my-robot'"),
+        ("launch sim foam", "should have the form name:=value"),
+        ("train --out run --config recipe.yaml", "'learner.epoch'; did you mean 'epochs'?"),
+        ("train --out run --config papr", "unknown recipe 'papr'; did you mean 'paper'?"),
+        ("train --out run --minutes -1", "--minutes should be a positive number"),
+        ("train --out run --resume", "nothing to resume"),
+        ("train --out cut.onnx", "cannot write into cut.onnx"),
+    ],
+)
+def test_bad_input_gets_one_clear_line(bad_files, capfd, line, message):
+    assert main(line.split()) == 2
+    output = capfd.readouterr()
+    assert (output.out, len(output.err.splitlines())) == ("", 1)
+    assert message in output.err
+    assert not (bad_files / "run").exists()

@@ -1,0 +1,28 @@
+import os
+import sys
+
+import pytest
+
+from soft_locomotion.control.policy import Policy
+
+# Set before anything starts rclpy, and inherited by every process that a test starts.
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(70 + os.getpid() % 30)
+os.environ.pop("ROS_STATIC_PEERS", None)
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+def _refuse_all_but_loopback(event, arguments):
+    if event in ("socket.bind", "socket.connect", "socket.sendto", "socket.sendmsg"):
+        address = arguments[1]
+        if isinstance(address, tuple) and address[0] not in ("127.0.0.1", "::1", "localhost"):
+            raise RuntimeError(f"tests stay on loopback; refused {address[0]}")
+
+
+sys.addaudithook(_refuse_all_but_loopback)
+
+
+@pytest.fixture(scope="session")
+def policy():
+    return Policy()

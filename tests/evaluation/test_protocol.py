@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from soft_locomotion import Controller, JointCommand
+from soft_locomotion.evaluation import protocol
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.sim.interface import Scene, Start
+from soft_locomotion.sim.native.simulator import NativeSimulator
+
+
+class Statue:
+    """Stands in for a controller, and only holds the stand pose with that stiffness."""
+
+    period = 0.01
+    stand_pose = np.tile([0.0, 0.8, -1.5], 4)
+
+    def __init__(self, kp):
+        self.command = JointCommand(self.stand_pose, np.full(12, kp), np.ones(12))
+
+    def reset(self):
+        pass
+
+    def step(self, state, velocity):
+        return self.command
+
+
+class OneByOne:
+    """Gives each robot a `Controller` of its own, as a user's program would."""
+
+    def __init__(self, count):
+        self.controllers = [Controller.load() for _ in range(count)]
+        self.period, self.stand_pose = self.controllers[0].period, self.controllers[0].stand_pose
+
+    def reset(self):
+        for controller in self.controllers:
+            controller.reset()
+
+    def step(self, state, velocities):
+        velocities = np.broadcast_to(velocities, (len(self.controllers), 3))
+        commands = [
+            vars(controller.step(state.of_robot(robot), velocities[robot])).values()
+            for robot, controller in enumerate(self.controllers)
+        ]
+        return JointCommand(*map(np.array, zip(*commands, strict=True)))
+
+
+def test_a_robot_that_does_not_move_scores_the_mean_length_of_a_command():
+    """The mean distance from a cube's centre to a point in it is 0.9606 half-sides."""
+    result = protocol.run_cell(Statue(60.0), NativeSimulator(512), SoftLaw.rigid(0.7))
+    assert result.falls == 0
+    assert result.tracking_error == pytest.approx(0.9606, abs=0.03)
+
+
+def test_a_robot_that_collapses_counts_as_fallen_and_has_no_score():
+    result = protocol.run_cell(Statue(0.0), NativeSimulator(4), protocol.grid_law(1000.0, 100.0))
+    assert (result.tracking_error, result.falls) == (None, 4)
+
+
+@pytest.mark.parametrize("cell", protocol.standard_grid())
+def test_the_shipped_policy_beats_the_paper_without_a_fall(policy, cell):
+    result = protocol.run_cell(
+        Controller(policy), NativeSimulator(64), protocol.standard_grid()[cell]
+    )
+    assert result.falls == 0
+    assert result.tracking_error <= 0.2259
+
+
+def test_single_controllers_and_the_papers_time_step_give_the_same_score(policy):
+    law = protocol.grid_law(1000.0, 400.0)
+    batched = protocol.run_cell(Controller(policy), NativeSimulator(16), law)
+    single = protocol.run_cell(OneByOne(16), NativeSimulator(16), law)
+    fine = protocol.run_cell(Controller(policy), NativeSimulator(16, time_step=0.0002), law)
+    assert single.tracking_error == pytest.approx(batched.tracking_error, abs=1e-3)
+    assert fine.tracking_error == pytest.approx(batched.tracking_error, abs=0.01)
+
+
+@pytest.mark.parametrize("law", [SoftLaw.rigid(0.7), protocol.grid_law(1500.0, 60.0)])
+def test_at_zero_command_the_feet_stay_down(policy, law):
+    controller, simulator = Controller(policy), NativeSimulator()
+    simulator.place(Scene(law, delay=0.015), Start.resting(controller.stand_pose))
+    snapshots = list(protocol.episode_steps(controller, simulator, np.zeros(3), 6.0))[100:]
+    assert min(snapshot.foot_load.min() for snapshot in snapshots) > 1.0
+    assert np.linalg.norm(snapshots[-1].position - snapshots[0].position) < 0.02

@@ -1,0 +1,87 @@
+import itertools
+import time
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Float32MultiArray, String
+
+from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.sim.native.simulator import NativeSimulator
+from soft_training.recipe import load_recipe
+from soft_training.task import Task
+
+# Another order than ours, and a joint that is not a leg's.
+NAMES = [*sorted(JOINT_NAMES), "camera_pan_joint"]
+ORDER = [JOINT_NAMES.index(name) for name in NAMES[:-1]]
+
+
+def record_training_run(policy, steps):
+    """Return the command, and each step's sensors, observation and action, from training."""
+    recipe = load_recipe()
+    steady = recipe.commands.model_copy(update={"changes_per_second": 0.0})
+    recipe = recipe.model_copy(update={"episode_seconds": 1e6, "commands": steady})
+    assert recipe.contract() == policy.metadata.contract
+    clock_cosine = -2
+    for seed in itertools.count():
+        task = Task(recipe, NativeSimulator(body_contact=False), np.random.default_rng(seed))
+        if task.commands.all() and task.observation[0, clock_cosine] == 1.0:
+            break  # a walking episode whose gait clock starts at zero, as a controller's does
+    run = []
+    for _ in range(steps):
+        action, _ = policy.infer(task.observation)
+        run.append((task.measured.of_robot(0), task.observation[0], action[0]))
+        assert not task.step(action).fell
+    return task.commands[0].tolist(), run
+
+
+def sensor_messages(state, start):
+    joints, imu = JointState(name=NAMES), Imu()
+    joints.position = [*state.joint_position[ORDER].tolist(), 9.0]
+    joints.velocity = [*state.joint_velocity[ORDER].tolist(), 9.0]
+    turn, rate = imu.orientation, imu.angular_velocity
+    turn.w, turn.x, turn.y, turn.z = state.quaternion.tolist()
+    rate.x, rate.y, rate.z = state.angular_velocity.tolist()
+    for stamp in (joints.header.stamp, imu.header.stamp):
+        stamp.sec, stamp.nanosec = divmod(round(1e9 * state.time) + int(start * 1e9), 10**9)
+    return joints, imu
+
+
+def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, policy):
+    (vx, vy, wz), run = record_training_run(policy, 45)
+    observations = probe.listen(Float32MultiArray, "controller/observation")
+    targets = probe.listen(JointState, "joint_targets")
+    commands = probe.listen(TwistStamped, "controller/command")
+    node = probe.node
+    sensors = (
+        node.create_publisher(JointState, "joint_states", 10),
+        node.create_publisher(Imu, "imu/data", 10),
+    )
+    cmd_vel, velocity = node.create_publisher(Twist, "cmd_vel", 10), Twist()
+    velocity.linear.x, velocity.linear.y, velocity.angular.z = vx, vy, wz
+    node.create_publisher(String, "mode", probe.latched).publish(String(data="walking"))
+    probe.start_node("controller")
+
+    def answered(state, start, observation, patience):
+        pair = sensor_messages(state, start)
+        for publisher, message in zip(sensors, pair, strict=True):
+            publisher.publish(message)
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline:
+            probe.executor.spin_once(0.02)
+            stamps = [answers[-1].header.stamp for answers in (targets, commands) if answers]
+            seen = observations[-1].data if observations else np.inf
+            if stamps == [pair[0].header.stamp] * 2 and np.abs(observation - seen).max() <= 1e-5:
+                return True
+        return False
+
+    # Until all topics are matched, start over: an earlier stamp resets the node.
+    for start in range(1000, 900, -1):
+        cmd_vel.publish(velocity)
+        if answered(run[0][0], start, run[0][1], patience=0.5):
+            break
+    contract = policy.metadata.contract
+    for state, observation, action in run[1:]:
+        assert answered(state, start, observation, patience=30.0)
+        assert targets[-1].name == list(JOINT_NAMES)
+        np.testing.assert_allclose(targets[-1].position, contract.targets(action), atol=1e-5)

@@ -1,0 +1,189 @@
+import numpy as np
+import pytest
+
+from soft_locomotion import Controller, RobotState
+from soft_locomotion.evaluation.metrics import has_fallen
+from soft_locomotion.evaluation.protocol import grid_law
+from soft_locomotion.ground.files import load_ground
+from soft_locomotion.robot import rotations
+from soft_locomotion.safety.guards import Target
+from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.safety.mode_machine import ModeMachine
+from soft_locomotion.safety.modes import Mode
+from soft_locomotion.sim.interface import Scene
+from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.sim.native.simulator import NativeSimulator
+
+MATTRESS = load_ground("mattress").contact_law()
+
+
+class Rig:
+    """Simulator, controller and mode machine, wired as the nodes wire them."""
+
+    def __init__(self, policy, law=MATTRESS, slope=0.0, heading=0.0):
+        self.simulator, self.controller = NativeSimulator(), Controller(policy)
+        self.machine = ModeMachine(policy.metadata.contract, load_safety_limits())
+        place_lying(self.simulator, Scene(law, slope, 0.015), heading)
+        self.velocity, self.controller_alive = (0.0, 0.0, 0.0), True
+        self.snapshots, self.commands = [], []
+        self.run(0.1)
+
+    def step(self):
+        snapshot, mode = self.simulator.read(), self.machine.mode
+        state = snapshot.state.of_robot(0)
+        if mode.runs_policy:
+            answer = self.controller.step(state, np.multiply(self.velocity, mode is Mode.WALKING))
+        else:
+            answer = self.controller.follow(state, snapshot.joint_torque[0])
+        if self.controller_alive:
+            self.machine.target = Target(state.time, answer.position)
+        self.commands.append(self.machine.update(state))
+        self.snapshots.append(snapshot)
+        self.simulator.step(self.commands[-1])
+
+    def run(self, seconds):
+        for _ in range(round(seconds / 0.01)):
+            self.step()
+        return self.snapshots[-round(seconds / 0.01) :]
+
+    def run_until(self, mode):
+        first = len(self.snapshots)
+        while self.machine.mode is not mode:
+            assert len(self.snapshots) - first < 800, self.machine.stop_cause
+            self.step()
+        return self.snapshots[first:]
+
+    def stand(self):
+        assert self.machine.stand().accepted
+        return self.run_until(Mode.STANDING)
+
+
+def largest_torque_step(snapshots):
+    return np.abs(np.diff([snapshot.joint_torque for snapshot in snapshots], axis=0)).max()
+
+
+SOFTEST = grid_law(1000.0, 20.0)
+SCENES = {
+    "rigid": (load_ground("rigid").contact_law(), 0.0, 0.0),
+    "mattress": (MATTRESS, 0.0, 0.0),
+    "softest": (SOFTEST, 0.0, 0.0),
+    "softest, across 20%": (SOFTEST, 0.2, np.pi / 2),
+    "mattress, up 30%": (MATTRESS, 0.3, 0.0),
+    "mattress, down 30%": (MATTRESS, 0.3, np.pi),
+    "mattress, across 30%": (MATTRESS, 0.3, np.pi / 2),
+    "foam, up 51%": (load_ground("foam").contact_law(), 0.51, 0.0),
+    "foam, down 51%": (load_ground("foam").contact_law(), 0.51, np.pi),
+    "foam, across 51%": (load_ground("foam").contact_law(), 0.51, -np.pi / 2),
+}
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_it_stands_up_walks_and_lies_down_smoothly(policy, scene):
+    rig = Rig(policy, *SCENES[scene])
+    assert rig.snapshots[-1].height[0] < 0.1
+    rising, standing = rig.stand(), rig.run(2.0)
+    assert largest_torque_step(rising + standing) < 2.0
+    assert min(snapshot.height[0] for snapshot in standing) > 0.2
+    assert np.abs(standing[-1].planar_velocity).max() < 0.1
+    assert set(rig.commands[-1].kp) == {policy.metadata.contract.kp}
+
+    rig.velocity = (0.5, 0.0, 0.0)
+    assert rig.machine.walk().accepted
+    walking = rig.run(2.0)
+    speed = np.mean([snapshot.planar_velocity[0, 0] for snapshot in walking[100:]])
+    assert speed == pytest.approx(0.5, abs=0.2)
+    assert not any(has_fallen(snapshot) for snapshot in standing + walking)
+
+    assert rig.machine.lie_down().accepted
+    lying = rig.run_until(Mode.PASSIVE)
+    gains = [command.kp[0] for command in rig.commands[-len(lying) :]]
+    lowering = lying[np.flatnonzero(np.diff(gains))[0] :]
+    assert lowering[0].foot_load.min() > 1.0
+    assert largest_torque_step(lowering) < 2.0
+    assert max(np.linalg.norm(snapshot.linear_velocity) for snapshot in lowering) < 0.5
+    assert rig.run(0.5)[-1].height[0] < 0.1
+
+
+def test_while_standing_the_policy_catches_a_push(policy):
+    rig = Rig(policy, SOFTEST)
+    rig.stand()
+    rig.run(1.0)
+    rig.simulator.push(np.array([0]), np.array([[0.0, 0.6, 0.0]]))
+    assert rig.run(3.0)[-1].height[0] > 0.2
+    assert rig.machine.mode is Mode.STANDING
+
+
+def test_walking_may_begin_during_the_handover(policy):
+    rig = Rig(policy, SOFTEST)
+    rig.stand()
+    rig.velocity = (0.8, 0.4, 0.5)
+    assert rig.machine.walk().accepted
+    assert not any(has_fallen(snapshot) for snapshot in rig.run(2.0))
+
+
+def test_it_stays_passive_until_told_and_starts_from_where_the_joints_are(policy):
+    rig = Rig(policy)
+    rig.velocity = (1.0, 0.0, 0.0)
+    assert "has to be standing" in rig.machine.walk().message
+    rig.run(0.5)
+    assert all(not command.kp.any() for command in rig.commands)
+    rig.machine.stand()
+    measured = rig.run(0.01)[0].state.joint_position[0]
+    np.testing.assert_allclose(rig.commands[-1].position, np.maximum(measured, -2.721), atol=2e-3)
+    assert rig.commands[-1].kp.max() < 0.1
+
+
+def test_lying_down_may_interrupt_standing_up(policy):
+    rig = Rig(policy)
+    rig.machine.stand()
+    rig.run(1.8)
+    assert rig.machine.lie_down().accepted
+    assert largest_torque_step(rig.run_until(Mode.PASSIVE)) < 2.0
+
+
+def test_a_silent_controller_ends_in_damping_and_blocks_standing(policy):
+    rig = Rig(policy)
+    rig.stand()
+    rig.controller_alive = False
+    assert len(rig.run_until(Mode.EMERGENCY_STOP)) <= 11
+    assert "stale joint targets" in rig.machine.stop_cause
+    assert not rig.commands[-1].kp.any()
+    assert "stale joint targets" in rig.machine.stand().message
+    rig.machine.clear_estop()
+    assert not rig.machine.stand().accepted
+
+
+@pytest.mark.parametrize(
+    ("change", "target", "cause"),
+    [
+        ({"quaternion": rotations.about_axis(0, 1.1)}, 0.0, "tilt of 63 degrees"),
+        ({"joint_position": np.full(12, np.nan)}, 0.0, "joint_position is not finite"),
+        ({"quaternion": np.zeros(4)}, 0.0, "unit length"),
+        ({}, np.nan, "targets are not finite"),
+    ],
+)
+def test_a_fault_damps_at_once_and_names_its_cause(policy, change, target, cause):
+    rig = Rig(policy)
+    state = rig.stand()[-1].state.of_robot(0)
+    rig.machine.target = Target(state.time, rig.controller.stand_pose + target)
+    command = rig.machine.update(RobotState(**{**vars(state), **change}))
+    assert cause in rig.machine.stop_cause
+    assert not command.kp.any()
+    assert np.isfinite(command.position).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_order_of_requests_gets_torque_out_of_an_emergency_stop(policy, seed):
+    rig, random = Rig(policy), np.random.default_rng(seed)
+    rig.velocity = (0.5, 0.0, 0.0)
+    requests = ["stand", "walk", "lie_down", "estop", "clear_estop"]
+    limp, modes = True, set()
+    for request in random.choice(requests, 60, p=[0.35, 0.25, 0.1, 0.1, 0.2]):
+        latched = rig.machine.mode is Mode.EMERGENCY_STOP
+        reply = getattr(rig.machine, request)()
+        assert not (latched and reply.accepted and request not in ("estop", "clear_estop"))
+        limp = request == "estop" or (limp and not (request == "stand" and reply.accepted))
+        steps = len(rig.run(random.choice([0.01, 0.2, 2.0])))
+        assert not (limp and any(command.kp.any() for command in rig.commands[-steps:]))
+        modes.add(rig.machine.mode)
+    assert modes >= {Mode.EMERGENCY_STOP, Mode.STANDING_UP}

@@ -1,0 +1,18 @@
+import subprocess
+import sys
+
+import pytest
+
+
+def test_the_suite_refuses_addresses_beyond_loopback():
+    """The event is raised by hand: no socket is involved."""
+    with pytest.raises(RuntimeError, match="loopback"):
+        sys.audit("socket.sendto", None, ("192.0.2.1", 9))
+
+
+def test_the_controller_loads_neither_ros_nor_torch_nor_numba():
+    program = (
+        "import sys; from soft_locomotion import Controller; Controller.load(); "
+        "print([name for name in ('rclpy', 'torch', 'numba', 'onnx') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

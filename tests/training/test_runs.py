@@ -1,0 +1,116 @@
+import json
+import shutil
+import signal
+import subprocess
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from soft_locomotion import SoftLocomotionError
+from soft_locomotion.control.policy import Policy
+from soft_training.checkpoint import load_checkpoint, save_checkpoint
+from soft_training.run import train
+from support import COMMAND, DATA, TINY_RECIPE, run_command, wait_until
+
+
+def saved(out):
+    return torch.load(out / "checkpoint.pt", weights_only=True)
+
+
+def test_a_seed_fixes_the_run(tmp_path):
+    for name, seed in [("first", 1), ("again", 1), ("other", 2)]:
+        assert train(tmp_path / name, str(TINY_RECIPE), seed=seed).finished
+    first, again, other = (
+        saved(tmp_path / name)["agent"]["actor.layer0.weight"]
+        for name in ("first", "again", "other")
+    )
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_the_command_writes_a_policy_a_log_and_a_progress_bar(tmp_path):
+    result = run_command("train", "--config", TINY_RECIPE, "--seed", 3, "--out", tmp_path, "--json")
+    assert json.loads(result.stdout)["samples"] == 4 * 32 * 8
+    assert "Training 100%" in result.stderr
+    provenance = Policy(tmp_path / "policy.onnx").metadata.provenance
+    assert (provenance.seed, provenance.samples, provenance.recipe["robots"]) == (3, 1024, 32)
+    log = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert [event.step for event in log.Scalars("task/tracking_error")] == [1, 2, 3, 4]
+
+
+def test_the_paper_recipe_runs(tmp_path):
+    (tmp_path / "short.yaml").write_text("base: paper\niterations: 2\nrobots: 16\n")
+    assert train(tmp_path / "run", str(tmp_path / "short.yaml")).samples == 2 * 16 * 400
+    policy = Policy(tmp_path / "run" / "policy.onnx")
+    assert len(policy.metadata.examples[0].observation) == 288
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, stop, status):
+    command = [*COMMAND, "train", "--config", TINY_RECIPE, "--minutes", "10", "--out", tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until((tmp_path / "policy.onnx").exists)
+            # The file is being replaced all the while, and is whole every time that it is read.
+            wait_until(lambda: saved(tmp_path)["progress"]["iterations"] >= 10)
+            with pytest.raises(SoftLocomotionError, match="another run is training"):
+                train(tmp_path, resume=True)
+        finally:
+            process.send_signal(stop)
+    assert process.returncode == status
+    before = saved(tmp_path)
+
+    result = train(tmp_path, minutes=(before["progress"]["seconds"] + 0.01) / 60, resume=True)
+    after = saved(tmp_path)
+    assert result.finished
+    assert result.iterations > before["progress"]["iterations"] >= 10
+    learner = after["recipe"]["learner"]
+    updates = result.iterations * learner["epochs"] * learner["minibatches"]
+    assert after["optimiser"]["state"][0]["step"] == updates
+    assert after["agent"]["observation_normaliser.count"] == result.iterations * 32
+
+
+@pytest.fixture
+def old_run(tmp_path):
+    return shutil.copytree(DATA / "run_v1", tmp_path / "run")
+
+
+def test_a_version_1_checkpoint_resumes_with_its_weights(old_run):
+    before = saved(old_run)["agent"]
+    assert train(old_run, resume=True).iterations == 4
+    assert all(torch.equal(before[name], value) for name, value in saved(old_run)["agent"].items())
+    longer = saved(old_run)["progress"]["seconds"] + 0.01
+    assert train(old_run, minutes=longer / 60, resume=True).iterations > 4
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "already has a checkpoint.pt; pass --resume"),
+        ({"resume": True, "config": "paper"}, "another recipe"),
+        ({"resume": True, "seed": 9}, "made with seed 0"),
+    ],
+)
+def test_an_existing_run_is_not_overwritten(old_run, options, message):
+    with pytest.raises(SoftLocomotionError, match=message):
+        train(old_run, **options)
+    assert (old_run / "checkpoint.pt").read_bytes() == (DATA / "run_v1/checkpoint.pt").read_bytes()
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("a checkpoint ran code",)
+
+
+def test_bad_checkpoints_are_refused(old_run):
+    path, contents = old_run / "checkpoint.pt", saved(old_run)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(SoftLocomotionError, match="damaged"):
+        load_checkpoint(path)
+    save_checkpoint(path, {**contents, "agent": Trap()})
+    with pytest.raises(SoftLocomotionError, match="damaged"):
+        load_checkpoint(path)
+    save_checkpoint(path, {**contents, "format_version": 2})
+    with pytest.raises(SoftLocomotionError, match="version 2 is newer"):
+        load_checkpoint(path)

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+from soft_locomotion.robot import rotations
+from soft_locomotion.sim.native.simulator import NativeSimulator
+from soft_training.randomisation import draw_commands, draw_scene
+from soft_training.recipe import load_recipe
+from soft_training.sensors import Sensors
+from soft_training.task import Task
+from support import TINY_RECIPE
+
+PAPER = load_recipe("paper")
+
+
+def test_the_paper_recipe_has_the_published_numbers():
+    assert (PAPER.iterations, PAPER.robots, PAPER.time_step) == (20000, 400, 1 / 5000)
+    assert (PAPER.control.period, PAPER.episode_seconds) == (1 / 100, 4.0)
+    assert PAPER.robots * PAPER.steps_per_iteration == 160_000
+    assert PAPER.robot.delay == (0.01, 0.02)
+    assert (PAPER.ground.k_max_ratio, PAPER.ground.c_up_ratio) == ((1.5, 2.5), (0.2, 0.8))
+    deltas = [band.delta for _, band in PAPER.barrier_reward.bands]
+    assert deltas == [0.05, 0.01, 0.02, 0.02, 0.02, 0.04, 0.2, 0.3, 0.2, 2.0]
+
+
+@pytest.mark.parametrize(("iteration", "share"), [(0, 0), (4000, 0), (5500, 0.5), (7000, 1)])
+def test_the_papers_curriculum_goes_from_hard_to_soft(iteration, share):
+    scene = draw_scene(PAPER, np.random.default_rng(0), 4000, iteration)
+    assert np.mean(scene.law.k_min < 1e5) == pytest.approx(share, abs=0.03)
+
+
+def test_each_robot_gets_its_own_slope_ground_and_delay():
+    scene = draw_scene(PAPER, np.random.default_rng(0), 4000, 20000)
+    law = scene.law
+    for values, (low, high) in [
+        (scene.slope, (0.0, 0.51)),
+        (scene.delay, (0.01, 0.02)),
+        (law.k_max / law.k_min, (1.5, 2.5)),
+        (law.c_up / law.c_down, (0.2, 0.8)),
+    ]:
+        quantiles = np.quantile(values, [0.0, 0.5, 1.0])
+        np.testing.assert_allclose(
+            quantiles, [low, (low + high) / 2, high], atol=0.03 * (high - low)
+        )
+
+
+def test_a_share_of_commands_is_to_stand():
+    commands = draw_commands(PAPER.commands, np.random.default_rng(0), 10000)
+    assert np.mean(~commands.any(axis=1)) == pytest.approx(0.1, abs=0.01)
+
+
+def test_sensor_offsets_last_an_episode_and_noise_does_not():
+    recipe, random = load_recipe(), np.random.default_rng(0)
+    simulator = NativeSimulator(500, body_contact=False)
+    Task(recipe, simulator, random)
+    truth, sensors = simulator.read().state, Sensors(recipe.sensors, random, 500)
+    sensors.recalibrate(np.arange(500))
+    samples = [sensors.measure(truth) for _ in range(200)]
+    limits = recipe.sensors
+    for read, offset, noise in [
+        (lambda s: s.angular_velocity, limits.gyro_bias, limits.gyro_noise),
+        (lambda s: s.joint_position, limits.joint_zero_offset, limits.joint_position_noise),
+        (
+            lambda s: rotations.up_in_body(s.quaternion)[:, :2],
+            limits.tilt_offset,
+            limits.tilt_noise,
+        ),
+    ]:
+        errors = np.array([read(sample) - read(truth) for sample in samples])
+        assert errors.mean(axis=0).std() == pytest.approx(offset / np.sqrt(3), rel=0.1)
+        assert errors.std(axis=0).mean() == pytest.approx(noise / np.sqrt(3), rel=0.1)
+
+
+def test_fallen_and_timed_out_robots_start_again():
+    recipe = load_recipe(TINY_RECIPE).model_copy(update={"episode_seconds": 1.0})
+    simulator = NativeSimulator(recipe.robots, body_contact=False)
+    task = Task(recipe, simulator, np.random.default_rng(0))
+    fold_up = np.tile([0.0, 3.0, -6.0], (recipe.robots, 4)).astype(np.float32)
+    falls = time_outs = 0
+    for _ in range(100):
+        feedback = task.step(fold_up)
+        assert np.all(feedback.rewards[feedback.fell, 0] == -10.0)
+        assert np.all(simulator.read().height[feedback.fell | feedback.timed_out] > 0.25)
+        falls, time_outs = falls + feedback.fell.sum(), time_outs + feedback.timed_out.sum()
+    assert falls > recipe.robots
+    assert time_outs > 0
