@@ -8,18 +8,18 @@ format_version: 1
 iterations: 2000
 robots: 1024
 steps_per_iteration: 24
-episode_seconds: 8.0
+episode_seconds: 6.0
 time_step: 0.0025
 checkpoint_seconds: 30
 
 control:
   period: 0.01
   stand_pose: [0.0, 0.78, -1.48] # hip, thigh, calf of the front right leg
-  kp: 35.0
-  kd: 0.8
+  kp: 40.0
+  kd: 1.0
   action_scale: 0.25 # rad of target per unit of action
   gait:
-    period: 0.46
+    period: 0.4
     stand_below: 0.03 # norm of the command
   observation:
     - { signal: up }
@@ -35,14 +35,15 @@ control:
 
 commands:
   limit: [1.1, 1.1, 1.1] # vx, vy, wz
-  stand_share: 0.12
+  stand_share: 0.08
+  first_stand_share: 0.35 # of the commands that episodes begin with
   slow_share: 0.15 # scaled down to between 5 and 50%
   axis_off_chance: 0.1 # of each component being zero
   changes_per_second: 0.4
 
 ground:
   soft_share: [[50, 0.0], [300, 0.8]] # the rest is rigid
-  max_slope: [[100, 0.0], [600, 0.51]] # rise over run
+  max_slope: [[100, 0.0], [700, 0.51]] # rise over run
   level_share: 0.4
   steepest_share: 0.2 # at max_slope; the rest are drawn from 0 to that
   k_min: [700, 40000] # drawn log-uniformly
@@ -88,22 +89,22 @@ standard_reward:
   linear_tracking: 8.0
   yaw_tracking: 4.0
   tracking_sharpness: 4.0
-  fine_tracking: 10.0
-  fine_tracking_sharpness: 4.0
+  fine_tracking: 16.0
+  fine_tracking_sharpness: 5.0
   penalty_scale: 0.2
   penalties: # sums of squares, but for power, lifted feet and standing joint speed
     foot_slip: 0.3
     target_step: 0.5
     target_second_difference: 0.6
-    tilt: 7.0
+    tilt: 5.0
     torque: 0.0005
-    power: 0.004
+    power: 0.003
     target_offset: 0.0
     joint_offset: 0.0
-    foot_placement: 12.0
+    foot_placement: 6.0
     standing_lifted_feet: 0.7
     standing_joint_speed: 0.1
-  fall: -10.0
+  fall: -100.0
 
 barrier_reward:
   # sum: scale x the sum of the barriers. exponential: exp of that, each barrier less its peak.
@@ -113,7 +114,7 @@ barrier_reward:
   swing_height: 0.085 # of the sole above the undisturbed surface
   bands:
     gait: { bounds: [-0.6, 2.0], delta: 0.1 }
-    foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01, weight: 0.5 }
+    foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01 }
     roll_joint: { bounds: [-0.5235988, 0.5235988], delta: 0.08 }
     hip_joint: { bounds: [-0.7853982, 0.7853982], delta: 0.08 }
     knee_joint: { bounds: [-1.2566371, 0.3926991], delta: 0.08 }
@@ -139,18 +140,18 @@ learner:
     - { signal: standing }
   mirror_symmetry: true
   bfloat16: true # where the processor has it; the exported policy is float32
-  epochs: 3
-  minibatches: 6
-  discount: 0.985
-  gae_lambda: 0.95
+  epochs: 2
+  minibatches: 8
+  discount: 0.98
+  gae_lambda: 0.85
   clip: 0.2
-  barrier_share: 0.4 # of the policy's objective
+  barrier_share: 0.35 # of the policy's objective
   value_weight: 1.0
   estimator_weight: 1.0
   entropy_weight: 0.002
   max_gradient_norm: 1.0
   learning_rate: [[0, 0.002], [1000, 0.001], [2000, 0.00003]]
-  target_kl: 0.02 # the rate is lowered to hold this; null follows the schedule alone
+  target_kl: 0.08 # the rate is lowered to hold this; null follows the schedule alone
   first_deviation: 0.7
   min_deviation: [[0, 0.1]]
   max_deviation: [[0, 1.0]]

@@ -34,7 +34,8 @@ control:
 
 commands:
   limit: [1.0, 1.0, 1.0] # paper (its evaluation)
-  stand_share: 0.1 # framework
+  stand_share: 0.1
+  first_stand_share: 0.1 # framework
   slow_share: 0.0
   axis_off_chance: 0.0
   changes_per_second: 0.0

@@ -78,7 +78,7 @@ def test_fallen_and_timed_out_robots_start_again():
     falls = time_outs = 0
     for _ in range(100):
         feedback = task.step(fold_up)
-        assert np.all(feedback.rewards[feedback.fell, 0] == -10.0)
+        assert np.all(feedback.rewards[feedback.fell, 0] == recipe.standard_reward.fall)
         assert np.all(simulator.read().height[feedback.fell | feedback.timed_out] > 0.25)
         falls, time_outs = falls + feedback.fell.sum(), time_outs + feedback.timed_out.sum()
     assert falls > recipe.robots

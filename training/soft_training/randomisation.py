@@ -52,13 +52,17 @@ def draw_start(robot: RobotRecipe, random: np.random.Generator, count: int, pose
     )
 
 
-def draw_commands(commands: CommandRecipe, random: np.random.Generator, count: int) -> Array:
-    """Return (count, 3) vx, vy, wz."""
+def draw_commands(
+    commands: CommandRecipe, random: np.random.Generator, count: int, first: bool = False
+) -> Array:
+    """Return (count, 3) vx, vy, wz; `first` if they begin an episode."""
     drawn: Array = random.uniform(-1.0, 1.0, (count, 3)) * commands.limit
     drawn *= random.random((count, 3)) >= commands.axis_off_chance
     slow = random.random((count, 1)) < commands.slow_share
     drawn *= np.where(slow, random.uniform(0.05, 0.5, (count, 1)), 1.0)
-    drawn *= random.random((count, 1)) >= commands.stand_share
+    drawn *= random.random((count, 1)) >= (
+        commands.first_stand_share if first else commands.stand_share
+    )
     return drawn
 
 

@@ -75,6 +75,7 @@ class CommandRecipe(Settings):
 
     limit: tuple[Positive, Positive, Positive]
     stand_share: Fraction
+    first_stand_share: Fraction
     slow_share: Fraction
     axis_off_chance: Fraction
     changes_per_second: NonNegative

@@ -126,7 +126,7 @@ class Task:
         self._simulator.place(scene, start, robots)
         self._sensors.recalibrate(robots)
         self._scene_values[:, robots] = privileged.scene_values(scene)
-        self.commands[robots] = randomisation.draw_commands(recipe.commands, random, count)
+        self.commands[robots] = randomisation.draw_commands(recipe.commands, random, count, True)
         self._target[robots] = self._previous_target[robots] = self._pose
         self._steps_left[robots] = self._episode_steps
         phase = math.pi * random.integers(0, 2, count)

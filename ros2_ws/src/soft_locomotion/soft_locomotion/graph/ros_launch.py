@@ -43,6 +43,7 @@ def _actions(graph: Graph) -> list[Any]:
         Node(
             package="soft_locomotion",
             executable=executable,
+            exec_name=executable,
             namespace=graph.namespace,
             parameters=[
                 {

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -72,6 +73,8 @@ def run_node(name: str, body: Callable[[Runtime], None]) -> int:
     for variable, value in discovery_environment("localhost").items():
         os.environ.setdefault(variable, value)
     logging.basicConfig(format="%(message)s")
+    # Under `ros2 launch` Ctrl-C comes twice, and the second may find the node already ending.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     with stop_requests() as stop, contextlib.ExitStack() as cleanup:
         # rclpy's own handlers would close the context before the node had finished.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

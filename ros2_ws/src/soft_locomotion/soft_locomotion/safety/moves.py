@@ -61,7 +61,7 @@ class Postures:
         self._time = state.time
 
     def crouched(self) -> JointCommand:
-        """Return the command for feet under the hips and the belly just off the ground."""
+        """Return the command for feet under the hips and knees almost fully bent."""
         return self._at_height(self._limits.crouch_height)
 
     def upright(self) -> JointCommand:
