@@ -26,9 +26,10 @@ lint: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.test
+bench: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/tracking.py
+	$(BIN)/python benchmarks/robot_link.py
 
 $(VENV)/.made:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or later is needed; try: make PYTHON=python3.12")'

@@ -65,6 +65,8 @@ setup(
             "ruff",
             "types-PyYAML",
             "types-tqdm",
+            # A third party's build of Unitree's library: fit to test the link against, no more.
+            "unitree-legged-sdk==3.8.20231105",
         ],
     },
 )

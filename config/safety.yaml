@@ -19,5 +19,24 @@ still_joint_speed: 0.8
 still_seconds: 0.3
 settle_timeout: 3.0
 
-max_tilt: 1.0 # from the vertical; a 51% slope is 0.47
-max_target_age: 0.1 # from the sample that a target answers
+# Faults that damp at once.
+max_tilt: 1.1 # from the vertical; a 51% slope is 0.47
+max_state_age: 0.05
+max_target_age: 0.07 # from the sample that a target answers
+joint_range_margin: 0.15 # beyond the URDF's stops; a real folded knee has read 0.055 beyond
+max_torque_share: 0.7 # of a motor's limit, averaged over torque_time_constant
+torque_time_constant: 0.5
+max_power: 600.0 # the sum of |torque x speed|, averaged over power_time_constant
+power_time_constant: 0.1
+max_rising_error: 0.6 # between target and joint while standing up
+
+# Heat (degrees C, the hottest motor) and battery (percent): a warning, then the robot lies down.
+warn_temperature: 65.0
+max_temperature: 75.0
+warn_battery: 20.0
+min_battery: 10.0
+
+# Standing up is refused until the robot has lain this quietly for this long.
+quiet_seconds: 0.5
+quiet_joint_speed: 1.0
+quiet_torque: 2.0 # beyond what damping explains

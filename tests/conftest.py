@@ -8,6 +8,7 @@ from soft_locomotion.control.policy import Policy
 # Set before anything starts rclpy, and inherited by every process that a test starts.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(70 + os.getpid() % 30)
+os.environ["SOFT_LOCOMOTION_LOOPBACK_ONLY"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"

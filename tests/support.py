@@ -23,7 +23,7 @@ def run_command(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
-def wait_until(condition, pause=time.sleep, timeout=120.0):
+def wait_until(condition, pause=time.sleep, timeout=60.0):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"

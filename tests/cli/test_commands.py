@@ -4,7 +4,9 @@ import onnx
 import pytest
 
 from soft_locomotion.cli.main import main
-from support import DATA, SHIPPED_POLICY, run_command
+from support import DATA, SHIPPED_POLICY, edited_policy, run_command
+
+REAL = "launch go1_real robot_ip:=127.0.0.1"
 
 
 def test_walk_prints_one_json_object_and_nothing_else(tmp_path):
@@ -22,7 +24,7 @@ def test_walk_takes_a_ground_file_a_slope_and_a_policy(capsys):
     assert "Walked 5.0 s without a fall" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("command", ["walk", "train", "launch"])
+@pytest.mark.parametrize("command", ["walk", "train", "launch", "go1"])
 def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
@@ -40,6 +42,8 @@ def bad_files(tmp_path, monkeypatch):
     (tmp_path / "misspelt.yaml").write_text(ground.replace("c_down", "c_dwon"))
     (tmp_path / "negative.yaml").write_text(ground.replace("1800", "-5"))
     (tmp_path / "recipe.yaml").write_text("learner:\n  epoch: 2\n")
+    edited_policy(tmp_path / "slow.onnx", lambda m: m["contract"].update(period=0.025))
+    edited_policy(tmp_path / "shuffled.onnx", lambda m: m["contract"]["joint_names"].sort())
     return tmp_path
 
 
@@ -71,6 +75,16 @@ def bad_files(tmp_path, monkeypatch):
         ("launch sim delay:=15", "delay should be from 0 to 0.1 s"),
         ("launch sim namespace:=my-robot", "'namespace' is 'my-robot'"),
         ("launch sim foam", "should have the form name:=value"),
+        (f"{REAL} policy:=cut.onnx", "cut.onnx: not a whole ONNX model"),
+        (f"{REAL} policy:=slow.onnx", "period of 0.025 s does not fit the Go1's link"),
+        (f"{REAL} policy:=shuffled.onnx", "'contract.joint_names': should be the Go1's"),
+        (f"{REAL} gain_scale:=2", "'gain_scale' is '2'"),
+        (f"{REAL} link:=usb", "'link' is 'usb'"),
+        (f"{REAL} robot_port:=70000", "'robot_port' is '70000'"),
+        (f"{REAL} demo:=true", "unknown key 'demo'"),
+        ("go1 check --robot-ip 127.0.0.1 --local-port x", "'local_port' is 'x'"),
+        ("go1 virtual --port 0 --fault silense", "did you mean 'silence'?"),
+        ("go1 virtual --port 0 --fault loss=2", "the size of loss should be from 0 to 1"),
         ("train --out run --config recipe.yaml", "'learner.epoch'; did you mean 'epochs'?"),
         ("train --out run --config papr", "unknown recipe 'papr'; did you mean 'paper'?"),
         ("train --out run --minutes -1", "--minutes should be a positive number"),

@@ -34,9 +34,9 @@ class Probe:
             self.processes.append(subprocess.Popen(command, stdout=output, stderr=output))
         return self.processes[-1]
 
-    def launch(self, *arguments):
+    def launch(self, *arguments, graph="sim"):
         return self.start(
-            "soft_locomotion", "launch", "sim", f"namespace:={self.namespace}", *arguments
+            "soft_locomotion", "launch", graph, f"namespace:={self.namespace}", *arguments
         )
 
     def start_node(self, name, **parameters):

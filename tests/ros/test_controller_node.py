@@ -6,6 +6,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float32MultiArray, String
 
+from ros_support import twist
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_training.recipe import load_recipe
@@ -48,7 +49,7 @@ def sensor_messages(state, start):
 
 
 def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, policy):
-    (vx, vy, wz), run = record_training_run(policy, 45)
+    command, run = record_training_run(policy, 45)
     observations = probe.listen(Float32MultiArray, "controller/observation")
     targets = probe.listen(JointState, "joint_targets")
     commands = probe.listen(TwistStamped, "controller/command")
@@ -57,8 +58,7 @@ def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, 
         node.create_publisher(JointState, "joint_states", 10),
         node.create_publisher(Imu, "imu/data", 10),
     )
-    cmd_vel, velocity = node.create_publisher(Twist, "cmd_vel", 10), Twist()
-    velocity.linear.x, velocity.linear.y, velocity.angular.z = vx, vy, wz
+    cmd_vel, velocity = node.create_publisher(Twist, "cmd_vel", 10), twist(*command)
     node.create_publisher(String, "mode", probe.latched).publish(String(data="walking"))
     probe.start_node("controller")
 

@@ -11,17 +11,12 @@ from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
 
+from ros_support import twist
 from support import edited_policy, run_command
 
 
 def seconds(message):
     return round(message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec, 6)
-
-
-def twist(vx, vy, wz):
-    message = Twist()
-    message.linear.x, message.linear.y, message.angular.z = vx, vy, wz
-    return message
 
 
 def planar(odometry):
@@ -97,7 +92,11 @@ def test_the_demo_walks_until_the_first_cmd_vel_and_estop_latches(probe):
 
     assert probe.call("estop").success
     assert "call clear_estop" in probe.call("stand").message
-    stopped = (f"{probe.namespace}/sim_bridge", DiagnosticStatus.ERROR, "requested by the operator")
+    stopped = (
+        f"{probe.namespace}/sim_bridge",
+        DiagnosticStatus.ERROR,
+        "requested by a service call",
+    )
     probe.until(
         lambda: stopped in [(s.name, s.level, s.message) for m in statuses for s in m.status]
     )

@@ -6,10 +6,11 @@ from soft_locomotion.evaluation.metrics import has_fallen
 from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot import rotations
-from soft_locomotion.safety.guards import Target
+from soft_locomotion.safety.buttons import Buttons
+from soft_locomotion.safety.health import Health
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
-from soft_locomotion.safety.modes import Mode
+from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.sim.interface import Scene
 from soft_locomotion.sim.lying import place_lying
 from soft_locomotion.sim.native.simulator import NativeSimulator
@@ -26,7 +27,7 @@ class Rig:
         place_lying(self.simulator, Scene(law, slope, 0.015), heading)
         self.velocity, self.controller_alive = (0.0, 0.0, 0.0), True
         self.snapshots, self.commands = [], []
-        self.run(0.1)
+        self.run(0.6)
 
     def step(self):
         snapshot, mode = self.simulator.read(), self.machine.mode
@@ -37,7 +38,7 @@ class Rig:
             answer = self.controller.follow(state, snapshot.joint_torque[0])
         if self.controller_alive:
             self.machine.target = Target(state.time, answer.position)
-        self.commands.append(self.machine.update(state))
+        self.commands.append(self.machine.update(state, Health(snapshot.joint_torque[0])))
         self.snapshots.append(snapshot)
         self.simulator.step(self.commands[-1])
 
@@ -54,7 +55,7 @@ class Rig:
         return self.snapshots[first:]
 
     def stand(self):
-        assert self.machine.stand().accepted
+        assert self.machine.request("stand").accepted
         return self.run_until(Mode.STANDING)
 
 
@@ -88,13 +89,13 @@ def test_it_stands_up_walks_and_lies_down_smoothly(policy, scene):
     assert set(rig.commands[-1].kp) == {policy.metadata.contract.kp}
 
     rig.velocity = (0.5, 0.0, 0.0)
-    assert rig.machine.walk().accepted
+    assert rig.machine.request("walk").accepted
     walking = rig.run(2.0)
     speed = np.mean([snapshot.planar_velocity[0, 0] for snapshot in walking[100:]])
     assert speed == pytest.approx(0.5, abs=0.2)
     assert not any(has_fallen(snapshot) for snapshot in standing + walking)
 
-    assert rig.machine.lie_down().accepted
+    assert rig.machine.request("lie_down").accepted
     lying = rig.run_until(Mode.PASSIVE)
     gains = [command.kp[0] for command in rig.commands[-len(lying) :]]
     lowering = lying[np.flatnonzero(np.diff(gains))[0] :]
@@ -117,17 +118,17 @@ def test_walking_may_begin_during_the_handover(policy):
     rig = Rig(policy, SOFTEST)
     rig.stand()
     rig.velocity = (0.8, 0.4, 0.5)
-    assert rig.machine.walk().accepted
+    assert rig.machine.request("walk").accepted
     assert not any(has_fallen(snapshot) for snapshot in rig.run(2.0))
 
 
 def test_it_stays_passive_until_told_and_starts_from_where_the_joints_are(policy):
     rig = Rig(policy)
     rig.velocity = (1.0, 0.0, 0.0)
-    assert "has to be standing" in rig.machine.walk().message
+    assert "has to be standing" in rig.machine.request("walk").message
     rig.run(0.5)
     assert all(not command.kp.any() for command in rig.commands)
-    rig.machine.stand()
+    rig.machine.request("stand")
     measured = rig.run(0.01)[0].state.joint_position[0]
     np.testing.assert_allclose(rig.commands[-1].position, np.maximum(measured, -2.721), atol=2e-3)
     assert rig.commands[-1].kp.max() < 0.1
@@ -135,9 +136,9 @@ def test_it_stays_passive_until_told_and_starts_from_where_the_joints_are(policy
 
 def test_lying_down_may_interrupt_standing_up(policy):
     rig = Rig(policy)
-    rig.machine.stand()
+    rig.machine.request("stand")
     rig.run(1.8)
-    assert rig.machine.lie_down().accepted
+    assert rig.machine.request("lie_down").accepted
     assert largest_torque_step(rig.run_until(Mode.PASSIVE)) < 2.0
 
 
@@ -145,20 +146,21 @@ def test_a_silent_controller_ends_in_damping_and_blocks_standing(policy):
     rig = Rig(policy)
     rig.stand()
     rig.controller_alive = False
-    assert len(rig.run_until(Mode.EMERGENCY_STOP)) <= 11
+    assert len(rig.run_until(Mode.EMERGENCY_STOP)) <= 8
     assert "stale joint targets" in rig.machine.stop_cause
     assert not rig.commands[-1].kp.any()
-    assert "stale joint targets" in rig.machine.stand().message
-    rig.machine.clear_estop()
-    assert not rig.machine.stand().accepted
+    assert "stale joint targets" in rig.machine.request("stand").message
+    rig.machine.request("clear_estop")
+    assert not rig.machine.request("stand").accepted
 
 
 @pytest.mark.parametrize(
     ("change", "target", "cause"),
     [
-        ({"quaternion": rotations.about_axis(0, 1.1)}, 0.0, "tilt of 63 degrees"),
+        ({"quaternion": rotations.about_axis(0, 1.2)}, 0.0, "tilt of 69 degrees"),
         ({"joint_position": np.full(12, np.nan)}, 0.0, "joint_position is not finite"),
         ({"quaternion": np.zeros(4)}, 0.0, "unit length"),
+        ({"joint_position": np.tile([0, 0.8, -3.1], 4)}, 0.0, "FR_calf_joint reads -3.10 rad"),
         ({}, np.nan, "targets are not finite"),
     ],
 )
@@ -166,7 +168,7 @@ def test_a_fault_damps_at_once_and_names_its_cause(policy, change, target, cause
     rig = Rig(policy)
     state = rig.stand()[-1].state.of_robot(0)
     rig.machine.target = Target(state.time, rig.controller.stand_pose + target)
-    command = rig.machine.update(RobotState(**{**vars(state), **change}))
+    command = rig.machine.update(RobotState(**{**vars(state), **change}), Health(np.zeros(12)))
     assert cause in rig.machine.stop_cause
     assert not command.kp.any()
     assert np.isfinite(command.position).all()
@@ -180,10 +182,71 @@ def test_no_order_of_requests_gets_torque_out_of_an_emergency_stop(policy, seed)
     limp, modes = True, set()
     for request in random.choice(requests, 60, p=[0.35, 0.25, 0.1, 0.1, 0.2]):
         latched = rig.machine.mode is Mode.EMERGENCY_STOP
-        reply = getattr(rig.machine, request)()
+        reply = rig.machine.request(request)
         assert not (latched and reply.accepted and request not in ("estop", "clear_estop"))
         limp = request == "estop" or (limp and not (request == "stand" and reply.accepted))
         steps = len(rig.run(random.choice([0.01, 0.2, 2.0])))
         assert not (limp and any(command.kp.any() for command in rig.commands[-steps:]))
         modes.add(rig.machine.mode)
     assert modes >= {Mode.EMERGENCY_STOP, Mode.STANDING_UP}
+
+
+@pytest.mark.parametrize(
+    ("torque", "speed", "cause", "seconds"),
+    [
+        (22.0, 0.0, "_joint has held 17 N m for too long", 0.7),
+        (10.0, 10.0, "joint power of 6", 0.07),
+    ],
+)
+def test_lasting_overload_trips_and_a_moment_of_it_does_not(policy, torque, speed, cause, seconds):
+    """The times are those at which a first-order filter reaches the limit."""
+    rig = Rig(policy)
+    sample = vars(rig.stand()[-1].state.of_robot(0))
+    for step in range(1, 100):
+        time = sample["time"] + 0.01 * step
+        state = RobotState(**{**sample, "time": time, "joint_velocity": np.full(12, speed)})
+        rig.machine.offer(Target(time, rig.controller.stand_pose))
+        rig.machine.update(state, Health(np.full(12, torque)))
+        if rig.machine.stop_cause:
+            break
+    assert cause in rig.machine.stop_cause
+    assert 0.01 * step == pytest.approx(seconds, rel=0.2)
+
+
+def test_no_target_asks_a_motor_for_more_than_its_limit(policy):
+    rig = Rig(policy)
+    rig.stand()
+    state = rig.run(1.0)[-1].state.of_robot(0)
+    rig.machine.target = Target(state.time, np.full(12, -100.0))
+    command = rig.machine.update(state, Health(np.zeros(12)))
+    asked = (
+        command.kp * (command.position - state.joint_position) - command.kd * state.joint_velocity
+    )
+    np.testing.assert_allclose(asked.reshape(4, 3)[:, :2], -23.7, atol=1e-4)
+    assert np.all(asked[2::3] >= -35.5501)  # a knee may reach the end of its range first
+
+
+def test_targets_from_another_clock_stop_the_robot(policy):
+    rig = Rig(policy)
+    rig.stand()
+    rig.controller_alive = False
+    rig.machine.offer(Target(1.8e9, rig.controller.stand_pose))
+    rig.step()
+    assert "a sample that this robot has not sent" in rig.machine.stop_cause
+
+
+def test_buttons_stop_while_held_and_start_only_as_they_go_down():
+    buttons = Buttons()
+    presses = [
+        {"R1", "A"},
+        {"R1", "A"},
+        set(),
+        {"A"},
+        {"A", "R1"},
+        {"R1"},
+        {"R1", "X"},
+        {"R1", "X"},
+    ]
+    assert [buttons.update(held) for held in presses] == [None] * 6 + ["walk", None]
+    assert [buttons.update({"B", "R1", "start"}) for _ in range(2)] == ["estop", "estop"]
+    assert buttons.update({"R1", "start"}) is None

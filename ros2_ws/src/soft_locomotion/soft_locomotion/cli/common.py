@@ -34,6 +34,13 @@ class Parser(argparse.ArgumentParser):
         raise SoftLocomotionError(f"{message} (see '{self.prog} --help')")
 
 
+def add_json_flag(parser: argparse.ArgumentParser, default: object = False) -> None:
+    """Declare `--json`."""
+    parser.add_argument(
+        "--json", action="store_true", default=default, help="print one JSON object"
+    )
+
+
 def finite_number(text: str) -> float:
     """Parse an argument that has to be a finite number."""
     with contextlib.suppress(ValueError):

@@ -5,11 +5,11 @@ import json
 import sys
 from collections.abc import Sequence
 
-from soft_locomotion.cli import launch, train, walk
-from soft_locomotion.cli.common import INTERRUPTED, Parser, Report
+from soft_locomotion.cli import go1, launch, train, walk
+from soft_locomotion.cli.common import INTERRUPTED, Parser, Report, add_json_flag
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 
-_COMMANDS = {"launch": launch, "walk": walk, "train": train}
+_COMMANDS = {"launch": launch, "walk": walk, "train": train, "go1": go1}
 
 
 def _parser() -> Parser:
@@ -27,7 +27,7 @@ def _parser() -> Parser:
             epilog=f"example:\n  soft-locomotion {name} {module.EXAMPLE}",
         )
         module.add_arguments(subcommand)
-        subcommand.add_argument("--json", action="store_true", help="print one JSON object")
+        add_json_flag(subcommand)
         subcommand.set_defaults(run=module.run)
     return parser
 

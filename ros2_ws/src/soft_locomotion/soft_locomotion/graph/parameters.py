@@ -4,26 +4,31 @@ import re
 
 from pydantic import Field, field_validator
 
+from soft_locomotion.go1.address import Address
 from soft_locomotion.graph.discovery import Discovery
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.settings import NonNegative, Number, Settings
 from soft_locomotion.sim.interface import Scene
 
+_DEMO = "stand up and walk a course, until the first cmd_vel"
 
-class _Shared(Settings):
+
+class _WithPolicy(Settings):
     policy: str = Field(default="", description="a policy file; empty for the shipped one")
-    demo: bool = Field(
-        default=False, description="stand up and walk a course, until the first cmd_vel"
-    )
 
 
-class ControllerParameters(_Shared):
-    """Of the `controller` node."""
-
+class _WithVelocity(_WithPolicy):
     cmd_vel_stamped: bool = Field(default=False, description="cmd_vel is TwistStamped, not Twist")
 
 
-class _Simulation(_Shared):
+class ControllerParameters(_WithVelocity):
+    """Of the `controller` node."""
+
+    demo: bool = Field(default=False, description=_DEMO)
+    simulated: bool = Field(default=False, description="refuse to run beside a hardware node")
+
+
+class _Simulation(_WithPolicy):
     ground: str = Field(default="mattress", description="a preset's name, or a ground file")
     slope: Number = Field(default=0.0, description="percent, uphill ahead")
     delay: Number = Field(default=0.015, description="seconds from sensor sample to torque")
@@ -38,13 +43,28 @@ class _Simulation(_Shared):
 class SimBridgeParameters(_Simulation):
     """Of the `sim_bridge` node."""
 
+    demo: bool = Field(default=False, description=_DEMO)
     summary_file: str = Field(default="", description="where to write the run's scores as JSON")
 
 
-class SimArguments(_Simulation, ControllerParameters):
-    """Of the `sim` graph."""
+class HardwareParameters(Address, _WithPolicy):
+    """Of the `go1_hardware` node."""
 
-    demo: bool = Field(default=True, description=_Shared.model_fields["demo"].description)
+    gain_scale: Number = Field(
+        default=1.0, gt=0.0, le=1.0, description="scales kp, for trials with the robot hung up"
+    )
+    duration: NonNegative = Field(
+        default=0.0, description="seconds until it lies down and ends; 0 for no end"
+    )
+
+    def address(self) -> Address:
+        """Return the part that says where the robot is."""
+        return Address(**self.model_dump(include=set(Address.model_fields)))
+
+
+class GraphArguments(_WithVelocity):
+    """What every graph takes."""
+
     namespace: str = Field(default="", description="of all nodes, topics and services")
     discovery: Discovery = Field(
         default="localhost", description="who can see the nodes: localhost or subnet"
@@ -57,3 +77,13 @@ class SimArguments(_Simulation, ControllerParameters):
         if not re.fullmatch(r"([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", namespace, re.ASCII):
             raise ValueError("should be letters, digits and underscores, with no digit first")
         return namespace
+
+
+class SimArguments(GraphArguments, _Simulation):
+    """Of the `sim` graph."""
+
+    demo: bool = Field(default=True, description=_DEMO)
+
+
+class RobotArguments(GraphArguments, HardwareParameters):
+    """Of the `go1_real` graph."""

@@ -12,7 +12,7 @@ from typing import Any
 from soft_locomotion.graph.definition import Graph
 from soft_locomotion.interrupts import stop_requests
 
-_POLL = 0.05  # s
+_POLL = 0.01  # s
 _GRACE = 15.0  # s for a node to end by itself, which may be in the middle of compiling
 _PR_SET_PDEATHSIG = 1
 

@@ -17,6 +17,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import ControllerParameters
 from soft_locomotion.nodes import diagnostics, messages
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
+from soft_locomotion.nodes.separation import look_for_hardware
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
@@ -32,6 +33,8 @@ class ControllerNode:
         self._runtime = runtime
         parameters, node = runtime.parameters(ControllerParameters), runtime.node
         self._policy = Policy(parameters.policy)
+        if parameters.simulated:
+            look_for_hardware(runtime)
         self._controller = Controller(self._policy)
         self._source = VelocitySource(parameters.demo)
         self._mode = Mode.PASSIVE

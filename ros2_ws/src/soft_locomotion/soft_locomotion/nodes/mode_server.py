@@ -1,111 +1,127 @@
-"""The mode machine's ROS face: its services, `mode`, `joint_targets` and diagnostics."""
+"""A mode machine's ROS face: its services, `joy`, `joint_targets`, `mode` and diagnostics."""
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import diagnostics, messages
-from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, Runtime
-from soft_locomotion.robot.state import JointCommand, RobotState
-from soft_locomotion.safety.guards import Target
-from soft_locomotion.safety.limits import load_safety_limits
-from soft_locomotion.safety.mode_machine import ModeMachine, Reply
-from soft_locomotion.safety.modes import Mode
+from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED, NEWEST_INPUT, Runtime
+from soft_locomotion.safety.buttons import Buttons
+from soft_locomotion.safety.modes import REQUESTS, Reply, Request, Status, Supervisor, Target
+
+# As the `joy` node numbers an Xbox pad's buttons.
+_GAMEPAD_BUTTONS = ("A", "B", "X", "Y", "L1", "R1", "select", "start")
 
 
 class ModeServer:
-    """Owns a mode machine on behalf of the node that drives the motors.
+    """Serves the mode machine of the node that drives the motors.
 
     Attributes:
-        machine: the mode machine.
-        operated: whether anyone has called a service.
+        operated: whether an operator has asked for anything.
     """
 
-    def __init__(self, runtime: Runtime, policy: Policy) -> None:
-        self._runtime, self._policy = runtime, policy
-        self.machine = machine = ModeMachine(policy.metadata.contract, load_safety_limits())
+    def __init__(self, runtime: Runtime, policy: Policy, machine: Supervisor) -> None:
+        self._runtime, self._policy, self._machine = runtime, policy, machine
         self.operated = False
+        self._buttons = Buttons()
         self._controller_sha256: str | None = None
-        self._announced: Mode | None = None
+        self._status: Status | None = None
+        self._logged: str | None = None
         self._reported = -math.inf
 
         node = runtime.node
         self._mode = node.create_publisher(String, "mode", LATCHED)
         self._diagnostics = diagnostics.Diagnostics(node)
+        self._topics = {
+            name: node.resolve_topic_name(name) for name in ("joint_states", "joint_targets")
+        }
+        self._check_graph()
         node.create_subscription(JointState, "joint_targets", self._on_targets, NEWEST_INPUT)
         node.create_subscription(String, "controller/policy", self._on_policy, LATCHED)
-        for request in (
-            self.stand,
-            machine.walk,
-            machine.lie_down,
-            machine.estop,
-            machine.clear_estop,
-        ):
-            node.create_service(Trigger, request.__name__, functools.partial(self._serve, request))
-        self._announce()
+        node.create_subscription(Joy, "joy", self._on_joy, EVERY_INPUT)
+        for request in REQUESTS:
+            node.create_service(Trigger, request, functools.partial(self._on_service, request))
 
-    def stand(self) -> Reply:
-        """Stand, provided that the controller runs the policy whose gains this node would use."""
-        if self.machine.mode is Mode.PASSIVE and (mismatch := self._policy_mismatch()):
-            return Reply(False, f"cannot stand: {mismatch}")
-        return self.machine.stand()
+    def report(self, time: float, status: Status, values: Mapping[str, object]) -> None:
+        """Publish and log what has changed, and the diagnostics when they are due."""
+        previous, self._status = self._status, status
+        if status == previous and time - self._reported < diagnostics.PERIOD:
+            return
+        self._reported = time
+        if previous is None or status.mode is not previous.mode:
+            self._announce(status)
+        # A lying robot's warning has to last before it is logged; at start-up some come and go.
+        if status.warning != self._logged and (status == previous or not status.mode.is_limp):
+            self._logged = status.warning
+            if status.warning:
+                self._runtime.node.get_logger().warning(status.warning)
+        level = diagnostics.WARN if status.warning else diagnostics.OK
+        self._diagnostics.publish(
+            time,
+            diagnostics.ERROR if status.stop_cause else level,
+            status.stop_cause or status.warning or status.mode.value,
+            {"mode": status.mode.value, **values},
+        )
 
-    def update(self, state: RobotState, status: Mapping[str, object]) -> JointCommand:
-        """Return the command for this sample; `status` goes into the diagnostics."""
-        machine = self.machine
-        if not machine.mode.is_limp and (mismatch := self._policy_mismatch()):
-            machine.estop(mismatch)
-        command = machine.update(state)
-        self._announce()
-        if state.time - self._reported >= diagnostics.PERIOD:
-            self._reported = state.time
-            self._diagnostics.publish(
-                state.time,
-                diagnostics.ERROR if machine.stop_cause else diagnostics.OK,
-                machine.stop_cause or machine.mode.value,
-                {"mode": machine.mode.value, **status},
-            )
-        return command
+    def log_refusal(self, reply: Reply) -> None:
+        """A button has no other way to say no."""
+        if not reply.accepted:
+            self._runtime.node.get_logger().warning(reply.message)
 
-    def _policy_mismatch(self) -> str | None:
+    def _announce(self, status: Status) -> None:
+        self._mode.publish(String(data=status.mode.value))
+        if status.stop_cause:
+            self._runtime.node.get_logger().error(f"emergency stop: {status.stop_cause}")
+        else:
+            self._runtime.node.get_logger().info(f"mode: {status.mode.value}")
+
+    def _graph_fault(self) -> str | None:
+        for name, topic in self._topics.items():
+            if self._runtime.node.count_publishers(topic) > 1:
+                return f"a second publisher of {name}; is a simulator running in this namespace?"
         if self._controller_sha256 is None:
             return "no controller has been heard from"
         if self._controller_sha256 != self._policy.sha256:
             return f"the controller runs another policy than {self._policy.path}"
         return None
 
-    def _serve(self, action: Callable[[], Reply], _request: Any, response: Any) -> Any:
+    def _check_graph(self) -> None:
+        # Repeated every time, since a message to a driver process may be dropped.
+        self._machine.set_obstacle("graph", self._graph_fault())
+
+    def _ask(self, request: Request, source: str) -> Reply:
         self.operated = True
-        reply = action()
-        self._announce()
+        if request != "estop":
+            self._check_graph()
+        return self._machine.request(request, source)
+
+    def _on_service(self, request: Request, _call: Any, response: Any) -> Any:
+        reply = self._ask(request, "a service call")
         response.success, response.message = reply.accepted, reply.message
         return response
 
-    def _announce(self) -> None:
-        mode, log = self.machine.mode, self._runtime.node.get_logger()
-        if mode is self._announced:
-            return
-        self._announced, self._reported = mode, -math.inf
-        self._mode.publish(String(data=mode.value))
-        if mode is Mode.EMERGENCY_STOP:
-            log.error(f"emergency stop: {self.machine.stop_cause}")
-        else:
-            log.info(f"mode: {mode.value}")
+    def _on_joy(self, message: Any) -> None:
+        held = {name for name, down in zip(_GAMEPAD_BUTTONS, message.buttons, strict=False) if down}
+        if request := self._buttons.update(held):
+            self.log_refusal(self._ask(request, "the gamepad"))
 
     def _on_policy(self, message: Any) -> None:
         self._controller_sha256 = message.data
+        self._check_graph()
 
     def _on_targets(self, message: Any) -> None:
+        # A publisher is discovered before it is heard, so no stranger's target gets past this.
+        self._check_graph()
         try:
             position = messages.joint_values(message, "position")
         except SoftLocomotionError as error:
             self._runtime.warn(f"ignoring joint_targets: {error}")
         else:
-            self.machine.target = Target(messages.to_seconds(message.header.stamp), position)
+            self._machine.offer(Target(messages.to_seconds(message.header.stamp), position))

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +25,7 @@ from soft_locomotion.settings import SettingsT, parse_settings
 # A reliable writer serves every kind of reader, and a best-effort reader hears every writer.
 OUTPUT = QoSProfile(depth=10)
 NEWEST_INPUT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+EVERY_INPUT = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service")
@@ -35,10 +37,12 @@ class Runtime:
     Attributes:
         node: the rclpy node.
         stop: set by Ctrl-C or SIGTERM. The node can still publish after that.
+        began: the monotonic time, s, at which the node joined the ROS graph.
     """
 
     def __init__(self, node: Any, executor: Any, stop: threading.Event) -> None:
         self.node, self.stop = node, stop
+        self.began = time.monotonic()
         self._executor = executor
         self._executor.add_node(node)
 

@@ -14,7 +14,6 @@ import numpy as np
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, JointState
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.metrics import Scorer, summarise
@@ -23,6 +22,11 @@ from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.mode_server import ModeServer
 from soft_locomotion.nodes.pacing import Pacer
 from soft_locomotion.nodes.runtime import NEWEST_INPUT, OUTPUT, Runtime, run_node
+from soft_locomotion.nodes.sensors import SensorPublisher
+from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
+from soft_locomotion.safety.health import Health
+from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.safety.mode_machine import ModeMachine
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Snapshot
@@ -41,33 +45,35 @@ class SimBridge:
         scene, policy, node = parameters.scene(), Policy(parameters.policy), runtime.node
         self._simulator = make_simulator(parameters.backend, 1, policy.metadata.contract.period)
         place_lying(self._simulator, scene)
+        look_for_hardware(runtime)
         node.get_logger().info(
             f"{parameters.backend} simulator, ground {parameters.ground}, "
             f"slope {parameters.slope:g}%, delay {1000 * parameters.delay:g} ms"
         )
-        self._modes = ModeServer(runtime, policy)
+        self._machine = ModeMachine(policy.metadata.contract, load_safety_limits())
+        self._modes = ModeServer(runtime, policy, self._machine)
         self._scorer = Scorer(1)
         self._velocity = np.zeros(3)
         self._abandoned_at = -np.inf
         self._clock = node.create_publisher(Clock, "/clock", OUTPUT)
-        self._joints = node.create_publisher(JointState, "joint_states", OUTPUT)
-        self._imu = node.create_publisher(Imu, "imu/data", OUTPUT)
+        self._sensors = SensorPublisher(node)
         self._truth = node.create_publisher(Odometry, "ground_truth/odom", OUTPUT)
         node.create_subscription(TwistStamped, "controller/command", self._on_command, NEWEST_INPUT)
 
     def run(self) -> None:
         """Simulate until asked to stop, or for `duration` from the controller's first answer."""
-        simulator, machine, parameters = self._simulator, self._modes.machine, self._parameters
+        simulator, machine, parameters = self._simulator, self._machine, self._parameters
         pacer, snapshot, steps = Pacer(self._runtime, simulator.period), simulator.read(), 0
         last_step = max(1, round(parameters.duration / simulator.period))
         while not self._runtime.stop.is_set() and not (parameters.duration and steps >= last_step):
             state = snapshot.state.of_robot(0)
             self._publish(snapshot)
             self._await_answer(state.time)
+            simulator.step(machine.update(state, Health(snapshot.joint_torque[0])))
+            figures = {"real_time_factor": f"{pacer.real_time_factor:.2f}"}
+            self._modes.report(state.time, machine.status(), figures)
             if parameters.demo and not self._modes.operated:
                 self._advance_demo()
-            status = {"real_time_factor": f"{pacer.real_time_factor:.2f}"}
-            simulator.step(self._modes.update(state, status))
             snapshot = simulator.read()
             if machine.mode is Mode.WALKING:
                 self._scorer.score(snapshot, self._velocity)
@@ -76,6 +82,7 @@ class SimBridge:
             if machine.target is not None:
                 steps += 1
                 if steps % round(_STATUS_PERIOD / simulator.period) == 0:
+                    refuse_beside_hardware(self._runtime)
                     self._print_status(steps * simulator.period, snapshot, pacer.real_time_factor)
             pacer.wait()
         self._summarise()
@@ -84,21 +91,13 @@ class SimBridge:
         state = snapshot.state.of_robot(0)
         stamp = messages.to_stamp(state.time)
         self._clock.publish(Clock(clock=stamp))
-        self._imu.publish(messages.imu_message(stamp, state, snapshot.specific_force[0]))
-        self._joints.publish(
-            messages.joint_message(
-                stamp,
-                position=state.joint_position,
-                velocity=state.joint_velocity,
-                effort=snapshot.joint_torque[0],
-            )
-        )
+        self._sensors.publish(state, snapshot.joint_torque[0], snapshot.specific_force[0])
         position, velocity = snapshot.position[0], snapshot.linear_velocity[0]
         self._truth.publish(messages.odometry_message(stamp, "world", state, position, velocity))
 
     def _await_answer(self, sample_time: float) -> None:
         """Wait for a controller that has been answering; without one, the guards take over."""
-        machine, deadline = self._modes.machine, time.monotonic() + _PATIENCE
+        machine, deadline = self._machine, time.monotonic() + _PATIENCE
         answered_from = sample_time - 0.5 * self._simulator.period
         while machine.target and self._abandoned_at < machine.target.time < answered_from:
             if time.monotonic() > deadline or self._runtime.stop.is_set():
@@ -107,17 +106,17 @@ class SimBridge:
 
     def _advance_demo(self) -> None:
         """The demo works this node's own mode machine, so it can reach no other robot's."""
-        machine = self._modes.machine
+        machine = self._machine
         if machine.mode is Mode.PASSIVE:
-            self._modes.stand()
+            machine.request("stand")
         elif machine.mode is Mode.STANDING:
-            machine.walk()
+            machine.request("walk")
 
     def _on_command(self, message: Any) -> None:
         self._velocity = np.array(messages.planar_velocity(message.twist))
 
     def _print_status(self, seconds: float, snapshot: Snapshot, real_time_factor: float) -> None:
-        mode = self._modes.machine.mode
+        mode = self._machine.mode
         wanted = self._velocity * (mode is Mode.WALKING)
         command, actual = (
             " ".join(f"{value:+.2f}" for value in velocity)
@@ -131,7 +130,7 @@ class SimBridge:
         )
 
     def _summarise(self) -> None:
-        seconds, machine = self._scorer.steps * self._simulator.period, self._modes.machine
+        seconds, machine = self._scorer.steps * self._simulator.period, self._machine
         values, text = summarise(self._scorer.scores(), seconds)
         print(text + (f" Stopped: {machine.stop_cause}." if machine.stop_cause else ""), flush=True)
         if self._parameters.summary_file:

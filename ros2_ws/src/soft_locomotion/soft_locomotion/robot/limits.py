@@ -4,6 +4,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.state import JointCommand, RobotState
 
 
 def clamp_targets(position: Array) -> Array:
@@ -27,3 +28,12 @@ def clamp_torque(torque: Numeric, speed: Numeric, joint: int | slice = slice(Non
     forward = np.minimum(np.maximum(slope * (max_speed - speed), 0.0), max_torque)
     backward = np.minimum(np.maximum(slope * (max_speed + speed), 0.0), max_torque)
     return np.minimum(np.maximum(torque, -backward), forward)
+
+
+def limit_command(command: JointCommand, state: RobotState) -> JointCommand:
+    """Return `command` with its targets drawn in so far that no motor is asked for too much."""
+    speed = state.joint_velocity
+    asked = command.kp * (command.position - state.joint_position) - command.kd * speed
+    excess = asked - clamp_torque(asked, speed)
+    correction = np.divide(excess, command.kp, out=np.zeros(12), where=command.kp > 0.0)
+    return JointCommand(clamp_targets(command.position - correction), command.kp, command.kd)

@@ -1,31 +1,37 @@
-"""Checks that end in an emergency stop. Each returns its cause, or None if all is well."""
+"""Checks of a single moment. Each returns the cause of its fault, or None if all is well."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import JOINT_NAMES, go1
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.limits import SafetyLimits
+from soft_locomotion.safety.modes import Target
+
+NOT_OBEYING = (
+    "the robot may be ignoring commands, because its factory controller (Legged_sport) still "
+    "runs or it is not an Edu model"
+)
 
 
-@dataclass(frozen=True)
-class Target:
-    """The controller's answer to the sample taken at `time`, s."""
-
-    time: float
-    position: Array  # (12,) rad
-
-
-def check_state(state: RobotState, limits: SafetyLimits) -> str | None:
-    """The sample has to be a measurement, of a robot that is the right way up."""
-    if defect := state.defect():
-        return f"bad sensor sample: {defect}"
-    tilt = math.acos(np.clip(rotations.up_in_body(state.quaternion)[2], -1.0, 1.0))
+def check_tilt(state: RobotState, limits: SafetyLimits) -> str | None:
+    """The robot has to be the right way up."""
+    tilt = math.acos(max(-1.0, min(rotations.up_in_body(state.quaternion)[2], 1.0)))
     if tilt > limits.max_tilt:
         return f"tilt of {math.degrees(tilt):.0f} degrees, over {math.degrees(limits.max_tilt):.0f}"
+    return None
+
+
+def check_joint_range(state: RobotState, limits: SafetyLimits) -> str | None:
+    """No joint can truly be far beyond its stops."""
+    angles, robot = state.joint_position, go1()
+    beyond = np.maximum(robot.lower_stop - angles, angles - robot.upper_stop)
+    worst = int(beyond.argmax())
+    if beyond[worst] > limits.joint_range_margin:
+        return f"{JOINT_NAMES[worst]} reads {angles[worst]:.2f} rad, outside its range"
     return None
 
 
@@ -35,6 +41,18 @@ def check_target(target: Target | None, now: float, limits: SafetyLimits) -> str
         return "no joint targets have come from the controller"
     if not np.isfinite(target.position).all():
         return "the joint targets are not finite"
-    if not abs(now - target.time) <= limits.max_target_age:
-        return f"stale joint targets: they answer a sample {now - target.time:.2f} s old"
+    if now - target.time > limits.max_target_age:
+        return f"stale joint targets: none for {1000 * limits.max_target_age:.0f} ms"
+    return None
+
+
+def check_rising(state: RobotState, target: Array, limits: SafetyLimits) -> str | None:
+    """While the robot stands up, its joints have to follow their targets."""
+    error = np.abs(target - state.joint_position)
+    worst = int(error.argmax())
+    if error[worst] > limits.max_rising_error:
+        return (
+            f"{JOINT_NAMES[worst]} is {error[worst]:.1f} rad from its target while standing up: "
+            f"the leg may be caught, or {NOT_OBEYING}"
+        )
     return None

@@ -22,7 +22,21 @@ class SafetyLimits(Settings):
     still_seconds: Positive
     settle_timeout: Positive
     max_tilt: Positive
+    max_state_age: Positive
     max_target_age: Positive
+    joint_range_margin: Positive
+    max_torque_share: Positive
+    torque_time_constant: Positive
+    max_power: Positive
+    power_time_constant: Positive
+    max_rising_error: Positive
+    warn_temperature: Positive
+    max_temperature: Positive
+    warn_battery: Positive
+    min_battery: Positive
+    quiet_seconds: Positive
+    quiet_joint_speed: Positive
+    quiet_torque: Positive
 
 
 def load_safety_limits() -> SafetyLimits:

@@ -1,23 +1,19 @@
 """The one mode machine, for simulator and robot. It has no clock but the samples' time."""
 
-from dataclasses import dataclass
+import dataclasses
 
 import numpy as np
 
 from soft_locomotion.control.contract import Contract
+from soft_locomotion.robot.limits import limit_command
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.safety import guards
+from soft_locomotion.safety.health import Health, HealthMonitor
 from soft_locomotion.safety.limits import SafetyLimits
-from soft_locomotion.safety.modes import Mode
-from soft_locomotion.safety.moves import Move, Postures, uniform_command
+from soft_locomotion.safety.modes import Mode, Reply, Request, Status, Target
+from soft_locomotion.safety.moves import Move, Postures, Script, uniform_command
 
-
-@dataclass(frozen=True)
-class Reply:
-    """The answer to an operator's request; a refusal says why."""
-
-    accepted: bool
-    message: str
+_STAMP_ROUNDING = 1e-4  # s
 
 
 class ModeMachine:
@@ -26,110 +22,172 @@ class ModeMachine:
     Attributes:
         mode: what the robot is doing.
         stop_cause: why it is in an emergency stop, or None.
-        target: the controller's newest answer; whoever receives one sets it.
+        target: the controller's newest answer.
     """
 
-    def __init__(self, contract: Contract, limits: SafetyLimits) -> None:
-        self._contract, self._limits = contract, limits
+    def __init__(self, contract: Contract, limits: SafetyLimits, gain_scale: float = 1.0) -> None:
+        """`gain_scale` multiplies every kp, for first trials with the robot hung up."""
+        self._contract, self._limits, self._gain_scale = contract, limits, gain_scale
         self._postures = Postures(np.array(contract.stand_pose), limits)
+        self._monitor = HealthMonitor(limits)
         self.mode = Mode.PASSIVE
         self.stop_cause: str | None = None
-        self.target: guards.Target | None = None
-        self._state: RobotState | None = None
+        self.target: Target | None = None
+        self._obstacles: dict[str, str] = {}
+        self._sample_fault: str | None = "no sensor sample has come yet"
         self._time = 0.0
-        self._command = self._move_start = self._postures.released()
-        self._moves: list[Move] = []
-        self._move_began = 0.0
+        self._command = self._postures.released()
+        self._script: Script | None = None
         self._settling_since: float | None = None
         self._still_since = 0.0
 
-    def stand(self) -> Reply:
-        """Stand up if lying; stop and stand if walking."""
-        if self.mode in (Mode.STANDING, Mode.WALKING):
-            return self._enter(Mode.STANDING)
-        if self.mode is Mode.STANDING_UP:
-            return Reply(True, "already standing up")
-        if self.mode is not Mode.PASSIVE:
-            return self._refuse("stand", "wait until it is passive")
-        if fault := self._fault(needs_target=True):
-            return Reply(False, f"cannot stand: {fault}")
-        limits, postures = self._limits, self._postures
-        self._begin_moves(
+    def status(self) -> Status:
+        """Return the mode, and what is wrong."""
+        exhaustion = self._monitor.exhaustion()
+        warning = self._obstacle() or (f"lying down: {exhaustion}" if exhaustion else None)
+        return Status(self.mode, self.stop_cause, warning or self._monitor.warning())
+
+    def request(self, request: Request, source: str = "the operator") -> Reply:
+        """See `Supervisor.request`."""
+        if request == "estop":
+            self.estop(f"requested by {source}")
+        elif self.mode is Mode.EMERGENCY_STOP and request == "clear_estop":
+            self.mode, self.stop_cause = Mode.PASSIVE, None
+        elif refusal := self._attempt(request):
+            return Reply(False, f"cannot {request} while {self.mode.value}: {refusal}")
+        return Reply(True, self.mode.value)
+
+    def offer(self, target: Target) -> None:
+        """See `Supervisor.offer`. An answer that has been overtaken is dropped."""
+        if self.target is None or target.time > self.target.time or self._is_ahead(self.target):
+            self.target = target
+
+    def set_obstacle(self, source: str, cause: str | None) -> None:
+        """See `Supervisor.set_obstacle`."""
+        if cause is None:
+            self._obstacles.pop(source, None)
+            return
+        self._obstacles[source] = cause
+        if not self.mode.is_limp:
+            self.estop(cause)
+
+    def estop(self, cause: str) -> None:
+        """Damp every joint until `clear_estop`. The first cause is the one that is kept."""
+        self.mode, self.stop_cause = Mode.EMERGENCY_STOP, self.stop_cause or cause
+        self._script = self._settling_since = None
+
+    def update(self, state: RobotState, health: Health) -> JointCommand:
+        """Take one robot's newest sample, and return what its motors are to do."""
+        defect = state.defect() or (
+            not np.isfinite(health.joint_torque).all() and "torque is not finite"
+        )
+        if defect:
+            self._sample_fault = f"bad sensor sample: {defect}"
+        else:
+            self._sense(state, health)
+        if not self.mode.is_limp:
+            self._guard(state)
+        if self.mode.is_limp:
+            # The target has no effect at kp 0; it is where standing up will start from.
+            position = self._command.position if defect else state.joint_position.astype(float)
+            self._command = uniform_command(position, 0.0, self._limits.damping)
+            return self._command
+        self._command = self._next_command(state)
+        scaled = dataclasses.replace(self._command, kp=self._command.kp * self._gain_scale)
+        return limit_command(scaled, state)
+
+    def _attempt(self, request: Request) -> str | None:
+        """Carry out a request and return None, or return why not."""
+        mode, upright = self.mode, self.mode in (Mode.STANDING, Mode.WALKING)
+        if mode is Mode.EMERGENCY_STOP:
+            return f"{self.stop_cause}; call clear_estop"
+        if request == "lie_down":
+            self._lie_down()
+        elif request == "walk" and not upright:
+            return "it has to be standing"
+        elif request in ("walk", "stand") and upright:
+            self.mode = Mode.WALKING if request == "walk" else Mode.STANDING
+        elif request == "stand" and mode is Mode.LYING_DOWN:
+            return "wait until it is passive"
+        elif request == "stand" and mode is Mode.PASSIVE:
+            return self._stand_up()
+        return None
+
+    def _stand_up(self) -> str | None:
+        monitor, limits, postures = self._monitor, self._limits, self._postures
+        if fault := self._obstacle() or self._fault() or monitor.exhaustion() or monitor.unrest():
+            return fault
+        self.mode = Mode.STANDING_UP
+        self._play(
             Move(limits.tuck_seconds, postures.crouched),
             Move(limits.rise_seconds, postures.upright),
             Move(limits.hold_seconds, postures.upright),
         )
-        return self._enter(Mode.STANDING_UP)
+        return None
 
-    def walk(self) -> Reply:
-        """Follow velocity commands."""
-        if self.mode not in (Mode.STANDING, Mode.WALKING):
-            return self._refuse("walk", "it has to be standing")
-        return self._enter(Mode.WALKING)
-
-    def lie_down(self) -> Reply:
-        """Come to four feet, lower the trunk to the ground, and go passive."""
-        if self.mode is Mode.EMERGENCY_STOP:
-            return self._refuse("lie down", "")
-        if self.mode in (Mode.PASSIVE, Mode.LYING_DOWN):
-            return Reply(True, f"already {self.mode.value}")
+    def _lie_down(self) -> None:
         if self.mode is Mode.STANDING_UP:
-            self._begin_lowering()
-        else:
+            self._lower()
+        elif self.mode in (Mode.STANDING, Mode.WALKING):
+            self.mode = Mode.LYING_DOWN
             self._settling_since = self._still_since = self._time
-        return self._enter(Mode.LYING_DOWN)
 
-    def estop(self, cause: str = "requested by the operator") -> Reply:
-        """Damp every joint until `clear_estop`. The first cause is the one that is kept."""
-        self.stop_cause = self.stop_cause or cause
-        self._moves.clear()
-        self._settling_since = None
-        self._command = self._damping()
-        return self._enter(Mode.EMERGENCY_STOP)
+    def _lower(self) -> None:
+        self.mode, self._settling_since = Mode.LYING_DOWN, None
+        self._play(
+            Move(self._limits.lower_seconds, self._postures.crouched),
+            Move(self._limits.release_seconds, self._postures.released),
+        )
 
-    def clear_estop(self) -> Reply:
-        """Go from an emergency stop to passive; nothing moves until `stand`."""
-        if self.mode is not Mode.EMERGENCY_STOP:
-            return Reply(True, "there is no emergency stop to clear")
-        self.stop_cause = None
-        return self._enter(Mode.PASSIVE)
+    def _play(self, *moves: Move) -> None:
+        self._script = Script(moves, self._command, self._time)
 
-    def update(self, state: RobotState) -> JointCommand:
-        """Take one robot's newest sample, and return what its motors are to do."""
-        self._state = state
-        if state.defect() is None:
-            self._time = state.time
-            self._postures.sense(state)
-        # Once the trunk is on its way down the script finishes alone, whatever the controller does.
-        lowering = self.mode is Mode.LYING_DOWN and self._settling_since is None
-        if not self.mode.is_limp and (fault := self._fault(needs_target=not lowering)):
+    def _sense(self, state: RobotState, health: Health) -> None:
+        self._time, limits = state.time, self._limits
+        self._postures.sense(state)
+        self._monitor.sense(state, health, self.mode.is_limp)
+        self._sample_fault = guards.check_tilt(state, limits) or guards.check_joint_range(
+            state, limits
+        )
+
+    def _obstacle(self) -> str | None:
+        return next(iter(self._obstacles.values()), None)
+
+    def _is_ahead(self, target: Target) -> bool:
+        return not target.time <= self._time + _STAMP_ROUNDING
+
+    def _fault(self) -> str | None:
+        if self._sample_fault is None and self.target is not None and self._is_ahead(self.target):
+            return "the joint targets answer a sample that this robot has not sent"
+        return (
+            self._sample_fault
+            or self._monitor.emergency()
+            or guards.check_target(self.target, self._time, self._limits)
+        )
+
+    def _guard(self, state: RobotState) -> None:
+        fault = self._fault()
+        if fault is None and self.mode is Mode.STANDING_UP:
+            fault = guards.check_rising(state, self._command.position, self._limits)
+        if fault:
             self.estop(fault)
+        elif self._monitor.exhaustion():
+            self._lie_down()
+
+    def _next_command(self, state: RobotState) -> JointCommand:
         if self._settling_since is not None and self._has_settled(state, self._settling_since):
-            self._begin_lowering()
-        if self.mode.is_limp:
-            self._command = self._damping()
-        elif self._moves:
-            self._continue_move()
-        else:
-            self._command = self._policy_command()
+            self._lower()
+        if self._script is None:
+            return self._policy_command()
+        self._command = self._script.command(self._time)
+        if self._script.finished:
+            self._script = None
+            if self.mode is Mode.STANDING_UP:
+                self.mode = Mode.STANDING
+                self._play(Move(self._limits.handover_seconds, self._policy_command))
+            elif self.mode is Mode.LYING_DOWN and self._settling_since is None:
+                self.mode = Mode.PASSIVE
         return self._command
-
-    def _enter(self, mode: Mode) -> Reply:
-        self.mode = mode
-        return Reply(True, mode.value)
-
-    def _refuse(self, action: str, advice: str) -> Reply:
-        if self.mode is Mode.EMERGENCY_STOP:
-            advice = f"{self.stop_cause}; call clear_estop"
-        return Reply(False, f"cannot {action} while {self.mode.value}: {advice}")
-
-    def _fault(self, needs_target: bool) -> str | None:
-        if self._state is None:
-            return "no sensor sample has come yet"
-        fault = guards.check_state(self._state, self._limits)
-        if fault is None and needs_target:
-            return guards.check_target(self.target, self._time, self._limits)
-        return fault
 
     def _has_settled(self, state: RobotState, since: float) -> bool:
         limits = self._limits
@@ -140,38 +198,6 @@ class ModeMachine:
             or self._time - since >= limits.settle_timeout
         )
 
-    def _begin_lowering(self) -> None:
-        self._settling_since = None
-        self._begin_moves(
-            Move(self._limits.lower_seconds, self._postures.crouched),
-            Move(self._limits.release_seconds, self._postures.released),
-        )
-
-    def _begin_moves(self, *moves: Move) -> None:
-        self._moves = list(moves)
-        self._move_start, self._move_began = self._command, self._time
-
-    def _continue_move(self) -> None:
-        move, *later = self._moves
-        elapsed = self._time - self._move_began
-        self._command = move.command(self._move_start, elapsed)
-        if elapsed < move.seconds:
-            return
-        self._begin_moves(*later)
-        if not later and self.mode is Mode.STANDING_UP:
-            self._begin_moves(Move(self._limits.handover_seconds, self._policy_command))
-            self.mode = Mode.STANDING
-        elif not later and self.mode is Mode.LYING_DOWN and self._settling_since is None:
-            self.mode = Mode.PASSIVE
-
     def _policy_command(self) -> JointCommand:
         assert self.target is not None
         return uniform_command(self.target.position, self._contract.kp, self._contract.kd)
-
-    def _damping(self) -> JointCommand:
-        """The target has no effect at kp 0; it is where standing up will start from."""
-        measured = self._state is not None and self._state.defect() is None
-        position = (
-            self._state.joint_position if self._state and measured else self._command.position
-        )
-        return uniform_command(position.astype(float), 0.0, self._limits.damping)

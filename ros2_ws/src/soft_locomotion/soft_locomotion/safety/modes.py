@@ -1,10 +1,17 @@
-"""The modes, under the names that the `mode` topic carries."""
+"""The vocabulary of the mode machine: modes, requests, replies and status."""
 
+from dataclasses import dataclass
 from enum import Enum
+from typing import Literal, Protocol, get_args
+
+from soft_locomotion.arrays import Array
+
+Request = Literal["stand", "walk", "lie_down", "estop", "clear_estop"]
+REQUESTS: tuple[Request, ...] = get_args(Request)
 
 
 class Mode(Enum):
-    """What the robot is doing."""
+    """What the robot is doing, under the names that the `mode` topic carries."""
 
     PASSIVE = "passive"
     STANDING_UP = "standing_up"
@@ -22,3 +29,41 @@ class Mode(Enum):
     def is_limp(self) -> bool:
         """Whether the motors only damp."""
         return self in (Mode.PASSIVE, Mode.EMERGENCY_STOP)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The controller's answer to the sample taken at `time`, s."""
+
+    time: float
+    position: Array  # (12,) rad
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The answer to an operator's request; a refusal says why."""
+
+    accepted: bool
+    message: str
+
+
+@dataclass(frozen=True)
+class Status:
+    """What the mode machine has to tell."""
+
+    mode: Mode
+    stop_cause: str | None = None  # why it is in an emergency stop
+    warning: str | None = None
+
+
+class Supervisor(Protocol):
+    """A mode machine, in this process or in another."""
+
+    def request(self, request: Request, source: str) -> Reply:
+        """Carry out what an operator asks for through `source`, such as "the remote"."""
+
+    def offer(self, target: Target) -> None:
+        """Take an answer from the controller."""
+
+    def set_obstacle(self, source: str, cause: str | None) -> None:
+        """Forbid all motion for a `cause` that only `source` can see, or allow it again."""

@@ -1,7 +1,7 @@
 """Scripted postures, and the smooth moves between them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,25 @@ class Move:
         )
 
 
+class Script:
+    """Moves played one after another, from the command `start` at `time`, s."""
+
+    def __init__(self, moves: Sequence[Move], start: JointCommand, time: float) -> None:
+        self._moves, self._start, self._began = list(moves), start, time
+
+    @property
+    def finished(self) -> bool:
+        """Whether the last command was the last move's goal."""
+        return not self._moves
+
+    def command(self, time: float) -> JointCommand:
+        """Return the command for `time`, s."""
+        command = self._moves[0].command(self._start, time - self._began)
+        if time - self._began >= self._moves[0].seconds:
+            self._moves, self._start, self._began = self._moves[1:], command, time
+        return command
+
+
 def uniform_command(position: Array, kp: float, kd: float) -> JointCommand:
     """Return the command with those gains at every joint, and its targets clamped."""
     return JointCommand(clamp_targets(position), np.full(12, kp), np.full(12, kd))
@@ -43,7 +62,7 @@ def uniform_command(position: Array, kp: float, kd: float) -> JointCommand:
 class Postures:
     """Commands that keep the feet below the trunk along gravity.
 
-    A Go1 that merely held its stand pose would tip over sideways on a slope of about 40%.
+    A Go1 that merely held its stand pose would tip over sideways on a steep slope.
     """
 
     def __init__(self, stand_pose: Array, limits: SafetyLimits) -> None:

@@ -1,0 +1,116 @@
+"""The `go1_real` graph's timing, memory and trips while it walks the virtual Go1 on loopback.
+
+Send periods are taken at the robot's end of the wire. State-to-command times are the driver's own:
+from reading a state packet to sending the command computed from it.
+"""
+
+import argparse
+import contextlib
+import math
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Twist
+from std_srvs.srv import Trigger
+
+COMMAND = [sys.executable, "-m", "soft_locomotion"]
+
+
+@contextlib.contextmanager
+def running(*arguments: str, **options: Any) -> Iterator["subprocess.Popen[str]"]:
+    """Run a `soft-locomotion` command for the length of a `with` block."""
+    with subprocess.Popen([*COMMAND, *arguments], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def resident_megabytes(pid: int) -> float:
+    """Return the memory of a process and all its descendants."""
+    own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    children = [path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    return own + sum(resident_megabytes(int(child)) for task in children for child in task)
+
+
+def insist(node: Any, service: str) -> None:
+    """Call a service until it agrees."""
+    client = node.create_client(Trigger, service)
+    client.wait_for_service()
+    for _ in range(100):
+        future = client.call_async(Trigger.Request())
+        rclpy.spin_until_future_complete(node, future)
+        if future.result().success:
+            return
+        time.sleep(0.2)
+    sys.exit(future.result().message)
+
+
+def walk(graph_pid: int, seconds: float) -> tuple[dict[str, str], list[float]]:
+    """Walk a weaving course; return the last diagnostics, and the memory at each tenth of it."""
+    rclpy.init()
+    node, figures, memory = rclpy.create_node("benchmark"), {}, []
+
+    def note(message: Any) -> None:
+        figures.update(
+            {pair.key: pair.value for status in message.status for pair in status.values}
+        )
+
+    node.create_subscription(DiagnosticArray, "/diagnostics", note, 10)
+    cmd_vel, velocity = node.create_publisher(Twist, "cmd_vel", 1), Twist()
+    insist(node, "stand")
+    insist(node, "walk")
+    began = time.monotonic()
+    while (elapsed := time.monotonic() - began) < seconds and figures.get(
+        "mode"
+    ) != "emergency_stop":
+        velocity.linear.x, velocity.linear.y = math.sin(elapsed / 3), 0.6 * math.sin(elapsed / 5)
+        velocity.angular.z = math.sin(elapsed / 7)
+        cmd_vel.publish(velocity)
+        rclpy.spin_once(node, timeout_sec=0.1)
+        if elapsed >= (len(memory) + 0.5) * seconds / 10:
+            memory.append(round(resident_megabytes(graph_pid), 1))
+    print(f"walked {elapsed:.0f} s; final mode: {figures['mode']}")
+    rclpy.shutdown()
+    return figures, memory
+
+
+def main() -> None:
+    """Run the graph and print its figures."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60.0, help="1800 for the soak")
+    parser.add_argument("--link", default="udp")
+    arguments = parser.parse_args()
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="69")
+    with tempfile.TemporaryDirectory() as folder:
+        trace = f"{folder}/trace.csv"
+        pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with running("go1", "virtual", "--port", "0", "--trace", trace, **pipes) as robot:
+            port = next(filter(None, (re.search(r":(\d+)\.", line) for line in robot.stderr)))[1]
+            address = ["robot_ip:=127.0.0.1", f"robot_port:={port}", "local_port:=0"]
+            with running("launch", "go1_real", *address, f"link:={arguments.link}") as graph:
+                figures, memory = walk(graph.pid, arguments.seconds)
+        times, kp = np.loadtxt(trace, delimiter=",", skiprows=1, usecols=(0, 1)).T
+    periods = 1000 * np.diff(times[kp > 0])
+    print(
+        "send period, ms:      p50 {:.2f}  p99 {:.2f}  max {:.2f}".format(
+            *np.percentile(periods, [50, 99, 100])
+        )
+    )
+    latency = (figures[f"state_to_command_{name}_ms"] for name in ("p50", "p99", "max"))
+    print("state to command, ms: p50 {}  p99 {}  max {}".format(*latency))
+    print(f"memory of the graph, MB: {memory}")
+
+
+if __name__ == "__main__":
+    main()

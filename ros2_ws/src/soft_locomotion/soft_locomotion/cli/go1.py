@@ -1,0 +1,115 @@
+"""Check a Go1 before a run, or stand in for one on 127.0.0.1."""
+
+import argparse
+import contextlib
+import ctypes
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from soft_locomotion.cli.common import Report, add_json_flag, finite_number
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.go1 import faults, virtual_console
+from soft_locomotion.go1.address import Address
+from soft_locomotion.go1.links import open_link
+from soft_locomotion.go1.preflight import preflight
+from soft_locomotion.go1.virtual import VirtualGo1
+from soft_locomotion.ground.files import load_ground
+from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.settings import parse_settings
+from soft_locomotion.sim.interface import Scene
+
+EXAMPLE = "check --robot-ip 127.0.0.1"
+_CHECK_SECONDS = 2.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the two actions and their flags."""
+    actions = parser.add_subparsers(dest="action", required=True)
+    summary = "Listen to a Go1 that lies or hangs, with no torque applied."
+    check = actions.add_parser("check", help=summary, description=summary, epilog=parser.epilog)
+    for name, field in Address.model_fields.items():
+        text = f"{field.description} (default: %(default)s)"
+        check.add_argument(f"--{name.replace('_', '-')}", default=field.default, help=text)
+
+    summary = "Simulate a Go1 that speaks the real protocol on 127.0.0.1."
+    kinds = [f"  {name:20}{kind.meaning}" for name, kind in faults.KINDS.items()]
+    example = "example:\n  soft-locomotion go1 virtual --ground foam --fault loss=0.05"
+    epilog = "\n".join(
+        ["faults:", *kinds, "", f"While it runs: {virtual_console.HELP}", "", example]
+    )
+    virtual = actions.add_parser("virtual", help=summary, description=summary, epilog=epilog)
+    add, number = virtual.add_argument, finite_number
+    add("--port", type=int, default=Address().robot_port, help="0 for any (default: %(default)s)")
+    add("--ground", default="mattress", metavar="NAME|FILE", help="default: %(default)s")
+    add("--slope", type=number, default=0.0, metavar="PERCENT", help="uphill ahead (default: 0)")
+    add("--delay", type=number, default=0.015, metavar="S", help="to torque (default: %(default)s)")
+    add("--fault", action="append", default=[], metavar="NAME[=SIZE]", help="may be repeated")
+    add("--seconds", type=number, default=math.inf, metavar="S", help="default: until Ctrl-C")
+    add("--trace", type=Path, metavar="F", help="a new CSV file with a line for each command")
+    for action in (check, virtual):
+        add_json_flag(action, default=argparse.SUPPRESS)
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    """Run the chosen action."""
+    return _check(arguments) if arguments.action == "check" else _virtual(arguments)
+
+
+def _check(arguments: argparse.Namespace) -> Report:
+    values = {name: getattr(arguments, name) for name in Address.model_fields}
+    address = parse_settings(Address, values, "arguments")
+    with _library_output_hidden():
+        link = open_link(address)
+        name, findings = link.name, preflight(link, load_safety_limits(), _CHECK_SECONDS)
+        link.socket.close()
+        del link  # Unitree's library prints as it closes, too
+    lines = [f"{address.robot_ip}:{address.robot_port} over the {name} link"]
+    for finding in findings:
+        lines.append(f"{'FAIL' if finding.advice else 'ok':6}{finding.name:10}{finding.found}")
+        if finding.advice:
+            lines.append(f"{'':16}Likely cause: {finding.advice}.")
+    passed = not any(finding.advice for finding in findings)
+    checks = {f.name: {"ok": not f.advice, "found": f.found, "advice": f.advice} for f in findings}
+    return Report({"ok": passed, "link": name, "checks": checks}, "\n".join(lines), int(not passed))
+
+
+def _virtual(arguments: argparse.Namespace) -> Report:
+    scene = Scene(
+        load_ground(arguments.ground).contact_law(), arguments.slope / 100, arguments.delay
+    )
+    injected = dict(map(faults.parse_fault, arguments.fault))
+    with stop_requests() as stop:
+        robot = VirtualGo1(scene, arguments.port)
+        robot.faults = injected
+        with robot.socket, _open_trace(arguments.trace) as trace:
+            console = virtual_console.Console(robot, trace)
+            print(f"Virtual Go1 on 127.0.0.1:{robot.port}. {virtual_console.HELP}", file=sys.stderr)
+            console.run(stop, arguments.seconds)
+    values = {"port": robot.port, "commands": console.commands}
+    return Report(values, f"Received {console.commands} commands.")
+
+
+def _open_trace(path: Path | None) -> contextlib.AbstractContextManager[TextIO | None]:
+    try:
+        return path.open("x", buffering=1) if path else contextlib.nullcontext()
+    except OSError as error:
+        raise SoftLocomotionError(f"cannot create {path}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _library_output_hidden() -> Iterator[None]:
+    """Unitree's library writes straight to standard output, which would spoil `--json`."""
+    saved = os.dup(1)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)

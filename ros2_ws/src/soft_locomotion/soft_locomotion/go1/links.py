@@ -1,0 +1,172 @@
+"""The two links to the robot: Unitree's library, and our own codec."""
+
+import contextlib
+import importlib
+import os
+import socket
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.go1 import packets, reading
+from soft_locomotion.go1.address import Address
+from soft_locomotion.robot.state import JointCommand
+
+_SDK_ACCEPTED, _SDK_BAD_CRC = 0, -3
+_MOST_DATAGRAMS_A_CALL = 64  # a flood must not keep the loop from sending
+
+
+class Link(Protocol):
+    """A connected UDP socket. No call blocks."""
+
+    name: str
+    socket: socket.socket
+
+    def send(self, command: JointCommand) -> None:
+        """Send one command packet, if the network takes it."""
+
+    def receive(self, time: float) -> list[reading.Reading | packets.PacketError]:
+        """Return what has arrived, oldest first, stamped with `time`."""
+
+
+def encode_command(command: JointCommand) -> bytes:
+    """Return the datagram for a command."""
+    if not np.isfinite(command.position).all():
+        raise SoftLocomotionError("the joint command is not finite")
+    packet = _BLANK_COMMAND.copy()
+    motors = packet["motorCmd"][:12]
+    motors["q"], motors["dq"] = command.position, 0.0
+    motors["Kp"], motors["Kd"] = (
+        packets.to_counts("Kp", command.kp),
+        packets.to_counts("Kd", command.kd),
+    )
+    return packets.encode(packet)
+
+
+_BLANK_COMMAND = packets.blank(packets.LOW_COMMAND)
+
+
+class UdpLink:
+    """Needs nothing but Python."""
+
+    name = "udp"
+
+    def __init__(self, address: Address) -> None:
+        self.socket = _connect(address)
+
+    def send(self, command: JointCommand) -> None:
+        """See `Link.send`."""
+        datagram = encode_command(command)
+        # A pulled cable or an absent robot shows as silence, which the driver guards against.
+        with contextlib.suppress(OSError):
+            self.socket.send(datagram)
+
+    def receive(self, time: float) -> list[reading.Reading | packets.PacketError]:
+        """See `Link.receive`."""
+        arrivals: list[reading.Reading | packets.PacketError] = []
+        with contextlib.suppress(OSError):
+            for _ in range(_MOST_DATAGRAMS_A_CALL):
+                try:
+                    packet = packets.decode(self.socket.recv(2048), packets.LOW_STATE)
+                except packets.PacketError as error:
+                    arrivals.append(error)
+                else:
+                    arrivals.append(reading.from_packet(packet, time))
+        return arrivals
+
+
+class SdkLink:
+    """Through Unitree's `robot_interface` module, which sees only the newest datagram."""
+
+    name = "sdk"
+
+    def __init__(self, address: Address, sdk: Any) -> None:
+        # The library quietly uses another port if this one is taken, so two drivers could run.
+        with _connect(address) as trial:
+            port = trial.getsockname()[1]
+        self._udp = sdk.UDP(packets.LOW_LEVEL, port, address.robot_ip, address.robot_port)
+        self.socket = _find_socket(port)
+        self._command, self._state = sdk.LowCmd(), sdk.LowState()
+        self._udp.InitCmdData(self._command)
+
+    def send(self, command: JointCommand) -> None:
+        """See `Link.send`."""
+        # Going through our codec gives the library values that it cannot wrap.
+        wire = np.frombuffer(encode_command(command), packets.LOW_COMMAND)[0]["motorCmd"]
+        values = wire[["q", "Kp", "Kd"]][:12].tolist()
+        for motor, (position, kp, kd) in zip(self._command.motorCmd, values, strict=False):
+            motor.q, motor.dq = position, 0.0
+            motor.Kp = kp / packets.COUNTS_PER_UNIT["Kp"]
+            motor.Kd = kd / packets.COUNTS_PER_UNIT["Kd"]
+        self._udp.SetSend(self._command)
+        self._udp.Send()
+
+    def receive(self, time: float) -> list[reading.Reading | packets.PacketError]:
+        """See `Link.receive`."""
+        try:
+            waiting = self.socket.recv(2048, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError:
+            return []
+        result = self._udp.Recv()
+        if result == _SDK_ACCEPTED:
+            self._udp.GetRecv(self._state)
+            return [reading.from_sdk(self._state, time)]
+        try:  # the library does not tell a wrong length from a wrong head or CRC
+            packets.decode(waiting, packets.LOW_STATE)
+        except packets.PacketError as error:
+            return [error]
+        return [
+            packets.PacketError("a bad CRC" if result == _SDK_BAD_CRC else "a wrong packet head")
+        ]
+
+
+def import_sdk(address: Address) -> Any:
+    """Return Unitree's module if this address's link is to use it, else None."""
+    if address.link == "udp":
+        return None
+    try:
+        return importlib.import_module("robot_interface")
+    except ImportError as error:
+        if address.link == "auto":
+            return None
+        raise SoftLocomotionError(
+            f"the sdk link needs Unitree's robot_interface module ({error}); build it from "
+            "unitree_legged_sdk and put it on PYTHONPATH, or use the udp link"
+        ) from None
+
+
+def open_link(address: Address) -> Link:
+    """Open the link. Nothing is sent yet."""
+    address.check_allowed()
+    sdk = import_sdk(address)
+    return UdpLink(address) if sdk is None else SdkLink(address, sdk)
+
+
+def _connect(address: Address) -> socket.socket:
+    connection = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    connection.setblocking(False)
+    problem = f"cannot use local port {address.local_port}; is another driver running?"
+    try:
+        connection.bind(("127.0.0.1" if address.is_loopback else "", address.local_port))
+        problem = f"cannot reach {address.robot_ip}; check the cable and this computer's address"
+        connection.connect((address.robot_ip, address.robot_port))
+    except OSError as error:
+        connection.close()
+        raise SoftLocomotionError(f"{problem} ({error.strerror})") from None
+    return connection
+
+
+def _find_socket(port: int) -> socket.socket:
+    """Return a second handle on this process's UDP socket at `port`; the SDK gives none."""
+    for entry in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if not entry.is_socket():
+                continue
+            candidate = socket.socket(fileno=os.dup(int(entry.name)))
+            is_udp = (candidate.family, candidate.type) == (socket.AF_INET, socket.SOCK_DGRAM)
+            if is_udp and candidate.getsockname()[1] == port:
+                return candidate
+            candidate.close()
+    raise SoftLocomotionError(f"Unitree's library did not open local port {port}")

@@ -1,0 +1,113 @@
+"""The driver's process. It imports no ROS, writes no log, and waits only for its sockets."""
+
+import gc
+import select
+import socket
+import sys
+import threading
+import time
+
+from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
+from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Obstacle, Setup, Update
+from soft_locomotion.go1.driver import SEND_PERIOD, Driver, damping_command
+from soft_locomotion.go1.links import Link, encode_command, open_link
+from soft_locomotion.go1.watchdog import Watchdog
+from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.safety.modes import Target
+
+_IDLE_UPDATE_PERIOD = 0.05  # s between updates while the robot is silent
+_FIGURES_PERIOD = 0.5  # s
+_LAST_PACKETS = 25
+_MOST_MESSAGES_A_CYCLE = 16
+
+
+class _Loop:
+    def __init__(self, node: Channel, link: Link, driver: Driver, watchdog: Watchdog) -> None:
+        self._node, self._link, self._driver, self._watchdog = node, link, driver, watchdog
+        # Stamps read as wall-clock time, but never jump with it.
+        self._epoch = time.time() - time.monotonic()
+        self._updated = self._figured = 0.0
+
+    def run(self, stop: threading.Event) -> None:
+        """Send every period, and at once when a target comes, until the node goes or `stop`."""
+        driver, due = self._driver, self._now()
+        while not stop.is_set():
+            select.select([self._link.socket, self._node.socket], [], [], max(due - self._now(), 0))
+            driver.receive(self._now())
+            self._update_node()
+            if self._serve_node() or self._now() >= due:
+                now = self._now()
+                driver.send(now)
+                due = now + SEND_PERIOD
+                alive = self._watchdog.beat()
+                driver.machine.set_obstacle(
+                    "watchdog", None if alive else "the watchdog is not answering"
+                )
+
+    def _now(self) -> float:
+        return self._epoch + time.monotonic()
+
+    def _serve_node(self) -> bool:
+        """Carry out the node's messages, and return whether there was a target among them."""
+        machine, answered = self._driver.machine, False
+        for _ in range(_MOST_MESSAGES_A_CYCLE):
+            match self._node.receive():
+                case Target() as target:
+                    machine.offer(target)
+                    answered = True
+                case Ask(number, request, source):
+                    self._node.send(Answer(number, machine.request(request, source)))
+                case Obstacle(source, cause):
+                    machine.set_obstacle(source, cause)
+                case None:
+                    break
+        return answered
+
+    def _update_node(self) -> None:
+        driver, now = self._driver, self._now()
+        reading = driver.take_sample(now)
+        if reading is None and now - self._updated < _IDLE_UPDATE_PERIOD:
+            return
+        figures = {}
+        if now - self._figured >= _FIGURES_PERIOD:
+            figures, self._figured = driver.figures(), now
+        self._node.send(Update(driver.machine.status(), reading, driver.remote_reply, figures))
+        driver.remote_reply, self._updated = None, now
+
+
+def _drive(node: Channel, setup: Setup, stop: threading.Event) -> None:
+    limits, link = load_safety_limits(), open_link(setup.address)
+    driver, damping = (
+        Driver(link, setup.contract, limits, setup.gain_scale),
+        damping_command(limits),
+    )
+    watchdog = Watchdog(link.socket, encode_command(damping))
+    gc.freeze()  # a full collection of all that was imported would take several periods
+    try:
+        _Loop(node, link, driver, watchdog).run(stop)
+    finally:
+        for _ in range(_LAST_PACKETS):
+            link.send(damping)
+            watchdog.beat()
+            time.sleep(SEND_PERIOD)
+
+
+def main() -> int:
+    """Serve the node whose socket is the first argument."""
+    node = Channel(socket.socket(fileno=int(sys.argv[1])))
+    with stop_requests() as stop:
+        try:
+            setup = node.receive()
+            assert isinstance(setup, Setup)
+            _drive(node, setup, stop)
+        except SoftLocomotionError as error:
+            node.send(Failure(str(error)))
+            return BAD_INPUT
+        except EOFError:
+            pass
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,132 @@
+"""The Go1's low-level UDP packets, as Unitree's SDK 3.5.1 to 3.8.6 has them.
+
+Field names are the SDK's own, so that one piece of code can read either its structures or these.
+"""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from soft_locomotion.arrays import Array, Numeric
+
+HEAD = (0xFE, 0xEF)
+LOW_LEVEL = 0xFF
+SERVO_MODE, DAMPING_MODE, OVERHEATED_MODE = 0x0A, 0x00, 0x08
+NO_POSITION, NO_VELOCITY = 2.146e9, 16000.0
+COUNTS_PER_UNIT = {"tau": 256, "Kp": 32, "Kd": 16}
+MILLIVOLTS_PER_COUNT = 32
+REMOTE_BUTTONS = (
+    *("R1", "L1", "start", "select", "R2", "L2", "F1", "F2"),
+    *("A", "B", "X", "Y", "up", "right", "down", "left"),
+)
+
+_HEADER: list[Any] = [
+    ("head", "u1", 2),
+    ("levelFlag", "u1"),
+    ("frameReserve", "u1"),
+    ("SN", "<u4", 2),
+    ("version", "<u4", 2),
+    ("bandWidth", "<u2"),
+]
+_TAIL: list[Any] = [("wirelessRemote", "u1", 40), ("reserve", "<u4"), ("crc", "<u4")]
+_MOTOR: list[Any] = [("mode", "u1"), ("q", "<f4"), ("dq", "<f4")]
+_MOTOR_COMMAND = [*_MOTOR, ("tau", "<i2"), ("Kp", "<i2"), ("Kd", "<i2"), ("reserve", "<u4", 3)]
+_MOTOR_STATE = [
+    *_MOTOR,
+    ("ddq", "<i2"),
+    ("tauEst", "<i2"),
+    ("q_raw", "<f4"),
+    ("dq_raw", "<f4"),
+    ("ddq_raw", "<i2"),
+    ("temperature", "i1"),
+    ("reserve", "<u4", 2),
+]
+_IMU = [
+    ("quaternion", "<f4", 4),
+    ("gyroscope", "<f4", 3),
+    ("accelerometer", "<f4", 3),
+    ("rpy", "<f4", 3),
+    ("temperature", "i1"),
+]
+_BATTERY = [
+    *((name, "u1") for name in ("version_h", "version_l", "bms_status", "SOC")),
+    ("current", "<i4"),
+    ("cycle", "<u2"),
+    ("BQ_NTC", "i1", 2),
+    ("MCU_NTC", "i1", 2),
+    ("cell_vol", "u1", 10),
+]
+LOW_COMMAND = np.dtype(
+    [
+        *_HEADER,
+        ("motorCmd", _MOTOR_COMMAND, 20),
+        ("bms", [("off", "u1"), ("reserve", "u1", 3)]),
+        *_TAIL,
+    ]
+)
+LOW_STATE = np.dtype(
+    [
+        *_HEADER,
+        ("imu", _IMU),
+        ("motorState", _MOTOR_STATE, 20),
+        ("bms", _BATTERY),
+        ("footForce", "<i2", 4),
+        ("footForceEst", "<i2", 4),
+        ("tick", "<u4"),
+        *_TAIL,
+    ]
+)
+
+_BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+_LARGEST_COUNT = 32767  # whether the robot reads gains as signed is unknown
+
+
+class PacketError(Exception):
+    """A datagram that is not a whole packet. The message says how."""
+
+
+def crc(packet: bytes) -> int:
+    """Return CRC-32/MPEG-2 over all but the last of the packet's whole little-endian words."""
+    words = np.frombuffer(packet, "<u4", len(packet) // 4 - 1).astype(">u4").tobytes()
+    # zlib has the same polynomial with the bits the other way round, and inverts its result.
+    reflected = zlib.crc32(words.translate(_BITS_REVERSED)) ^ 0xFFFFFFFF
+    return int.from_bytes(reflected.to_bytes(4, "little").translate(_BITS_REVERSED), "big")
+
+
+def blank(layout: np.dtype[np.void]) -> Array:
+    """Return a packet that has its head and, if it is a command, no target for any motor."""
+    packet = np.zeros((), layout)
+    packet["head"], packet["levelFlag"] = HEAD, LOW_LEVEL
+    if layout == LOW_COMMAND:
+        motors = packet["motorCmd"]
+        motors["mode"], motors["q"], motors["dq"] = SERVO_MODE, NO_POSITION, NO_VELOCITY
+    return packet
+
+
+def to_counts(field: str, value: Numeric) -> Array:
+    """Return tau, Kp or Kd as on the wire: cut toward zero as the SDK does, but never wrapped."""
+    lowest = -_LARGEST_COUNT if field == "tau" else 0
+    scaled = np.clip(
+        np.multiply(value, COUNTS_PER_UNIT[field], dtype=float), lowest, _LARGEST_COUNT
+    )
+    counts: Array = np.where(np.isnan(scaled), 0.0, scaled).astype(np.float32).astype(np.int16)
+    return counts
+
+
+def encode(packet: Array) -> bytes:
+    """Return the datagram, with its CRC."""
+    content = packet.tobytes()
+    return content[:-4] + crc(content).to_bytes(4, "little")
+
+
+def decode(datagram: bytes, layout: np.dtype[np.void]) -> Any:
+    """Return the packet, a read-only record. Like the SDK, this ignores trailing bytes."""
+    if len(datagram) < layout.itemsize:
+        raise PacketError(f"{len(datagram)} bytes where {layout.itemsize} were expected")
+    content = datagram[: layout.itemsize]
+    if tuple(content[:2]) != HEAD:
+        raise PacketError("a wrong packet head")
+    if crc(content) != int.from_bytes(content[-4:], "little"):
+        raise PacketError("a bad CRC")
+    return np.frombuffer(content, layout)[0]

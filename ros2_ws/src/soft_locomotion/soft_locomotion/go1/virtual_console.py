@@ -1,0 +1,105 @@
+"""Running the virtual Go1 in real time, with its remote and its faults on standard input."""
+
+import os
+import select
+import stat
+import sys
+import threading
+import time
+from typing import TextIO
+
+from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.go1.faults import parse_fault
+from soft_locomotion.go1.packets import REMOTE_BUTTONS
+from soft_locomotion.go1.virtual import PERIOD, VirtualGo1
+
+HELP = "Type: press R1+A | fault NAME[=SIZE] | cure"
+TRACE_HEADER = "monotonic_s,max_kp,min_kd,vx,vy,wz,height"
+_PRESS_SECONDS = 0.1
+_LONGEST_CATCH_UP = 0.02  # s; beyond this the robot's time slows instead
+_BUTTONS = {name.lower(): name for name in REMOTE_BUTTONS}
+
+
+class Console:
+    """Paces a virtual Go1 by the wall clock.
+
+    Attributes:
+        commands: how many command packets have arrived.
+    """
+
+    def __init__(self, robot: VirtualGo1, trace: TextIO | None) -> None:
+        """`trace` gets a CSV line for each command packet, with the truth at that moment."""
+        self._robot, self._trace = robot, trace
+        self._typed = b""
+        self._release_at = 0.0
+        self.commands = 0
+        if trace:
+            print(TRACE_HEADER, file=trace)
+
+    def run(self, stop: threading.Event, seconds: float) -> None:
+        """Serve until `stop`, or for that many seconds."""
+        robot, due = self._robot, time.monotonic()
+        end, sources = due + seconds, [robot.socket.fileno(), *_keyboard()]
+        while not stop.is_set() and due < end:
+            ready = select.select(sources, [], [], max(due - time.monotonic(), 0.0))[0]
+            if 0 in ready and not self._read_input():
+                sources.remove(0)
+            self._record()
+            if time.monotonic() >= due:
+                if robot.snapshot.state.time >= self._release_at:
+                    robot.buttons = set()
+                robot.step()
+                due = max(due + PERIOD, time.monotonic() - _LONGEST_CATCH_UP)
+
+    def obey(self, line: str) -> None:
+        """Carry out one typed line."""
+        robot, (word, _, rest) = self._robot, line.strip().partition(" ")
+        if word == "press":
+            names = [name.strip().lower() for name in rest.split("+")]
+            if unknown := [name for name in names if name not in _BUTTONS]:
+                hint = suggest(unknown[0], REMOTE_BUTTONS)
+                raise SoftLocomotionError(f"unknown button '{unknown[0]}'; {hint}")
+            robot.buttons = {_BUTTONS[name] for name in names}
+            self._release_at = robot.snapshot.state.time + _PRESS_SECONDS
+        elif word == "fault":
+            robot.faults.update([parse_fault(rest)])
+        elif word == "cure":
+            robot.faults.clear()
+        elif word:
+            raise SoftLocomotionError(f"unknown word '{word}'. {HELP}")
+
+    def _record(self) -> None:
+        now, truth = time.monotonic(), self._robot.snapshot
+        for command in self._robot.receive():
+            self.commands += 1
+            if self._trace:
+                values = (
+                    command.kp.max(),
+                    command.kd.min(),
+                    *truth.planar_velocity[0],
+                    *truth.height,
+                )
+                print(
+                    f"{now:.6f}", *(f"{value:.3f}" for value in values), sep=",", file=self._trace
+                )
+
+    def _read_input(self) -> bool:
+        """Return whether there may be more."""
+        chunk = os.read(0, 4096)
+        *lines, self._typed = (self._typed + (chunk or b"\n")).split(b"\n")
+        for line in lines:
+            try:
+                self.obey(line.decode(errors="replace"))
+            except SoftLocomotionError as error:
+                print(error, file=sys.stderr)
+        return bool(chunk)
+
+
+def _keyboard() -> list[int]:
+    """Return standard input, unless it is closed or reading it would stop this background job."""
+    try:
+        if stat.S_ISCHR(os.fstat(0).st_mode):
+            return [0] if os.tcgetpgrp(0) == os.getpgrp() else []
+    except OSError:
+        return []
+    return [0]

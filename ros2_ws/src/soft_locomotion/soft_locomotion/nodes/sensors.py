@@ -1,0 +1,31 @@
+"""The sensor topics, which the simulator and the robot publish alike."""
+
+from typing import Any
+
+from sensor_msgs.msg import Imu, JointState
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.nodes import messages
+from soft_locomotion.nodes.runtime import OUTPUT
+from soft_locomotion.robot.state import RobotState
+
+
+class SensorPublisher:
+    """Publishes `imu/data` and `joint_states` with one stamp."""
+
+    def __init__(self, node: Any) -> None:
+        self._imu = node.create_publisher(Imu, "imu/data", OUTPUT)
+        self._joints = node.create_publisher(JointState, "joint_states", OUTPUT)
+
+    def publish(self, state: RobotState, joint_torque: Array, specific_force: Array) -> None:
+        """Publish one robot's sample."""
+        stamp = messages.to_stamp(state.time)
+        self._imu.publish(messages.imu_message(stamp, state, specific_force))
+        self._joints.publish(
+            messages.joint_message(
+                stamp,
+                position=state.joint_position,
+                velocity=state.joint_velocity,
+                effort=joint_torque,
+            )
+        )

@@ -1,0 +1,32 @@
+"""Requests from the buttons of the Unitree remote or a gamepad."""
+
+from collections.abc import Set
+
+from soft_locomotion.safety.modes import Request
+
+_STOP = "B"
+# Whatever may start a motion takes two fingers. The factory controller's chords use L1 and L2.
+_ENABLE = "R1"
+_WITH_ENABLE: dict[str, Request] = {
+    "A": "stand",
+    "X": "walk",
+    "Y": "lie_down",
+    "start": "clear_estop",
+}
+
+
+class Buttons:
+    """Turns the buttons that are held into at most one request."""
+
+    def __init__(self) -> None:
+        self._held: Set[str] | None = None
+
+    def update(self, held: Set[str]) -> Request | None:
+        """Stop for as long as B is down. Other buttons act as they go down, so not at start-up."""
+        pressed = set() if self._held is None else held - self._held
+        self._held = held
+        if _STOP in held:
+            return "estop"
+        if _ENABLE in held:
+            return next((_WITH_ENABLE[name] for name in _WITH_ENABLE if name in pressed), None)
+        return None

@@ -1,0 +1,219 @@
+"""The `go1_real` graph as real processes, in real time, against the virtual Go1."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Twist
+from sensor_msgs.msg import BatteryState, JointState, Joy
+
+from ros_support import twist
+from support import ROOT, wait_until
+from virtual_robot import VirtualRobot
+
+DEADLINE = 0.1
+
+
+@pytest.fixture
+def robot(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "sdk"), prepend=":")
+    with VirtualRobot(tmp_path) as robot:
+        yield robot
+
+
+def launch(probe, robot, *arguments, link="udp"):
+    address = ["robot_ip:=127.0.0.1", f"robot_port:={robot.port}", "local_port:=0", f"link:={link}"]
+    return probe.launch(*address, *arguments, graph="go1_real")
+
+
+def arm(probe, mode="standing_up"):
+    """Begin to stand, and return once there is torque to take away."""
+    probe.until(lambda: probe.call("stand").success)
+    probe.until_mode(mode)
+
+
+def until_stiff(robot):
+    wait_until(lambda: robot.wire()[-1, 1] > 5.0)
+
+
+def stack(pid):
+    """Return the launcher's process and all below it, by name."""
+    command = Path(f"/proc/{pid}/cmdline").read_text()
+    found = {
+        re.search(r"\b(launch|go1_hardware|controller|loop|watchdog)(\.py)?\0", command)[1]: pid
+    }
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        for child in (task / "children").read_text().split():
+            found |= stack(int(child))
+    return found
+
+
+def damping_delay(robot, since):
+    """Return the time from `since` to the first of the packets that are all damping."""
+    wait_until(lambda: np.sum(robot.wire(since)[:, 1] == 0) >= 100)
+    wire = robot.wire(since - 0.1)
+    first = np.flatnonzero(wire[:, 1])[-1] + 1
+    assert set(wire[first:, 2]) == {3.0}
+    return wire[first, 0] - since
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.parametrize("link", ["udp", "sdk"])
+def test_the_graph_stands_walks_and_lays_down_the_virtual_go1(probe, robot, link):
+    battery, statuses = (
+        probe.listen(BatteryState, "battery_state"),
+        probe.listen(DiagnosticArray, "/diagnostics"),
+    )
+    cmd_vel, command = probe.node.create_publisher(Twist, "cmd_vel", 10), (0.7, -0.3, 0.5)
+    graph = launch(probe, robot, link=link)
+    probe.until(lambda: battery and cmd_vel.get_subscription_count())
+    assert battery[-1].percentage == pytest.approx(0.9)
+    assert not robot.wire()[:, 1].any()
+
+    arm(probe, "standing")
+    assert probe.call("walk").success
+    began = time.monotonic()
+    probe.until(lambda: cmd_vel.publish(twist(*command)) or time.monotonic() > began + 5.0)
+    assert probe.call("lie_down").success
+    probe.until_mode("passive")
+    walked = robot.wire(began)
+    walked = walked[walked[:, 0] < began + 5.0]
+    assert np.linalg.norm(walked[:, 3:6] - command, axis=1).mean() <= 0.2259
+    assert "emergency_stop" not in [message.data for message in probe.modes]
+    assert robot.wire()[-1, 6] < 0.1
+    values = {
+        pair.key: pair.value for m in statuses for status in m.status for pair in status.values
+    }
+    assert values["link"] == link
+    assert "state_to_command_p99_ms" in values
+    graph.send_signal(signal.SIGINT)
+    assert graph.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    ("victim", "number", "link"),
+    [
+        *[
+            (victim, number, "udp")
+            for victim in ("launch", "controller", "go1_hardware", "loop", "watchdog")
+            for number in (signal.SIGKILL, signal.SIGSTOP)
+        ],
+        ("loop", signal.SIGKILL, "sdk"),
+        ("loop", signal.SIGSTOP, "sdk"),
+        ("launch", signal.SIGINT, "udp"),
+        ("launch", signal.SIGHUP, "udp"),
+        ("go1_hardware", signal.SIGTERM, "sdk"),
+    ],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_damping_comes_within_100_ms_and_stays(probe, robot, victim, number, link):
+    graph = launch(probe, robot, link=link)
+    arm(probe)
+    processes = stack(graph.pid)
+    until_stiff(robot)
+    struck = time.monotonic()
+    os.kill(processes[victim], number)
+    try:
+        assert 0.0 < damping_delay(robot, struck) < DEADLINE
+    finally:
+        if not is_gone(processes[victim]):
+            os.kill(processes[victim], signal.SIGCONT)
+    if number == signal.SIGSTOP and victim != "loop":
+        probe.until_mode("emergency_stop")
+        woken = time.monotonic()
+        wait_until(lambda: len(robot.wire(woken)) > 200)
+        assert "emergency stop: " in probe.output()
+    graph.terminate()
+    wait_until(lambda: all(map(is_gone, processes.values())))
+    assert not robot.wire(struck + DEADLINE)[:, 1].any()
+
+
+def test_the_watchdog_alone_damps_when_everything_else_is_suspended(probe, robot):
+    graph = launch(probe, robot)
+    arm(probe)
+    suspended = [pid for name, pid in stack(graph.pid).items() if name != "watchdog"]
+    until_stiff(robot)
+    struck = time.monotonic()
+    for pid in suspended:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        assert damping_delay(robot, struck) < DEADLINE
+    finally:
+        for pid in suspended:
+            os.kill(pid, signal.SIGCONT)
+    assert graph.wait(30) == 2
+    assert "the watchdog took over" in probe.output()
+    assert not robot.wire(struck + DEADLINE)[:, 1].any()
+
+
+def test_the_remote_is_obeyed_while_ros_hangs(probe, robot):
+    """The robot is passive, as a hung node would stop an active one before any finger could."""
+    graph = launch(probe, robot)
+    probe.until_mode("passive")
+    node = stack(graph.pid)["go1_hardware"]
+    os.kill(node, signal.SIGSTOP)
+    try:
+        robot.type("press B")
+        pressed = time.monotonic()
+        wait_until(lambda: len(robot.wire(pressed)) > 200)
+    finally:
+        os.kill(node, signal.SIGCONT)
+    probe.until(lambda: "emergency stop: requested by the remote" in probe.output())
+
+
+def test_a_gamepad_stands_and_stops_the_robot(probe, robot):
+    joy = probe.node.create_publisher(Joy, "joy", 10)
+    launch(probe, robot)
+    probe.until_mode("passive")
+
+    def press(*indices):
+        joy.publish(Joy(buttons=[0] * 11))
+        joy.publish(Joy(buttons=[int(index in indices) for index in range(11)]))
+
+    probe.until(lambda: press(5, 0) or probe.modes[-1].data == "standing_up")
+    until_stiff(robot)
+    struck = time.monotonic()
+    press(1)
+    assert damping_delay(robot, struck) < DEADLINE
+    probe.until(lambda: "emergency stop: requested by the gamepad" in probe.output())
+
+
+def test_a_simulator_beside_the_robot_is_refused_and_moves_nothing(probe, robot):
+    launch(probe, robot)
+    probe.until_mode("passive")
+    assert probe.launch().wait(60) == 2
+    assert "go1_hardware node is running in the namespace" in probe.output()
+    assert not robot.wire()[:, 1].any()
+
+
+@pytest.mark.parametrize("topic", ["joint_states", "joint_targets"])
+def test_a_second_publisher_stops_the_robot_and_keeps_it_down(probe, robot, topic):
+    launch(probe, robot)
+    arm(probe)
+    until_stiff(robot)
+    probe.node.create_publisher(JointState, topic, 10)
+    probe.until_mode("emergency_stop")
+    assert probe.call("clear_estop").success
+    assert f"a second publisher of {topic}" in probe.call("stand").message
+    assert robot.wire()[-1, 1] == 0.0
+
+
+def test_at_the_end_of_its_duration_the_robot_lies_down(probe, robot):
+    graph = launch(probe, robot, "duration:=7")
+    arm(probe)
+    assert graph.wait(60) == 0
+    wire = robot.wire()
+    last_stiff = np.flatnonzero(wire[:, 1])[-1]
+    assert wire[:, 6].max() > 0.2
+    assert (wire[last_stiff, 1] < 1.0, wire[last_stiff, 6] < 0.1) == (True, True)
