@@ -1,5 +1,6 @@
 """The `go1_real` graph as real processes, in real time, against the virtual Go1."""
 
+import contextlib
 import os
 import re
 import signal
@@ -60,6 +61,11 @@ def damping_delay(robot, since):
     first = np.flatnonzero(wire[:, 1])[-1] + 1
     assert set(wire[first:, 2]) == {3.0}
     return wire[first, 0] - since
+
+
+def wake(pid):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGCONT)
 
 
 def is_gone(pid):
@@ -127,8 +133,7 @@ def test_damping_comes_within_100_ms_and_stays(probe, robot, victim, number, lin
     try:
         assert 0.0 < damping_delay(robot, struck) < DEADLINE
     finally:
-        if not is_gone(processes[victim]):
-            os.kill(processes[victim], signal.SIGCONT)
+        wake(processes[victim])
     if number == signal.SIGSTOP and victim != "loop":
         probe.until_mode("emergency_stop")
         woken = time.monotonic()
@@ -151,7 +156,7 @@ def test_the_watchdog_alone_damps_when_everything_else_is_suspended(probe, robot
         assert damping_delay(robot, struck) < DEADLINE
     finally:
         for pid in suspended:
-            os.kill(pid, signal.SIGCONT)
+            wake(pid)
     assert graph.wait(30) == 2
     assert "the watchdog took over" in probe.output()
     assert not robot.wire(struck + DEADLINE)[:, 1].any()
@@ -168,7 +173,7 @@ def test_the_remote_is_obeyed_while_ros_hangs(probe, robot):
         pressed = time.monotonic()
         wait_until(lambda: len(robot.wire(pressed)) > 200)
     finally:
-        os.kill(node, signal.SIGCONT)
+        wake(node)
     probe.until(lambda: "emergency stop: requested by the remote" in probe.output())
 
 
