@@ -1,9 +1,10 @@
 PYTHON ?= python3
-VENV ?= .venv
+# A sourced ROS 2 wins. It gets an environment of its own, which sees the system's packages and
+# never has the rclpy wheels, whose libraries would mix with its own.
+SOURCED_ROS := $(if $(ROS_DISTRO),$(shell $(PYTHON) -c 'import rclpy' 2>/dev/null && echo yes))
+VENV ?= $(if $(SOURCED_ROS),.venv-$(ROS_DISTRO),.venv)
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-# A sourced ROS 2 wins over the wheels, and its Python packages are the system's.
-SOURCED_ROS := $(shell $(PYTHON) -c 'import rclpy' 2>/dev/null && echo yes)
 HAS_ROS := $(BIN)/python -c 'import rclpy' 2>/dev/null
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 

@@ -90,7 +90,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60.0, help="1800 for the soak")
     parser.add_argument("--link", default="udp")
+    parser.add_argument("--humble", action="store_true", help="use the executor that Humble has")
     arguments = parser.parse_args()
+    tests = Path(__file__).parents[1] / "tests"
+    shims = [tests / "sdk", *[tests / "humble"] * arguments.humble]
+    os.environ["PYTHONPATH"] = ":".join([*map(str, shims), os.environ.get("PYTHONPATH", "")])
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="69")
     with tempfile.TemporaryDirectory() as folder:
         trace = f"{folder}/trace.csv"
@@ -110,6 +114,7 @@ def main() -> None:
     latency = (figures[f"state_to_command_{name}_ms"] for name in ("p50", "p99", "max"))
     print("state to command, ms: p50 {}  p99 {}  max {}".format(*latency))
     print(f"memory of the graph, MB: {memory}")
+    sys.exit(figures["mode"] != "walking")
 
 
 if __name__ == "__main__":

@@ -81,3 +81,14 @@ def test_at_zero_command_the_feet_stay_down(policy, law):
     snapshots = list(protocol.episode_steps(controller, simulator, np.zeros(3), 6.0))[100:]
     assert min(snapshot.foot_load.min() for snapshot in snapshots) > 1.0
     assert np.linalg.norm(snapshots[-1].position - snapshots[0].position) < 0.02
+
+
+def test_the_shipped_policy_walks_at_every_delay_up_to_40_ms(policy):
+    delays = np.repeat(np.arange(0.0, 0.041, 0.005), 16)
+    commands = np.tile(np.random.default_rng(0).uniform(-1, 1, (16, 3)), (9, 1))
+    scene = Scene(protocol.grid_law(2000.0, 50.0), delay=delays)
+    scores = protocol.run_episodes(
+        Controller(policy), NativeSimulator(len(delays)), scene, commands
+    )
+    assert not scores.fell.any()
+    assert scores.tracking_error.reshape(9, 16).mean(axis=1).max() <= 0.2259

@@ -1,8 +1,9 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import ROOT, run_command
+from support import ROOT, run_command, wait_until
 from virtual_robot import VirtualRobot
 
 
@@ -51,6 +52,14 @@ def test_each_failure_comes_with_a_cause_and_a_cure(tmp_path, faults, failures, 
     assert failures <= failed <= failures | {"imu"}  # a robot that drives itself is not at rest
     assert result.stdout.count("Likely cause") == len(failed)
     assert advice in result.stdout
+
+
+def test_a_link_that_dies_part_way_fails(tmp_path):
+    with VirtualRobot(tmp_path) as robot, ThreadPoolExecutor() as pool:
+        result = pool.submit(check, robot, "udp", "--json")
+        wait_until(lambda: len(wire := robot.wire()) and wire[-1, 0] - wire[0, 0] > 1.3)
+        robot.type("fault silence")
+        assert not json.loads(result.result().stdout)["checks"]["link"]["ok"]
 
 
 def test_the_sdk_link_does_not_fall_back_silently(monkeypatch):

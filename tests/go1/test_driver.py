@@ -220,12 +220,41 @@ def test_with_a_stalled_policy_the_driver_keeps_sending_and_then_damps(policy):
     assert "stale joint targets" in bench.machine.stop_cause
 
 
-@pytest.mark.parametrize(("pause", "mode"), [(0.08, Mode.WALKING), (0.3, Mode.EMERGENCY_STOP)])
-def test_a_short_pause_of_the_computer_is_forgiven_and_a_long_one_is_not(policy, pause, mode):
+@pytest.mark.parametrize("robot_wakes_first", [True, False])
+@pytest.mark.parametrize(("pause", "mode"), [(0.15, Mode.WALKING), (0.3, Mode.EMERGENCY_STOP)])
+def test_a_short_pause_of_the_computer_is_forgiven(policy, pause, mode, robot_wakes_first):
     bench = Bench(policy).walking()
     bench.now += pause
+    bench.robot.skipped += pause
     bench.compute_time = 0.004
+    if not robot_wakes_first:
+        bench.driver.send(bench.now)
+        bench.robot.receive()
     assert bench.run(0.2).machine.mode is mode
+
+
+def test_a_delay_that_creeps_up_ends_in_damping_and_forbids_standing(policy):
+    bench = Bench(policy).walking()
+    for milliseconds in range(0, 60, 2):
+        bench.robot.faults["delay"] = milliseconds / 1000
+        bench.run(0.01)
+    assert bench.run(2.0).only_damps(2.0)
+    assert "come over 40 ms late" in bench.machine.stop_cause
+    assert bench.press("R1", "start").press("R1", "A").run(0.2).only_damps(2.0)
+
+
+def test_a_long_delay_that_was_always_there_is_caught_only_by_its_effects(policy):
+    bench = Bench(policy, delay=0.15).run(1.0).press("R1", "A").run(3.2).press("R1", "X")
+    assert bench.until(Mode.EMERGENCY_STOP).run(0.5).only_damps(0.5)
+
+
+@pytest.mark.parametrize("gain_scale", [0.2, 1.0])
+def test_a_robot_with_its_legs_hanging_stands_in_the_air(policy, gain_scale):
+    """Free fall stands in for the rope."""
+    bench = Bench(policy, gain_scale=gain_scale)
+    bench.robot._simulator.place(MATTRESS, Start(500.0, (1, 0, 0, 0), [0.0, 0.3, -0.9] * 4))
+    bench.run(0.6).press("R1", "A").until(Mode.STANDING)
+    np.testing.assert_allclose(bench.truth[-1].state.joint_position[0, 2::3], -1.48, atol=0.25)
 
 
 def test_a_robot_that_ran_on_while_the_computer_slept_is_damped(policy):
@@ -248,10 +277,11 @@ def test_the_remotes_stop_acts_on_the_next_packet(policy):
     assert bench.only_damps(2.0)
 
 
-def test_gain_scale_scales_every_stiffness(policy):
+def test_gain_scale_scales_the_gains_but_not_the_damping_of_a_stop(policy):
     bench = Bench(policy, gain_scale=0.5).run(0.6).press("R1", "A").until(Mode.STANDING).run(0.4)
     assert max(command.kp.max() for command in bench.wire) == 30.0
     assert set(bench.wire[-1].kp) == {0.5 * policy.metadata.contract.kp}
+    assert bench.press("B").only_damps(0.02)
 
 
 def test_the_foot_force_sensors_play_no_part(policy, monkeypatch):

@@ -23,6 +23,8 @@ def test_presets_say_where_their_numbers_come_from():
         CLEAN.encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace("soft", "Soft").replace("measured", "MEASURED").encode(),
+        CLEAN.replace("The guest room's mattress, 20 cm", "").encode(),
         ("# gemessen bei 20 \u00b0C\n" + CLEAN).encode("cp1252"),
         CLEAN.replace(": ", ":\t").encode(),
         CLEAN.replace(": ", ":\u00a0").encode(),

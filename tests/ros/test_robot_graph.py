@@ -75,8 +75,12 @@ def is_gone(pid):
         return True
 
 
-@pytest.mark.parametrize("link", ["udp", "sdk"])
-def test_the_graph_stands_walks_and_lays_down_the_virtual_go1(probe, robot, link):
+@pytest.mark.parametrize(("link", "humble"), [("udp", False), ("sdk", False), ("udp", True)])
+def test_the_graph_stands_walks_and_lays_down_the_virtual_go1(
+    probe, robot, link, humble, monkeypatch
+):
+    if humble:
+        monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "humble"), prepend=":")
     battery, statuses = (
         probe.listen(BatteryState, "battery_state"),
         probe.listen(DiagnosticArray, "/diagnostics"),
@@ -90,12 +94,16 @@ def test_the_graph_stands_walks_and_lays_down_the_virtual_go1(probe, robot, link
     arm(probe, "standing")
     assert probe.call("walk").success
     began = time.monotonic()
-    probe.until(lambda: cmd_vel.publish(twist(*command)) or time.monotonic() > began + 5.0)
+    cmd_vel.publish(twist(*command))
+    repeater = probe.node.create_timer(0.1, lambda: cmd_vel.publish(twist(*command)))
+    probe.until(lambda: time.monotonic() > began + 5.0)
+    repeater.cancel()
     assert probe.call("lie_down").success
     probe.until_mode("passive")
     walked = robot.wire(began)
     walked = walked[walked[:, 0] < began + 5.0]
     assert np.linalg.norm(walked[:, 3:6] - command, axis=1).mean() <= 0.2259
+    assert np.diff(walked[:, 0]).max() < DEADLINE
     assert "emergency_stop" not in [message.data for message in probe.modes]
     assert robot.wire()[-1, 6] < 0.1
     values = {

@@ -247,6 +247,15 @@ def test_buttons_stop_while_held_and_start_only_as_they_go_down():
         {"R1", "X"},
         {"R1", "X"},
     ]
-    assert [buttons.update(held) for held in presses] == [None] * 6 + ["walk", None]
-    assert [buttons.update({"B", "R1", "start"}) for _ in range(2)] == ["estop", "estop"]
-    assert buttons.update({"R1", "start"}) is None
+    assert [buttons.update(held, 0.0) for held in presses] == [None] * 6 + ["walk", None]
+    assert [buttons.update({"B", "R1", "start"}, 0.0) for _ in range(2)] == ["estop", "estop"]
+    assert buttons.update({"R1", "start"}, 0.0) is None
+    assert buttons.update({"R1", "A"}, 0.6) is None, "a press was inferred across a dropout"
+
+
+def test_a_thigh_turned_over_by_hand_is_refused_with_that_reason(policy):
+    rig = Rig(policy)
+    sample = vars(rig.snapshots[-1].state.of_robot(0))
+    state = RobotState(**{**sample, "joint_position": np.tile([0.0, 3.8, -2.7], 4)})
+    rig.machine.update(state, Health(np.zeros(12)))
+    assert "thigh_joint is turned too far" in rig.machine.request("stand").message

@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import math
-import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.settings import parse_settings
 from soft_training.checkpoint import load_checkpoint, save_checkpoint, write_atomically
 from soft_training.recipe import Recipe, load_recipe
@@ -96,7 +95,7 @@ def _resume(path: Path, recipe: Recipe | None, minutes: float | None, seed: int 
     return Trainer(saved_recipe, progress, saved)
 
 
-def _loop(trainer: Trainer, out: Path, stop: threading.Event, origin: float) -> None:
+def _loop(trainer: Trainer, out: Path, stop: StopFlag, origin: float) -> None:
     """Iterate; `origin` is the monotonic time at which an unbroken run would have begun."""
     torch.set_flush_denormal(True)
     progress, saved_at = trainer.progress, time.monotonic()

@@ -1,6 +1,5 @@
 """What the 500 Hz loop does, apart from waiting: link in, mode machine, link out."""
 
-import dataclasses
 import math
 
 from soft_locomotion.control.contract import Contract
@@ -67,7 +66,7 @@ class Driver:
             jump = 0 if previous is None else (reading.tick - previous.tick) % TICK_MODULUS
             if jump > 1000 * _LONGEST_STALL:
                 self._trip("the robot's clock jumped: it restarted, or this computer was suspended")
-            if request := self._buttons.update(reading.buttons):
+            if request := self._buttons.update(reading.buttons, now):
                 self.remote_reply = self.machine.request(request, "the remote")
 
     def take_sample(self, now: float) -> Reading | None:
@@ -114,12 +113,10 @@ class Driver:
         """A short stall of the whole computer is not held against the link or the controller."""
         self._send_period.add(elapsed)
         self._silence += min(elapsed, _STALL)
-        target = self.machine.target
         if elapsed > _LONGEST_STALL:
             self._trip(f"this computer stalled for {elapsed:.2f} s")
-        elif elapsed > _STALL and target is not None and self._reading is not None:
-            self._answered = min(target.time + elapsed - _STALL, self._reading.state.time)
-            self.machine.target = dataclasses.replace(target, time=self._answered)
+        elif elapsed > _STALL:
+            self.machine.excuse(elapsed - _STALL)
 
     def _trip(self, cause: str) -> None:
         if not self.machine.mode.is_limp:

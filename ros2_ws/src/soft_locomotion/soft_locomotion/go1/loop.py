@@ -4,7 +4,6 @@ import gc
 import select
 import socket
 import sys
-import threading
 import time
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
@@ -12,7 +11,7 @@ from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Obstacle,
 from soft_locomotion.go1.driver import SEND_PERIOD, Driver, damping_command
 from soft_locomotion.go1.links import Link, encode_command, open_link
 from soft_locomotion.go1.watchdog import Watchdog
-from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.modes import Target
 
@@ -29,7 +28,7 @@ class _Loop:
         self._epoch = time.time() - time.monotonic()
         self._updated = self._figured = 0.0
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: StopFlag) -> None:
         """Send every period, and at once when a target comes, until the node goes or `stop`."""
         driver, due = self._driver, self._now()
         while not stop.is_set():
@@ -76,7 +75,7 @@ class _Loop:
         driver.remote_reply, self._updated = None, now
 
 
-def _drive(node: Channel, setup: Setup, stop: threading.Event) -> None:
+def _drive(node: Channel, setup: Setup, stop: StopFlag) -> None:
     limits, link = load_safety_limits(), open_link(setup.address)
     driver, damping = (
         Driver(link, setup.contract, limits, setup.gain_scale),

@@ -51,7 +51,10 @@ def preflight(link: Link, limits: SafetyLimits, seconds: float) -> list[Finding]
         readings += receiver.poll(time.monotonic())
     if len(readings) < 3:
         return [_dead_link(receiver)]
-    return [*_link_findings(readings, receiver, seconds), *_robot_findings(readings, limits)]
+    return [
+        *_link_findings(readings, receiver, limits, end - seconds, end),
+        *_robot_findings(readings, limits),
+    ]
 
 
 def _finding(name: str, found: str, passed: object, advice: str) -> Finding:
@@ -71,15 +74,30 @@ def _dead_link(receiver: Receiver) -> Finding:
     return Finding("link", f"the robot sends {reason}", advice or _WRONG_PROTOCOL)
 
 
-def _link_findings(readings: list[Reading], receiver: Receiver, seconds: float) -> list[Finding]:
-    rate = len(readings) / seconds
+def _link_findings(
+    readings: list[Reading], receiver: Receiver, limits: SafetyLimits, start: float, end: float
+) -> list[Finding]:
+    times = [reading.state.time for reading in readings]
+    rate, gap = len(readings) / (end - start), np.diff([*times, end]).max()
     steps = np.diff([reading.tick for reading in readings]) % TICK_MODULUS
+    ticks = steps.sum() / max(times[-1] - times[0], SEND_PERIOD)
     loss = max(0.0, 1.0 - len(steps) * np.quantile(steps, 0.25, method="lower") / steps.sum())
     rejects = "".join(
         f"; {count} rejected for {reason}" for reason, count in receiver.rejected.items()
     )
     return [
-        _finding("link", f"{rate:.0f} states a second", rate >= _LOWEST_RATE, _BAD_NETWORK),
+        _finding(
+            "link",
+            f"{rate:.0f} states a second, longest gap {1000 * gap:.0f} ms",
+            rate >= _LOWEST_RATE and gap <= limits.max_state_age,
+            _BAD_NETWORK,
+        ),
+        _finding(
+            "clock",
+            f"{ticks:.0f} ticks a second",
+            abs(ticks - 1000.0) < 50.0,
+            "the driver takes a tick for a millisecond, and this firmware does not; update it",
+        ),
         _finding("loss", f"{loss:.1%}{rejects}", loss <= _HIGHEST_LOSS, _BAD_NETWORK),
     ]
 
@@ -102,6 +120,7 @@ def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Findi
     ]
     driven = next(filter(None, unrest), None)
     assert health.motor_temperature is not None
+    assert health.motor_cut_out is not None
     hottest, battery = health.motor_temperature.max(), health.battery
     return [
         _finding(
@@ -131,7 +150,7 @@ def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Findi
         _finding(
             "motors",
             f"the hottest is at {hottest:.0f} C",
-            hottest <= limits.warn_temperature,
+            hottest <= limits.warn_temperature and not health.motor_cut_out.any(),
             "they have worked hard; let them cool",
         ),
         _finding(

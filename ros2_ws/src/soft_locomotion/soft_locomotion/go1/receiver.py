@@ -8,6 +8,9 @@ from soft_locomotion.go1.reading import Reading
 
 TICK_MODULUS = 2**32
 _LONGEST_REORDERING = 1000  # ticks; a packet older than this comes from a restarted robot
+_MOST_LATENESS = 0.04  # s later than the promptest packet, by the robot's own clock
+_CLOCK_DRIFT = 2e-4  # s a second that the two clocks may differ by
+LATE = "states that come over 40 ms late"
 FROZEN_TICK = "a frozen tick"
 OUT_OF_ORDER = "a packet out of order"
 ZERO_STATE = "a state of zeros"
@@ -24,7 +27,8 @@ class Receiver:
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._tick: int | None = None
+        self._last: Reading | None = None
+        self._lateness = 0.0
         self.accepted = 0
         self.rejected: Counter[str] = Counter()
         self.last_rejection: str | None = None
@@ -39,7 +43,8 @@ class Receiver:
             elif flaw := self._flaw(arrival):
                 self._reject(flaw)
             else:
-                self._tick, self.last_rejection = arrival.tick, None
+                self._lateness = self._lateness_of(arrival)
+                self._last, self.last_rejection = arrival, None
                 self.accepted += 1
                 fresh.append(arrival)
         return fresh
@@ -53,9 +58,17 @@ class Receiver:
             return ZERO_STATE
         if defect := reading.state.defect():
             return f"a state whose {defect}"
-        if self._tick is None:
+        if self._last is None:
             return None
-        behind = (self._tick - reading.tick) % TICK_MODULUS
-        if behind > _LONGEST_REORDERING:
-            return None
-        return OUT_OF_ORDER if behind else FROZEN_TICK
+        behind = (self._last.tick - reading.tick) % TICK_MODULUS
+        if behind <= _LONGEST_REORDERING:
+            return OUT_OF_ORDER if behind else FROZEN_TICK
+        return LATE if self._lateness_of(reading) > _MOST_LATENESS else None
+
+    def _lateness_of(self, reading: Reading) -> float:
+        """This finds a delay that has grown. One that was always there cannot be told."""
+        if self._last is None:
+            return 0.0
+        ours = (reading.state.time - self._last.state.time) * (1.0 - _CLOCK_DRIFT)
+        robots = (reading.tick - self._last.tick) % TICK_MODULUS / 1000.0
+        return max(0.0, self._lateness + ours - robots)

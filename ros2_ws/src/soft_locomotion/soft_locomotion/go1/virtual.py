@@ -34,6 +34,7 @@ class VirtualGo1:
         port: the UDP port that it listens on.
         faults: the size of each fault that is in force; see `faults.KINDS`.
         buttons: those held on the remote.
+        skipped: s that have passed on its clock without being simulated.
         snapshot: the simulator's truth.
     """
 
@@ -50,6 +51,7 @@ class VirtualGo1:
         self.port: int = self.socket.getsockname()[1]
         self.faults: dict[str, float] = {}
         self.buttons: set[str] = set()
+        self.skipped = 0.0
         self.snapshot = self._simulator.read()
         self._random = np.random.default_rng(seed)
         self._command = JointCommand(go1().folded_pose, np.zeros(12), np.zeros(12))
@@ -114,7 +116,7 @@ class VirtualGo1:
         battery["SOC"] = self.faults.get("low_battery", 90.0)
         battery["cell_vol"][:6] = (3400 + 7 * int(battery["SOC"])) // packets.MILLIVOLTS_PER_COUNT
         packet["footForce"] = np.minimum(snapshot.foot_load[0], 32767)
-        packet["tick"] = round(1000 * state.time) % 2**32
+        packet["tick"] = round(1000 * (state.time + self.skipped)) % 2**32
         held = sum(1 << packets.REMOTE_BUTTONS.index(name) for name in self.buttons)
         packet["wirelessRemote"][:4] = (0x55, 0x51, held & 0xFF, held >> 8)
         return packet

@@ -4,7 +4,6 @@ import os
 import select
 import stat
 import sys
-import threading
 import time
 from typing import TextIO
 
@@ -12,11 +11,12 @@ from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.go1.faults import parse_fault
 from soft_locomotion.go1.packets import REMOTE_BUTTONS
 from soft_locomotion.go1.virtual import PERIOD, VirtualGo1
+from soft_locomotion.interrupts import StopFlag
 
 HELP = "Type: press R1+A | fault NAME[=SIZE] | cure"
 TRACE_HEADER = "monotonic_s,max_kp,min_kd,vx,vy,wz,height"
 _PRESS_SECONDS = 0.1
-_LONGEST_CATCH_UP = 0.02  # s; beyond this the robot's time slows instead
+_LONGEST_CATCH_UP = 0.02  # s; beyond this the physics skips the time, though the clock runs on
 _BUTTONS = {name.lower(): name for name in REMOTE_BUTTONS}
 
 
@@ -36,7 +36,7 @@ class Console:
         if trace:
             print(TRACE_HEADER, file=trace)
 
-    def run(self, stop: threading.Event, seconds: float) -> None:
+    def run(self, stop: StopFlag, seconds: float) -> None:
         """Serve until `stop`, or for that many seconds."""
         robot, due = self._robot, time.monotonic()
         end, sources = due + seconds, [robot.socket.fileno(), *_keyboard()]
@@ -49,7 +49,9 @@ class Console:
                 if robot.snapshot.state.time >= self._release_at:
                     robot.buttons = set()
                 robot.step()
-                due = max(due + PERIOD, time.monotonic() - _LONGEST_CATCH_UP)
+                skipped = max(time.monotonic() - _LONGEST_CATCH_UP - due, 0.0)
+                robot.skipped += skipped
+                due += PERIOD + skipped
 
     def obey(self, line: str) -> None:
         """Carry out one typed line."""

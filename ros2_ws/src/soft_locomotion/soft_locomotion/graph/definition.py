@@ -8,6 +8,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.go1.driver import check_period
 from soft_locomotion.go1.links import import_sdk
 from soft_locomotion.graph.discovery import discovery_environment
+from soft_locomotion.graph.launcher import launcher_environment
 from soft_locomotion.graph.parameters import (
     ControllerParameters,
     GraphArguments,
@@ -57,7 +58,7 @@ def _graph(arguments: GraphArguments, **nodes: type[Settings]) -> Graph:
             for name, kind in nodes.items()
         },
         f"/{arguments.namespace}",
-        discovery_environment(arguments.discovery),
+        discovery_environment(arguments.discovery) | launcher_environment(),
     )
 
 

@@ -51,7 +51,10 @@ class HardwareParameters(Address, _WithPolicy):
     """Of the `go1_hardware` node."""
 
     gain_scale: Number = Field(
-        default=1.0, gt=0.0, le=1.0, description="scales kp, for trials with the robot hung up"
+        default=1.0,
+        gt=0.0,
+        le=1.0,
+        description="scales the gains, for trials with the robot hung up",
     )
     duration: NonNegative = Field(
         default=0.0, description="seconds until it lies down and ends; 0 for no end"

@@ -1,12 +1,12 @@
 """A graph as child processes, for machines without `ros2 launch`."""
 
 import contextlib
-import ctypes
 import json
 import os
 import signal
 import subprocess
 import sys
+import time
 from typing import Any
 
 from soft_locomotion.graph.definition import Graph
@@ -14,7 +14,6 @@ from soft_locomotion.interrupts import stop_requests
 
 _POLL = 0.01  # s
 _GRACE = 15.0  # s for a node to end by itself, which may be in the middle of compiling
-_PR_SET_PDEATHSIG = 1
 
 
 def run_graph(graph: Graph, stdout: int) -> int:
@@ -34,12 +33,11 @@ def run_graph(graph: Graph, stdout: int) -> int:
                 stdout=stdout,
                 # Ctrl-C then comes here alone, and cannot catch a node half way through an import.
                 start_new_session=True,
-                preexec_fn=_end_with_parent,
             )
             cleanup.callback(_end, node)
             nodes.append(node)
-        while not stop.wait(_POLL) and all(node.poll() is None for node in nodes):
-            pass
+        while not stop.is_set() and all(node.poll() is None for node in nodes):
+            time.sleep(_POLL)
         failures = [node.returncode for node in nodes if node.poll()]
         for node in nodes:
             node.terminate()
@@ -53,11 +51,6 @@ def _command(executable: str, parameters: dict[str, Any], namespace: str) -> lis
         # JSON is YAML, and its quotes keep a file name such as 12 or "a: b" a string.
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
     return [*command, "-r", f"__ns:={namespace}"]
-
-
-def _end_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _end(node: "subprocess.Popen[bytes]") -> None:

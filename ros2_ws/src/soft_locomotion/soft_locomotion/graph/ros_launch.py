@@ -1,9 +1,9 @@
 """A graph as a description for `ros2 launch`."""
 
-import difflib
 import shlex
 import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
@@ -22,12 +22,13 @@ def launch_description(
     fields = arguments.model_fields
 
     def start(context: Any) -> list[Any]:
-        # `ros2 launch` ignores unknown arguments, and an enclosing launch file may have its own.
-        # So only a typed name that is nearly one of ours is passed on, to be refused.
-        typed = (argument.partition(":=")[0] for argument in context.argv)
-        near = [name for name in typed if difflib.get_close_matches(name, fields, cutoff=0.8)]
+        # `ros2 launch` ignores a misspelt argument, which could mean full gains or the real robot.
+        # But if another launch file has included this one, the typed arguments are that file's.
+        file_name = Path(context.locals.current_launch_file_path).name
+        included = file_name not in (Path(argument).name for argument in sys.argv)
+        typed = [] if included else [argument.partition(":=")[0] for argument in context.argv]
         given = context.launch_configurations
-        return _actions(build({name: given[name] for name in (*fields, *near) if name in given}))
+        return _actions(build({name: given[name] for name in (*fields, *typed) if name in given}))
 
     declarations = [
         DeclareLaunchArgument(

@@ -19,7 +19,7 @@ _Scale = Annotated[Positive, Field(ge=1e-5, le=100)]
 
 
 class _Ground(Settings):
-    description: str = ""
+    description: str | None = None
     origin: Literal["measured", "chosen"] = "chosen"
 
 
@@ -69,6 +69,9 @@ def load_ground(name_or_path: str | Path) -> Ground:
     """Return the preset of that name, or the ground in that file."""
     path = find_preset_or_file(name_or_path, "grounds", "ground")
     values = read_yaml(path, "ground")
+    values |= {
+        key: values[key].lower() for key in ("law", "origin") if isinstance(values.get(key), str)
+    }
     law = values.get("law", "soft")
     if not isinstance(law, str) or law not in _LAWS:
         name = law if isinstance(law, str) else type(law).__name__

@@ -6,12 +6,10 @@ the guards and the remote keep working whatever becomes of this one.
 
 import contextlib
 import math
-import os
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from sensor_msgs.msg import BatteryState
 
@@ -29,7 +27,6 @@ from soft_locomotion.nodes.separation import HARDWARE_NODE
 from soft_locomotion.safety.modes import Mode
 
 _POLL = 0.01  # s
-_LAUNCHER = os.getppid()
 
 
 class HardwareNode:
@@ -72,10 +69,8 @@ class HardwareNode:
         return self._mode is not None and self._mode.is_limp
 
     def _watch_launcher(self) -> None:
-        """Nobody can press Ctrl-C on a launcher that is dead or suspended."""
-        if os.getppid() != _LAUNCHER:
-            self._runtime.stop.set()
-        elif _is_suspended(_LAUNCHER) and self._mode is not None and not self._mode.is_limp:
+        """Nobody can press Ctrl-C on a launcher that is suspended."""
+        if self._mode and not self._mode.is_limp and self._runtime.launcher.is_suspended():
             self._driver.request("estop", "the suspension of the launcher")
 
     def _relay(self, done: threading.Event) -> None:
@@ -110,12 +105,6 @@ class HardwareNode:
         self._battery.publish(message)
         if health.motor_temperature is not None:
             self._figures["hottest_motor_c"] = health.motor_temperature.max()
-
-
-def _is_suspended(pid: int) -> bool:
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("T")
-    return False
 
 
 def _serve(runtime: Runtime) -> None:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
+from time import monotonic
 from typing import Any
 
 from sensor_msgs.msg import JointState, Joy
@@ -109,7 +110,7 @@ class ModeServer:
 
     def _on_joy(self, message: Any) -> None:
         held = {name for name, down in zip(_GAMEPAD_BUTTONS, message.buttons, strict=False) if down}
-        if request := self._buttons.update(held):
+        if request := self._buttons.update(held, monotonic()):
             self.log_refusal(self._ask(request, "the gamepad"))
 
     def _on_policy(self, message: Any) -> None:

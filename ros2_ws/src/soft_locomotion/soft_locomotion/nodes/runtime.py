@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +18,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 from soft_locomotion.graph.discovery import discovery_environment
-from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.graph.launcher import Launcher
+from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.settings import SettingsT, parse_settings
 
 # A reliable writer serves every kind of reader, and a best-effort reader hears every writer.
@@ -36,12 +36,14 @@ class Runtime:
 
     Attributes:
         node: the rclpy node.
-        stop: set by Ctrl-C or SIGTERM. The node can still publish after that.
+        stop: set by Ctrl-C, SIGTERM or the launcher's end. The node can still publish after that.
+        launcher: the process that started this one.
         began: the monotonic time, s, at which the node joined the ROS graph.
     """
 
-    def __init__(self, node: Any, executor: Any, stop: threading.Event) -> None:
+    def __init__(self, node: Any, executor: Any, stop: StopFlag) -> None:
         self.node, self.stop = node, stop
+        self.launcher = Launcher()
         self.began = time.monotonic()
         self._executor = executor
         self._executor.add_node(node)
@@ -49,6 +51,8 @@ class Runtime:
     def spin_once(self, timeout: float) -> None:
         """Run a callback that is due, waiting at most `timeout` s for one."""
         self._executor.spin_once(timeout_sec=timeout)
+        if self.launcher.is_gone():
+            self.stop.set()
 
     def parameters(self, kind: type[SettingsT]) -> SettingsT:
         """Declare `kind`'s fields as read-only parameters, and return their checked values."""

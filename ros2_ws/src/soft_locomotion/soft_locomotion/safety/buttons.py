@@ -1,9 +1,11 @@
 """Requests from the buttons of the Unitree remote or a gamepad."""
 
+import math
 from collections.abc import Set
 
 from soft_locomotion.safety.modes import Request
 
+_LIFETIME = 0.5  # s after which the buttons last seen say nothing about now
 _STOP = "B"
 # Whatever may start a motion takes two fingers. The factory controller's chords use L1 and L2.
 _ENABLE = "R1"
@@ -19,12 +21,13 @@ class Buttons:
     """Turns the buttons that are held into at most one request."""
 
     def __init__(self) -> None:
-        self._held: Set[str] | None = None
+        self._held: Set[str] = set()
+        self._seen = -math.inf
 
-    def update(self, held: Set[str]) -> Request | None:
-        """Stop for as long as B is down. Other buttons act as they go down, so not at start-up."""
-        pressed = set() if self._held is None else held - self._held
-        self._held = held
+    def update(self, held: Set[str], time: float) -> Request | None:
+        """Stop for as long as B is down. Other buttons act only if they are seen to go down."""
+        pressed = held - self._held if time - self._seen <= _LIFETIME else set()
+        self._held, self._seen = held, time
         if _STOP in held:
             return "estop"
         if _ENABLE in held:

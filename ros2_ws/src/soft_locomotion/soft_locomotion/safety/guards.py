@@ -7,6 +7,7 @@ import numpy as np
 from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import JOINT_NAMES, go1
+from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.modes import Target
@@ -35,14 +36,24 @@ def check_joint_range(state: RobotState, limits: SafetyLimits) -> str | None:
     return None
 
 
-def check_target(target: Target | None, now: float, limits: SafetyLimits) -> str | None:
+def check_target(
+    target: Target | None, now: float, excused_until: float, limits: SafetyLimits
+) -> str | None:
     """The controller has to be answering recent samples with finite targets."""
     if target is None:
         return "no joint targets have come from the controller"
     if not np.isfinite(target.position).all():
         return "the joint targets are not finite"
-    if now - target.time > limits.max_target_age:
+    if now - max(target.time, excused_until) > limits.max_target_age:
         return f"stale joint targets: none for {1000 * limits.max_target_age:.0f} ms"
+    return None
+
+
+def check_start(state: RobotState, limits: SafetyLimits) -> str | None:
+    """A thigh can be turned by hand far past any angle that it may be sent to."""
+    excess = np.abs(state.joint_position - clamp_targets(state.joint_position))
+    if excess.max() > 0.5 * limits.max_rising_error:
+        return f"{JOINT_NAMES[excess.argmax()]} is turned too far; fold the leg by hand"
     return None
 
 

@@ -1,7 +1,5 @@
 """The one mode machine, for simulator and robot. It has no clock but the samples' time."""
 
-import dataclasses
-
 import numpy as np
 
 from soft_locomotion.control.contract import Contract
@@ -26,7 +24,7 @@ class ModeMachine:
     """
 
     def __init__(self, contract: Contract, limits: SafetyLimits, gain_scale: float = 1.0) -> None:
-        """`gain_scale` multiplies every kp, for first trials with the robot hung up."""
+        """`gain_scale` multiplies the gains of an active robot, for first trials hung up."""
         self._contract, self._limits, self._gain_scale = contract, limits, gain_scale
         self._postures = Postures(np.array(contract.stand_pose), limits)
         self._monitor = HealthMonitor(limits)
@@ -35,8 +33,9 @@ class ModeMachine:
         self.target: Target | None = None
         self._obstacles: dict[str, str] = {}
         self._sample_fault: str | None = "no sensor sample has come yet"
-        self._time = 0.0
+        self._time = self._excused_until = 0.0
         self._command = self._postures.released()
+        self._out_of_reach: str | None = None
         self._script: Script | None = None
         self._settling_since: float | None = None
         self._still_since = 0.0
@@ -71,6 +70,11 @@ class ModeMachine:
         if not self.mode.is_limp:
             self.estop(cause)
 
+    def excuse(self, seconds: float) -> None:
+        """Do not count that much time against the controller, which could not run in it."""
+        if self.target is not None:
+            self._excused_until = max(self._excused_until, self.target.time) + seconds
+
     def estop(self, cause: str) -> None:
         """Damp every joint until `clear_estop`. The first cause is the one that is kept."""
         self.mode, self.stop_cause = Mode.EMERGENCY_STOP, self.stop_cause or cause
@@ -93,8 +97,10 @@ class ModeMachine:
             self._command = uniform_command(position, 0.0, self._limits.damping)
             return self._command
         self._command = self._next_command(state)
-        scaled = dataclasses.replace(self._command, kp=self._command.kp * self._gain_scale)
-        return limit_command(scaled, state)
+        command, scale = self._command, self._gain_scale
+        if not self.mode.is_limp:
+            command = JointCommand(command.position, command.kp * scale, command.kd * scale)
+        return limit_command(command, state)
 
     def _attempt(self, request: Request) -> str | None:
         """Carry out a request and return None, or return why not."""
@@ -117,6 +123,8 @@ class ModeMachine:
         monitor, limits, postures = self._monitor, self._limits, self._postures
         if fault := self._obstacle() or self._fault() or monitor.exhaustion() or monitor.unrest():
             return fault
+        if self._out_of_reach:
+            return self._out_of_reach
         self.mode = Mode.STANDING_UP
         self._play(
             Move(limits.tuck_seconds, postures.crouched),
@@ -145,6 +153,7 @@ class ModeMachine:
     def _sense(self, state: RobotState, health: Health) -> None:
         self._time, limits = state.time, self._limits
         self._postures.sense(state)
+        self._out_of_reach = guards.check_start(state, limits) if self.mode.is_limp else None
         self._monitor.sense(state, health, self.mode.is_limp)
         self._sample_fault = guards.check_tilt(state, limits) or guards.check_joint_range(
             state, limits
@@ -162,7 +171,7 @@ class ModeMachine:
         return (
             self._sample_fault
             or self._monitor.emergency()
-            or guards.check_target(self.target, self._time, self._limits)
+            or guards.check_target(self.target, self._time, self._excused_until, self._limits)
         )
 
     def _guard(self, state: RobotState) -> None:
