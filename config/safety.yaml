@@ -5,12 +5,13 @@ damping: 3.0 # kd when passive or stopped, as in Unitree's own examples
 scripted_kp: 60.0 # while standing up and lying down
 scripted_kd: 2.0
 crouch_height: 0.1 # from hip to foot centre, with the knees almost fully bent
+lean_share: 0.7 # 1 puts the feet straight below the trunk, farther than a policy leans
 lean_time_constant: 0.15 # of the filter on the tilt that scripted moves lean against
 
 tuck_seconds: 1.0
 rise_seconds: 1.5
 hold_seconds: 0.3 # longer than the policy's history, which is therefore all of a standing robot
-handover_seconds: 0.3
+handover_seconds: 0.5
 lower_seconds: 1.5
 release_seconds: 1.5
 

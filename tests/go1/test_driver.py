@@ -70,7 +70,7 @@ class Bench:
         return self.run(0.02)
 
     def walking(self):
-        self.run(0.6).press("R1", "A").until(Mode.STANDING).run(0.4).press("R1", "X")
+        self.run(0.6).press("R1", "A").until(Mode.STANDING).run(0.6).press("R1", "X")
         assert self.machine.mode is Mode.WALKING
         return self.run(0.5)
 
@@ -278,7 +278,7 @@ def test_the_remotes_stop_acts_on_the_next_packet(policy):
 
 
 def test_gain_scale_scales_the_gains_but_not_the_damping_of_a_stop(policy):
-    bench = Bench(policy, gain_scale=0.5).run(0.6).press("R1", "A").until(Mode.STANDING).run(0.4)
+    bench = Bench(policy, gain_scale=0.5).run(0.6).press("R1", "A").until(Mode.STANDING).run(0.6)
     assert max(command.kp.max() for command in bench.wire) == 30.0
     assert set(bench.wire[-1].kp) == {0.5 * policy.metadata.contract.kp}
     assert bench.press("B").only_damps(0.02)

@@ -11,6 +11,7 @@ class SafetyLimits(Settings):
     scripted_kp: Positive
     scripted_kd: Positive
     crouch_height: Positive
+    lean_share: Positive
     lean_time_constant: Positive
     tuck_seconds: Positive
     rise_seconds: Positive

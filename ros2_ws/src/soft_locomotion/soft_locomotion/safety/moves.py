@@ -60,7 +60,7 @@ def uniform_command(position: Array, kp: float, kd: float) -> JointCommand:
 
 
 class Postures:
-    """Commands that keep the feet below the trunk along gravity.
+    """Commands that move the feet downhill, toward where gravity puts the trunk.
 
     A Go1 that merely held its stand pose would tip over sideways on a steep slope.
     """
@@ -93,7 +93,7 @@ class Postures:
 
     def _at_height(self, height: float) -> JointCommand:
         feet = self._feet.copy()
-        feet[:, :2] += height * self._lean
+        feet[:, :2] += height * self._limits.lean_share * self._lean
         feet[:, 2] = -height
         limits = self._limits
         return uniform_command(joint_angles(feet.ravel()), limits.scripted_kp, limits.scripted_kd)
