@@ -84,8 +84,8 @@ class Postures:
         return self._at_height(self._limits.crouch_height)
 
     def upright(self) -> JointCommand:
-        """Return the command for the policy's stand pose."""
-        return self._at_height(-self._feet[:, 2].mean())
+        """Return the command for the policy's stand pose, lowered on a slope as policies lower it."""
+        return self._at_height(-self._feet[:, 2].mean() / (1.0 + self._lean @ self._lean))
 
     def released(self) -> JointCommand:
         """Return the command for folded legs with no stiffness left."""
