@@ -17,6 +17,7 @@ from soft_locomotion.safety.modes import Target
 
 _IDLE_UPDATE_PERIOD = 0.05  # s between updates while the robot is silent
 _FIGURES_PERIOD = 0.5  # s
+_WAKE_UP = 0.00015  # s by which a timed wait usually overruns
 _LAST_PACKETS = 25
 _MOST_MESSAGES_A_CYCLE = 16
 
@@ -38,7 +39,7 @@ class _Loop:
             if self._serve_node() or self._now() >= due:
                 now = self._now()
                 driver.send(now)
-                due = now + SEND_PERIOD
+                due = now + SEND_PERIOD - _WAKE_UP
                 alive = self._watchdog.beat()
                 driver.machine.set_obstacle(
                     "watchdog", None if alive else "the watchdog is not answering"

@@ -107,10 +107,11 @@ def blank(layout: np.dtype[np.void]) -> Array:
 def to_counts(field: str, value: Numeric) -> Array:
     """Return tau, Kp or Kd as on the wire: cut toward zero as the SDK does, but never wrapped."""
     lowest = -_LARGEST_COUNT if field == "tau" else 0
-    scaled = np.clip(
-        np.multiply(value, COUNTS_PER_UNIT[field], dtype=float), lowest, _LARGEST_COUNT
+    scaled = np.multiply(value, COUNTS_PER_UNIT[field], dtype=float)
+    limited = np.minimum(
+        np.maximum(np.where(np.isnan(scaled), 0.0, scaled), lowest), _LARGEST_COUNT
     )
-    counts: Array = np.where(np.isnan(scaled), 0.0, scaled).astype(np.float32).astype(np.int16)
+    counts: Array = limited.astype(np.float32).astype(np.int16)
     return counts
 
 

@@ -48,9 +48,9 @@ class Console:
             if time.monotonic() >= due:
                 if robot.snapshot.state.time >= self._release_at:
                     robot.buttons = set()
-                robot.step()
                 skipped = max(time.monotonic() - _LONGEST_CATCH_UP - due, 0.0)
                 robot.skipped += skipped
+                robot.step()
                 due += PERIOD + skipped
 
     def obey(self, line: str) -> None:

@@ -113,7 +113,7 @@ class ControllerNode:
             command = controller.follow(state, torque)
         self._targets.publish(messages.joint_message(stamp, position=command.position))
 
-        if self._mode.runs_policy:
+        if self._mode.runs_policy and self._commands.get_subscription_count():
             self._publish_command(stamp, *controller.clamp_velocity(wanted))
         self._publish_odometry(stamp, state)
         if self._observations.get_subscription_count():
@@ -133,6 +133,8 @@ class ControllerNode:
         velocity = self._controller.estimated_velocity * upright
         elapsed = 0.0 if self._time is None else min(state.time - self._time, _CLOCK_RESTART)
         self._position += rotations.matrix(state.quaternion) @ velocity * elapsed
+        if not self._odometry.get_subscription_count():
+            return
         self._odometry.publish(
             messages.odometry_message(stamp, "odom", state, self._position, velocity)
         )

@@ -26,7 +26,8 @@ from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import HARDWARE_NODE
 from soft_locomotion.safety.modes import Mode
 
-_POLL = 0.01  # s
+_POLL = 0.05  # s
+_LAUNCHER_PERIOD = 0.015  # s
 
 
 class HardwareNode:
@@ -50,16 +51,20 @@ class HardwareNode:
     def run(self) -> None:
         """Serve until asked to stop; after `duration`, lie down first."""
         runtime, done = self._runtime, threading.Event()
+        watched = -math.inf
         end = time.monotonic() + (self._parameters.duration or math.inf)
         with ThreadPoolExecutor(1) as pool:
             relay = pool.submit(self._relay, done)
             try:
                 while not runtime.stop.is_set() and not relay.done():
-                    runtime.spin_once(_POLL)
-                    self._watch_launcher()
+                    runtime.spin_once(_LAUNCHER_PERIOD)
+                    if time.monotonic() - watched >= _LAUNCHER_PERIOD:
+                        watched = time.monotonic()
+                        self._watch_launcher()
                     if time.monotonic() > end and self._has_lain_down():
                         break
             finally:
+                self._driver.set_obstacle("node", "the node is ending")
                 done.set()
         relay.result()
 

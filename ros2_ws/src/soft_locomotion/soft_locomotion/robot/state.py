@@ -1,5 +1,6 @@
 """What a Go1 measures and what it is told."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,9 +52,12 @@ class RobotState:
 
     def defect(self) -> str | None:
         """Return why this sample cannot be a measurement, or None if it can."""
-        for name in ("time", *_WIDTHS):
-            if not np.isfinite(getattr(self, name)).all():
-                return f"{name} is not finite"
+        arrays = [getattr(self, name) for name in _WIDTHS]
+        if not (math.isfinite(self.time) and np.isfinite(np.concatenate(arrays, axis=-1)).all()):
+            names = ("time", *_WIDTHS)
+            return (
+                f"{next(n for n in names if not np.isfinite(getattr(self, n)).all())} is not finite"
+            )
         if (np.abs(np.square(self.quaternion).sum(axis=-1) - 1.0) > 0.1).any():
             return "quaternion is not of unit length"
         return None

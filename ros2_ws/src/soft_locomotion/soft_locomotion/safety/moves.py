@@ -84,7 +84,7 @@ class Postures:
         return self._at_height(self._limits.crouch_height)
 
     def upright(self) -> JointCommand:
-        """Return the command for the policy's stand pose, lowered on a slope as policies lower it."""
+        """Return the command for the stand pose, lowered on a slope as policies lower it."""
         return self._at_height(-self._feet[:, 2].mean() / (1.0 + self._lean @ self._lean))
 
     def released(self) -> JointCommand:
