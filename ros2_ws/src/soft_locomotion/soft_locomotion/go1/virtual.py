@@ -23,7 +23,7 @@ _OVERTAKEN_BY = 2.5 * PERIOD
 _CUT_OUT_TEMPERATURE = 90.0  # chosen; the real motors' is not published
 _HOT_JOINT = 8
 _DAMPING_MODE_KD = 3.0  # chosen, likewise
-_HIGHEST_KD = 5.0  # the engine's motors are explicit, and would go unstable near 8
+_HIGHEST_KD = 5.0  # the engine's motors are explicit, and can go unstable from 6
 _IDENTITY = {"SN": bytes([4, 3, 0, 0, 0, 0, 0, 0]), "version": bytes([0, 1, 0, 0, 1, 35, 0, 0])}
 
 

@@ -1,7 +1,7 @@
 """The watchdog: damps the robot when the driver dies or stalls, and then ends.
 
 It is a process of its own, in a session of its own, and needs only the standard library. It sends
-through the driver's own socket, so the robot sees no change of sender.
+through the driver's own socket while that works, so that the robot sees no change of sender.
 """
 
 import contextlib
