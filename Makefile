@@ -42,7 +42,7 @@ $(VENV)/.sim: $(VENV)/.made setup.py constraints.txt
 	@touch $@
 
 $(VENV)/.test: $(VENV)/.sim
-	$(INSTALL) --editable '.[train,test]'
+	$(INSTALL) --editable '.[train,report,mujoco,test]'
 	@touch $@
 
 # A failure here is no error: `sim` then walks without ROS, and `test` fails on the import.

@@ -19,7 +19,10 @@ ROS_WHEELS = [
     "ros-jazzy-sensor-msgs==5.3.6",
     "ros-jazzy-std-srvs==5.3.6",
 ]
-SIM = ["numba>=0.60"]
+VIEW = ["viser>=1.0"]
+SIM = ["numba>=0.60", *VIEW]
+REPORT = ["matplotlib>=3.5", "scipy>=1.8"]
+CONFIG_FOLDERS = [path for path in sorted(Path("config").iterdir()) if path.is_dir()]
 
 
 def files(folder: Path, pattern: str = "*") -> list[str]:
@@ -44,13 +47,24 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         *(
             (f"share/{NAME}/{folder}", files(Path(folder)))
-            for folder in ("launch", "policies", "config", "config/grounds", "config/recipes")
+            for folder in ("launch", "policies", "config", *CONFIG_FOLDERS)
         ),
     ],
     entry_points={"console_scripts": [f"soft-locomotion = {NAME}.cli.main:main"]},
-    install_requires=["numpy>=1.26", "onnxruntime>=1.17", "pydantic>=2.7", "PyYAML>=5.4", "tqdm"],
+    install_requires=[
+        "mcap>=1.1",
+        "numpy>=1.26",
+        "onnxruntime>=1.17",
+        "pydantic>=2.7",
+        "PyYAML>=5.4",
+        "rosbags>=0.10.11",
+        "tqdm",
+    ],
     extras_require={
         "sim": SIM,
+        "view": VIEW,
+        "report": REPORT,
+        "mujoco": ["mujoco>=3.2"],
         "ros": ROS_WHEELS,
         "train": [*SIM, "torch>=2.4", "onnx>=1.16", "tensorboard"],
         "test": [
@@ -59,8 +73,8 @@ setup(
             "colcon-python-setup-py",
             "colcon-ros",
             "import-linter",
-            "mujoco",
             "mypy",
+            "playwright",
             "pytest",
             "ruff",
             "types-PyYAML",

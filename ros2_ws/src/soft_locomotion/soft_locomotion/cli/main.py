@@ -1,15 +1,21 @@
 """Choosing a subcommand, printing its report, and turning errors into one line."""
 
 import contextlib
+import importlib
 import json
+import pkgutil
 import sys
 from collections.abc import Sequence
 
-from soft_locomotion.cli import go1, launch, train, walk
+from soft_locomotion import cli
 from soft_locomotion.cli.common import INTERRUPTED, Parser, Report, add_json_flag
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 
-_COMMANDS = {"launch": launch, "walk": walk, "train": train, "go1": go1}
+_COMMANDS = {
+    module.name: importlib.import_module(f"{cli.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(cli.__path__)
+    if module.name not in ("main", "common")
+}
 
 
 def _parser() -> Parser:
