@@ -1,0 +1,136 @@
+"""The robot as a URDF, with Unitree's names for links and joints."""
+
+import math
+from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.robot.description import JOINT_NAMES, Link, Part, go1
+
+BASE_FRAME = "base_link"
+IMU_FRAME = "imu_link"
+
+_ORIGIN = np.zeros(3)
+_COLOURS = {"shell": (0.72, 0.74, 0.77, 1.0), "dark": (0.12, 0.12, 0.13, 1.0)}
+_INERTIA_ENTRIES = {f"i{'xyz'[i]}{'xyz'[j]}": (i, j) for i in range(3) for j in range(i, 3)}
+
+
+def go1_urdf(collisions: bool = True, rotor_inertia: bool = False) -> str:
+    """Return the URDF's text. It needs no mesh files.
+
+    Args:
+        collisions: whether to give the shapes that touch the ground in simulation: the trunk's
+            box, and a sphere at each hip, knee and foot.
+        rotor_inertia: whether to give each joint's `dynamics` that attribute, which RaiSim
+            reads and the URDF standard lacks.
+    """
+    robot = go1()
+    model = Element("robot", name="go1")
+    for name, colour in _COLOURS.items():
+        SubElement(SubElement(model, "material", name=name), "color", rgba=_text(colour))
+    # KDL, and so robot_state_publisher, wants a root without mass.
+    SubElement(model, "link", name=BASE_FRAME)
+    trunk = _add_link(model, "trunk", robot.trunk_parts)
+    _add_joint(model, "floating_base", "fixed", BASE_FRAME, "trunk", _ORIGIN)
+    SubElement(model, "link", name=IMU_FRAME)
+    _add_joint(model, "imu_joint", "fixed", "trunk", IMU_FRAME, _ORIGIN)
+    _add_shape(trunk, "shell", "box", _ORIGIN, size=robot.trunk_size)
+    if collisions:
+        _add_shape(trunk, None, "box", _ORIGIN, size=robot.trunk_size)
+    for leg in robot.legs:
+        _add_leg(model, leg, collisions, rotor_inertia)
+    indent(model)
+    return tostring(model, encoding="unicode")
+
+
+def _add_leg(model: Element, leg: Sequence[Link], collisions: bool, rotor_inertia: bool) -> None:
+    hip, thigh, calf = leg
+    calf_part, foot_part = calf.parts
+    foot_name = calf.name.replace("calf", "foot")
+    hip_link = _add_link(model, hip.name, hip.parts)
+    thigh_link = _add_link(model, thigh.name, thigh.parts)
+    calf_link = _add_link(model, calf.name, [calf_part])
+    foot_link = _add_link(model, foot_name, [foot_part], calf.tip)
+    for parent, link in (("trunk", hip), (hip.name, thigh), (thigh.name, calf)):
+        _add_motor(model, parent, link, rotor_inertia)
+    _add_joint(model, f"{foot_name}_fixed", "fixed", calf.name, foot_name, calf.tip)
+
+    housing = {"radius": hip.tip_radius, "length": abs(hip.tip[1])}
+    _add_shape(hip_link, "shell", "cylinder", 0.7 * hip.tip, roll=math.pi / 2, **housing)
+    depth = 2 * thigh.tip_radius
+    _add_shape(thigh_link, "shell", "box", thigh.tip / 2, size=[depth, 0.7 * depth, -thigh.tip[2]])
+    shin = {"radius": 0.4 * calf.tip_radius, "length": -calf.tip[2]}
+    _add_shape(calf_link, "dark", "cylinder", calf.tip / 2, **shin)
+    _add_shape(foot_link, "dark", "sphere", _ORIGIN, radius=calf.tip_radius)
+    if collisions:
+        _add_shape(hip_link, None, "sphere", hip.tip, radius=hip.tip_radius)
+        _add_shape(thigh_link, None, "sphere", thigh.tip, radius=thigh.tip_radius)
+        _add_shape(foot_link, None, "sphere", _ORIGIN, radius=calf.tip_radius)
+
+
+def _add_link(model: Element, name: str, parts: Sequence[Part], at: Array = _ORIGIN) -> Element:
+    """Add a link with the one inertia of all its parts, and its frame `at` a point of theirs."""
+    mass = sum(part.mass for part in parts)
+    centre = np.sum([part.mass * part.centre for part in parts], axis=0) / mass
+    inertia = np.zeros((3, 3))
+    for part in parts:
+        arm = part.centre - centre
+        inertia += part.inertia + part.mass * (arm @ arm * np.eye(3) - np.outer(arm, arm))
+    link = SubElement(model, "link", name=name)
+    inertial = SubElement(link, "inertial")
+    SubElement(inertial, "origin", xyz=_text(centre - at), rpy="0 0 0")
+    SubElement(inertial, "mass", value=_text(mass))
+    SubElement(
+        inertial, "inertia", {key: _text(inertia[entry]) for key, entry in _INERTIA_ENTRIES.items()}
+    )
+    return link
+
+
+def _add_joint(model: Element, name: str, kind: str, parent: str, child: str, at: Array) -> Element:
+    joint = SubElement(model, "joint", name=name, type=kind)
+    SubElement(joint, "origin", xyz=_text(at), rpy="0 0 0")
+    SubElement(joint, "parent", link=parent)
+    SubElement(joint, "child", link=child)
+    return joint
+
+
+def _add_motor(model: Element, parent: str, link: Link, rotor_inertia: bool) -> None:
+    robot = go1()
+    index = JOINT_NAMES.index(f"{link.name}_joint")
+    joint = _add_joint(model, JOINT_NAMES[index], "revolute", parent, link.name, link.origin)
+    SubElement(joint, "axis", xyz=_text(np.eye(3)[link.axis]))
+    SubElement(
+        joint,
+        "limit",
+        lower=_text(robot.lower_stop[index]),
+        upper=_text(robot.upper_stop[index]),
+        effort=_text(robot.max_torque[index]),
+        velocity=_text(robot.max_speed[index]),
+    )
+    dynamics = SubElement(
+        joint, "dynamics", damping=_text(robot.joint_damping), friction=_text(robot.joint_friction)
+    )
+    if rotor_inertia:
+        dynamics.set("rotor_inertia", _text(robot.rotor_inertia[index]))
+
+
+def _add_shape(
+    link: Element,
+    material: str | None,
+    kind: str,
+    at: Array,
+    roll: float = 0.0,
+    **sizes: float | Iterable[float],
+) -> None:
+    """Add a shape to look at or, without a material, one to collide with."""
+    shape = SubElement(link, "visual" if material else "collision")
+    SubElement(shape, "origin", xyz=_text(at), rpy=_text([roll, 0.0, 0.0]))
+    SubElement(SubElement(shape, "geometry"), kind, {key: _text(sizes[key]) for key in sizes})
+    if material:
+        SubElement(shape, "material", name=material)
+
+
+def _text(values: float | Iterable[float]) -> str:
+    return " ".join(repr(float(value)) for value in np.ravel(np.asarray(values)))

@@ -1,0 +1,58 @@
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+import pytest
+
+from physics import Judge
+from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, go1
+from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.robot.urdf import go1_urdf
+
+
+def load(text):
+    """Load a URDF in MuJoCo as a floating robot, keeping the links that fixed joints carry."""
+    spec = mujoco.MjSpec.from_string(text)
+    spec.compiler.fusestatic = False
+    spec.body("base_link").add_freejoint()
+    model = spec.compile()
+    return model, mujoco.MjData(model)
+
+
+def test_mujoco_finds_the_same_feet_and_inertia_in_the_urdf_as_in_the_mjcf():
+    model, data = load(go1_urdf())
+    assert [model.joint(index).name for index in range(1, 13)] == list(JOINT_NAMES)
+    assert model.body_mass.sum() == pytest.approx(go1().mass)
+    np.testing.assert_allclose(model.jnt_range[1:, 0], go1().lower_stop)
+    judge = Judge()
+    judge.model.dof_armature[:] = 0.0
+    rng = np.random.default_rng(0)
+    for pose in rng.uniform(go1().lower_stop, go1().upper_stop, (5, 12)):
+        push = rng.normal(size=18)
+        momenta = np.zeros((2, 18))
+        for momentum, (m, d) in zip(
+            momenta, [(model, data), (judge.model, judge.data)], strict=True
+        ):
+            d.qpos[7:] = pose
+            mujoco.mj_forward(m, d)
+            mujoco.mj_mulM(m, d, momentum, push)
+        np.testing.assert_allclose(*momenta, atol=1e-6)
+        feet = [data.body(f"{leg}_foot").xpos for leg in LEG_NAMES]
+        np.testing.assert_allclose(np.ravel(feet), foot_positions(pose), atol=1e-12)
+
+
+def test_the_collision_shapes_are_the_trunk_hips_knees_and_feet_and_can_be_left_out():
+    model, _ = load(go1_urdf())
+    assert sorted(model.geom_size[model.geom_contype > 0, 0]) == pytest.approx(
+        [0.017] * 4 + [0.02] * 4 + [0.046] * 4 + [0.3762 / 2]
+    )
+    model, _ = load(go1_urdf(collisions=False))
+    assert not model.geom_contype.any()
+
+
+def test_rotor_inertia_is_given_only_on_request():
+    assert "rotor_inertia" not in go1_urdf()
+    robot = ElementTree.fromstring(go1_urdf(rotor_inertia=True))
+    dynamics = robot.find("joint[@name='FR_hip_joint']/dynamics")
+    assert float(dynamics.get("rotor_inertia")) == pytest.approx(0.000111842 * 6.33**2)
+    assert robot.find("joint[@name='FR_foot_fixed']").get("type") == "fixed"
