@@ -1,0 +1,282 @@
+"""The one reader of tables of numbers, as people type them and spreadsheets save them."""
+
+import codecs
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.resources import read_file
+from soft_locomotion.units import ANGLE, FORCE, LENGTH, SHARE, TIME, Units
+
+TABLE_SIZE_LIMIT = 4 << 20
+_HEADER_WITHIN = 100  # rows that are not blank
+
+_EVERY_UNIT = {name.lower() for units in (FORCE, LENGTH, TIME, ANGLE, SHARE) for name in units}
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_SUMMARIES = {"total", "totals", "sum", "mean", "average"}
+_WORD = re.compile(r"[^\W\d_]+|\d+|[%\N{DEGREE SIGN}]")
+_BRACKETED = re.compile(r"[(\[{]([^(\[{}\])]{0,40})[)\]}]")
+_SPACED_CELL = re.compile(r"\S+(?: +[(\[][^(\[\])]{0,40}[)\]])?")
+_NUMBER = re.compile(
+    r"(?P<digits>[-+]?(?:\d{1,3}(?:[ ']\d{3})+(?:[.,]\d*)?|[.,]?\d[\d.,]*))"
+    r"(?P<exponent>[eE][-+]?\d+)? ?(?P<unit>[^\W\d_]+|[%\N{DEGREE SIGN}])?"
+)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+_Row = tuple[int, list[str]]  # a line's number, and its cells
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's header and cells, as they were written."""
+
+    header: str
+    cells: tuple[str, ...]
+
+    @property
+    def words(self) -> list[str]:
+        """The header's words in lower case: `FR_hipAngle (deg)` has fr, hip, angle and deg."""
+        return _words(self.header)
+
+    def unit(self, units: Units) -> float | None:
+        """Return the size of the unit that the header gives in brackets or as its last word."""
+        sizes = {name.lower(): size for name, size in units.items()}
+        bracketed = [text.strip().lower() for text in _BRACKETED.findall(self.header)]
+        rest = _BRACKETED.sub(" ", self.header)
+        # Letter case must not split kN, and may be all that splits loadKg.
+        last = [
+            [word for word in words if not word.isdecimal()][-1:]
+            for words in (_WORD.findall(rest.lower()), _words(rest))
+        ]
+        for name in (*(text.removeprefix("in ") for text in bracketed), *last[0], *last[1]):
+            if name in sizes and not (name == "in" and bracketed and name not in bracketed):
+                return sizes[name]
+        return None
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows below a header. `lines` holds each row's line number in the file."""
+
+    path: Path
+    columns: tuple[Column, ...]
+    lines: tuple[int, ...]
+    decimal_marks: frozenset[str]  # those that the file is seen to use
+
+    def find(self, names: Collection[str]) -> list[Column]:
+        """Return the columns that have one of these lower-case words in their header."""
+        return [column for column in self.columns if set(names) & set(column.words)]
+
+    def column(self, names: Sequence[str]) -> Column:
+        """Return the only column that goes by one of these names."""
+        found = self.find(names)
+        if len(found) == 1:
+            return found[0]
+        headers = ", ".join(f"'{column.header:.40}'" for column in (found or self.columns)[:12])
+        if found:
+            raise SoftLocomotionError(f"{self.path}: {headers} could each be the {names[0]} column")
+        raise SoftLocomotionError(f"{self.path}: no column is named {_either(names)}: {headers}")
+
+    def numbers(self, column: Column, units: Units) -> Array:
+        """Return a column in SI units. The unit stands in its header, or beside every number."""
+        sizes = {name.lower(): size for name, size in units.items()}
+        header_size, values = column.unit(units), []
+        for line, cell in zip(self.lines, column.cells, strict=True):
+            where = f"{self.path}, line {line}: '{cell:.40}' under '{column.header:.60}'"
+            if not cell:
+                raise SoftLocomotionError(
+                    f"{self.path}, line {line}: no value under '{column.header:.60}'"
+                )
+            if not (match := _as_number(cell)):
+                raise SoftLocomotionError(f"{where} is not a number")
+            size = sizes.get(match["unit"].lower()) if match["unit"] else header_size
+            if size is None:
+                known = _unit_names(units)
+                raise SoftLocomotionError(
+                    f"{where} should be in {known}"
+                    if match["unit"]
+                    else f"{self.path}: the column '{column.header:.60}' needs a unit in its "
+                    f"header: {known}"
+                )
+            value = size * float(self._plain(match["digits"], where) + (match["exponent"] or ""))
+            if not math.isfinite(value):
+                raise SoftLocomotionError(f"{where} is too large")
+            values.append(value)
+        return np.array(values)
+
+    def _plain(self, digits: str, where: str) -> str:
+        """Return the digits with a decimal point and no thousands marks."""
+        mark = _decimal_mark(digits)
+        if _MAYBE_THOUSANDS.fullmatch(digits):
+            if len(self.decimal_marks) != 1:
+                decimal, whole = digits.replace(",", "."), re.sub("[.,]", "", digits)
+                raise SoftLocomotionError(
+                    f"{where} could be {decimal}0 or {whole}; write one of those"
+                )
+            (mark,) = self.decimal_marks
+        whole, _, fraction = digits.partition(mark) if mark else (digits, "", "")
+        if not re.fullmatch(r"[-+]?(\d*|\d{1,3}([., ']\d{3})+)\.\d*", f"{whole}.{fraction}"):
+            raise SoftLocomotionError(f"{where} is not a number")
+        return f"{re.sub(r'[^-0-9]', '', whole)}.{fraction}"
+
+
+def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
+    """Read a text table with any usual separator, encoding and way of writing numbers.
+
+    Titles above the header, blank rows, comments and a row of totals are left out.
+
+    Args:
+        path: The file.
+        kind: What messages call it.
+        names: Lower-case words. The header is the row with the most cells that hold one.
+    """
+    path = Path(path).expanduser()
+    content = read_file(path, kind, TABLE_SIZE_LIMIT)
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise SoftLocomotionError(f"{path}: this is a workbook; save the sheet as CSV")
+    text = unicodedata.normalize("NFKC", decode_text(content).replace("\xba", "\N{DEGREE SIGN}"))
+    text = re.sub("[\N{MINUS SIGN}\N{EN DASH}]", "-", re.sub("[\0\ufeff\u200b]", "", text))
+    text = re.sub("\r\n?", "\n", text)
+    best, separator, start = 0, "", 0
+    for candidate in _SEPARATORS:
+        rows = _split(path, text, candidate, _HEADER_WITHIN)
+        for index, (_, cells) in enumerate(rows):
+            if (score := _header_score(cells, rows[index + 1 :], names)) > best:
+                best, separator, start = score, candidate, index
+        if best > 2:  # two named columns: a rarer separator is not split further by a commoner one
+            break
+    if not best:
+        raise SoftLocomotionError(
+            f"{path}: found no header with numbers below it; a {kind} file needs columns with "
+            f"names such as {_either(names[:8])}"
+        )
+    (_, header), *body = _split(path, text, separator)[start:]
+    return _table(path, header, body, separator)
+
+
+def decode_text(content: bytes) -> str:
+    """Return a text file's content, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> Table:
+    body = [(line, cells) for line, cells in body if cells != header]
+    if header[0] == "#" and separator == " ":  # as NumPy saves a header
+        header = header[1:]
+    if _is_units(body[0][1]):
+        units = [*body.pop(0)[1], *[""] * len(header)]
+        header = [
+            f"{name} ({unit.strip('()[]')})" if unit else name
+            for name, unit in zip(header, units, strict=False)
+        ]
+    body = [(line, cells) for line, cells in body if not _is_remark(cells)]
+    for line, cells in body:
+        if any(map(_as_number, cells[len(header) :])) and separator in ", ":
+            raise SoftLocomotionError(
+                f"{path}, line {line}: {len(cells)} values under {len(header)} headers; with "
+                "decimal commas, separate the columns by semicolons"
+            )
+    columns = tuple(
+        Column(name, tuple(cells[index] if index < len(cells) else "" for _, cells in body))
+        for index, name in enumerate(header)
+        if name
+    )
+    numbers = filter(None, (_as_number(cell) for column in columns for cell in column.cells))
+    written = [match["digits"] for match in numbers]
+    marks = {_decimal_mark(text) for text in written if not _MAYBE_THOUSANDS.fullmatch(text)} - {""}
+    if not marks:
+        marks = {_decimal_mark(text) for text in written} - {""}
+        if separator != ";" and "," in marks:
+            marks = set()  # only semicolons tell that 1,250 has a decimal comma
+    return Table(path, columns, tuple(line for line, _ in body), frozenset(marks))
+
+
+def _split(path: Path, text: str, separator: str, most: int | None = None) -> list[_Row]:
+    """Return the rows that are not blank, without their empty cells at the right."""
+    rows: list[_Row] = []
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    numbered = (
+        enumerate(map(_SPACED_CELL.findall, io.StringIO(text)), 1)
+        if separator == " "
+        else ((reader.line_num, cells) for cells in reader)
+    )
+    try:
+        for line, written in numbered:
+            if not most and any(re.search(r"\n[-+]?\d.*[,;\t]", cell) for cell in written):
+                raise csv.Error  # the cell has swallowed the rows below it
+            cells = [" ".join(cell.split()) for cell in written]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append((line, cells))
+            if len(rows) == most:
+                break
+    except csv.Error:
+        if most is None:
+            raise SoftLocomotionError(f"{path}: a quote is never closed") from None
+    return rows
+
+
+def _header_score(cells: list[str], below: list[_Row], names: Collection[str]) -> int:
+    """Return 0 for a row that cannot be the header, and more the more columns it names."""
+    named = sum(bool(set(names) & set(_words(cell))) for cell in cells)
+    data = (row for _, row in below if not _is_remark(row) and not _is_units(row))
+    first = next(data, [])
+    if not named or any(map(_as_number, cells)) or not any(map(_as_number, first)):
+        return 0
+    return 2 * named - (len(cells) < 2)
+
+
+def _is_remark(cells: list[str]) -> bool:
+    """Whether the row is a comment, a rule, a line of prose or a spreadsheet's totals."""
+    filled = [cell for cell in cells if cell]
+    return (
+        (filled[0].startswith("#") and not re.fullmatch(r"#(\d+|[A-Z/0]+[!?]?)", filled[0]))
+        or not "".join(filled).strip("-=:`")
+        or filled[0].lower().rstrip(":") in _SUMMARIES
+        or (len(filled) == 1 and not re.match(r"[-+.,]?\d", filled[0]))
+    )
+
+
+def _is_units(cells: list[str]) -> bool:
+    known = any(cell.strip("()[]").lower() in _EVERY_UNIT for cell in cells)
+    return known and not any(map(_as_number, cells))
+
+
+def _as_number(cell: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(cell) if len(cell) < 64 else None
+
+
+def _decimal_mark(digits: str) -> str:
+    """Return the last point or comma, unless it repeats and so marks thousands."""
+    marks = re.findall("[.,]", digits)
+    return marks[-1] if marks and marks.count(marks[-1]) == 1 else ""
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
+
+
+def _either(names: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _unit_names(units: Units) -> str:
+    first_of_each_size: dict[float, str] = {}
+    for name, size in units.items():
+        first_of_each_size.setdefault(size, name)
+    return _either(list(first_of_each_size.values()))
