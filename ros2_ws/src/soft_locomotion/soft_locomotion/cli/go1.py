@@ -79,9 +79,7 @@ def _check(arguments: argparse.Namespace) -> Report:
 
 
 def _virtual(arguments: argparse.Namespace) -> Report:
-    scene = Scene(
-        load_ground(arguments.ground).contact_law(), arguments.slope / 100, arguments.delay
-    )
+    scene = Scene.on(load_ground(arguments.ground), arguments.slope / 100, arguments.delay)
     injected = dict(map(faults.parse_fault, arguments.fault))
     with stop_requests() as stop:
         robot = VirtualGo1(scene, arguments.port)

@@ -47,8 +47,8 @@ def run(arguments: argparse.Namespace) -> Report:
     """Run one episode of the tracking protocol, at the middle of its range of delays."""
     if not 0.0 < arguments.seconds <= _MAX_SECONDS:
         raise SoftLocomotionError(f"--seconds should be above 0 and at most {_MAX_SECONDS}")
-    law = load_ground(arguments.ground).contact_law()
-    scene = Scene(law, arguments.slope / 100.0, sum(protocol.DELAY) / 2)
+    ground = load_ground(arguments.ground)
+    scene = Scene.on(ground, arguments.slope / 100.0, sum(protocol.DELAY) / 2)
     controller = Controller.load(arguments.policy)
     command = controller.clamp_velocity(arguments.velocity)
     if not np.array_equal(command, arguments.velocity):

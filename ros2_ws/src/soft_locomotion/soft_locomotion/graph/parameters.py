@@ -37,7 +37,7 @@ class _Simulation(_WithPolicy):
 
     def scene(self) -> Scene:
         """Return the ground, slope and delay, checked."""
-        return Scene(load_ground(self.ground).contact_law(), self.slope / 100.0, self.delay)
+        return Scene.on(load_ground(self.ground), self.slope / 100.0, self.delay)
 
 
 class SimBridgeParameters(_Simulation):

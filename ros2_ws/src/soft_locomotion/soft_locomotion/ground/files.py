@@ -1,26 +1,57 @@
 """Ground files: the presets in `config/grounds` and the user's own."""
 
 import dataclasses
+import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.ground import soil_law
+from soft_locomotion.ground.shapes import Bumps, HeightField, Patch, build_terrain
 from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.resources import find_preset_or_file
-from soft_locomotion.settings import NonNegative, Positive, Settings, parse_settings, read_yaml
+from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.resources import find_preset_or_file, preset_names
+from soft_locomotion.settings import (
+    NonNegative,
+    Number,
+    Positive,
+    Settings,
+    parse_settings,
+    read_yaml,
+)
+
+MAX_PATCHES = 1000
 
 # The limits keep the engine's single-precision arithmetic finite.
 _Stiffness = Annotated[Positive, Field(le=1e10)]
 _Damping = Annotated[NonNegative, Field(le=1e8)]
 _Friction = Annotated[NonNegative, Field(le=10)]
 _Scale = Annotated[Positive, Field(ge=1e-5, le=100)]
+_SOIL_COLUMNS = ("k_normal", "b_normal", "k_tangent", "b_tangent")
 
 
 class _Ground(Settings):
     description: str | None = None
-    origin: Literal["measured", "chosen"] = "chosen"
+    origin: Literal["measured", "published", "chosen"] = "chosen"
+    height_field: HeightField | None = None
+    bumps: Bumps | None = None
+    patches: Annotated[tuple[Patch, ...], Field(max_length=MAX_PATCHES)] = ()
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is a plane that is the same everywhere."""
+        return not (self.height_field or self.bumps or self.patches)
+
+    def terrain(self) -> Terrain | None:
+        """Return its shape and its patches, or None if it is uniform."""
+        if self.is_uniform:
+            return None
+        laws = [parse_ground(patch.ground, "a patch").contact_law() for patch in self.patches]
+        fields = [field for field in (self.height_field, self.bumps) if field]
+        return build_terrain(fields, self.patches, laws)
 
 
 class RigidGround(_Ground):
@@ -61,19 +92,75 @@ class SoftGround(_Ground):
         return SoftLaw(*(getattr(self, field.name) for field in dataclasses.fields(SoftLaw)))
 
 
-Ground = RigidGround | SoftGround
-_LAWS: dict[str, type[Ground]] = {"soft": SoftGround, "rigid": RigidGround}
+class SoilGround(_Ground):
+    """Ground that follows `SoilLaw`. What is not given of its four columns, the modulus gives."""
+
+    law: Literal["soil"] = "soil"
+    young_modulus: Annotated[Number, Field(ge=1e3, le=1e12)] | None = None  # Pa
+    k_normal: _Stiffness | None = None
+    b_normal: _Damping | None = None
+    k_tangent: _Stiffness | None = None
+    b_tangent: _Damping | None = None
+    exponent: Annotated[NonNegative, Field(le=2)] = soil_law.EXPONENT
+    friction: _Friction = soil_law.FRICTION
+    max_normal: Positive | None = None
+    max_tangent: Positive | None = None
+
+    @model_validator(mode="after")
+    def _check_complete(self) -> "SoilGround":
+        missing = [name for name in _SOIL_COLUMNS if getattr(self, name) is None]
+        if missing and self.young_modulus is None:
+            raise ValueError(f"'{missing[0]}' is missing; give it, or young_modulus in Pa")
+        return self
+
+    def contact_law(self) -> SoilLaw:
+        """Return this ground's parameters, with stiffness capped at `MAX_STIFFNESS`."""
+        names = {field.name for field in dataclasses.fields(SoilLaw)}
+        implied = SoilLaw.of_modulus(self.young_modulus or math.nan)
+        given = self.model_dump(include=names, exclude_none=True)
+        return dataclasses.replace(implied, **given).capped()
+
+
+Ground = RigidGround | SoftGround | SoilGround
+_LAWS: dict[str, type[Ground]] = {"soft": SoftGround, "rigid": RigidGround, "soil": SoilGround}
 
 
 def load_ground(name_or_path: str | Path) -> Ground:
     """Return the preset of that name, or the ground in that file."""
     path = find_preset_or_file(name_or_path, "grounds", "ground")
     values = read_yaml(path, "ground")
-    values |= {
+    if isinstance(patches := values.get("patches"), list):
+        values["patches"] = [_with_its_ground(patch, path) for patch in patches[: MAX_PATCHES + 1]]
+    return parse_ground(values, path)
+
+
+def parse_ground(values: dict[str, Any], source: str | Path) -> Ground:
+    """Validate a ground file's keys and values; an error names `source`."""
+    values = values | {
         key: values[key].lower() for key in ("law", "origin") if isinstance(values.get(key), str)
     }
     law = values.get("law", "soft")
     if not isinstance(law, str) or law not in _LAWS:
         name = law if isinstance(law, str) else type(law).__name__
-        raise SoftLocomotionError(f"{path}: unknown law '{name}'; {suggest(name, _LAWS)}")
-    return parse_settings(_LAWS[law], values, path)
+        raise SoftLocomotionError(f"{source}: unknown law '{name}'; {suggest(name, _LAWS)}")
+    return parse_settings(_LAWS[law], values, source)
+
+
+def _with_its_ground(patch: Any, path: Path) -> Any:
+    """Put a patch's ground in place of its name, so that a loaded ground needs no other file."""
+    if not isinstance(patch, dict) or "ground" not in patch:
+        return patch
+    values, source = patch["ground"], path
+    if not isinstance(values, dict):
+        name, presets = str(values), preset_names("grounds")
+        source = path.parent / Path(name).expanduser()
+        if name.lower() in presets:
+            source = find_preset_or_file(name, "grounds", "ground")
+        elif not (source.suffix or source.is_file()):
+            hint = suggest(name, presets)
+            raise SoftLocomotionError(f"{path}: a patch has the unknown ground '{name}'; {hint}")
+        values = read_yaml(source, "ground")
+    if any(values.get(shape) for shape in ("height_field", "bumps", "patches")):
+        raise SoftLocomotionError(f"{source}: a ground with shapes of its own cannot be a patch")
+    ground = parse_ground(values, source)
+    return {**patch, "ground": ground.model_dump(mode="json", exclude_none=True)}

@@ -1,7 +1,8 @@
 """What every simulator takes and gives.
 
 The ground is a plane through the world's origin that rises along x. Its own frame is the world's,
-pitched until z is the plane's normal. Inputs are one value for all robots, or one per robot.
+pitched until z is the plane's normal, and a terrain lies in that frame. Inputs are one value for
+all robots, or one per robot.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +12,9 @@ import numpy as np
 
 from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.files import Ground
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
@@ -40,10 +43,16 @@ class Variation:
 class Scene:
     """What stays the same through a robot's episode."""
 
-    law: SoftLaw
+    law: ContactLaw
     slope: Numeric = 0.0  # rise over run
     delay: Numeric = 0.0  # s from a sensor sample to the torque that answers it
     variation: Variation = field(default_factory=Variation)
+    terrain: Terrain | None = None  # all robots of a simulator share the one given last
+
+    @classmethod
+    def on(cls, ground: Ground, slope: Numeric = 0.0, delay: Numeric = 0.0) -> "Scene":
+        """Return the scene of a ground file."""
+        return cls(ground.contact_law(), slope, delay, terrain=ground.terrain())
 
     def __post_init__(self) -> None:
         if not np.all(np.abs(self.slope) <= MAX_SLOPE):
@@ -54,14 +63,26 @@ class Scene:
 
 @dataclass(frozen=True)
 class Start:
-    """A robot's first state, above the origin, in the ground's frame."""
+    """A robot's first state, in the ground's frame."""
 
-    height: Numeric  # m, of the trunk's origin
+    height: Numeric  # m, of the trunk's origin above the highest ground under a foot
     quaternion: Numeric  # (4,)
     joint_position: Numeric  # (12,) rad
     joint_velocity: Numeric = 0.0  # (12,) rad/s
     linear_velocity: Numeric = 0.0  # (3,) m/s
     angular_velocity: Numeric = 0.0  # (3,) rad/s, in the trunk's frame
+    position: Numeric = (0.0, 0.0)  # (2,) m, x and y
+
+    def trunk_position(self, terrain: Terrain | None, count: int) -> Array:
+        """Return (count, 3) m, the trunk's origin."""
+        trunk = np.empty((count, 3))
+        trunk[:, :2], trunk[:, 2] = self.position, self.height
+        if terrain is not None:
+            turn = rotations.matrix(np.broadcast_to(self.quaternion, (count, 4)).T)
+            feet = foot_positions(np.broadcast_to(self.joint_position, (count, 12)))
+            x, y, _ = np.einsum("ijn,nfj->ifn", turn, feet.reshape(count, 4, 3)) + trunk.T[:, None]
+            trunk[:, 2] += terrain.surface(x, y)[0].max(axis=0)
+        return trunk
 
     @classmethod
     def resting(cls, pose: Array, heading: Numeric = 0.0) -> "Start":
@@ -80,12 +101,13 @@ class Snapshot:
     specific_force: Array  # (n, 3) m/s2 in the trunk's frame, as an accelerometer reads it
     position: Array  # (n, 3) m in the world
     linear_velocity: Array  # (n, 3) m/s in the trunk's frame
-    ground_normal: Array  # (n, 3) in the trunk's frame
-    height: Array  # (n,) m from the undisturbed surface to the trunk's origin
+    ground_normal: Array  # (n, 3) of the plane, in the trunk's frame
+    height: Array  # (n,) m from the undisturbed surface under the feet to the trunk's origin
     trunk_clearance: Array  # (n,) m from that surface to the trunk's lowest corner
     foot_clearance: Array  # (n, 4) m from that surface to each sole; negative when sunk
     foot_load: Array  # (n, 4) N along the normal
     foot_slip: Array  # (n, 4) m/s of each sole along the surface
+    foot_force: Array  # (n, 4, 3) N of the ground on each foot, in the world
 
     @property
     def planar_velocity(self) -> Array:
@@ -104,6 +126,9 @@ class Simulator(Protocol):
 
         Their first command acts at once, as though it had been given all along.
         """
+
+    def change(self, scene: Scene) -> None:
+        """Give all robots another scene, and keep their motion in the ground's frame."""
 
     def step(self, command: JointCommand) -> None:
         """Advance one period. The command starts to act after each robot's delay."""

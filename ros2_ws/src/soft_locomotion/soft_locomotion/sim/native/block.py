@@ -9,6 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.ground.laws import PARAMETER_COUNT
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.native.lanes import Lanes
@@ -26,6 +27,7 @@ _READOUT = {
     "foot_clearance": 4,
     "foot_load": 4,
     "foot_slip": 4,
+    "foot_force": 12,
     "joint_torque": 12,
 }
 _STATE = {
@@ -44,7 +46,21 @@ _INPUTS = {
     **{field.name: 1 for field in dataclasses.fields(SoftLaw)},
     **{field.name: np.size(field.default) for field in dataclasses.fields(Variation)},  # type: ignore[arg-type]
 }
-_SIZES = {**_READOUT, **_STATE, **_INPUTS, "contact_force": 3 * CONTACT_POINTS}
+# All but the first are used only on soil or terrain, where each point has a ground of its own.
+_PER_POINT = {
+    "contact_force": 3,  # N: two tangents, then the normal
+    "touch_position": 3,  # m
+    "surface_height": 1,  # m, under the point
+    "surface_normal": 3,
+    "stretch": 2,  # m from the soil's anchor, along the tangents
+    "point_law": PARAMETER_COUNT,
+}
+_SIZES = {
+    **_READOUT,
+    **_STATE,
+    **_INPUTS,
+    **{name: size * CONTACT_POINTS for name, size in _PER_POINT.items()},
+}
 _STARTS = dict(zip(_SIZES, np.cumsum([0, *_SIZES.values()]).tolist(), strict=False))
 
 ROWS = {name: slice(start, start + _SIZES[name]) for name, start in _STARTS.items()}
@@ -65,9 +81,12 @@ class Block:
 
     def load(self, name: str) -> Numeric:
         """Return a quantity: `Lanes` if it has one row, else an array of them."""
-        rows = range(ROWS[name].start, ROWS[name].stop)
-        values = [Lanes(self._builder, self._builder.load(self._row(row), align=4)) for row in rows]
-        return values[0] if len(values) == 1 else np.array(values)
+        return self._load_rows(range(ROWS[name].start, ROWS[name].stop))
+
+    def load_point(self, name: str, point: int) -> Numeric:
+        """Return one touch point's share of a quantity, likewise."""
+        first = ROWS[name].start + point * _PER_POINT[name]
+        return self._load_rows(range(first, first + _PER_POINT[name]))
 
     def store(self, name: str, values: Numeric) -> None:
         """Write a quantity, or its first rows."""
@@ -109,6 +128,10 @@ class Block:
             yield
             spill()
         reload()
+
+    def _load_rows(self, rows: range) -> Numeric:
+        values = [Lanes(self._builder, self._builder.load(self._row(row), align=4)) for row in rows]
+        return values[0] if len(values) == 1 else np.array(values)
 
     def _row(self, row: int) -> ir.Value:
         offset = self._builder.mul(self._stride, self._stride.type(row))

@@ -1,7 +1,7 @@
 """The contact law, integrated implicitly: each force is the law's at the end of the step.
 
 Contacts are solved one at a time, in sweeps that start from the last step's forces. Vectors here
-are in the ground's frame: two tangents, then the normal.
+are in the frame of the surface under the point: two tangents, then the normal.
 """
 
 from collections.abc import Sequence
@@ -65,7 +65,7 @@ class Contact:
         change: VelocityChange,
         *,
         rotation: Array,
-        height: Numeric,
+        depth: Numeric,
         falling_velocity: Array,
         time_step: Numeric,
     ) -> None:
@@ -75,14 +75,14 @@ class Contact:
             point: where the robot may touch.
             law: the ground.
             change: the step's velocity change, which impulses will be added to.
-            rotation: (3, 3) from the trunk's frame to the ground's.
-            height: m, of the trunk's origin.
+            rotation: (3, 3) from the trunk's frame to the surface's.
+            depth: m, of the point below the surface.
             falling_velocity: (3,) m/s that the trunk's origin would reach in free fall.
             time_step: s.
         """
         self._law, self._change, self._leg, self._time_step = law, change, point.leg, time_step
-        self._depth = -(height + rotation[2] @ point.position)
-        self._stiffness = law.stiffness(self._depth)
+        self._depth = depth
+        self._stiffness = self._stiffness_at(depth)
         self._coasting = falling_velocity + rotation @ point_velocity(point.motion, point.position)
         on_trunk = np.array([[*cross(point.position, row), *row] for row in rotation]).T
         on_joints = np.zeros((3, 3)).astype(object)
@@ -96,17 +96,22 @@ class Contact:
         self._change.trunk[:] = self._change.trunk + self._of_trunk @ impulse
         self._change.legs[self._leg] = self._change.legs[self._leg] + self._of_leg @ impulse
 
-    def relax(self, impulse: Array) -> Array:
-        """Replace `impulse`, already applied, with the law's answer to all the other contacts."""
-        velocity = (
+    def velocity(self) -> Array:
+        """Return the point's (3,) m/s at the end of the step, under the impulses so far."""
+        velocity: Array = (
             self._coasting
             + self._of_trunk.T @ self._change.trunk
             + self._of_leg.T @ self._change.legs[self._leg]
         )
+        return velocity
+
+    def relax(self, impulse: Array) -> Array:
+        """Replace `impulse`, already applied, with the law's answer to all the other contacts."""
+        velocity = self.velocity()
         unloaded = velocity - self._mobility @ impulse
         coupling = self._mobility[2, :2]
         frictionless, firmness = self._normal_impulse(unloaded[2], coupling @ impulse[:2])
-        load = np.maximum(frictionless - firmness * (coupling @ impulse[:2]), 0.0)
+        load = self._bounded(frictionless - firmness * (coupling @ impulse[:2]))
 
         # Friction is solved with the normal impulse eliminated, as a leg couples them strongly.
         friction = self._friction_impulse(
@@ -116,19 +121,32 @@ class Contact:
             load,
         )
         size = np.sqrt(friction @ friction + _TINY)
-        share = np.minimum(self._law.mu_s * load / size, 1.0)
-        load = np.maximum(frictionless - firmness * share * (coupling @ friction), 0.0)
-        share = np.minimum(self._law.mu_s * load / size, share)
+        share = np.minimum(self._grip(load) / size, 1.0)
+        load = self._bounded(frictionless - firmness * share * (coupling @ friction))
+        share = np.minimum(self._grip(load) / size, share)
         relaxed = np.array([*(friction * share), load])
         self.apply(relaxed - impulse)
         return relaxed
+
+    def _stiffness_at(self, depth: Numeric) -> Numeric:
+        return self._law.stiffness(depth)
+
+    def _damping(self, normal_velocity: Numeric) -> Numeric:
+        return self._law.damping(normal_velocity)
+
+    def _bounded(self, normal_impulse: Numeric) -> Numeric:
+        return np.maximum(normal_impulse, 0.0)
+
+    def _grip(self, normal_impulse: Numeric) -> Numeric:
+        """Return the largest friction impulse that goes with it."""
+        return self._law.mu_s * normal_impulse
 
     def _normal_impulse(self, unloaded: Numeric, from_friction: Numeric) -> tuple[Numeric, Numeric]:
         """Return the impulse without friction, and what each m/s of added lift takes off it."""
         step, mobility = self._time_step, self._mobility[2, 2]
         sunk = np.maximum(self._depth, 0.0)
         under_spring_alone = unloaded + from_friction + mobility * step * self._stiffness * sunk
-        damping = self._law.damping(under_spring_alone)
+        damping = self._damping(under_spring_alone)
         # Only travel below the surface is damped, so a landing within the step counts in part.
         at_rest = step * self._stiffness * self._depth + damping * (self._depth - sunk)
         slope = step * (damping + step * self._stiffness)
@@ -141,8 +159,13 @@ class Contact:
         """Return the (2,) impulse of the damper that equals the law at the latest `slip`, m/s."""
         speed = np.maximum(np.sqrt(slip @ slip), 0.01 * self._law.v_coulomb)
         drag = load * self._law.friction_coefficient(speed) / speed
-        along, across = 1.0 + drag * mobility[0, 0], 1.0 + drag * mobility[1, 1]
-        mixed = drag * mobility[0, 1]
-        adjugate = np.array([[across, -mixed], [-mixed, along]])
-        impulse: Array = adjugate @ unloaded * (-drag / (along * across - mixed * mixed))
-        return impulse
+        return damper_impulse(drag, unloaded, mobility)
+
+
+def damper_impulse(drag: Numeric, unloaded: Array, mobility: Array) -> Array:
+    """Return the (2,) impulse that is `-drag`, kg, times the slip which it leaves of `unloaded`."""
+    along, across = 1.0 + drag * mobility[0, 0], 1.0 + drag * mobility[1, 1]
+    mixed = drag * mobility[0, 1]
+    adjugate = np.array([[across, -mixed], [-mixed, along]])
+    impulse: Array = adjugate @ unloaded * (-drag / (along * across - mixed * mixed))
+    return impulse

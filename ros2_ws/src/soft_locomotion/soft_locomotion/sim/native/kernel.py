@@ -17,9 +17,14 @@ from soft_locomotion.resources import share_directory
 from soft_locomotion.sim.native import stepping
 from soft_locomotion.sim.native.block import Block
 
-# (table, first block, end block, steps, time step in s); no steps only refreshes the readout.
-Kernel = Callable[[Array, int, int, int, float], None]
+# (table, first block, end block, first step of the period, end step, time step in s).
+# With no steps, it only refreshes the readout.
+Kernel = Callable[[Array, int, int, int, int, float], None]
 
+_KERNEL_SOURCES = (
+    *("robot/description.py", "robot/limits.py", "robot/rotations.py"),
+    *("ground/*law*.py", "sim/interface.py", "sim/native/*.py"),
+)
 _log = logging.getLogger(__name__)
 
 
@@ -38,22 +43,32 @@ def _block(context: Any, builder: Any, signature: Any, arguments: Any, width: in
 
 
 def _type_advance(
-    _context: Any, table: Any, column: Any, time_step: Any, elapsed: Any, width: Any, body: Any
+    _context: Any,
+    table: Any,
+    column: Any,
+    time_step: Any,
+    elapsed: Any,
+    width: Any,
+    body: Any,
+    any_ground: Any,
 ) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         _log.warning("Compiling the physics engine for this processor; it is kept for next time.")
         block = _block(context, builder, signature, arguments, width.literal_value)
         step, into_period = block.broadcast(arguments[2]), block.broadcast(arguments[3])
-        stepping.advance(block, step, into_period, body_contact=body.literal_value)
+        stepping.advance(block, step, into_period, body.literal_value, any_ground.literal_value)
 
-    return numba.void(table, column, numba.float32, numba.float32, width, body), emit
+    return numba.void(table, column, numba.float32, numba.float32, width, body, any_ground), emit
 
 
-def _type_read_out(_context: Any, table: Any, column: Any, width: Any) -> Any:
+def _type_read_out(
+    _context: Any, table: Any, column: Any, width: Any, body: Any, any_ground: Any
+) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        stepping.read_out(_block(context, builder, signature, arguments, width.literal_value))
+        block = _block(context, builder, signature, arguments, width.literal_value)
+        stepping.read_out(block, body.literal_value, any_ground.literal_value)
 
-    return numba.void(table, column, width), emit
+    return numba.void(table, column, width, body, any_ground), emit
 
 
 _advance = intrinsic(prefer_literal=True)(_type_advance)
@@ -63,9 +78,7 @@ _read_out = intrinsic(prefer_literal=True)(_type_read_out)
 def _fingerprint() -> int:
     """Hash all that goes into the kernel; numba itself notices changes to this file only."""
     package = Path(__file__).parents[2]
-    sources = [
-        path for name in ("robot", "ground", "sim") for path in (package / name).rglob("*.py")
-    ]
+    sources = [path for pattern in _KERNEL_SOURCES for path in package.glob(pattern)]
     digest = hashlib.sha256()
     for path in (*sorted(sources), share_directory() / "config" / "go1.yaml"):
         digest.update(path.read_bytes())
@@ -73,18 +86,18 @@ def _fingerprint() -> int:
 
 
 @functools.cache
-def compile_kernel(width: int, body_contact: bool) -> Kernel:
+def compile_kernel(width: int, body_contact: bool, any_ground: bool = False) -> Kernel:
     """Return the kernel for that SIMD width. It releases the GIL, so threads can share a table."""
     fingerprint = _fingerprint()
 
-    def run(table: Array, first: int, end: int, steps: int, time_step: float) -> None:
+    def run(table: Array, first: int, end: int, begin: int, stop: int, time_step: float) -> None:
         _ = fingerprint  # closure variables are part of numba's cache key
         for block in range(first, end):
-            for step in range(steps):
+            for step in range(begin, stop):
                 elapsed = np.float32(step * time_step)
-                _advance(table, block * width, time_step, elapsed, width, body_contact)
-            _read_out(table, block * width, width)
+                _advance(table, block * width, time_step, elapsed, width, body_contact, any_ground)
+            _read_out(table, block * width, width, body_contact, any_ground)
 
-    signature = "void(float32[:, ::1], intp, intp, intp, float32)"
+    signature = "void(float32[:, ::1], intp, intp, intp, intp, float32)"
     kernel: Kernel = numba.njit(signature, nogil=True, cache=True)(run)
     return kernel

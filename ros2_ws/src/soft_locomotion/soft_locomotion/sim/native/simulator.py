@@ -9,12 +9,15 @@ import numpy as np
 
 from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground.laws import MixedLaw
+from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
 from soft_locomotion.sim.native.block import OBSERVABLE_ROW_COUNT, ROW_COUNT, ROWS
 from soft_locomotion.sim.native.kernel import compile_kernel, native_width
+from soft_locomotion.sim.native.surfaces import Surfaces
 
 MIN_TIME_STEP = 0.0002  # s
 MAX_TIME_STEP = 0.0025
@@ -36,7 +39,7 @@ class NativeSimulator:
         threads: int = 1,
         width: int | None = None,
     ) -> None:
-        """Make the engine, compiling it on first use.
+        """Make the engine. The first `place` on each kind of ground compiles a kernel.
 
         Args:
             count: robots.
@@ -55,9 +58,10 @@ class NativeSimulator:
         self._steps = math.ceil(period / time_step - 1e-6)
         self._periods_done = 0
         self._width = width or native_width()
-        self._kernel = compile_kernel(self._width, body_contact)
+        self._body_contact, self._any_ground = body_contact, False
         self._blocks = math.ceil(count / self._width)
         self._table = _allocate_table(self._blocks * self._width)
+        self._surfaces = Surfaces(self._table, count, body_contact)
         self._delay = DelayLine(
             count, ROWS["later_command"].stop - ROWS["later_command"].start, period
         )
@@ -68,24 +72,21 @@ class NativeSimulator:
     def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
         """See `Simulator.place`."""
         robots = np.arange(self.count) if robots is None else robots
-        self._delay.restart(robots, scene.delay)
         values = {
-            **_fields(scene.law),
-            **_fields(scene.variation),
-            "switch_time": self._delay.switch_time[robots],
-            "slope_angle": np.arctan(scene.slope),
-            "position": np.multiply.outer(start.height, (0.0, 0.0, 1.0)),
+            "position": start.trunk_position(scene.terrain, len(robots)),
             "quaternion": start.quaternion,
             "velocity": start.linear_velocity,
             "trunk_angular_velocity": start.angular_velocity,
             "joint_position": start.joint_position,
             "joint_velocity": start.joint_velocity,
         }
-        columns = np.zeros((ROW_COUNT, len(robots)), np.float32)
-        for name, value in values.items():
-            _quantity(columns, name)[...] = value
-        self._table[:, robots] = columns
-        self._readout_is_stale = True
+        self._table[:, robots] = 0.0
+        self._write(values, robots)
+        self._set_scene(scene, robots)
+
+    def change(self, scene: Scene) -> None:
+        """See `Simulator.change`."""
+        self._set_scene(scene, np.arange(self.count))
 
     def step(self, command: JointCommand) -> None:
         """See `Simulator.step`."""
@@ -102,15 +103,13 @@ class NativeSimulator:
 
     def integrate(self, steps: int) -> None:
         """Run the kernel alone for that many time steps, under the commands that it last had."""
-        edges = [self._blocks * thread // self._threads for thread in range(self._threads + 1)]
-        own, *others = [
-            (self._table, first, end, steps, self.period / self._steps)
-            for first, end in itertools.pairwise(edges)
-        ]
-        pending = [self._pool.submit(self._kernel, *arguments) for arguments in others]
-        self._kernel(*own)
-        for work in pending:
-            work.result()
+        if self._surfaces.terrain is None:
+            self._run_kernel(0, steps)
+        else:
+            bounds = [0] * self._readout_is_stale + list(range(steps + 1))
+            for first, end in itertools.pairwise(bounds):
+                self._run_kernel(first, end)
+                self._surfaces.look_up()
         self._readout_is_stale = False
 
     def push(self, robots: Array, velocity_change: Array) -> None:
@@ -123,6 +122,11 @@ class NativeSimulator:
         if self._readout_is_stale:
             self.integrate(0)
         rows = self._table[:OBSERVABLE_ROW_COUNT, : self.count].copy()
+        height, trunk = _quantity(rows, "position")[:, 2], _quantity(rows, "trunk_clearance")
+        soles = _quantity(rows, "foot_clearance")
+        if self._surfaces.terrain is not None:
+            under_feet, trunk, soles = self._surfaces.clearances(trunk)
+            height = height - under_feet
         return Snapshot(
             state=RobotState(
                 self._periods_done * self.period,
@@ -136,12 +140,43 @@ class NativeSimulator:
             position=_quantity(rows, "world_position"),
             linear_velocity=_quantity(rows, "trunk_velocity"),
             ground_normal=_quantity(rows, "trunk_ground_normal"),
-            height=_quantity(rows, "position")[:, 2],
-            trunk_clearance=_quantity(rows, "trunk_clearance"),
-            foot_clearance=_quantity(rows, "foot_clearance"),
+            height=height,
+            trunk_clearance=trunk,
+            foot_clearance=soles,
             foot_load=_quantity(rows, "foot_load"),
             foot_slip=_quantity(rows, "foot_slip"),
+            foot_force=_quantity(rows, "foot_force").reshape(-1, 4, 3),
         )
+
+    def _set_scene(self, scene: Scene, robots: Array) -> None:
+        self._delay.restart(robots, scene.delay)
+        values = {
+            **_fields(MixedLaw.of(scene.law).soft),
+            **_fields(scene.variation),
+            "switch_time": self._delay.switch_time[robots],
+            "slope_angle": np.arctan(scene.slope),
+        }
+        self._write(values, robots)
+        self._surfaces.assign(scene.law, scene.terrain, robots)
+        special = scene.terrain is not None or not isinstance(scene.law, SoftLaw)
+        self._any_ground = special or (self._any_ground and len(robots) < self.count)
+        self._kernel = compile_kernel(self._width, self._body_contact, self._any_ground)
+        self._readout_is_stale = True
+
+    def _write(self, values: dict[str, Numeric], robots: Array) -> None:
+        for name, value in values.items():
+            self._view(name)[robots] = value
+
+    def _run_kernel(self, first_step: int, end_step: int) -> None:
+        edges = [self._blocks * thread // self._threads for thread in range(self._threads + 1)]
+        own, *others = [
+            (self._table, first, end, first_step, end_step, self.period / self._steps)
+            for first, end in itertools.pairwise(edges)
+        ]
+        pending = [self._pool.submit(self._kernel, *arguments) for arguments in others]
+        self._kernel(*own)
+        for work in pending:
+            work.result()
 
     def _view(self, name: str) -> Array:
         return _quantity(self._table[:, : self.count], name)

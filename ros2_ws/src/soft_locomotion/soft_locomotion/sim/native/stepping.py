@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
 from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import GRAVITY, go1
@@ -13,6 +15,7 @@ from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.native import contact, joints
 from soft_locomotion.sim.native.block import Block
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange, leg_motion
+from soft_locomotion.sim.native.mixed_contact import MixedContact, surface_frame
 from soft_locomotion.sim.native.spatial import axis_rotation, point_velocity
 
 # Feet barely feel each other through the heavy trunk; the points of a lying robot do.
@@ -40,16 +43,44 @@ class _Motion:
             )
         ]
 
+    def touch_points(self, body_contact: bool) -> list[contact.TouchPoint]:
+        """Return the feet, and if asked the rest, in the order of the table's rows."""
+        points = contact.foot_points(self.legs, self.normal)
+        if body_contact:
+            points += contact.knee_and_hip_points(self.legs, self.normal)
+            points += contact.trunk_points(self.trunk)
+        return points
 
-def advance(block: Block, time_step: Numeric, elapsed: Numeric, body_contact: bool) -> None:
-    """Take one semi-implicit Euler step, `elapsed` s into the control period."""
+    def place_of(self, point: contact.TouchPoint) -> Array:
+        """Return the point's (3,) m in the ground's frame."""
+        place: Array = self.position + self.rotation @ point.position
+        return place
+
+
+def advance(
+    block: Block, time_step: Numeric, elapsed: Numeric, body_contact: bool, any_ground: bool
+) -> None:
+    """Take one semi-implicit Euler step, `elapsed` s into the control period.
+
+    Without `any_ground`, each robot is on a plane of the soft law, which is faster.
+    """
     now = _Motion(block)
     variation = Variation(*(block.load(field.name) for field in dataclasses.fields(Variation)))
     torque, inertia = _joint_terms(block, now, variation, time_step, elapsed)
     change = VelocityChange(now.legs, now.trunk, variation, torque, inertia, time_step)
     gravity = _ground_to_world(block)[2] * -GRAVITY
     falling = now.velocity + gravity * time_step
-    _add_contact(block, now, change, falling, time_step, body_contact)
+    points, sweeps = (
+        now.touch_points(body_contact),
+        _SWEEPS_FOR_BODY if body_contact else _SWEEPS_FOR_FEET,
+    )
+    if any_ground:
+        mixed = _mixed_contacts(block, now, points, change, falling, time_step)
+        impulses = _solve_contacts(block, mixed, change, sweeps, time_step)
+        block.store("stretch", list(map(MixedContact.next_stretch, mixed, impulses)))
+    else:
+        plain = _plane_contacts(block, now, points, change, falling, time_step)
+        _solve_contacts(block, plain, change, sweeps, time_step)
 
     trunk_change, joint_change = change.resolve()
     velocity = falling + now.rotation @ trunk_change[3:]
@@ -66,25 +97,38 @@ def advance(block: Block, time_step: Numeric, elapsed: Numeric, body_contact: bo
     block.store("trunk_specific_force", trunk_change[3:] * (1.0 / time_step))
 
 
-def read_out(block: Block) -> None:
+def read_out(block: Block, body_contact: bool, any_ground: bool) -> None:
     """Write the rows that a `Snapshot` is made of."""
     now = _Motion(block)
     half_slope = 0.5 * block.load("slope_angle")
     pitch = np.array([np.cos(half_slope), 0.0, -np.sin(half_slope), 0.0])
     feet = contact.foot_points(now.legs, now.normal)
-    slips = [
-        (now.velocity + now.rotation @ point_velocity(foot.motion, foot.position))[:2]
-        for foot in feet
+    frames = [
+        surface_frame(block.load_point("surface_normal", foot)) if any_ground else np.eye(3)
+        for foot in range(len(feet))
     ]
+    slips = [
+        frame[:2] @ (now.velocity + now.rotation @ point_velocity(foot.motion, foot.position))
+        for frame, foot in zip(frames, feet, strict=True)
+    ]
+    forces, to_world = (
+        [block.load_point("contact_force", i) for i in range(4)],
+        _ground_to_world(block),
+    )
     lowest_corner = functools.reduce(np.minimum, go1().trunk_corners @ now.normal)
     block.store("world_quaternion", rotations.multiply(pitch, now.quaternion))
-    block.store("world_position", _ground_to_world(block) @ now.position)
+    block.store("world_position", to_world @ now.position)
     block.store("trunk_velocity", now.rotation.T @ now.velocity)
     block.store("trunk_ground_normal", now.normal)
     block.store("trunk_clearance", now.position[2] + lowest_corner)
     block.store("foot_clearance", [now.position[2] + now.normal @ foot.position for foot in feet])
-    block.store("foot_load", block.load("contact_force").reshape(-1, 3)[: len(feet), 2])
+    block.store("foot_load", [force[2] for force in forces])
     block.store("foot_slip", [np.sqrt(slip @ slip) for slip in slips])
+    block.store(
+        "foot_force", [to_world @ (f @ frame) for f, frame in zip(forces, frames, strict=True)]
+    )
+    if any_ground:
+        block.store("touch_position", list(map(now.place_of, now.touch_points(body_contact))))
 
 
 def _ground_to_world(block: Block) -> Array:
@@ -113,36 +157,69 @@ def _joint_terms(
     return np.array(torques).reshape(4, 3), np.array(inertias).reshape(4, 3)
 
 
-def _add_contact(
+def _plane_contacts(
     block: Block,
     now: _Motion,
+    points: Sequence[contact.TouchPoint],
     change: VelocityChange,
     falling_velocity: Array,
     time_step: Numeric,
-    body_contact: bool,
-) -> None:
+) -> list[contact.Contact]:
     law = SoftLaw(*(block.load(field.name) for field in dataclasses.fields(SoftLaw)))
-    points = contact.foot_points(now.legs, now.normal)
-    if body_contact:
-        points += contact.knee_and_hip_points(now.legs, now.normal)
-        points += contact.trunk_points(now.trunk)
-    contacts = [
+    return [
         contact.Contact(
             point,
             law,
             change,
             rotation=now.rotation,
-            height=now.position[2],
+            depth=-now.place_of(point)[2],
             falling_velocity=falling_velocity,
             time_step=time_step,
         )
         for point in points
     ]
-    impulses = block.load("contact_force").reshape(-1, 3)[: len(points)] * time_step
+
+
+def _mixed_contacts(
+    block: Block,
+    now: _Motion,
+    points: Sequence[contact.TouchPoint],
+    change: VelocityChange,
+    falling_velocity: Array,
+    time_step: Numeric,
+) -> list[MixedContact]:
+    contacts = []
+    for index, point in enumerate(points):
+        frame = surface_frame(block.load_point("surface_normal", index))
+        below = block.load_point("surface_height", index) - now.place_of(point)[2]
+        contacts.append(
+            MixedContact(
+                point,
+                MixedLaw.from_parameters(block.load_point("point_law", index)),
+                change,
+                block.load_point("stretch", index),
+                rotation=frame @ now.rotation,
+                depth=below * frame[2, 2],
+                falling_velocity=frame @ falling_velocity,
+                time_step=time_step,
+            )
+        )
+    return contacts
+
+
+def _solve_contacts(
+    block: Block,
+    contacts: Sequence[contact.Contact],
+    change: VelocityChange,
+    sweeps: int,
+    time_step: Numeric,
+) -> Array:
+    """Add the contacts' impulses to `change`, and return them, (len(contacts), 3) N s."""
+    impulses: Array = block.load("contact_force").reshape(-1, 3)[: len(contacts)] * time_step
     for touch, impulse in zip(contacts, impulses, strict=True):
         touch.apply(impulse)
-    sweeps = _SWEEPS_FOR_BODY if body_contact else _SWEEPS_FOR_FEET
     with block.repeat(sweeps, impulses, change.trunk, change.legs):
         for index, touch in enumerate(contacts):
             impulses[index] = touch.relax(impulses[index])
     block.store("contact_force", impulses * (1.0 / time_step))
+    return impulses

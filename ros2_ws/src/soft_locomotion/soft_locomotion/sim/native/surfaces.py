@@ -1,0 +1,69 @@
+"""Telling the kernel which ground lies under each touch point."""
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.ground.laws import ContactLaw, MixedLaw
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.sim.native.block import CONTACT_POINTS, ROWS
+
+_FEET = slice(0, 4)
+_TRUNK_CORNERS = slice(-8, None)
+
+
+class Surfaces:
+    """Writes the table's rows for each point's law, and for the height and normal under it.
+
+    Attributes:
+        terrain: what the robots are on, or None for the plane.
+    """
+
+    def __init__(self, table: Array, count: int, body_contact: bool) -> None:
+        points = CONTACT_POINTS if body_contact else _FEET.stop
+
+        def rows(name: str) -> Array:
+            """Return a (points, size, robots) view."""
+            return table[ROWS[name]].reshape(CONTACT_POINTS, -1, table.shape[1])[:points, :, :count]
+
+        self._position, self._law = rows("touch_position"), rows("point_law")
+        self._height, self._normal = rows("surface_height")[:, 0], rows("surface_normal")
+        self._load = rows("contact_force")[:, 2]
+        self._own_law = np.zeros(self._law.shape[1:], np.float32)
+        self._patch = np.zeros((points, count), np.int32)
+        self._body_contact = body_contact
+        self.terrain: Terrain | None = None
+
+    def assign(self, law: ContactLaw, terrain: Terrain | None, robots: Array) -> None:
+        """Give these robots their law, and all robots the terrain."""
+        self._own_law[:, robots] = MixedLaw.of(law).parameters(len(robots))
+        if terrain is not self.terrain:
+            self.terrain, robots = terrain, np.arange(self._patch.shape[1])
+        self._law[:, :, robots] = self._own_law[:, robots]
+        self._normal[:, :, robots] = np.array([[0.0], [0.0], [1.0]])
+        self._height[:, robots], self._patch[:, robots] = 0.0, -1
+
+    def look_up(self) -> None:
+        """Follow the points to where the kernel last left them."""
+        if self.terrain is None:
+            return
+        x, y = self._position[:, 0], self._position[:, 1]
+        self._height[:], normal = self.terrain.surface(x, y)
+        self._normal[:] = normal.swapaxes(0, 1)
+        patch = self.terrain.patch_at(x, y)
+        # A point keeps the ground that it is in until it comes out. Sunk into a mattress, it would
+        # otherwise slide under the surface of a floor and be shot out of it.
+        free = (self._patch < 0) | ((self._load <= 0.0) & (self._position[:, 2] >= self._height))
+        points, robots = np.nonzero((patch != self._patch) & free)
+        if len(points):
+            numbers = self._patch[points, robots] = patch[points, robots]
+            of_patch = self.terrain.patch_parameters[:, numbers]
+            self._law[points, :, robots] = np.where(numbers, of_patch, self._own_law[:, robots]).T
+
+    def clearances(self, trunk_over_plane: Array) -> tuple[Array, Array, Array]:
+        """Return in m the mean height under the feet, and the trunk's and the soles' clearance."""
+        clearance = self._position[:, 2] - self._height
+        under_feet = self._height[_FEET].mean(axis=0)
+        corners = (
+            clearance[_TRUNK_CORNERS] if self._body_contact else [trunk_over_plane - under_feet]
+        )
+        return under_feet, np.min(corners, axis=0), clearance[_FEET].T
