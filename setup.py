@@ -19,7 +19,7 @@ ROS_WHEELS = [
     "ros-jazzy-sensor-msgs==5.3.6",
     "ros-jazzy-std-srvs==5.3.6",
 ]
-VIEW = ["viser>=1.0"]
+VIEW = ["viser>=1.1,<2", "websockets>=14"]
 SIM = ["numba>=0.60", *VIEW]
 REPORT = ["matplotlib>=3.5", "scipy>=1.8"]
 CONFIG_FOLDERS = [path for path in sorted(Path("config").iterdir()) if path.is_dir()]

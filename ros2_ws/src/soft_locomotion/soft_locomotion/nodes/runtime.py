@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import rclpy
@@ -54,8 +54,8 @@ class Runtime:
         if self.launcher.is_gone():
             self.stop.set()
 
-    def parameters(self, kind: type[SettingsT]) -> SettingsT:
-        """Declare `kind`'s fields as read-only parameters, and return their checked values."""
+    def parameters(self, kind: type[SettingsT], settable: Collection[str] = ()) -> SettingsT:
+        """Declare `kind`'s fields, read-only but for `settable`; return their checked values."""
         node = self.node
         given = {name: item.value for name, item in node.get_parameters_by_prefix("").items()}
         values = {
@@ -65,7 +65,9 @@ class Runtime:
         }
         settings = parse_settings(kind, values, "parameters")
         for name, field in kind.model_fields.items():
-            descriptor = ParameterDescriptor(description=field.description or "", read_only=True)
+            descriptor = ParameterDescriptor(
+                description=field.description or "", read_only=name not in settable
+            )
             if name in values:
                 node.undeclare_parameter(name)
             node.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
