@@ -42,7 +42,7 @@ commands:
   changes_per_second: 0.4
 
 ground:
-  soft_share: [[50, 0.0], [300, 0.8]] # the rest is rigid
+  soft_share: [[50, 0.0], [300, 0.75]] # the rest is rigid, or soil
   max_slope: [[100, 0.0], [700, 0.51]] # rise over run
   level_share: 0.4
   steepest_share: 0.2 # at max_slope; the rest are drawn from 0 to that
@@ -56,6 +56,15 @@ ground:
   v_coulomb: [0.01, 0.03]
   v_stribeck: [0.05, 0.15]
   grip_margin: 0.17 # mu_k is raised to at least the slope plus this
+  softest_share: 0.2 # of soft grounds, from the lowest quarter of k_min's and c_down's ranges
+  soil_share: 0.4 # of the grounds that are not soft; their friction is drawn as mu_k is
+  young_modulus: [1.0e+5, 1.0e+8] # Pa, drawn log-uniformly
+  terrain_share: [[500, 0.0], [900, 0.2]] # start among patches of other grounds, on the level
+  terrain_seed: 0
+  max_step: 0.08 # the highest of those patches
+  max_bump: 0.06 # from trough to crest
+  focus: null # a ground file's keys, as `train --ground` sets them
+  focus_share: 0.6 # on that ground, with stiffness, damping and friction each off by up to 1.4 times
 
 robot:
   delay: [0.005, 0.035] # from sensor sample to torque
@@ -92,7 +101,7 @@ standard_reward:
   fine_tracking: 16.0
   fine_tracking_sharpness: 5.0
   penalty_scale: 0.2
-  penalties: # sums of squares, but for power, lifted feet and standing joint speed
+  penalties: # sums of squares, but for power and the three while standing
     foot_slip: 0.3
     target_step: 0.5
     target_second_difference: 0.6
@@ -104,6 +113,8 @@ standard_reward:
     foot_placement: 6.0
     standing_lifted_feet: 0.7
     standing_joint_speed: 0.1
+    standing_offset: 12.0 # m between the trunk and the plumb line through its feet
+    target_jump: 15.0 # of target steps beyond 0.25 rad
   fall: -100.0
 
 barrier_reward:
@@ -155,3 +166,4 @@ learner:
   first_deviation: 0.7
   min_deviation: [[0, 0.1]]
   max_deviation: [[0, 1.0]]
+  critic_warmup: 0 # iterations in which the actor waits; a policy file brings no critics

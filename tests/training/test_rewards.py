@@ -31,6 +31,7 @@ def ideal(**changes):
         foot_clearance=np.array([[swing, -0.02, -0.02, swing]]),
         foot_load=LEFT_FRONT_DOWN,
         foot_slip=np.zeros((1, 4)),
+        foot_force=np.zeros((1, 4, 3)),
     )
     snapshot = dataclasses.replace(snapshot, **changes)
     phase = np.array([math.pi / 2])
@@ -95,3 +96,18 @@ def test_the_standard_reward_matches_worked_numbers():
     assert rewards.standard_reward(PAPER.standard_reward, slow_and_slipping) == pytest.approx(
         expected
     )
+
+
+def test_a_standing_trunk_is_charged_for_its_distance_from_the_plumb_line():
+    pitch = 0.1  # with the legs in the stand pose, 0.341 m long
+    quaternion = [[math.cos(pitch / 2), 0, math.sin(pitch / 2), 0]]
+    leaning = ideal(state=RobotState(0.0, quaternion, [[0, 0, 0]], [POSE], np.zeros((1, 12))))
+    assert rewards.costs(leaning)["standing_offset"] == 0.0
+    standing = dataclasses.replace(leaning, standing=np.array([True]))
+    assert rewards.costs(standing)["standing_offset"] == pytest.approx(0.0341, abs=2e-4)
+
+
+def test_only_the_part_of_a_target_step_beyond_a_quarter_radian_is_a_jump():
+    target = POSE + np.array([0.2, -0.45, 0.35] + [0.0] * 9)
+    outcome = dataclasses.replace(ideal(), targets=(target[None], POSE[None], POSE[None]))
+    assert rewards.costs(outcome)["target_jump"] == pytest.approx(0.2**2 + 0.1**2)

@@ -3,7 +3,8 @@ import pytest
 
 from soft_locomotion.robot import rotations
 from soft_locomotion.sim.native.simulator import NativeSimulator
-from soft_training.randomisation import draw_commands, draw_scene
+from soft_training.grounds import Grounds
+from soft_training.randomisation import draw_commands, draw_episodes
 from soft_training.recipe import load_recipe
 from soft_training.sensors import Sensors
 from soft_training.task import Task
@@ -22,14 +23,19 @@ def test_the_paper_recipe_has_the_published_numbers():
     assert deltas == [0.05, 0.01, 0.02, 0.02, 0.02, 0.04, 0.2, 0.3, 0.2, 2.0]
 
 
+def draw_scene(recipe, iteration):
+    random = np.random.default_rng(0)
+    return draw_episodes(recipe, Grounds(recipe.ground, random), random, 4000, iteration)[0]
+
+
 @pytest.mark.parametrize(("iteration", "share"), [(0, 0), (4000, 0), (5500, 0.5), (7000, 1)])
 def test_the_papers_curriculum_goes_from_hard_to_soft(iteration, share):
-    scene = draw_scene(PAPER, np.random.default_rng(0), 4000, iteration)
+    scene = draw_scene(PAPER, iteration)
     assert np.mean(scene.law.k_min < 1e5) == pytest.approx(share, abs=0.03)
 
 
 def test_each_robot_gets_its_own_slope_ground_and_delay():
-    scene = draw_scene(PAPER, np.random.default_rng(0), 4000, 20000)
+    scene = draw_scene(PAPER, 20000)
     law = scene.law
     for values, (low, high) in [
         (scene.slope, (0.0, 0.51)),

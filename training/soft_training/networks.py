@@ -19,7 +19,11 @@ _MIN_DEVIATION = 0.005
 
 
 class Normaliser(nn.Module):
-    """The running mean and deviation of each feature."""
+    """The running mean and deviation of each feature.
+
+    Attributes:
+        fixed: how many leading features keep their offset and scale.
+    """
 
     mean: Tensor
     mean_square: Tensor
@@ -29,7 +33,7 @@ class Normaliser(nn.Module):
 
     def __init__(self, mirror: Mirror, symmetric: bool) -> None:
         super().__init__()
-        self._mirror = mirror if symmetric else None
+        self._mirror, self.fixed = mirror if symmetric else None, 0
         self.register_buffer("mean", torch.zeros(len(mirror), dtype=torch.float64))
         self.register_buffer("mean_square", torch.zeros(len(mirror), dtype=torch.float64))
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
@@ -55,9 +59,9 @@ class Normaliser(nn.Module):
         if self._mirror is not None:
             self._mirror.symmetrise_(self.mean)
             self._mirror.unsigned().symmetrise_(self.mean_square)
-        self.offset.copy_(self.mean)
         variance = self.mean_square - self.mean.square()
-        self.scale.copy_(variance.clamp(min=_MIN_DEVIATION**2).rsqrt())
+        self.offset[self.fixed :] = self.mean[self.fixed :]
+        self.scale[self.fixed :] = variance.clamp(min=_MIN_DEVIATION**2).rsqrt()[self.fixed :]
 
 
 class Perceptron(nn.Module):
@@ -116,6 +120,11 @@ class Agent(nn.Module):
             self.actor.layers[-1].weight.mul_(0.1)
             self.actor.layers[-1].bias.zero_()
         self.symmetrise_weights()
+
+    def fix_normalisers(self) -> None:
+        """Keep the scales that an actor and an estimator which are already trained rely on."""
+        self.observation_normaliser.fixed = len(self.observation_normaliser.offset)
+        self.critic_normaliser.fixed = ESTIMATE_SIZE
 
     def actor_input(self, normalised_observation: Tensor) -> Tensor:
         """Append the estimate. No policy gradient reaches the estimator through it."""

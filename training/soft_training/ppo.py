@@ -32,8 +32,11 @@ class Learner:
         rate = value_at(recipe.learning_rate, 0.0)
         self.optimiser = torch.optim.Adam(agent.parameters(), rate, fused=True)
 
-    def update(self, batch: Batch, iteration: float) -> dict[str, float]:
-        """Learn from one batch; return figures for the log."""
+    def update(self, batch: Batch, iteration: float, warming_up: bool = False) -> dict[str, float]:
+        """Learn from one batch; return figures for the log.
+
+        While `warming_up`, the actor waits for the critics.
+        """
         recipe, agent = self._recipe, self._agent
         deviations = (recipe.min_deviation, recipe.max_deviation)
         lowest, highest = (math.log(value_at(schedule, iteration)) for schedule in deviations)
@@ -45,6 +48,9 @@ class Learner:
                 self.optimiser.zero_grad()
                 torch.autograd.backward(loss)
                 agent.symmetrise_gradients()
+                if warming_up:
+                    agent.actor.zero_grad()
+                    agent.log_deviation.grad = None
                 norm = torch.nn.utils.clip_grad_norm_(agent.parameters(), recipe.max_gradient_norm)
                 if not norm.isfinite():
                     raise SoftLocomotionError(

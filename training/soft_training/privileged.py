@@ -4,6 +4,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD
+from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.sim.interface import Scene, Snapshot
 
 # The estimator's targets come first. A kind says how the quantity looks in a mirror.
@@ -21,13 +22,18 @@ KINDS = {
     "payload": "scalar",
 }
 SCENE_SIZE = 5
+_LEAST_DAMPING = 1.0  # N s/m; a ground file may have none, which has no logarithm
 
 
 def scene_values(scene: Scene) -> Array:
     """Return (SCENE_SIZE, n): the last rows of `privileged_values`, fixed for an episode."""
-    law = scene.law
+    law = MixedLaw.of(scene.law)
+    soft, soil, is_soil = law.soft, law.soil, law.is_soil > 0.5
+    stiffness = np.where(is_soil, soil.k_normal, soft.k_min)
+    damping = np.maximum(np.where(is_soil, soil.b_normal, soft.c_down), _LEAST_DAMPING)
+    friction = np.where(is_soil, soil.friction, soft.mu_k)
     return np.array(
-        [np.log(law.k_min), np.log(law.c_down), law.mu_k, scene.delay, scene.variation.payload]
+        [np.log(stiffness), np.log(damping), friction, scene.delay, scene.variation.payload]
     )
 
 

@@ -1,4 +1,4 @@
-"""Drawing each episode's ground, robot, start and commands."""
+"""Drawing each episode's scene, robot, start and commands."""
 
 import dataclasses
 import math
@@ -6,29 +6,26 @@ import math
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.sim.interface import Scene, Start, Variation
-from soft_training.recipe import CommandRecipe, GroundRecipe, Recipe, RobotRecipe, value_at
+from soft_training.grounds import Grounds
+from soft_training.recipe import CommandRecipe, Recipe, RobotRecipe
 
 
-def draw_scene(recipe: Recipe, random: np.random.Generator, count: int, iteration: float) -> Scene:
-    """Return `count` scenes for that point of the curriculum."""
-    ground = recipe.ground
-    kind = random.random(count)
-    slope = np.where(kind < 1.0 - ground.steepest_share, random.random(count), 1.0)
-    slope *= (kind >= ground.level_share) * value_at(ground.max_slope, iteration)
-    soft = random.random(count) < value_at(ground.soft_share, iteration)
-    return Scene(
-        _draw_law(ground, random, slope, soft),
-        slope,
-        random.uniform(*recipe.robot.delay, count),
-        _draw_variation(recipe.robot, random, count),
-    )
+def draw_episodes(
+    recipe: Recipe, grounds: Grounds, random: np.random.Generator, count: int, iteration: float
+) -> tuple[Scene, Start]:
+    """Return the scenes and starts of `count` episodes at that point of the curriculum."""
+    robot, (law, slope, place) = recipe.robot, grounds.draw(count, iteration)
+    delay, variation = random.uniform(*robot.delay, count), _draw_variation(robot, random, count)
+    pose = symmetric_pose(recipe.control.stand_pose).astype(np.float32)
+    start = dataclasses.replace(_draw_start(robot, random, count, pose), position=place)
+    return Scene(law, slope, delay, variation, grounds.terrain), start
 
 
-def draw_start(robot: RobotRecipe, random: np.random.Generator, count: int, pose: Array) -> Start:
+def _draw_start(robot: RobotRecipe, random: np.random.Generator, count: int, pose: Array) -> Start:
     """Return `count` starts around `pose`, from undisturbed to the recipe's worst."""
     severity = random.random((count, 1))
 
@@ -64,33 +61,6 @@ def draw_commands(
         commands.first_stand_share if first else commands.stand_share
     )
     return drawn
-
-
-def _draw_law(
-    ground: GroundRecipe, random: np.random.Generator, slope: Array, soft: Array
-) -> SoftLaw:
-    def uniform(bounds: tuple[float, float]) -> Array:
-        return random.uniform(*bounds, len(soft))
-
-    def log_uniform(bounds: tuple[float, float]) -> Array:
-        return np.exp(uniform((math.log(bounds[0]), math.log(bounds[1]))))
-
-    k_min, c_down = log_uniform(ground.k_min), log_uniform(ground.c_down)
-    # No gait holds a slope steeper than the friction coefficient.
-    mu_k = np.maximum(uniform(ground.mu_k), slope + ground.grip_margin)
-    yielding = SoftLaw(
-        k_min=k_min,
-        k_max=k_min * uniform(ground.k_max_ratio),
-        l_t=uniform(ground.l_t),
-        c_down=c_down,
-        c_up=c_down * uniform(ground.c_up_ratio),
-        mu_k=mu_k,
-        mu_s=mu_k * uniform(ground.mu_s_ratio),
-        v_coulomb=uniform(ground.v_coulomb),
-        v_stribeck=uniform(ground.v_stribeck),
-    )
-    pairs = zip(vars(yielding).values(), vars(SoftLaw.rigid(mu_k)).values(), strict=True)
-    return SoftLaw(*(np.where(soft, *pair) for pair in pairs))
 
 
 def _draw_variation(robot: RobotRecipe, random: np.random.Generator, count: int) -> Variation:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from soft_locomotion.control.contract import Contract, ControlPeriod, Kd, Kp
 from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.ground.files import Ground, parse_ground
 from soft_locomotion.resources import find_preset_or_file, preset_names
 from soft_locomotion.robot.description import JOINT_NAMES, symmetric_pose
 from soft_locomotion.robot.limits import clamp_targets
@@ -29,6 +30,8 @@ from soft_locomotion.settings import (
 )
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
+
+FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
 
 _Points = tuple[tuple[float, float], ...]
 
@@ -98,11 +101,25 @@ class GroundRecipe(Settings):
     v_coulomb: PositiveInterval
     v_stribeck: PositiveInterval
     grip_margin: NonNegative
+    softest_share: Fraction = 0.0
+    soil_share: Fraction = 0.0
+    young_modulus: PositiveInterval = (1e5, 1e8)
+    terrain_share: FractionSchedule = ((0.0, 0.0),)
+    terrain_seed: Annotated[int, Field(ge=0)] = 0
+    max_step: Fraction = 0.0
+    max_bump: Fraction = 0.0
+    focus: dict[str, Any] | None = None
+    focus_share: Fraction = 0.6
+
+    def focus_ground(self) -> Ground | None:
+        """Return the ground that the run dwells on, if there is one."""
+        return None if self.focus is None else parse_ground(self.focus, "the recipe's ground.focus")
 
     @model_validator(mode="after")
     def _check_ratios(self) -> "GroundRecipe":
         if min(self.k_max_ratio[0], self.mu_s_ratio[0]) < 1.0:
             raise ValueError("k_max_ratio and mu_s_ratio should be at least 1")
+        self.focus_ground()
         return self
 
 
@@ -160,6 +177,8 @@ class Penalties(Settings):
     foot_placement: NonNegative
     standing_lifted_feet: NonNegative
     standing_joint_speed: NonNegative
+    standing_offset: NonNegative = 0.0
+    target_jump: NonNegative = 0.0
 
 
 class StandardRecipe(Settings):
@@ -232,6 +251,7 @@ class LearnerRecipe(Settings):
     first_deviation: Positive
     min_deviation: Schedule
     max_deviation: Schedule
+    critic_warmup: Annotated[int, Field(ge=0)] = 0
 
 
 class Recipe(Settings):
@@ -268,13 +288,16 @@ class Recipe(Settings):
 def load_recipe(name_or_path: str | Path = "default") -> Recipe:
     """Return a shipped recipe, or a file's changes to the shipped one that its `base` names."""
     path = find_preset_or_file(name_or_path, "recipes", "recipe")
+    return parse_settings(Recipe, _read_with_base(path), path)
+
+
+def _read_with_base(path: Path) -> Any:
     changes = read_yaml(path, "recipe")
     base, shipped = str(changes.pop("base", "default")), preset_names("recipes")
     if base not in shipped:
         raise SoftLocomotionError(f"{path}: unknown base '{base}'; {suggest(base, shipped)}")
-    values = read_yaml(find_preset_or_file(base, "recipes", "recipe"), "recipe")
-    values.pop("base", None)
-    return parse_settings(Recipe, _merged(values, changes), path)
+    base_path = find_preset_or_file(base, "recipes", "recipe")
+    return changes if base_path == path else _merged(_read_with_base(base_path), changes)
 
 
 def _merged(base: Any, changes: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD, tracking_error
+from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot
@@ -14,6 +15,7 @@ from soft_training.recipe import Band, BarrierRecipe, StandardRecipe
 
 _TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
 _SWING_BELOW = -0.6  # a foot whose clock is lower than this has to be in the air
+_JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
 _JOINT_OFFSET_SCALE = np.tile(np.array([1.0, 0.5, 0.5], np.float32), 4)
 _FOOT_PLACEMENT_SCALE = np.tile(np.array([0.5, 1.0, 0.0], np.float32), 4)
 
@@ -100,7 +102,8 @@ def costs(outcome: Outcome) -> dict[str, Array]:
     down = snapshot.foot_load > CONTACT_LOAD
     feet = foot_positions(state.joint_position) - foot_positions(outcome.stand_pose)
     # On a slope all four feet have to move downhill together, so that much is free.
-    feet -= np.tile(0.25 * (feet[:, :3] + feet[:, 3:6] + feet[:, 6:9] + feet[:, 9:]), 4)
+    shift = 0.25 * (feet[:, :3] + feet[:, 3:6] + feet[:, 6:9] + feet[:, 9:])
+    feet -= np.tile(shift, 4)
     return {
         "foot_slip": _squared(snapshot.foot_slip * down),
         "target_step": _squared(target - previous),
@@ -113,7 +116,17 @@ def costs(outcome: Outcome) -> dict[str, Array]:
         "foot_placement": _squared(feet * _FOOT_PLACEMENT_SCALE),
         "standing_lifted_feet": outcome.standing * (~down).sum(axis=1, dtype=np.float32),
         "standing_joint_speed": outcome.standing * np.sqrt(_squared(state.joint_velocity)),
+        "standing_offset": outcome.standing * _offset_from_feet(outcome, shift),
+        "target_jump": _squared(np.maximum(np.abs(target - previous) - _JUMP, 0.0)),
     }
+
+
+def _offset_from_feet(outcome: Outcome, shift: Array) -> Array:
+    """Return (n,) m by which the trunk is off plumb, with its feet `shift` from the stand pose."""
+    arm = shift + np.array([0.0, 0.0, foot_positions(outcome.stand_pose)[2]], np.float32)
+    up = rotations.up_in_body(outcome.snapshot.state.quaternion)
+    offset: Array = np.sqrt(np.maximum(_squared(arm) - np.square((arm * up).sum(axis=1)), 0.0))
+    return offset
 
 
 def _squared(values: Array) -> Array:

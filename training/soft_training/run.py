@@ -12,12 +12,16 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground.files import load_ground
 from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.settings import parse_settings
+from soft_locomotion.sim.backends import check_backend
 from soft_training.checkpoint import load_checkpoint, save_checkpoint, write_atomically
 from soft_training.recipe import Recipe, load_recipe
 from soft_training.trainer import Progress, Trainer
+from soft_training.warm_start import fit_recipe
 
 CHECKPOINT_NAME = "checkpoint.pt"
 POLICY_NAME = "policy.onnx"
@@ -41,6 +45,10 @@ def train(
     minutes: float | None = None,
     seed: int | None = None,
     resume: bool = False,
+    *,
+    parent: str | None = None,
+    ground: str | None = None,
+    backend: str | None = None,
 ) -> Result:
     """Train until the budget is spent or a signal asks to stop; either way, save.
 
@@ -50,21 +58,29 @@ def train(
         minutes: the whole run's budget, in place of the recipe's iterations.
         seed: by default 0.
         resume: go on from the folder's checkpoint, with its recipe and seed.
+        parent: a policy file to start from; the recipe is then `finetune` by default.
+        ground: a ground's name or file, on which most episodes are to be.
+        backend: the simulator; by default the native engine.
     """
     started = time.monotonic()
     if minutes is not None and not 0.0 < minutes < math.inf:
         raise SoftLocomotionError(f"--minutes should be a positive number, not {minutes}")
     if seed is not None and not 0 <= seed < 2**63:
         raise SoftLocomotionError(f"--seed should be a whole number from 0, not {seed}")
-    recipe = None if config is None else load_recipe(config)
+    check_backend(backend or "native")
+    policy = None if parent is None else Policy(parent)
+    chosen = any(flag is not None for flag in (config, parent, ground))
+    recipe = _choose_recipe(config, policy, ground, backend) if chosen or not resume else None
     if resume and not (out / CHECKPOINT_NAME).exists():
         raise SoftLocomotionError(f"nothing to resume: {out} has no {CHECKPOINT_NAME}")
     with _exclusive(out), stop_requests() as stop:
         if resume:
-            trainer = _resume(out / CHECKPOINT_NAME, recipe, minutes, seed)
+            trainer = _resume(out / CHECKPOINT_NAME, recipe, minutes, seed, backend)
         else:
             _refuse_to_overwrite(out)
-            trainer = Trainer(recipe or load_recipe(), Progress(seed or 0, minutes))
+            assert recipe is not None
+            progress = Progress(seed or 0, minutes, backend=backend or "native")
+            trainer = Trainer(recipe, progress, parent=policy)
         _loop(trainer, out, stop, started - trainer.progress.seconds)
     return Result(
         out / POLICY_NAME,
@@ -75,6 +91,20 @@ def train(
     )
 
 
+def _choose_recipe(
+    config: str | None, parent: Policy | None, ground: str | None, backend: str | None
+) -> Recipe:
+    recipe = load_recipe(config or ("default" if parent is None else "finetune"))
+    changes: dict[str, object] = {}
+    if ground is not None:
+        changes["focus"] = load_ground(ground).model_dump(mode="json", exclude_none=True)
+    if backend not in (None, "native") and any(share for _, share in recipe.ground.terrain_share):
+        print("Training without the recipe's steps and bumps, which need the native engine.")
+        changes["terrain_share"] = ((0.0, 0.0),)
+    recipe = recipe.model_copy(update={"ground": recipe.ground.model_copy(update=changes)})
+    return recipe if parent is None else fit_recipe(recipe, parent)
+
+
 def _refuse_to_overwrite(out: Path) -> None:
     for name in (CHECKPOINT_NAME, POLICY_NAME):
         if (out / name).exists():
@@ -83,14 +113,20 @@ def _refuse_to_overwrite(out: Path) -> None:
             )
 
 
-def _resume(path: Path, recipe: Recipe | None, minutes: float | None, seed: int | None) -> Trainer:
+def _resume(
+    path: Path, recipe: Recipe | None, minutes: float | None, seed: int | None, backend: str | None
+) -> Trainer:
     saved = load_checkpoint(path)
     saved_recipe = parse_settings(Recipe, saved["recipe"], path)
     progress = Progress(**saved["progress"])
     if recipe not in (None, saved_recipe):
-        raise SoftLocomotionError(f"{path} was made with another recipe; leave out --config")
+        raise SoftLocomotionError(
+            f"{path} was made with another recipe; leave out --config, --from and --ground"
+        )
     if seed not in (None, progress.seed):
         raise SoftLocomotionError(f"{path} was made with seed {progress.seed}; leave out --seed")
+    if backend not in (None, progress.backend):
+        raise SoftLocomotionError(f"{path} was made in {progress.backend}; leave out --backend")
     progress.minutes = minutes or progress.minutes
     return Trainer(saved_recipe, progress, saved)
 

@@ -11,6 +11,7 @@ from soft_locomotion.evaluation.metrics import has_fallen, tracking_error
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.interface import Simulator, Snapshot
 from soft_training import privileged, randomisation, rewards
+from soft_training.grounds import Grounds
 from soft_training.recipe import Recipe
 from soft_training.sensors import Sensors
 
@@ -52,6 +53,7 @@ class Task:
         count = simulator.count
         self._pose = np.array(contract.stand_pose, np.float32)
         self._gains = np.full(12, contract.kp), np.full(12, contract.kd)
+        self._grounds = Grounds(recipe.ground, random)
         self._sensors = Sensors(recipe.sensors, random, count)
         self._actor_view, self._critic_view = (
             ObservationBuilder(terms, contract.gait, contract.period, count)
@@ -121,8 +123,9 @@ class Task:
 
     def _restart(self, robots: Array) -> None:
         recipe, random, count = self._recipe, self._random, len(robots)
-        scene = randomisation.draw_scene(recipe, random, count, self.iteration)
-        start = randomisation.draw_start(recipe.robot, random, count, self._pose)
+        scene, start = randomisation.draw_episodes(
+            recipe, self._grounds, random, count, self.iteration
+        )
         self._simulator.place(scene, start, robots)
         self._sensors.recalibrate(robots)
         self._scene_values[:, robots] = privileged.scene_values(scene)

@@ -9,14 +9,19 @@ import numpy as np
 import torch
 
 from soft_locomotion.control.contract import Provenance, TrainedRanges
+from soft_locomotion.control.policy import Policy
+from soft_locomotion.ground.files import SoftGround
 from soft_locomotion.resources import share_directory
+from soft_locomotion.sim.backends import make_simulator
+from soft_locomotion.sim.interface import Simulator
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_training.export import export_policy
 from soft_training.networks import Agent
 from soft_training.ppo import Learner
-from soft_training.recipe import Recipe, value_at
+from soft_training.recipe import FOCUS_SCATTER, Recipe, value_at
 from soft_training.rollout import Collector
 from soft_training.task import Task
+from soft_training.warm_start import adopt_policy
 
 
 @dataclass
@@ -29,15 +34,21 @@ class Progress:
     seconds: float = 0.0
     steepest_slope: float = 0.0
     met_soft_ground: bool = False
+    backend: str = "native"
+    parent: dict[str, Any] | None = None  # the provenance of the policy that it began from
 
 
 class Trainer:
     """An agent learning a task."""
 
     def __init__(
-        self, recipe: Recipe, progress: Progress, saved: dict[str, Any] | None = None
+        self,
+        recipe: Recipe,
+        progress: Progress,
+        saved: dict[str, Any] | None = None,
+        parent: Policy | None = None,
     ) -> None:
-        """Start from nothing, or go on from a checkpoint with fresh episodes."""
+        """Start from nothing or from `parent`, or go on from a checkpoint with fresh episodes."""
         self.recipe, self.progress = recipe, progress
         torch.manual_seed(progress.seed)
         self._random = np.random.default_rng(progress.seed)
@@ -48,13 +59,12 @@ class Trainer:
             self._learner.optimiser.load_state_dict(saved["optimiser"])
             torch.set_rng_state(saved["torch_random"])
             self._random.bit_generator.state = saved["numpy_random"]
-        simulator = NativeSimulator(
-            recipe.robots,
-            recipe.control.period,
-            time_step=recipe.time_step,
-            body_contact=False,
-            threads=torch.get_num_threads(),
-        )
+        if parent is not None:
+            adopt_policy(self.agent, parent)
+            progress.parent = parent.metadata.provenance.model_dump(mode="json")
+        if progress.parent is not None:
+            self.agent.fix_normalisers()
+        simulator = _make_simulator(recipe, progress.backend)
         self.task = Task(recipe, simulator, self._random, self.fraction_done * recipe.iterations)
         fast = recipe.learner.bfloat16 and _has_native_bfloat16()
         precision = torch.bfloat16 if fast else torch.float32
@@ -78,7 +88,8 @@ class Trainer:
         progress, ground = self.progress, self.recipe.ground
         self.task.iteration = iteration = self.fraction_done * self.recipe.iterations
         batch, figures = self._collector.collect()
-        figures |= self._learner.update(batch, iteration)
+        warming_up = progress.iterations < self.recipe.learner.critic_warmup
+        figures |= self._learner.update(batch, iteration, warming_up)
         slope, soft = value_at(ground.max_slope, iteration), value_at(ground.soft_share, iteration)
         progress.iterations += 1
         progress.steepest_slope = max(progress.steepest_slope, slope)
@@ -99,21 +110,47 @@ class Trainer:
     def policy_file(self) -> bytes:
         """Return the agent as it is now, exported."""
         recipe, progress = self.recipe, self.progress
-        trained = TrainedRanges(
-            delay=recipe.robot.delay,
-            slope=(0.0, progress.steepest_slope),
-            k_min=recipe.ground.k_min if progress.met_soft_ground else None,
-            c_down=recipe.ground.c_down if progress.met_soft_ground else None,
-            mu_k=recipe.ground.mu_k,
-        )
+        trained = _trained_ranges(recipe, progress)
         provenance = Provenance(
             commit=self._commit,
             seed=progress.seed,
             samples=self.samples,
             minutes=round(progress.seconds / 60.0, 2),
             recipe=recipe.model_dump(mode="json"),
+            backend=progress.backend,
+            parent=None if progress.parent is None else Provenance(**progress.parent),
         )
         return export_policy(self.agent, recipe, trained, provenance, self.task.observation)
+
+
+def _make_simulator(recipe: Recipe, backend: str) -> Simulator:
+    if backend != "native":
+        return make_simulator(backend, recipe.robots, recipe.control.period)
+    return NativeSimulator(
+        recipe.robots,
+        recipe.control.period,
+        time_step=recipe.time_step,
+        body_contact=False,
+        threads=torch.get_num_threads(),
+    )
+
+
+def _trained_ranges(recipe: Recipe, progress: Progress) -> TrainedRanges:
+    ground, focus = recipe.ground, recipe.ground.focus_ground()
+
+    def span(name: str, met: bool) -> Any:
+        values = list(getattr(ground, name)) if met else []
+        if isinstance(focus, SoftGround):
+            values += [getattr(focus, name) * FOCUS_SCATTER**power for power in (-1, 1)]
+        return (min(values), max(values)) if values else None
+
+    return TrainedRanges(
+        delay=recipe.robot.delay,
+        slope=(0.0, progress.steepest_slope),
+        k_min=span("k_min", progress.met_soft_ground),
+        c_down=span("c_down", progress.met_soft_ground),
+        mu_k=span("mu_k", True),
+    )
 
 
 def _has_native_bfloat16() -> bool:

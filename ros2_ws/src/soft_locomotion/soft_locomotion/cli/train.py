@@ -13,13 +13,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="folder for policy, checkpoint, log")
-    add("--config", metavar="F", help="default, paper, or a file of changes to one of them")
+    add(
+        "--config",
+        metavar="F",
+        help="default, paper, finetune, or a file of changes to one of them",
+    )
     add(
         "--minutes",
         type=finite_number,
         metavar="M",
         help="length of the whole run (default: the recipe's iterations)",
     )
+    add(
+        "--from",
+        dest="parent",
+        metavar="POLICY",
+        help="fine-tune this file, or go1_soft as shipped",
+    )
+    add("--ground", metavar="NAME|FILE", help="train mostly on this ground, and ones near it")
+    add("--backend", metavar="B", help="the simulator (default: native, by far the fastest)")
     add("--seed", type=int, metavar="N", help="random seed (default: 0)")
     add("--resume", action="store_true", help="go on from the checkpoint in DIR")
 
@@ -30,7 +42,16 @@ def run(arguments: argparse.Namespace) -> Report:
         from soft_training.run import train
 
     out = arguments.out.expanduser()
-    result = train(out, arguments.config, arguments.minutes, arguments.seed, arguments.resume)
+    result = train(
+        out,
+        arguments.config,
+        arguments.minutes,
+        arguments.seed,
+        arguments.resume,
+        parent=arguments.parent,
+        ground=arguments.ground,
+        backend=arguments.backend,
+    )
     values = {**vars(result), "policy": str(result.policy)}
     spent = f"{result.samples / 1e6:.1f}M samples in {result.minutes:.1f} minutes"
     if result.finished:

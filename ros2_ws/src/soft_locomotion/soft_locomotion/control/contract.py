@@ -75,6 +75,8 @@ class Provenance(Settings):
     samples: int
     minutes: NonNegative
     recipe: dict[str, Any]
+    backend: str = "native"
+    parent: "Provenance | None" = None  # of the policy that this one was trained on from
 
 
 class Example(Settings):

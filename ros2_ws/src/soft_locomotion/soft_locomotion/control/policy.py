@@ -29,9 +29,10 @@ class Policy:
     """
 
     def __init__(self, path: str | Path | None = None) -> None:
-        """Load the file at `path`, by default the shipped policy."""
-        shipped = share_directory() / "policies" / "go1_soft.onnx"
-        self.path = Path(path).expanduser() if path else shipped
+        """Load the file at `path`, or the shipped policy of that name; by default `go1_soft`."""
+        shipped = {file.stem: file for file in (share_directory() / "policies").glob("*.onnx")}
+        name = path or "go1_soft"
+        self.path = shipped.get(str(name)) or Path(name).expanduser()
         content = read_file(self.path, "policy", POLICY_SIZE_LIMIT)
         self.sha256 = hashlib.sha256(content).hexdigest()
         self._session = _open_session(content, self.path)

@@ -1,0 +1,114 @@
+import json
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from soft_locomotion.cli.main import main
+from soft_locomotion.control.policy import Policy
+from soft_locomotion.ground.files import load_ground
+from soft_training.grounds import Grounds
+from soft_training.networks import Agent
+from soft_training.recipe import load_recipe
+from soft_training.warm_start import adopt_policy, fit_recipe
+from support import DATA, SHIPPED_POLICY
+
+DEFAULT = load_recipe()
+SMALL = "base: finetune\nrobots: 32\nsteps_per_iteration: 8\nlearner: {critic_warmup: 2}\n"
+
+
+def draw(iteration=2000, **changes):
+    grounds = Grounds(DEFAULT.ground.model_copy(update=changes), np.random.default_rng(0))
+    return grounds.terrain, *grounds.draw(8000, iteration)
+
+
+def fine_tune(folder, iterations, *flags, parent="go1_soft"):
+    (folder / "small.yaml").write_text(f"{SMALL}iterations: {iterations}\n")
+    arguments = ["--config", folder / "small.yaml", "--from", parent, "--out", folder / "run"]
+    return main(["train", *map(str, arguments), *map(str, flags)])
+
+
+def weights(path):
+    return {
+        item.name: onnx.numpy_helper.to_array(item) for item in onnx.load(path).graph.initializer
+    }
+
+
+def test_the_default_recipe_ends_on_soil_and_among_steps_too():
+    terrain, law, slope, place = draw()
+    on_terrain = (np.abs(place) < 13.0).all(axis=1)
+    assert law.is_soil.mean() == pytest.approx(0.25 * 0.4, abs=0.02)
+    assert on_terrain.mean() == pytest.approx(0.2, abs=0.02)
+    assert not slope[on_terrain].any()
+    assert 0.3 < (terrain.patch_at(*place[on_terrain].T) > 0).mean() < 0.7
+    assert 0.06 < np.abs(np.diff(terrain.height, axis=0)).max() < 0.09
+    for walked in (-10.0, 0.0, 10.0):
+        x, y = (place[~on_terrain] + walked).T
+        assert not terrain.patch_at(x, y).any()
+        assert (terrain.surface(x, y)[1][2] == 1.0).all()
+
+
+def test_a_run_on_one_ground_scatters_around_it_and_keeps_meeting_others():
+    focus = {**load_ground("foam").model_dump(), "k_min": 200.0, "k_max": 600.0}
+    _, law, slope, _ = draw(focus=focus)
+    near = law.soft.k_min < 300.0
+    assert near.mean() == pytest.approx(0.6, abs=0.02)
+    assert (law.soft.k_min[near].min(), law.soft.k_min[near].max()) == pytest.approx(
+        (143, 280), 0.01
+    )
+    assert law.soft.k_max[near] == pytest.approx(3 * law.soft.k_min[near])
+    assert not slope[near].any()
+    assert slope.max() == 0.51
+
+
+def test_a_run_on_a_ground_with_patches_starts_on_and_beside_them():
+    terrain, _, _, place = draw(focus=load_ground("mattress_on_floor").model_dump())
+    assert terrain.laws == (load_ground("mattress").contact_law(),)
+    assert 0.15 < terrain.patch_at(*place.T).mean() < 0.4
+
+
+@pytest.mark.parametrize("path", [SHIPPED_POLICY, DATA / "run_v1" / "policy.onnx"])
+def test_an_agent_that_adopts_a_policy_answers_as_onnxruntime_does(path):
+    policy = Policy(path)
+    agent = Agent(fit_recipe(load_recipe("finetune"), policy))
+    adopt_policy(agent, policy)
+    observations = np.array([e.observation for e in policy.metadata.examples], np.float32)
+    with torch.no_grad():
+        ours = agent(torch.from_numpy(observations))
+    for answer, expected in zip(ours, policy.infer(observations), strict=True):
+        assert answer.numpy() == pytest.approx(expected, abs=1e-4)
+
+
+def test_fine_tuning_keeps_the_scales_and_lets_the_actor_wait_for_the_critics(tmp_path, policy):
+    assert fine_tune(tmp_path, 2) == 0
+    before, after = weights(SHIPPED_POLICY), weights(tmp_path / "run" / "policy.onnx")
+    unchanged = [np.allclose(before[name], after[name], 0, 1e-7) for name in before]
+    assert unchanged == [True] * 4 + [False] * 6 + [True] * 8  # scales, estimator, the rest
+
+
+def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_path, policy, capsys):
+    ground = tmp_path / "mine.yaml"
+    ground.write_text((DATA / "ground_v1.yaml").read_text().replace("1800", "420"))
+    assert fine_tune(tmp_path, 3, "--ground", ground, "--json") == 0
+    tuned = Policy(json.loads(capsys.readouterr().out)["policy"]).metadata
+    assert tuned.provenance.parent == policy.metadata.provenance
+    assert tuned.contract == policy.metadata.contract
+    assert tuned.trained.k_min[0] == pytest.approx(300.0)
+    ground.unlink()
+    assert main(["train", "--resume", "--minutes", "0.001", "--out", str(tmp_path / "run")]) == 0
+    assert Policy(tmp_path / "run" / "policy.onnx").metadata.provenance.parent is not None
+
+
+@pytest.mark.parametrize(
+    ("flags", "parent", "cause"),
+    [
+        (["--ground", "fom"], "go1_soft", "unknown ground 'fom'"),
+        (["--backend", "mujoko"], "go1_soft", "unknown backend 'mujoko'"),
+        ([], "none.onnx", "cannot read the policy file none.onnx"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(tmp_path, capsys, flags, parent, cause):
+    assert fine_tune(tmp_path, 1, *flags, parent=parent) == 2
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,143 @@
+"""Drawing the grounds of training: each episode's law, and the terrain that some start on."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.ground.laws import ContactLaw, MixedLaw
+from soft_locomotion.ground.shapes import Bumps, Patch, build_terrain
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.terrain import Terrain
+from soft_training.recipe import FOCUS_SCATTER, GroundRecipe, value_at
+
+_SIDE = 24.0  # m, of the terrain
+_PATCHES = 200
+_PATCH_SIDE = (0.6, 2.5)  # m
+_BEYOND_TERRAIN = 60.0  # m along x and y, where every terrain has ended in a level plane
+_SOFTEST = 0.25  # of the logarithmic ranges of stiffness and damping
+_SCATTERED_TOGETHER = (
+    ("k_min", "k_max", "k_normal", "k_tangent"),
+    ("c_down", "c_up", "b_normal", "b_tangent"),
+    ("mu_k", "mu_s", "friction"),
+)
+
+
+class Grounds:
+    """The grounds of one run.
+
+    Attributes:
+        terrain: shared by all robots, or None if the run has none.
+    """
+
+    def __init__(self, recipe: GroundRecipe, random: np.random.Generator) -> None:
+        self._recipe, self._random = recipe, random
+        focus = recipe.focus_ground()
+        self._focus = focus.contact_law() if focus else None
+        self.terrain = focus.terrain() if focus else None
+        self._terrain_is_focus = self.terrain is not None
+        if self.terrain is None and any(share for _, share in recipe.terrain_share):
+            self.terrain = _draw_terrain(recipe, np.random.default_rng(recipe.terrain_seed))
+
+    def draw(self, count: int, iteration: float) -> tuple[ContactLaw, Array, Array]:
+        """Return the law, the (count,) slope and the (count, 2) starting place, m, of episodes."""
+        recipe, random = self._recipe, self._random
+        kind = random.random(count)
+        slope = np.where(kind < 1.0 - recipe.steepest_share, random.random(count), 1.0)
+        slope *= (kind >= recipe.level_share) * value_at(recipe.max_slope, iteration)
+        soft = random.random(count) < value_at(recipe.soft_share, iteration)
+        focused = self._pick(recipe.focus_share if self._focus else 0.0, count)
+        shaped = self._pick(value_at(recipe.terrain_share, iteration), count)
+        if self._terrain_is_focus:
+            shaped = focused
+        slope *= ~(shaped | focused)  # their friction was not chosen to hold a slope
+        law = _draw_law(recipe, random, slope, soft)
+        if self._focus is not None:
+            law = _chosen(focused, _scattered(self._focus, random, count), law)
+        return law, slope, self._places(shaped)
+
+    def _pick(self, share: float, count: int) -> Array:
+        return self._random.random(count) < share if share else np.zeros(count, bool)
+
+    def _places(self, shaped: Array) -> Array:
+        if self.terrain is None:
+            return np.zeros((len(shaped), 2))
+        size = self.terrain.spacing * np.array(self.terrain.height.shape)
+        within = self.terrain.corner + self._random.uniform(-0.5, size + 0.5, (len(shaped), 2))
+        return np.where(shaped[:, None], within, self.terrain.corner + np.full(2, _BEYOND_TERRAIN))
+
+
+def _draw_law(
+    ground: GroundRecipe, random: np.random.Generator, slope: Array, soft: Array
+) -> ContactLaw:
+    count = len(soft)
+
+    def uniform(bounds: tuple[float, float]) -> Array:
+        return random.uniform(*bounds, count)
+
+    def log_uniform(bounds: tuple[float, float], reach: Array | float = 1.0) -> Array:
+        lowest, highest = map(math.log, bounds)
+        return np.exp(lowest + (highest - lowest) * reach * random.random(count))
+
+    reach = np.ones(count)
+    if ground.softest_share:
+        reach[random.random(count) < ground.softest_share] = _SOFTEST
+    k_min, c_down = log_uniform(ground.k_min, reach), log_uniform(ground.c_down, reach)
+    # No gait holds a slope steeper than the friction coefficient.
+    mu_k = np.maximum(uniform(ground.mu_k), slope + ground.grip_margin)
+    yielding = SoftLaw(
+        k_min=k_min,
+        k_max=k_min * uniform(ground.k_max_ratio),
+        l_t=uniform(ground.l_t),
+        c_down=c_down,
+        c_up=c_down * uniform(ground.c_up_ratio),
+        mu_k=mu_k,
+        mu_s=mu_k * uniform(ground.mu_s_ratio),
+        v_coulomb=uniform(ground.v_coulomb),
+        v_stribeck=uniform(ground.v_stribeck),
+    )
+    pairs = zip(vars(yielding).values(), vars(SoftLaw.rigid(mu_k)).values(), strict=True)
+    law = SoftLaw(*(np.where(soft, *pair) for pair in pairs))
+    if not ground.soil_share:
+        return law
+    soil = SoilLaw.of_modulus(log_uniform(ground.young_modulus)).capped()
+    is_soil = ~soft & (random.random(count) < ground.soil_share)
+    return MixedLaw(law, dataclasses.replace(soil, friction=mu_k), is_soil.astype(float))
+
+
+def _scattered(law: SoftLaw | SoilLaw, random: np.random.Generator, count: int) -> ContactLaw:
+    """Return `law` with its stiffness, its damping and its friction each off by a factor."""
+    values = dict(vars(law))
+    for names in _SCATTERED_TOGETHER:
+        factor = FOCUS_SCATTER ** random.uniform(-1.0, 1.0, count)
+        values |= {name: values[name] * factor for name in names if name in values}
+    return type(law)(**values)
+
+
+def _chosen(mask: Array, chosen: ContactLaw, other: ContactLaw) -> MixedLaw:
+    tables = (MixedLaw.of(law).parameters(len(mask)) for law in (chosen, other))
+    return MixedLaw.from_parameters(np.where(mask, *tables))
+
+
+def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:
+    """Return mattresses and boards strewn about, some flush, with bumps that grow along x."""
+    corners = random.uniform(-0.5 * _SIDE, 0.5 * _SIDE - _PATCH_SIDE[1], (_PATCHES, 2))
+    sides = random.uniform(*_PATCH_SIDE, (_PATCHES, 2))
+    heights = np.maximum(random.uniform(-0.25, 1.0, _PATCHES), 0.0) * ground.max_step
+    patches = [
+        Patch(ground={}, x=(x, x + length), y=(y, y + width), height=height)
+        for (x, y), (length, width), height in zip(corners, sides, heights, strict=True)
+    ]
+    drawn = _draw_law(ground, random, np.zeros(_PATCHES), random.random(_PATCHES) < 0.8)
+    laws = map(MixedLaw.from_parameters, MixedLaw.of(drawn).parameters(_PATCHES).T)
+    terrain = build_terrain([], patches, list(laws))
+    if ground.max_bump:
+        x, y = (
+            first + terrain.spacing * np.arange(nodes)
+            for first, nodes in zip(terrain.corner, terrain.height.shape, strict=True)
+        )
+        bumps = Bumps(height=ground.max_bump, size=_SIDE, seed=ground.terrain_seed).sample(x, y)
+        terrain.height[...] += bumps * np.clip(3.0 * x[:, None] / _SIDE, 0.0, 1.0)
+    return terrain
