@@ -57,17 +57,27 @@ class OutputFolder:
         except OSError as error:
             raise self._unwritable(error) from None
 
+    def remove(self, names: Iterable[str]) -> None:
+        """Delete what an earlier report left under these names, lest it be taken for this one's."""
+        try:
+            ledger = self._ledger()
+            for name in names:
+                if self._is_ours(name, ledger):
+                    (self.path / name).unlink()
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def _is_ours(self, name: str, ledger: Mapping[str, list[str]]) -> bool:
+        file = self.path / name
+        is_plain_file = file.is_file() and not file.is_symlink()
+        return name in ledger and is_plain_file and _hash(file.read_bytes()) in ledger[name]
+
     def _refuse_others(self, names: Iterable[str], ledger: Mapping[str, list[str]]) -> None:
         for name in names:
             if Path(name).name != name or name in ("", "..", LEDGER):
                 raise SoftLocomotionError(f"'{name}' cannot be the name of a file in {self.path}")
             file = self.path / name
-            if os.path.lexists(file) and not (
-                name in ledger
-                and file.is_file()
-                and not file.is_symlink()
-                and _hash(file.read_bytes()) in ledger[name]
-            ):
+            if os.path.lexists(file) and not self._is_ours(name, ledger):
                 raise SoftLocomotionError(
                     f"{file} exists and is not as a report left it; move it, or choose another "
                     "folder with --out"

@@ -1,0 +1,126 @@
+"""A condition under which the tracking protocol is run, and the episodes drawn for it."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.evaluation.protocol import DELAY
+from soft_locomotion.ground.laws import ContactLaw, MixedLaw
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.sim.interface import Scene, Variation
+from soft_locomotion.sim.sensor_errors import SensorErrors
+
+Range = tuple[float, float]  # drawn uniformly for each episode
+
+PUSH_TIME = (1.0, 3.0)  # s after the command starts
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A ground, and what departs from the protocol's episode. SI units.
+
+    Attributes:
+        labels: what tells it from its neighbours, under its JSON keys.
+        push: the size of one sudden change of velocity, in a drawn direction along the ground.
+        command: vx, vy, wz.
+        start: x and y in the ground's frame.
+        finish: the x to pass, and the y to be within, for the terrain to count as crossed.
+        most_episodes: for conditions whose episodes differ in little but their delay.
+    """
+
+    name: str
+    law: ContactLaw
+    labels: dict[str, float] = field(default_factory=dict)
+    terrain: Terrain | None = None
+    slope: float = 0.0
+    delay: Range = DELAY
+    payload: float = 0.0
+    push: float = 0.0
+    sensors: SensorErrors | None = None
+    command: tuple[Range, Range, Range] = ((-1.0, 1.0), (-1.0, 1.0), (-1.0, 1.0))
+    heading: Range = (-math.pi, math.pi)
+    start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))
+    finish: tuple[float, Range] | None = None
+    most_episodes: int | None = None
+
+    @property
+    def fixed_command(self) -> Array | None:
+        """The (3,) command, if it is the same in every episode."""
+        low, high = np.array(self.command).T
+        return low if np.array_equal(low, high) else None
+
+
+@dataclass(frozen=True)
+class Share:
+    """The episodes of a condition from number `first` on."""
+
+    condition: Condition
+    first: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The episodes of several shares, side by side. The first axis is the episode."""
+
+    scene: Scene
+    command: Array  # (n, 3)
+    heading: Array  # (n,) rad
+    position: Array  # (n, 2) m
+    push_time: Array  # (n,) s
+    push: Array  # (n, 3) m/s
+
+
+def draw(shares: Sequence[Share], seed: int) -> Draws:
+    """Draw shares that have one terrain.
+
+    Episode i has the same random numbers in every condition, for every policy and backend, and
+    however many episodes are run. So any two results can be compared episode by episode.
+    """
+    values = np.concatenate([_draw_share(share, seed) for share in shares])
+    delay, heading, push_time, direction = values[:, :4].T
+    conditions, counts = [share.condition for share in shares], [share.count for share in shares]
+    slope, payload, push = np.repeat(
+        [(c.slope, c.payload, c.push) for c in conditions], counts, 0
+    ).T
+    law = _side_by_side([condition.law for condition in conditions], counts)
+    return Draws(
+        Scene(law, slope, delay, Variation(payload=payload), conditions[0].terrain),
+        command=values[:, 4:7],
+        heading=heading,
+        position=values[:, 7:],
+        push_time=push_time,
+        push=(push * [np.cos(direction), np.sin(direction), np.zeros_like(push)]).T,
+    )
+
+
+def with_friction(law: ContactLaw, friction: float) -> ContactLaw:
+    """Return `law` with that sliding friction, and its static friction in the same ratio."""
+    if isinstance(law, MixedLaw):
+        raise TypeError("a mixture has no single friction")
+    if isinstance(law, SoftLaw):
+        ratio = law.mu_s / law.mu_k if law.mu_k else 1.0
+        return dataclasses.replace(law, mu_k=friction, mu_s=friction * ratio)
+    return dataclasses.replace(law, friction=friction)
+
+
+def _draw_share(share: Share, seed: int) -> Array:
+    given = share.condition
+    ranges = (given.delay, given.heading, PUSH_TIME, (0.0, math.tau), *given.command, *given.start)
+    low, high = np.array(ranges).T
+    bits = np.random.PCG64(seed).advance(share.first * len(ranges))
+    values: Array = low + (high - low) * np.random.Generator(bits).random((share.count, len(low)))
+    return values
+
+
+def _side_by_side(laws: Sequence[ContactLaw], counts: Sequence[int]) -> ContactLaw:
+    if len(laws) == 1:
+        return laws[0]
+    columns = [MixedLaw.of(law).parameters(count) for law, count in zip(laws, counts, strict=True)]
+    mixed = MixedLaw.from_parameters(np.hstack(columns))
+    return mixed if mixed.is_soil.any() else mixed.soft

@@ -1,0 +1,220 @@
+"""The parts of an evaluation, and the conditions that each one runs."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.evaluation.conditions import Condition, with_friction
+from soft_locomotion.evaluation.protocol import grid_law, standard_grid
+from soft_locomotion.ground.files import Ground, SoilGround, load_ground
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.resources import preset_names
+from soft_locomotion.sim.sensor_errors import SensorErrors
+
+BASE = Condition("k_min 3000, c_down 100", grid_law(3000.0, 100.0))
+
+_FIXED_COMMAND_EPISODES = 32
+_START_WITHIN = 2.0  # m of a terrain's middle
+_HALF_LENGTH = 0.3  # m from the trunk's origin to beyond the feet
+_CROSSING_SPEED = (0.6, 1.0)  # m/s
+_CROSSING_REACH = 2.5  # m that the slowest of those surely covers in an episode
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One thing made harder step by step. `label` is its JSON key and `values` are in `unit`."""
+
+    title: str
+    label: str
+    unit: str
+    values: tuple[float, ...]
+    change: Callable[[Condition, float], dict[str, Any]]
+
+
+SWEEPS = {
+    "slope": Sweep(
+        "Slope",
+        "slope_percent",
+        "%",
+        (0, 20, 30, 40, 50, 55, 60, 70),
+        lambda _, percent: {"slope": percent / 100},
+    ),
+    "delay": Sweep(
+        "Delay",
+        "delay_ms",
+        "ms",
+        (0, 10, 20, 30, 40, 50, 60, 80),
+        lambda _, ms: {"delay": (ms / 1000, ms / 1000)},
+    ),
+    "friction": Sweep(
+        "Friction",
+        "friction",
+        "",
+        (1.0, 0.7, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05),
+        lambda base, friction: {"law": with_friction(base.law, friction)},
+    ),
+    "payload": Sweep(
+        "Payload", "payload_kg", "kg", (0, 2, 4, 8, 12, 16, 20, 25), lambda _, kg: {"payload": kg}
+    ),
+    "push": Sweep(
+        "Push",
+        "push_m_s",
+        "m/s",
+        (0, 0.5, 1, 1.5, 2, 2.5, 3, 4),
+        lambda _, speed: {"push": speed},
+    ),
+}
+
+_GOALS = ("grid", "slope", "unseen", "stand", "slow", "gait", "soils")
+_SWEEP_PARTS = tuple(f"sweep-{name}" for name in SWEEPS)
+PARTS = (*_GOALS, "terrain", *_SWEEP_PARTS)
+GROUPS = {"goals": _GOALS, "sweeps": _SWEEP_PARTS, "all": PARTS}
+
+Plan = dict[str, list[Condition]]  # by part; a condition may be in several
+
+
+def plan(names: Iterable[str], grounds: Sequence[tuple[str, Ground]] = ()) -> Plan:
+    """Return the conditions of those parts or groups of parts, and of the user's named grounds.
+
+    The sweeps run on the first of those grounds, if there is one.
+    """
+    chosen = set()
+    for name in names:
+        if name.lower() not in (*PARTS, *GROUPS):
+            raise SoftLocomotionError(f"unknown part '{name}'; {suggest(name, (*PARTS, *GROUPS))}")
+        chosen |= set(GROUPS.get(name.lower(), [name.lower()]))
+    own = [condition for ground in grounds for condition in _on_ground(*ground)]
+    parts = {"grounds": [_grid()[0], *own]} if own else {}
+    for part in sorted(chosen, key=PARTS.index):
+        if sweep := SWEEPS.get(part.partition("sweep-")[2]):
+            parts[part] = _sweep(sweep, own[0] if own else BASE)
+        else:
+            parts[part] = _CONDITIONS[part]()
+    if "gait" in parts:
+        parts["traces"] = [_at_command(ground, (0.5, 0.0, 0.0), 1) for ground in _floor_and_bed()]
+    return parts
+
+
+@functools.cache
+def _grid() -> list[Condition]:
+    return [
+        Condition(name, law, {} if name == "rigid" else {"k_min": law.k_min, "c_down": law.c_down})
+        for name, law in standard_grid().items()
+    ]
+
+
+def _corners() -> list[Condition]:
+    rigid, *cells = _grid()
+    return [rigid, cells[0], cells[4], cells[-5], cells[-1]]
+
+
+def _floor_and_bed() -> list[Condition]:
+    return [_grid()[0], *_on_ground("mattress", load_ground("mattress"))]
+
+
+def _unseen() -> list[Condition]:
+    """Each lies beyond the default recipe in one respect; the sensors' errors are twice its own."""
+    law, tiles = grid_law(3000.0, 100.0), _tiles()
+    noise = SensorErrors(
+        tilt_noise=0.04, gyro_noise=0.2, joint_position_noise=0.01, joint_velocity_noise=1.0
+    )
+    offsets = SensorErrors(tilt_offset=0.06, gyro_bias=0.06, joint_zero_offset=0.05)
+    return [
+        Condition("uneven stiffness", law, terrain=tiles, start=_starts_on(tiles)),
+        Condition("bouncy", dataclasses.replace(law, c_down=5.0, c_up=1.0)),
+        Condition("slippery", with_friction(law, 0.3)),
+        Condition("payload", law, payload=4.0),
+        Condition("long delay", law, delay=(0.04, 0.04)),
+        Condition("noisy sensors", law, sensors=noise),
+        Condition("miscalibrated sensors", law, sensors=offsets),
+    ]
+
+
+def _tiles() -> Terrain:
+    """Return flat squares, narrower than the stance, each with one of the grid's stiffnesses."""
+    laws = tuple(cell.law for cell in _grid() if cell.labels.get("c_down") == 100.0)
+    side, count = 0.25, 81
+    numbers = np.random.default_rng(0).integers(1, len(laws) + 1, (count, count), np.int32)
+    corner = -0.5 * side * (count - 1)
+    return Terrain((corner, corner), side, np.zeros((count, count), np.float32), numbers, laws)
+
+
+def _stand() -> list[Condition]:
+    grounds = [*_floor_and_bed(), *_corners()[1:]]
+    return [dataclasses.replace(_at_command(g, (0.0, 0.0, 0.0)), name=g.name) for g in grounds]
+
+
+def _slow() -> list[Condition]:
+    commands = [(0.1, 0.0, 0.0), (-0.1, 0.0, 0.0), (0.0, 0.1, 0.0), (0.0, 0.0, 0.1)]
+    return [_at_command(ground, command) for ground in _floor_and_bed() for command in commands]
+
+
+def _at_command(
+    ground: Condition, command: tuple[float, float, float], episodes: int = _FIXED_COMMAND_EPISODES
+) -> Condition:
+    vx, vy, wz = ((value, value) for value in command)
+    axes = zip(("vx {:g} m/s", "vy {:g} m/s", "wz {:g} rad/s"), command, strict=True)
+    name = ", ".join([ground.name, *(text.format(value) for text, value in axes if value)])
+    return dataclasses.replace(ground, name=name, command=(vx, vy, wz), most_episodes=episodes)
+
+
+def _presets(wanted: Callable[[Ground], bool]) -> list[Condition]:
+    grounds = [(name, load_ground(name)) for name in preset_names("grounds")]
+    return [c for name, ground in grounds if wanted(ground) for c in _on_ground(name, ground)]
+
+
+def _on_ground(name: str, ground: Ground) -> list[Condition]:
+    """Return the protocol on that ground, and a walk across its patch if one lies just ahead."""
+    terrain = ground.terrain()
+    anywhere = Condition(name, ground.contact_law(), terrain=terrain)
+    if terrain is None:
+        return [anywhere]
+    conditions = [dataclasses.replace(anywhere, start=_starts_on(terrain))]
+    if len(ground.patches) == 1:
+        (near, far), (right, left) = ground.patches[0].box()
+        if near > _HALF_LENGTH and far + _HALF_LENGTH <= _CROSSING_REACH and right < 0.0 < left:
+            crossing = dataclasses.replace(
+                anywhere,
+                name=f"{name}, across",
+                command=(_CROSSING_SPEED, (0.0, 0.0), (0.0, 0.0)),
+                heading=(-0.1, 0.1),
+                start=((-0.1, 0.0), (0.0, 0.0)),
+                finish=(far + _HALF_LENGTH, (right, left)),
+            )
+            conditions.append(crossing)
+    return conditions
+
+
+def _starts_on(terrain: Terrain) -> tuple[tuple[float, float], tuple[float, float]]:
+    half = 0.5 * terrain.spacing * (np.array(terrain.height.shape) - 1)
+    (x, y), (along_x, along_y) = terrain.corner + half, np.minimum(half, _START_WITHIN)
+    return (x - along_x, x + along_x), (y - along_y, y + along_y)
+
+
+def _sweep(sweep: Sweep, base: Condition) -> list[Condition]:
+    return [
+        dataclasses.replace(
+            base,
+            name=f"{sweep.title.lower()} {value:g} {sweep.unit}".strip(),
+            labels={sweep.label: value},
+            **sweep.change(base, value),
+        )
+        for value in sweep.values
+    ]
+
+
+_CONDITIONS: dict[str, Callable[[], list[Condition]]] = {
+    "grid": lambda: list(_grid()),
+    "slope": lambda: [dataclasses.replace(BASE, name="51% slope", slope=0.51)],
+    "unseen": _unseen,
+    "stand": _stand,
+    "slow": _slow,
+    "gait": _corners,
+    "soils": lambda: _presets(lambda ground: isinstance(ground, SoilGround) and ground.is_uniform),
+    "terrain": lambda: _presets(lambda ground: not ground.is_uniform),
+}

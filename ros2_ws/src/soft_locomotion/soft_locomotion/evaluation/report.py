@@ -1,0 +1,205 @@
+"""An evaluation as a page and its pictures."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from soft_locomotion.evaluation import goals, plots
+from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.results import Result, error_text, limit_text
+from soft_locomotion.evaluation.statistics import Cell
+from soft_locomotion.reports.page import Marked, Page
+from soft_locomotion.reports.text import show
+
+PAGE = "report.html"
+PICTURES = ("grid.png", "sweeps.png", "gait.png", "comparison.png")
+
+_Columns = dict[str, Callable[[Cell], object]]
+_TRACKING: _Columns = {
+    "Tracking error": lambda cell: error_text(cell).replace("+-", "\N{PLUS-MINUS SIGN} "),
+    "Falls": lambda cell: _falls(cell),
+    "Fall rate, 95%": lambda cell: "{:.1%} to {:.1%}".format(*cell.fall_rate_ci95),
+}
+_GAIT: _Columns = {
+    "Foot lift, cm": lambda cell: round(100 * cell.foot_lift_m, 1),
+    "In the worst episode": lambda cell: round(100 * cell.least_foot_lift_m, 1),
+    "Power, W": lambda cell: round(cell.mean_power_w, 1),
+    "Second difference, rad": lambda cell: round(cell.target_second_difference_rad, 4),
+    "Sinkage, mm": lambda cell: round(1000 * cell.mean_sinkage_m, 1),
+}
+_STAND: _Columns = {
+    "Greatest drift, cm": lambda cell: round(100 * (cell.drift_m or 0.0), 2),
+    "Episodes with a step": lambda cell: cell.episodes_with_a_step,
+    "Falls": _TRACKING["Falls"],
+}
+_SLOW: _Columns = {"Share followed": lambda cell: cell.followed, **_TRACKING}
+_CROSSING: _Columns = {**_TRACKING, "Crossed": lambda cell: cell.crossed}
+
+_SECTIONS: dict[str, tuple[str, str, _Columns]] = {
+    "grounds": ("Your grounds", "Rigid ground is there for reference.", _CROSSING),
+    "grid": ("Standard grid", "Stiffness by damping, and rigid ground.", _TRACKING),
+    "slope": ("Slope", "Any heading, on k_min 3000 and c_down 100.", _TRACKING),
+    "unseen": (
+        "Unseen grounds and robots",
+        "Each changes one thing on k_min 3000 and c_down 100.",
+        _TRACKING,
+    ),
+    "stand": (
+        "Zero command",
+        "The trunk's drift over 5 s, and whether the feet stay down.",
+        _STAND,
+    ),
+    "slow": ("Slow commands", "The mean velocity along the command, as a share of it.", _SLOW),
+    "gait": (
+        "Gait",
+        "The lift is that of the lowest foot, above the undisturbed surface, averaged over its "
+        "swings. The second difference of the joint targets is a root mean square.",
+        _GAIT,
+    ),
+    "soils": ("Soils", "Elastic soils, nearly rigid under a Go1.", _TRACKING),
+    "terrain": (
+        "Terrain",
+        "Robots start anywhere on the shapes. Those that go across walk straight over the patch "
+        "at 0.6 to 1 m/s.",
+        _CROSSING,
+    ),
+}
+_COMPARED = ("grounds", "grid", "slope", "unseen", "gait", "soils", "terrain")
+
+
+def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str | bytes]:
+    """Return the page, and the first policy's pictures, by file name."""
+    first, files = results[0], dict[str, str | bytes]()
+    count = sum(cell.episodes for result in results for cell in result.cells.values())
+    page = Page(
+        f"Evaluation of {first.name}" + (f" and {len(results) - 1} more" if results[1:] else ""),
+        f"{count:,} simulated episodes in the {backend} backend, seed {seed}",
+    )
+
+    def picture(name: str, content: bytes, caption: str) -> None:
+        files.setdefault(name, content)
+        page.figure(content, caption)
+
+    _summary(page, results)
+    compared = list(dict.fromkeys(c for part in _COMPARED for c in first.plan.get(part, [])))
+    if results[1:] and compared:
+        page.section("Comparison")
+        picture("comparison.png", plots.comparison(results, compared), "Bars are 95% intervals.")
+        _differences(page, results, compared)
+    for part, conditions in first.plan.items():
+        if part in _SECTIONS:
+            title, text, columns = _SECTIONS[part]
+            page.section(title)
+            page.paragraph(text)
+            for result in results:
+                if part == "grid":
+                    caption = f"{result.name}: the error surface, with the plane of rigid ground."
+                    picture("grid.png", plots.grid(result), caption)
+                if part == "gait":
+                    picture("gait.png", plots.gait(result), f"{result.name}: starting to walk.")
+                _table(page, result, conditions, columns)
+    if first.limits():
+        page.section("Sweeps")
+        page.paragraph(
+            f"A step works if its error is at most {goals.WORKING_ERROR:g} (dashed) and at most "
+            f"{goals.WORKING_FALL_RATE:.0%} of its robots fall. The ground is "
+            + (
+                first.plan["grounds"][1].name
+                if "grounds" in first.plan
+                else "k_min 3000, c_down 100"
+            )
+            + "."
+        )
+        picture("sweeps.png", plots.sweeps(results), "Bands are 95% intervals.")
+        rows = [[n, *(limit_text(n, *r.limits()[n]) for r in results)] for n in first.limits()]
+        page.table(["Sweep", *(result.name for result in results)], rows)
+    _method(page, results)
+    return {PAGE: page.html(), **files}
+
+
+def _summary(page: Page, results: Sequence[Result]) -> None:
+    first, verdicts = results[0], [result.verdicts() for result in results]
+    page.section("Summary")
+    facts: dict[str, object] = {}
+    for condition in first.plan.get("grounds", first.plan.get("grid", [])[:1])[:4]:
+        facts[f"Error on {condition.name}"] = round(first.cells[condition].tracking_error, 3)
+    if soft := [first.cells[condition] for condition in first.plan.get("grid", [])[1:]]:
+        errors = [cell.tracking_error for cell in soft if not math.isnan(cell.tracking_error)]
+        if errors:
+            facts["Error on the grid"] = f"{min(errors):.3f} to {max(errors):.3f}"
+        falls, episodes = sum(c.falls for c in soft), sum(c.episodes for c in soft)
+        facts["Falls on the grid"] = f"{falls:,} of {episodes:,}"
+    facts |= {f"{n.title()} sweep": limit[0] for n, limit in first.limits().items() if not facts}
+    if verdicts[0]:
+        facts["Goals met"] = f"{sum(v.met for v in verdicts[0])} of {len(verdicts[0])}"
+    page.facts(facts)
+    if verdicts[0]:
+        rows = [
+            [_SECTIONS[row[0].part][0], row[0].measure, row[0].goal, *map(_verdict, row)]
+            + ([] if results[1:] else [row[0].worst])
+            for row in zip(*verdicts, strict=True)
+        ]
+        header = ["Part", "Measure", "Goal", *(result.name for result in results)]
+        caption = "Each figure is that of the part's worst condition."
+        page.table(header + ([] if results[1:] else ["Worst on"]), rows, caption)
+    if (most := max(cell.episodes for cell in first.cells.values())) < 100:
+        page.note(
+            f"With {most} episodes a condition these figures are rough, and a rare fall goes "
+            "unseen. Read the intervals.",
+            "warning",
+        )
+
+
+def _table(page: Page, result: Result, conditions: Sequence[Condition], columns: _Columns) -> None:
+    cells = [result.cells[condition] for condition in conditions]
+    columns = {k: get for k, get in columns.items() if any(get(c) is not None for c in cells)}
+    rows = [
+        [c.name, *(get(cell) for get in columns.values()), "; ".join(result.outside(c)) or "no"]
+        for c, cell in zip(conditions, cells, strict=True)
+    ]
+    page.table(["Condition", *columns, "Outside its training"], rows, result.name)
+
+
+def _differences(page: Page, results: Sequence[Result], conditions: Sequence[Condition]) -> None:
+    first, *others = results
+
+    def cell(other: Result, condition: Condition) -> object:
+        difference, (low, high) = other.difference(first, condition)
+        if math.isnan(high):
+            return difference
+        text = f"{difference:+.3f} \N{PLUS-MINUS SIGN} {high - difference:.3f}"
+        return Marked(text, "good" if high < 0 else "bad") if low > 0 or high < 0 else text
+
+    page.table(
+        ["Condition", *(other.name for other in others)],
+        [[c.name, *(cell(other, c) for other in others)] for c in conditions],
+        f"Tracking error less that of {first.name}, over the episodes in which both stayed up. "
+        "Coloured where the 95% interval leaves out zero.",
+    )
+
+
+def _method(page: Page, results: Sequence[Result]) -> None:
+    page.section("Method")
+    page.paragraph(
+        "A robot starts in its stand pose at a random heading, runs 1 s at zero command, then 5 s "
+        "at one command drawn from \N{PLUS-MINUS SIGN}1 m/s, \N{PLUS-MINUS SIGN}1 m/s and "
+        "\N{PLUS-MINUS SIGN}1 rad/s, with a delay of 10 to 20 ms. The tracking error is the norm "
+        "of the (vx, vy, wz) error, averaged over those 5 s and over the episodes that stayed up; "
+        "a robot that does not move scores 0.96. A fall is a tilt of over 60 degrees or the trunk "
+        "on the ground. Intervals cover the draw of episodes, not the simulator's errors."
+    )
+    rows = [
+        [r.name, r.policy.sha256[:12], f"{origin.samples:,}", origin.seed, origin.commit]
+        for r in results
+        for origin in [r.policy.metadata.provenance]
+    ]
+    page.table(["Policy", "SHA-256", "Training samples", "Seed", "Commit"], rows)
+
+
+def _falls(cell: Cell) -> object:
+    text = f"{cell.falls} of {cell.episodes}"
+    return Marked(text, "warning") if cell.falls else text
+
+
+def _verdict(verdict: goals.Verdict) -> Marked:
+    word = "met" if verdict.met else "missed"
+    return Marked(f"{show(verdict.value)}, {word}", "good" if verdict.met else "bad")

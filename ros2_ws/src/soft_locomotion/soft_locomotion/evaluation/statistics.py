@@ -1,0 +1,89 @@
+"""A condition's episodes, summed up with 95% confidence intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.episodes import Episodes
+from soft_locomotion.extras import needs_extra
+
+with needs_extra("report"):
+    from scipy import special
+
+_TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Figures under their JSON keys. Means leave out the falls, and are NaN if nothing is left."""
+
+    tracking_error: float
+    tracking_error_ci95: tuple[float, float]
+    falls: int
+    episodes: int
+    fall_rate_ci95: tuple[float, float]
+    mean_sinkage_m: float
+    mean_power_w: float
+    foot_lift_m: float  # of the foot that lifts least
+    least_foot_lift_m: float  # the same in the worst episode
+    target_second_difference_rad: float
+    drift_m: float | None  # at zero command, in the worst episode
+    episodes_with_a_step: int | None  # at zero command
+    followed: float | None  # at another fixed command, the share of it that is reached
+    crossed: int | None  # episodes that passed the finish and stayed up
+
+
+def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
+    """Return the figures of one condition."""
+    up, count, command = episodes[~episodes.fell], len(episodes.fell), condition.fixed_command
+    falls = count - len(up.fell)
+    standing = command is not None and not command.any()
+    followed = None
+    if command is not None and not standing:
+        followed = _mean(up.velocity @ command / (command @ command))
+    return Cell(
+        tracking_error=_mean(up.tracking_error),
+        tracking_error_ci95=mean_interval(up.tracking_error),
+        falls=falls,
+        episodes=count,
+        fall_rate_ci95=rate_interval(falls, count),
+        mean_sinkage_m=_mean(up.sinkage),
+        mean_power_w=_mean(up.power),
+        foot_lift_m=min(map(_mean, up.foot_lift.T)),
+        least_foot_lift_m=float(min(up.foot_lift.ravel(), default=math.nan)),
+        target_second_difference_rad=math.sqrt(_mean(np.square(up.roughness))),
+        drift_m=float(episodes.displacement.max()) if standing else None,
+        episodes_with_a_step=int(episodes.lifted_a_foot.sum()) if standing else None,
+        followed=followed,
+        crossed=int(up.crossed.sum()) if condition.finish else None,
+    )
+
+
+def paired_difference(one: Episodes, other: Episodes) -> tuple[float, tuple[float, float]]:
+    """Return one's tracking error less the other's, with its interval, where both stayed up."""
+    differences = (one.tracking_error - other.tracking_error)[~(one.fell | other.fell)]
+    return _mean(differences), mean_interval(differences)
+
+
+def mean_interval(values: Array) -> tuple[float, float]:
+    """Return Student's interval for the mean; NaN for fewer than two values."""
+    if len(values) < 2:
+        return math.nan, math.nan
+    standard_error = values.std(ddof=1) / math.sqrt(len(values))
+    half = float(special.stdtrit(len(values) - 1, 1.0 - _TAIL) * standard_error)
+    return _mean(values) - half, _mean(values) + half
+
+
+def rate_interval(events: int, trials: int) -> tuple[float, float]:
+    """Return the Clopper-Pearson interval for a rate, which holds at zero events too."""
+    rest = trials - events
+    low = special.betaincinv(events, rest + 1, _TAIL) if events else 0.0
+    high = special.betaincinv(events + 1, rest, 1.0 - _TAIL) if rest else 1.0
+    return float(low), float(high)
+
+
+def _mean(values: Array) -> float:
+    return float(values.mean()) if len(values) else math.nan

@@ -1,0 +1,111 @@
+"""Whether a ground or a condition lies within what a policy met in training."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from soft_locomotion.control.contract import Metadata
+from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.ground.files import Ground, SoftGround, SoilGround, parse_ground
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soil_law import SoilLaw
+
+_ROUNDING = 1e-6
+_RIGID = SoftLaw.rigid(0.0).k_min
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A quantity beside the range that training drew it from; None if it was never there."""
+
+    name: str
+    value: float
+    trained: Sequence[float] | None
+
+    @property
+    def inside(self) -> bool:
+        """Whether training covered the value."""
+        if self.trained is None:
+            return False
+        low, high = self.trained
+        return low - _ROUNDING <= self.value <= high + _ROUNDING
+
+    def __str__(self) -> str:
+        trained = "never" if self.trained is None else "on {:.4g} to {:.4g}".format(*self.trained)
+        return f"{self.name} {self.value:.5g} (trained {trained})"
+
+
+def compare_law(metadata: Metadata, law: ContactLaw) -> Iterator[Comparison]:
+    """Yield each of a ground's parameters whose range the policy file records."""
+    trained, recipe = metadata.trained, _section(metadata, "ground")
+    if isinstance(law, SoilLaw):
+        yield Comparison("friction", law.friction, trained.mu_k)
+        yield Comparison("k_normal", law.k_normal, _soil_range(metadata))
+    if not isinstance(law, SoftLaw):
+        return
+    yield Comparison("mu_k", law.mu_k, trained.mu_k)
+    if law.k_min >= _RIGID:
+        return
+    yield Comparison("k_min", law.k_min, trained.k_min)
+    if trained.k_min is None:
+        return
+    yield Comparison("c_down", law.c_down, trained.c_down)
+    focus = _focus(metadata)
+    also = _shape(focus.contact_law()) if isinstance(focus, SoftGround) else {}
+    for name, value in _shape(law).items():
+        if name in recipe:
+            met = [*recipe[name], also.get(name, recipe[name][0])]
+            yield Comparison(name, value, (min(met), max(met)))
+
+
+def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
+    """Return each respect in which the condition goes beyond the policy's training."""
+    trained, robot = metadata.trained, _section(metadata, "robot")
+    laws = [condition.law, *(condition.terrain.laws if condition.terrain else ())]
+    comparisons = [comparison for law in laws for comparison in compare_law(metadata, law)]
+    comparisons.append(Comparison("slope", condition.slope, trained.slope))
+    comparisons += [Comparison("delay", delay, trained.delay) for delay in condition.delay]
+    if condition.payload:
+        comparisons.append(Comparison("payload", condition.payload, robot.get("payload")))
+    if condition.push:
+        pushes = (0.0, robot.get("push_speed", 0.0)) if robot.get("pushes_per_second") else None
+        comparisons.append(Comparison("push", condition.push, pushes))
+    if condition.sensors:
+        errors = _section(metadata, "sensors")
+        for name, size in condition.sensors:
+            comparisons.append(Comparison(name, size, (0.0, errors.get(name, 0.0))))
+    reasons = [str(comparison) for comparison in comparisons if not comparison.inside]
+    if condition.terrain and not _met_terrain(metadata):
+        reasons.append("ground that varies from place to place (trained never)")
+    return list(dict.fromkeys(reasons))
+
+
+def _section(metadata: Metadata, name: str) -> Mapping[str, Any]:
+    section: Mapping[str, Any] = metadata.provenance.recipe.get(name) or {}
+    return section
+
+
+def _focus(metadata: Metadata) -> Ground | None:
+    """Return the ground that `train --ground` dwelt on."""
+    values = _section(metadata, "ground").get("focus")
+    return parse_ground(values, "the policy's recipe") if values else None
+
+
+def _shape(law: SoftLaw) -> dict[str, float]:
+    rebound = {"c_up_ratio": law.c_up / law.c_down} if law.c_down else {}
+    return {"k_max_ratio": law.k_max / law.k_min, "l_t": law.l_t, **rebound}
+
+
+def _soil_range(metadata: Metadata) -> tuple[float, float] | None:
+    recipe, focus = _section(metadata, "ground"), _focus(metadata)
+    moduli = recipe["young_modulus"] if recipe.get("soil_share") else ()
+    met = [SoilLaw.of_modulus(modulus).k_normal for modulus in moduli]
+    if isinstance(focus, SoilGround):
+        met.append(focus.contact_law().k_normal)
+    return (min(met), max(met)) if met else None
+
+
+def _met_terrain(metadata: Metadata) -> bool:
+    schedule, focus = _section(metadata, "ground").get("terrain_share", ()), _focus(metadata)
+    return any(share for _, share in schedule) or (focus is not None and not focus.is_uniform)
