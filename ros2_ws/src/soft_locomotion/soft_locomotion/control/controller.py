@@ -1,5 +1,6 @@
 """The controller: sensor samples and a velocity command in, joint targets out."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +38,13 @@ class Controller:
         """Return a controller for the policy file at `path`, by default the shipped one."""
         return cls(Policy(path))
 
-    def reset(self) -> None:
-        """Forget the past, so that the next sample begins an episode."""
+    def reset(self, began: float | None = None) -> None:
+        """Forget the past, so that the next sample begins an episode.
+
+        Args:
+            began: the time, s, at which the gait clock was zero; by default that sample's.
+        """
+        self._began = began
         self._builder: ObservationBuilder | None = None
         self._robots: tuple[int, ...] = ()
         self._time = -np.inf
@@ -88,6 +94,10 @@ class Controller:
             self._infer(state, np.zeros(3))
         return self._joint_command()
 
+    def overrule(self, target: Array) -> None:
+        """Have the next `step` take (12,) rad as the last target sent, as a replay needs to."""
+        self._target = target.reshape(-1, 12).astype(np.float32)
+
     def clamp_velocity(self, velocity: ArrayLike) -> Array:
         """Return the command as `step` uses it, (3,) or (robots, 3)."""
         try:
@@ -130,6 +140,9 @@ class Controller:
         if self._builder is None:
             rules = self._contract
             self._builder = ObservationBuilder(rules.observation, rules.gait, rules.period, count)
+            if self._began is not None:
+                phase = math.tau * (state.time - self._began) / rules.gait.period
+                self._builder.restart(np.arange(count), np.full(count, phase))
             self._robots = state.quaternion.shape[:-1]
             self._target = np.broadcast_to(self._target, (count, 12))
         self._time = state.time

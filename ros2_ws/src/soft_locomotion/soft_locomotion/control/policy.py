@@ -25,15 +25,21 @@ class Policy:
 
     Attributes:
         metadata: all that the file says about itself.
+        content: the file's bytes.
         sha256: of the file, by which two nodes can tell that they have the same one.
     """
 
-    def __init__(self, path: str | Path | None = None) -> None:
-        """Load the file at `path`, or the shipped policy of that name; by default `go1_soft`."""
+    def __init__(self, path: str | Path | None = None, content: bytes | None = None) -> None:
+        """Load the file at `path`, or the shipped policy of that name; by default `go1_soft`.
+
+        If the file's `content` is given, `path` only names it.
+        """
         shipped = {file.stem: file for file in (share_directory() / "policies").glob("*.onnx")}
         name = path or "go1_soft"
         self.path = shipped.get(str(name)) or Path(name).expanduser()
-        content = read_file(self.path, "policy", POLICY_SIZE_LIMIT)
+        if content is None:
+            content = read_file(self.path, "policy", POLICY_SIZE_LIMIT)
+        self.content = content
         self.sha256 = hashlib.sha256(content).hexdigest()
         self._session = _open_session(content, self.path)
         self.metadata = _read_metadata(self._session, self.path)

@@ -1,5 +1,6 @@
 """The `controller` node: answers each `joint_states` and `imu/data` pair with `joint_targets`."""
 
+import os
 import sys
 import time
 from typing import Any
@@ -8,8 +9,10 @@ import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
-from std_msgs.msg import Float32MultiArray, String
+from std_msgs.msg import Float32MultiArray, Float64MultiArray, String
 
+from soft_locomotion.arrays import Array
+from soft_locomotion.control import step_record
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.control.velocity_source import VelocitySource
@@ -23,6 +26,7 @@ from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
 
 _CLOCK_RESTART = 0.5  # s; a sample this much older than the last is not merely late
+_NO_TORQUE = np.zeros(12)
 _MODES = {mode.value: mode for mode in Mode}
 
 
@@ -41,6 +45,8 @@ class ControllerNode:
         self._joints: Any = None
         self._imu: Any = None
         self._time: float | None = None
+        self._began, self._steps = 0.0, 0
+        self._last_target = self._controller.stand_pose
         self._position = np.zeros(3)
         self._step_seconds: list[float] = []
         self._fault: str | None = None
@@ -51,6 +57,12 @@ class ControllerNode:
         self._observations = node.create_publisher(
             Float32MultiArray, "controller/observation", OUTPUT
         )
+        self._records = node.create_publisher(Float64MultiArray, "controller/step", OUTPUT)
+        # Making a message takes longer than filling and sending it, so these are used again.
+        self._command_message, self._record_message = TwistStamped(), Float64MultiArray()
+        self._odometry_message = Odometry(child_frame_id=messages.BASE_FRAME)
+        self._odometry_message.header.frame_id = "odom"
+        self._command_message.header.frame_id = messages.BASE_FRAME
         self._identity = node.create_publisher(String, "controller/policy", LATCHED)
         self._identity.publish(String(data=self._policy.sha256))
         self._diagnostics = diagnostics.Diagnostics(node)
@@ -106,23 +118,38 @@ class ControllerNode:
         if self._time is not None and state.time <= self._time:
             return
         wanted = self._source.velocity(state.time, self._mode is Mode.WALKING)
+        torque = _NO_TORQUE
         if self._mode.runs_policy:
             command = controller.step(state, wanted)
         else:
-            torque = messages.joint_values(joints, "effort") if len(joints.effort) else np.zeros(12)
+            torque = messages.joint_values(joints, "effort") if len(joints.effort) else torque
             command = controller.follow(state, torque)
         self._targets.publish(messages.joint_message(stamp, position=command.position))
 
-        if self._mode.runs_policy and self._commands.get_subscription_count():
-            self._publish_command(stamp, *controller.clamp_velocity(wanted))
+        os.sched_yield()  # the rest can wait for whoever that has woken on this core
+        velocity = controller.clamp_velocity(wanted) if self._mode.runs_policy else None
+        if velocity is not None and self._commands.get_subscription_count():
+            self._publish_command(stamp, *velocity)
+        self._publish_record(state, velocity, torque)
         self._publish_odometry(stamp, state)
         if self._observations.get_subscription_count():
             self._observations.publish(Float32MultiArray(data=controller.observation.tolist()))
-        self._time = state.time
+        self._time, self._last_target = state.time, command.position
+
+    def _publish_record(self, state: RobotState, velocity: Array | None, torque: Array) -> None:
+        if self._time is None:
+            self._began, self._steps = state.time, 0
+            self._last_target = self._controller.stand_pose
+        if self._records.get_subscription_count():
+            self._record_message.data = step_record.pack(
+                state, self._began, self._steps, velocity, torque, self._last_target
+            )
+            self._records.publish(self._record_message)
+        self._steps += 1
 
     def _publish_command(self, stamp: Any, vx: float, vy: float, wz: float) -> None:
-        message = TwistStamped()
-        message.header.stamp, message.header.frame_id = stamp, messages.BASE_FRAME
+        message = self._command_message
+        message.header.stamp = stamp
         messages.set_vector(message.twist.linear, (vx, vy, 0.0))
         messages.set_vector(message.twist.angular, (0.0, 0.0, wz))
         self._commands.publish(message)
@@ -135,9 +162,13 @@ class ControllerNode:
         self._position += rotations.matrix(state.quaternion) @ velocity * elapsed
         if not self._odometry.get_subscription_count():
             return
-        self._odometry.publish(
-            messages.odometry_message(stamp, "odom", state, self._position, velocity)
-        )
+        message = self._odometry_message
+        message.header.stamp = stamp
+        messages.set_vector(message.pose.pose.position, self._position)
+        messages.set_quaternion(message.pose.pose.orientation, state.quaternion)
+        messages.set_vector(message.twist.twist.linear, velocity)
+        messages.set_vector(message.twist.twist.angular, state.angular_velocity)
+        self._odometry.publish(message)
 
     def _complain(self, fault: str) -> None:
         self._fault = fault
