@@ -31,9 +31,9 @@ def run(command, cwd, **environment):
 def check_layout(prefix):
     """These are the places in which `ros2 launch` looks."""
     assert (prefix / "share/ament_index/resource_index/packages/soft_locomotion").is_file()
-    for graph in ("sim", "go1_real"):
+    for graph in ("sim", "go1_real", "replay"):
         assert (prefix / f"share/soft_locomotion/launch/{graph}.launch.py").is_file()
-    for node in ("controller", "sim_bridge", "go1_hardware"):
+    for node in ("controller", "sim_bridge", "go1_hardware", "recorder", "player"):
         assert os.access(prefix / "lib/soft_locomotion" / node, os.X_OK)
 
 

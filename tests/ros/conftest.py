@@ -31,7 +31,10 @@ class Probe:
     def start(self, *arguments):
         with (self.folder / "output.txt").open("a") as output:
             command = [sys.executable, "-m", *map(str, arguments)]
-            self.processes.append(subprocess.Popen(command, stdout=output, stderr=output))
+            # In the test's folder, which is where the robot's graph then records.
+            self.processes.append(
+                subprocess.Popen(command, stdout=output, stderr=output, cwd=self.folder)
+            )
         return self.processes[-1]
 
     def launch(self, *arguments, graph="sim"):

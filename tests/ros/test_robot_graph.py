@@ -27,9 +27,10 @@ def robot(tmp_path, monkeypatch):
         yield robot
 
 
-def launch(probe, robot, *arguments, link="udp"):
+def launch(probe, robot, *arguments, link="udp", record=False):
     address = ["robot_ip:=127.0.0.1", f"robot_port:={robot.port}", "local_port:=0", f"link:={link}"]
-    return probe.launch(*address, *arguments, graph="go1_real")
+    recording = [] if record else ["record:=false"]
+    return probe.launch(*address, *recording, *arguments, graph="go1_real")
 
 
 def arm(probe, mode="standing_up"):
@@ -46,7 +47,9 @@ def stack(pid):
     """Return the launcher's process and all below it, by name."""
     command = Path(f"/proc/{pid}/cmdline").read_text()
     found = {
-        re.search(r"\b(launch|go1_hardware|controller|loop|watchdog)(\.py)?\0", command)[1]: pid
+        re.search(r"\b(launch|go1_hardware|controller|recorder|loop|watchdog)(\.py)?\0", command)[
+            1
+        ]: pid
     }
     for task in Path(f"/proc/{pid}/task").iterdir():
         for child in (task / "children").read_text().split():

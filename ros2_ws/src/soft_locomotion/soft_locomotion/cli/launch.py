@@ -9,8 +9,19 @@ from pathlib import Path
 
 from soft_locomotion.cli.common import Report
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.graph.definition import Graph, default_text, go1_real_graph, sim_graph
-from soft_locomotion.graph.parameters import GraphArguments, RobotArguments, SimArguments
+from soft_locomotion.graph.definition import (
+    Graph,
+    default_text,
+    go1_real_graph,
+    replay_graph,
+    sim_graph,
+)
+from soft_locomotion.graph.parameters import (
+    GraphArguments,
+    ReplayArguments,
+    RobotArguments,
+    SimArguments,
+)
 from soft_locomotion.graph.processes import run_graph
 
 EXAMPLE = "sim ground:=foam slope:=20 duration:=30"
@@ -18,6 +29,7 @@ _STDOUT, _STDERR = 1, 2
 _GRAPHS: dict[str, tuple[type[GraphArguments], Callable[[Mapping[str, str]], Graph]]] = {
     "sim": (SimArguments, sim_graph),
     "go1_real": (RobotArguments, go1_real_graph),
+    "replay": (ReplayArguments, replay_graph),
 }
 
 
@@ -45,10 +57,12 @@ def run(arguments: argparse.Namespace) -> Report:
         )
     with tempfile.TemporaryDirectory() as folder:
         summary = Path(folder) / "summary.json"
-        if "sim_bridge" in graph.nodes:
-            graph.nodes["sim_bridge"]["summary_file"] = str(summary)
+        for name in graph.nodes.keys() & {"sim_bridge", "player"}:
+            graph.nodes[name]["summary_file"] = str(summary)
         status = run_graph(graph, _STDERR if arguments.json else _STDOUT)
         values = json.loads(summary.read_text()) if summary.exists() else {}
+    if "recorder" in graph.nodes:
+        values["bag"] = graph.nodes["recorder"]["folder"]
     return Report({**values, "status": status}, "", status)
 
 

@@ -1,10 +1,15 @@
 """Which nodes make up each graph."""
 
+import dataclasses
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from soft_locomotion.bags.folders import dated, free_folder
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1.driver import check_period
 from soft_locomotion.go1.links import import_sdk
 from soft_locomotion.graph.discovery import discovery_environment
@@ -13,17 +18,25 @@ from soft_locomotion.graph.parameters import (
     ControllerParameters,
     GraphArguments,
     HardwareParameters,
+    PlayerParameters,
+    RecorderParameters,
+    ReplayArguments,
     RobotArguments,
     SimArguments,
     SimBridgeParameters,
 )
+from soft_locomotion.ground.files import load_ground
 from soft_locomotion.settings import Settings, parse_settings
 from soft_locomotion.sim.backends import check_backend
+
+# The graph goes on whatever becomes of these nodes, and their exit status does not count.
+BYSTANDERS = frozenset({"recorder"})
+_DEFAULT_BAGS = Path("runs")
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Nodes that live and end together."""
+    """Nodes that live and end together, apart from the `BYSTANDERS`."""
 
     nodes: dict[str, dict[str, Any]]  # the parameters of each executable
     namespace: str
@@ -38,6 +51,7 @@ def sim_graph(values: Mapping[str, str]) -> Graph:
     Policy(arguments.policy)
     graph = _graph(arguments, sim_bridge=SimBridgeParameters, controller=ControllerParameters)
     graph.nodes["controller"]["simulated"] = True
+    _add_recorder(graph, arguments, "sim", ground=load_ground(arguments.ground).model_dump())
     return graph
 
 
@@ -47,7 +61,31 @@ def go1_real_graph(values: Mapping[str, str]) -> Graph:
     arguments.check_allowed()
     import_sdk(arguments)
     check_period(Policy(arguments.policy).metadata.contract)
-    return _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
+    graph = _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
+    _add_recorder(graph, arguments, "go1_real")
+    return graph
+
+
+def replay_graph(values: Mapping[str, str]) -> Graph:
+    """Return the graph that plays a bag into the controller, likewise checked.
+
+    Its topics are under `replay` inside the namespace, so not even a robot that discovery has yet
+    to find can hear them.
+    """
+    from soft_locomotion.bags.roles import Choices  # slow to import, and only needed here
+    from soft_locomotion.bags.storage import Bag
+
+    arguments = parse_settings(ReplayArguments, values, "launch arguments")
+    if not arguments.bag:
+        raise SoftLocomotionError("launch arguments: name the bag to play with bag:=PATH")
+    Bag(arguments.bag)
+    Choices.parse(arguments.choices())
+    Policy(arguments.policy)
+    arguments = arguments.model_copy(update={"cmd_vel_stamped": False})  # as the player sends it
+    graph = _graph(arguments, player=PlayerParameters, controller=ControllerParameters)
+    graph.nodes["controller"]["simulated"] = True
+    _add_recorder(graph, arguments, "replay")
+    return dataclasses.replace(graph, namespace=f"{graph.namespace.rstrip('/')}/replay")
 
 
 def _graph(arguments: GraphArguments, **nodes: type[Settings]) -> Graph:
@@ -60,6 +98,20 @@ def _graph(arguments: GraphArguments, **nodes: type[Settings]) -> Graph:
         f"/{arguments.namespace}",
         discovery_environment(arguments.discovery) | launcher_environment(),
     )
+
+
+def _add_recorder(graph: Graph, arguments: GraphArguments, name: str, **more: object) -> None:
+    """A folder that was asked for is checked now. If the default fails, only the recorder does."""
+    choice = arguments.record.lower()
+    if choice in ("false", "no", "off", "0", ""):
+        return
+    by_default = choice in ("true", "yes", "on", "1")
+    folder = dated(_DEFAULT_BAGS).absolute() if by_default else free_folder(Path(arguments.record))
+    graph.nodes["recorder"] = {
+        **arguments.model_dump(include=set(RecorderParameters.model_fields)),
+        "folder": str(folder),
+        "setup": json.dumps({"graph": name, "arguments": arguments.model_dump(), **more}),
+    }
 
 
 def default_text(value: object) -> str:

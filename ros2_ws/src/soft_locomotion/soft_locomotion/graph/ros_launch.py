@@ -11,7 +11,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from soft_locomotion.graph.definition import Graph, default_text
+from soft_locomotion.graph.definition import BYSTANDERS, Graph, default_text
 from soft_locomotion.settings import Settings
 
 
@@ -56,7 +56,7 @@ def _actions(graph: Graph) -> list[Any]:
             prefix=shlex.quote(sys.executable),
             additional_env=graph.environment,
             output="screen",
-            on_exit=Shutdown(),
+            on_exit=None if executable in BYSTANDERS else Shutdown(),
         )
         for executable, values in graph.nodes.items()
     ]

@@ -1,0 +1,88 @@
+"""The words in a bag: modes, guard trips, the policy's identity and the configuration."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from soft_locomotion.bags.clock import Clock
+from soft_locomotion.bags.run import Event, Run, Series
+from soft_locomotion.bags.setup import parse_setup
+from soft_locomotion.bags.streams import Stream
+
+_WARN, _ERROR = 1, 2
+_SAME_CHANGE = 0.25  # s within which `mode` and the diagnostics tell of one change
+
+
+def read_status(run: Run, cast: Mapping[str, Stream], clock: Clock, namespace: str) -> None:
+    """Fill in the parts of `run` that come from texts."""
+    if message := _last(cast.get("policy_hash")):
+        run.policy_sha256 = message.data
+    if message := _last(cast.get("setup")):
+        run.setup = parse_setup(message.data, f"{run.name}, {cast['setup'].name}")
+        if run.setup is None:
+            run.notes.append(f"{cast['setup'].name} is damaged, and is left out")
+        elif run.policy_sha256 not in (None, run.setup.policy_sha256):
+            run.notes.append("the recorder was given another policy than the controller ran")
+            run.setup = None
+        else:
+            run.policy_sha256 = run.setup.policy_sha256
+    if run.setup and (message := _last(cast.get("policy_file"))):
+        run.policy_content = message.data.tobytes()
+    stamped = []
+    if "diagnostics" in cast:
+        stamped = _read_diagnostics(run, cast["diagnostics"], clock, namespace)
+    changes = _read_modes(run, cast["mode"], clock, stamped) if "mode" in cast else stamped
+    if changes := _changes(sorted(changes, key=lambda change: change[0])):
+        times, names = zip(*changes, strict=True)
+        run.modes = Series(np.maximum(times, 0.0), np.array(names, object))
+
+
+def _last(stream: Stream | None) -> Any:
+    whole = stream.deserialised() if stream else []
+    return whole[-1][1] if whole else None
+
+
+def _changes(modes: list[tuple[float, str]]) -> list[tuple[float, str]]:
+    return [mode for row, mode in enumerate(modes) if not row or mode[1] != modes[row - 1][1]]
+
+
+def _read_modes(
+    run: Run, stream: Stream, clock: Clock, stamped: list[tuple[float, str]]
+) -> list[tuple[float, str]]:
+    """`mode` has no stamp, so a change takes that of the diagnostics that went out with it."""
+    arrivals = clock.held_since(stream) - run.start
+    changes: list[tuple[float, str]] = []
+    for row, message in stream.deserialised():
+        arrival = float(arrivals[row])
+        near = [
+            time
+            for time, name in stamped
+            if name == message.data and abs(time - arrival) < _SAME_CHANGE
+        ]
+        if not np.isnan(arrival):
+            time = min(near, key=lambda time: abs(time - arrival), default=arrival)
+            changes.append((max(time, changes[-1][0]) if changes else time, message.data))
+    return changes
+
+
+def _read_diagnostics(
+    run: Run, stream: Stream, clock: Clock, namespace: str
+) -> list[tuple[float, str]]:
+    """Note the events and figures of the mode machine's node, and return its changes of mode."""
+    arrivals, inside = clock.held_since(stream), clock.contains(stream)
+    modes, last_words = [], None
+    for row, array in stream.deserialised():
+        for status in array.status if inside[row] else ():
+            values = {pair.key: pair.value for pair in status.values}
+            if "mode" not in values or status.name.rpartition("/")[0] != namespace:
+                continue
+            stamp = array.header.stamp.sec + array.header.stamp.nanosec / 1e9
+            on_our_clock = stamp and abs(stamp - arrivals[row]) < _SAME_CHANGE
+            time = float(stamp if on_our_clock else arrivals[row]) - run.start
+            modes.append((time, values["mode"]))
+            run.figures |= values
+            if status.level in (_WARN, _ERROR) and (status.level, status.message) != last_words:
+                run.events.append(Event(max(time, 0.0), status.level == _ERROR, status.message))
+            last_words = (status.level, status.message)
+    return _changes(modes)

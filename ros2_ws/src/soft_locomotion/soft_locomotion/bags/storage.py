@@ -1,0 +1,164 @@
+"""A bag's messages, in whatever form it is stored. The files' contents decide, not the metadata."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import zstandard
+from tqdm import tqdm
+
+from soft_locomotion.bags import mcap_file, sqlite_file
+from soft_locomotion.bags.folders import METADATA_FILE, STORAGE_SUFFIXES, is_bag
+from soft_locomotion.bags.messages import Message
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.settings import read_yaml
+
+BAG_SIZE_LIMIT = 64 << 30
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ROS1_MAGIC = b"#ROSBAG "
+
+
+class Bag:
+    """A bag's folder, a folder with one bag in it, or a single file.
+
+    Attributes:
+        path: the bag's own folder, or the file.
+        name: its last part.
+        notes: what is wrong with the bag, as far as it has been read.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.notes: list[str] = []
+        try:
+            self.path = _locate(Path(path).expanduser())
+            self._files = self._list_files() if self.path.is_dir() else [self.path]
+            size = sum(file.stat().st_size for file in self._files)
+        except OSError as error:
+            raise SoftLocomotionError(f"cannot read the bag {path}: {error.strerror}") from None
+        if size > BAG_SIZE_LIMIT:
+            raise self._too_large()
+        self.name = self.path.resolve().name
+
+    def messages(self) -> Iterator[Message]:
+        """Yield every message that can be read, in the order of the files."""
+        unpacker, lost = zstandard.ZstdDecompressor(), 0
+        for file in tqdm(self._files, "Reading", unit="file", delay=2.0, leave=False):
+            try:
+                for message in self._read(file):
+                    if not message[3].startswith(_ZSTD_MAGIC):
+                        yield message
+                    elif data := _unpack_message(unpacker, message[3]):
+                        yield (*message[:3], data)
+                    else:
+                        lost += 1
+            except OSError as error:
+                raise SoftLocomotionError(f"cannot read {file}: {error.strerror}") from None
+        if lost:
+            self.notes.append(f"{lost} compressed messages are damaged, and are left out")
+
+    def _read(self, path: Path) -> Iterator[Message]:
+        with contextlib.ExitStack() as cleanup:
+            stream: IO[bytes] = cleanup.enter_context(path.open("rb"))
+            packed = stream.read(4) == _ZSTD_MAGIC
+            stream.seek(0)
+            if packed:
+                stream = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+            magic = b""
+            with contextlib.suppress(zstandard.ZstdError):
+                magic = stream.read(8)
+            if magic == mcap_file.MAGIC:
+                yield from mcap_file.McapFile(path, stream, self.notes.append)
+            elif magic == sqlite_file.MAGIC:
+                database = path
+                if packed:
+                    database = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "bag")
+                    self._copy(magic, stream, database)
+                yield from sqlite_file.read_database(database, path.name, self.notes.append)
+            elif magic == _ROS1_MAGIC:
+                raise SoftLocomotionError(f"{path}: a ROS 1 bag; convert it with rosbags-convert")
+            elif len(self._files) > 1 or not magic.strip(b"\0"):
+                self.notes.append(f"{path.name} is empty or damaged from its start")
+            else:
+                raise SoftLocomotionError(f"{path}: not a bag; it is neither MCAP nor SQLite")
+
+    def _copy(self, block: bytes, stream: IO[bytes], path: Path) -> None:
+        with path.open("wb") as file, contextlib.suppress(zstandard.ZstdError):
+            while file.write(block):
+                if file.tell() > BAG_SIZE_LIMIT:
+                    raise self._too_large()
+                block = stream.read(1 << 20)
+
+    def _list_files(self) -> list[Path]:
+        names = {
+            path.name
+            for path in self.path.iterdir()
+            if path.name.lower().endswith(STORAGE_SUFFIXES) and not path.name.startswith(".")
+        }
+        # A recorder that dies while it compresses leaves both forms of a file.
+        names = {name for name in names if name.rpartition(".")[0] not in names}
+        listed = self._listed_names()
+        if ours := set(map(_family, listed)) & set(map(_family, names)):
+            names = {name for name in names if _family(name) in ours}
+            if missing := set(map(_stem, listed)) - set(map(_stem, names)):
+                self.notes.append(f"part of the bag is missing: {', '.join(sorted(missing))}")
+        elif len(set(map(_family, names))) > 1:
+            raise SoftLocomotionError(
+                f"{self.path} holds files of several bags; name one: {', '.join(sorted(names))}"
+            )
+        return [self.path / name for name in sorted(names, key=_numbers_in)]
+
+    def _listed_names(self) -> list[str]:
+        path = self.path / METADATA_FILE
+        try:
+            paths = read_yaml(path, "bag")["rosbag2_bagfile_information"]["relative_file_paths"]
+            return [Path(name).name for name in paths]
+        except (SoftLocomotionError, KeyError, TypeError):
+            fault = "damaged" if path.exists() else "missing"
+            self.notes.append(f"{METADATA_FILE} is {fault}; the bag has been read without it")
+            return []
+
+    def _too_large(self) -> SoftLocomotionError:
+        return SoftLocomotionError(
+            f"{self.path}: larger than {BAG_SIZE_LIMIT >> 30} GiB, the limit for a bag"
+        )
+
+
+def _locate(path: Path) -> Path:
+    if path.name == METADATA_FILE:
+        path = path.parent
+    path.stat()
+    if path.is_file():
+        return path
+    if is_bag(path):
+        return path
+    inside = sorted(child for child in path.iterdir() if child.is_dir() and is_bag(child))
+    if len(inside) > 1:
+        names = ", ".join(child.name for child in inside)
+        raise SoftLocomotionError(f"{path} holds {len(inside)} bags; name one: {names}")
+    if not inside:
+        raise SoftLocomotionError(f"{path}: not a bag; it holds no .mcap or .db3 file")
+    return inside[0]
+
+
+def _unpack_message(unpacker: zstandard.ZstdDecompressor, data: bytes) -> bytes | None:
+    with contextlib.suppress(zstandard.ZstdError):
+        if zstandard.frame_content_size(data) <= mcap_file.RECORD_SIZE_LIMIT:
+            return unpacker.decompress(data, max_output_size=mcap_file.RECORD_SIZE_LIMIT)
+    return None
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\.zstd?$", "", name)
+
+
+def _family(name: str) -> str:
+    """The files of a split bag differ in a counter at the end, or in one in front and a date."""
+    stem = _stem(name).rpartition(".")[0]
+    return re.sub(r"^\d+_(.+)_\d{4}(_\d\d){2}-\d\d(_\d\d){2}$|_\d+$", r"\1", stem)
+
+
+def _numbers_in(name: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", name)]

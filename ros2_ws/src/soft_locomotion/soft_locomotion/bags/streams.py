@@ -1,0 +1,186 @@
+"""One pass through a bag, which turns every topic of a type that we know into arrays."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rosbags.serde import SerdeError
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.bags import cdr, messages
+from soft_locomotion.bags.setup import POLICY_TOPIC
+from soft_locomotion.bags.storage import Bag
+from soft_locomotion.control import step_record
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.settings import check_format_version
+
+MESSAGE_LIMIT = 30_000_000  # of the types below; our recorder writes 3 million an hour
+_BATCH = 4096
+_KEPT_AS_BYTES = (messages.STRING, messages.DIAGNOSTICS, messages.BYTES)
+_JOINT_NAME = re.compile(r"(?:^|[/_:])([FR][RL]_(?:hip|thigh|calf))(?:_joint)?$")
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One topic's messages, in the order in which they were received. Times are (n,)."""
+
+    name: str
+    type: str
+    received: Array  # ns on the bag's clock
+    sent: Array  # ns on the publisher's clock; the same where the bag does not say
+    stamp: Array  # s, from the header; zero where there is none
+    values: Array  # (n, k) numbers, NaN where a field is empty; or (n,) serialised messages
+    unreadable: int  # how many more there were
+
+    def deserialised(self) -> list[tuple[int, Any]]:
+        """Return the row and the message for each serialised one that is whole."""
+        whole = []
+        for row, data in enumerate(self.values):
+            try:
+                whole.append((row, messages.standard_types().deserialize_cdr(data, self.type)))
+            except (SerdeError, AssertionError, ValueError, IndexError):
+                continue
+        return whole
+
+
+def _vector(name: str, axes: str = "xyz") -> list[str]:
+    return [f"{name}.{axis}" for axis in axes]
+
+
+def _joints(block: cdr.Block) -> Array | None:
+    """Position, velocity and effort in our order. A robot's prefix on the names does no harm."""
+    found = [_JOINT_NAME.search(name) for name in block.texts("name")]
+    names = [f"{match[1]}_joint" if match else None for match in found]
+    if any(names.count(name) != 1 for name in JOINT_NAMES):
+        return None
+    order, empty = list(map(names.index, JOINT_NAMES)), np.full((len(block.rows), 12), np.nan)
+    fields = map(block.numbers, ("position", "velocity", "effort"))
+    return np.hstack([part[:, order] if part.shape[1] == len(names) else empty for part in fields])
+
+
+def _imu(block: cdr.Block) -> Array:
+    parts = []
+    for name in ("orientation", "angular_velocity", "linear_acceleration"):
+        absent = block.numbers(f"{name}_covariance")[:, :1] == -1.0  # as REP-145 has it
+        values = block.numbers(*_vector(name, "wxyz" if name == "orientation" else "xyz"))
+        parts.append(np.where(absent, np.nan, values))
+    return np.hstack(parts)
+
+
+def _step(block: cdr.Block) -> Array | None:
+    records = block.numbers("data")
+    return records if records.shape[1] == step_record.WIDTH else None
+
+
+def _fields(*names: str) -> Callable[[cdr.Block], Array]:
+    return lambda block: block.numbers(*names)
+
+
+_POSE = (*_vector("pose.position"), *_vector("pose.orientation", "wxyz"))
+_NESTED_POSE = [f"pose.{name}" for name in _POSE]
+_EXTRACTORS: dict[str, Callable[[cdr.Block], Array | None]] = {
+    messages.JOINT_STATE: _joints,
+    messages.IMU: _imu,
+    messages.ODOMETRY: _fields(
+        *_NESTED_POSE, *_vector("twist.twist.linear"), *_vector("twist.twist.angular")
+    ),
+    messages.POSE: _fields(*_POSE),
+    messages.POSE_WITH_COVARIANCE: _fields(*_NESTED_POSE),
+    messages.TRANSFORM: _fields(
+        *_vector("transform.translation"), *_vector("transform.rotation", "wxyz")
+    ),
+    messages.TWIST: _fields("linear.x", "linear.y", "angular.z"),
+    messages.TWIST_STAMPED: _fields("twist.linear.x", "twist.linear.y", "twist.angular.z"),
+    messages.BATTERY: _fields("voltage", "current", "percentage"),
+    messages.CLOCK: _fields("clock.sec", "clock.nanosec"),
+    messages.NUMBERS: _step,
+}
+
+
+class _Collector:
+    """Decodes a topic in batches, so that its bytes never pile up."""
+
+    def __init__(self, name: str, kind: str) -> None:
+        self._name, self._kind = name, kind
+        self.queue: list[messages.Message] = []
+        self._parts: list[tuple[Array, Array, Array, Array]] = []
+        self._unreadable = 0
+
+    def decode_queue(self) -> None:
+        _, *clocks, data = zip(*self.queue, strict=True)
+        received, sent = (np.array(times, np.uint64).astype(np.int64) for times in clocks)
+        self.queue.clear()
+        if self._kind in _KEPT_AS_BYTES:
+            self._parts.append((received, sent, np.zeros(len(data)), np.array(data, object)))
+            return
+        self._unreadable += len(data)
+        for block in cdr.decode(self._kind, data):
+            self._unreadable -= len(block.rows)
+            if self._kind == messages.NUMBERS:
+                self._check_version(block)
+            if (values := _EXTRACTORS[self._kind](block)) is not None:
+                rows = block.rows
+                self._parts.append((received[rows], sent[rows], _stamps(block), values))
+
+    def finish(self) -> Stream | None:
+        if self.queue:
+            self.decode_queue()
+        if not self._parts:
+            return None
+        columns = [np.concatenate(column) for column in zip(*self._parts, strict=True)]
+        self._parts.clear()
+        order = np.argsort(columns[0], kind="stable")
+        received, sent, stamp, values = (column[order] for column in columns)
+        return Stream(self._name, self._kind, received, sent, stamp, values, self._unreadable)
+
+    def _check_version(self, block: cdr.Block) -> None:
+        first = block.numbers("data")[0, :1]
+        if self._name.endswith("controller/step") and len(first) and 1 <= first[0] < 1e6:
+            check_format_version(int(first[0]), step_record.FORMAT_VERSION, self._name)
+
+
+def _stamps(block: cdr.Block) -> Array:
+    if not block.has("header.stamp.sec"):
+        return np.zeros(len(block.rows))
+    seconds, nanoseconds = block.numbers("header.stamp.sec", "header.stamp.nanosec").T
+    stamps: Array = seconds + nanoseconds / 1e9
+    return stamps
+
+
+def read_streams(bag: Bag, for_replay: bool) -> list[Stream]:
+    """Return the topics that hold something of use; the steps and the policy only `for_replay`."""
+    collectors: dict[tuple[str, str], _Collector] = {}
+    known: dict[messages.Topic, _Collector | None] = {}
+    decoded = 0
+    for message in bag.messages():
+        try:
+            collector = known[message[0]]
+        except KeyError:
+            topic, collector = message[0], None
+            if _is_wanted(topic, for_replay):
+                key = ("/" + topic.name.lstrip("/"), topic.type)
+                collector = collectors.setdefault(key, _Collector(*key))
+            known[topic] = collector
+        if collector:
+            collector.queue.append(message)
+            if len(collector.queue) == _BATCH:
+                collector.decode_queue()
+                if (decoded := decoded + _BATCH) > MESSAGE_LIMIT:
+                    raise SoftLocomotionError(
+                        f"{bag.path}: more than {MESSAGE_LIMIT:,} messages, the limit for one run; "
+                        "name one of its files instead"
+                    )
+    if not known:
+        raise SoftLocomotionError("; ".join([f"{bag.path} holds no messages", *bag.notes]))
+    return [stream for collector in collectors.values() if (stream := collector.finish())]
+
+
+def _is_wanted(topic: messages.Topic, for_replay: bool) -> bool:
+    if topic.type == messages.BYTES:
+        return for_replay and topic.name.endswith(POLICY_TOPIC)
+    if topic.type == messages.NUMBERS:
+        return for_replay
+    return topic.type in _EXTRACTORS or topic.type in _KEPT_AS_BYTES

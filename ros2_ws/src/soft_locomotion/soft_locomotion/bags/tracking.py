@@ -1,0 +1,127 @@
+"""How well a run followed its commands, and whether the robot fell."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.bags.run import SAME_TIME, Motion, Run, latest
+from soft_locomotion.control.velocity_source import COMMAND_LIFETIME
+from soft_locomotion.evaluation import metrics
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.safety.modes import Mode
+
+_BELLY_DOWN = 0.01  # m of trunk above the lowest sole; a folded robot's feet barely reach past it
+_ONE_FALL = 1.0  # s that the robot has to be up for another fall to count
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """The command and the velocity, each (n, 3) vx, vy, wz, at the velocity's own samples."""
+
+    time: Array
+    command: Array  # NaN where none is known
+    velocity: Array
+    scored: Array  # (n,) whether the robot was walking under a known command
+
+    def error(self) -> Array:
+        """Return the (n,) tracking error; NaN where it is not scored."""
+        return np.where(self.scored, metrics.tracking_error(self.command, self.velocity), np.nan)
+
+
+def best_motion(run: Run) -> Motion | None:
+    """Return the measured motion, or else the estimated one."""
+    return run.truth or run.estimate
+
+
+def is_walking(run: Run, times: Array) -> Array:
+    """Return whether the mode was walking; without modes, whether a command was in force."""
+    if run.modes:
+        walking: Array = run.modes.held(times) == Mode.WALKING.value
+        return walking & (latest(run.modes.time, times) >= 0)
+    commands = commands_at(run, times)
+    return np.ones(len(times), bool) if commands is None else np.isfinite(commands[:, 0])
+
+
+def commands_at(run: Run, times: Array, answered: bool = False) -> Array | None:
+    """Return the (n, 3) commands in force, NaN where none is known; None if the bag has none.
+
+    Args:
+        run: the run.
+        times: (n,) s.
+        answered: whether to leave out a step at the very time, which has had no effect yet.
+    """
+    series = run.command or run.cmd_vel
+    if series is None:
+        return None
+    rows = latest(series.time, times - 2 * SAME_TIME * (answered and series is run.command))
+    fresh = (rows >= 0) & (times - series.time[rows] <= COMMAND_LIFETIME + SAME_TIME)
+    commands = np.where(fresh[:, None], series.values[rows], np.nan)
+    if series is run.cmd_vel and run.setup:
+        limit = np.array(run.setup.contract.command_limit)
+        commands = np.clip(commands, -limit, limit)
+    if series is run.cmd_vel and run.modes:  # the controller then stands still
+        commands[~fresh | (run.modes.held(times) != Mode.WALKING.value)] = 0.0
+    return commands
+
+
+def track(run: Run) -> Tracking | None:
+    """Return the run's velocities beside its commands, or None if it lacks either."""
+    motion = best_motion(run)
+    commands = commands_at(run, motion.time, answered=True) if motion else None
+    if motion is None or commands is None:
+        return None
+    velocity = np.column_stack([motion.linear_velocity[:, :2], motion.angular_velocity[:, 2]])
+    scored = is_walking(run, motion.time) & np.isfinite(commands[:, 0])
+    return Tracking(motion.time, commands, velocity, scored)
+
+
+def attitude(run: Run) -> tuple[Array, Array] | None:
+    """Return times and (n, 4) quaternions from the best source that has them."""
+    for source in (run.imu, run.truth, run.estimate):
+        if source and source.quaternion is not None:
+            return source.time, source.quaternion
+    return None
+
+
+def falls(run: Run) -> Array | None:
+    """Return the times at which the robot fell, or None if the bag has no attitude.
+
+    As in the simulator, a fall is a tilt over `FALL_TILT` or the trunk on the ground. A bag does
+    not know the ground, so tilt is from the vertical and the lowest sole stands for the surface.
+    The trunk counts only where the modes tell a collapse from lying down.
+    """
+    if (found := attitude(run)) is None:
+        return None
+    time, quaternion = found
+    up = rotations.up_in_body(quaternion)
+    fallen = up[:, 2] <= math.cos(metrics.FALL_TILT)
+    if run.modes:
+        names = run.modes.values
+        upright = np.isin(names, [Mode.STANDING.value, Mode.WALKING.value])
+        collapsing = (names == Mode.EMERGENCY_STOP.value) & np.r_[False, upright[:-1]]
+        rows = np.maximum(latest(run.modes.time, time), 0)
+        # A robot that is switched off may be carried about at any angle.
+        fallen &= names[rows] != Mode.PASSIVE.value
+        if run.joints:
+            joints = run.joints.position[np.maximum(latest(run.joints.time, time), 0)]
+            fallen |= (upright | collapsing)[rows] & (_belly_height(joints) < _BELLY_DOWN)
+    times: Array = time[fallen]
+    return times[np.diff(times, prepend=-np.inf) > _ONE_FALL]
+
+
+def _belly_height(joint_position: Array) -> Array:
+    """Return how far the lowest sole reaches below the trunk's underside, m, on any slope."""
+    robot = go1()
+    sole = foot_positions(joint_position)[:, 2::3].min(axis=1) - robot.legs[0][-1].tip_radius
+    height: Array = -sole - 0.5 * robot.trunk_size[2]
+    return height
+
+
+def distance(motion: Motion, counted: Array) -> float:
+    """Return the length, m, of the trunk's path in its own plane over the `counted` samples."""
+    speed = np.linalg.norm(motion.linear_velocity[:, :2], axis=1)
+    return float((0.5 * (speed[1:] + speed[:-1]) * np.diff(motion.time))[counted[1:]].sum())

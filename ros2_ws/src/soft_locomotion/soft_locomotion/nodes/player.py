@@ -1,0 +1,154 @@
+"""The `player` node: gives a bag's samples to a live controller, and compares its answers.
+
+It waits for each answer before the next sample, so a slow machine only slows the replay. It
+offers and calls no service, and its graph has a namespace that no robot listens in.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.bags.reader import read_run
+from soft_locomotion.bags.roles import Choices
+from soft_locomotion.bags.run import SAME_TIME
+from soft_locomotion.bags.steps import controller_steps
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.graph.parameters import PlayerParameters
+from soft_locomotion.nodes import messages
+from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
+from soft_locomotion.nodes.sensors import SensorPublisher
+from soft_locomotion.nodes.separation import HARDWARE_NODE, look_for_hardware
+from soft_locomotion.robot.state import RobotState
+from soft_locomotion.safety.modes import Mode
+
+_REPEAT = 0.2  # s without an answer, after which a sample is sent again
+_PATIENCE = 60.0  # s, in which a controller has to start and answer
+_AHEAD = 1.0  # s
+_CHECK_PERIOD = 0.25  # s between looks for a robot
+_NO_FORCE = np.zeros(3)
+
+
+class Player:
+    """Plays the samples that the recorded controller answered, with its modes and commands."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, node = runtime, runtime.node
+        self._parameters = parameters = runtime.parameters(PlayerParameters)
+        self._run = read_run(parameters.bag, Choices.parse(parameters.choices()), for_replay=True)
+        self._steps = controller_steps(self._run)
+        self._checked = -np.inf
+        look_for_hardware(runtime)
+        self._refuse_beside_robot()
+        self._sensors = SensorPublisher(node)
+        self._modes = node.create_publisher(String, "mode", LATCHED)
+        self._velocity = node.create_publisher(Twist, "cmd_vel", OUTPUT)
+        self._mode: Mode | None = None
+        self._answer: Any = None
+        node.create_subscription(JointState, "joint_targets", self._on_targets, NEWEST_INPUT)
+        node.create_subscription(String, "controller/policy", self._on_policy, LATCHED)
+
+    def run(self) -> None:
+        """Play until the bag or `duration` is over, or until asked to stop."""
+        steps, parameters, differences = self._steps, self._parameters, []
+        time_in = steps.time - steps.time[0]
+        due, played = 0.0, 0
+        self._greet_controller()
+        for row in np.flatnonzero(time_in <= (parameters.duration or np.inf)).tolist():
+            interval = (time_in[row] - time_in[max(row - 1, 0)]) / parameters.rate
+            due = max(due + interval, time.monotonic())
+            while not self._runtime.stop.is_set() and (left := due - time.monotonic()) > 0.0:
+                self._runtime.spin_once(min(left, _REPEAT))
+            command = steps.command[row] if steps.in_charge[row] else None
+            if (target := self._play(steps.state(row), steps.torque[row], command)) is None:
+                break
+            played += 1
+            if command is not None and np.isfinite(steps.target[row, 0]):
+                differences.append(float(np.abs(target - steps.target[row]).max()))
+        self._summarise(played, float(time_in[max(played - 1, 0)]), differences)
+
+    def _greet_controller(self) -> None:
+        """Send samples until one is answered. They lie ahead, so the first real one resets it."""
+        steps, runtime = self._steps, self._runtime
+        stamp, deadline = steps.time[0] + _AHEAD, time.monotonic() + _PATIENCE
+        while not self._has_to_stop(deadline) and self._answer is None:
+            if self._modes.get_subscription_count() and self._velocity.get_subscription_count():
+                stamp += _REPEAT
+                self._sensors.publish(steps.state(0, stamp), steps.torque[0], _NO_FORCE)
+            runtime.spin_once(_REPEAT)
+        # A controller's gait clock starts at its first sample, which the bag may have missed.
+        if steps.began[0] < steps.time[0] - SAME_TIME:
+            self._play(steps.state(0, steps.began[0]), steps.torque[0], None)
+
+    def _play(self, state: RobotState, torque: Array, command: Array | None) -> Array | None:
+        """Return the controller's answer to a sample, or None if asked to stop before it."""
+        stamp = messages.to_stamp(state.time)
+        repeat, deadline = 0.0, time.monotonic() + _PATIENCE
+        while not self._has_to_stop(deadline):
+            if self._answer is not None and self._answer.header.stamp == stamp:
+                return messages.joint_values(self._answer, "position")
+            if time.monotonic() >= repeat:
+                repeat = time.monotonic() + _REPEAT
+                self._publish_command(command)
+                self._sensors.publish(state, torque, _NO_FORCE)
+            self._runtime.spin_once(_REPEAT)
+        return None
+
+    def _has_to_stop(self, deadline: float) -> bool:
+        if time.monotonic() > deadline:
+            raise SoftLocomotionError(f"no controller has answered for {_PATIENCE:g} s")
+        self._refuse_beside_robot()
+        return self._runtime.stop.is_set()
+
+    def _publish_command(self, command: Array | None) -> None:
+        mode = Mode.PASSIVE if command is None else Mode.WALKING
+        if mode is not self._mode:
+            self._mode = mode
+            self._modes.publish(String(data=mode.value))
+        if command is not None:
+            twist = Twist()
+            twist.linear.x, twist.linear.y, twist.angular.z = command.tolist()
+            self._velocity.publish(twist)
+
+    def _on_targets(self, message: Any) -> None:
+        self._answer = message
+
+    def _on_policy(self, message: Any) -> None:
+        if self._run.policy_sha256 not in (None, message.data):
+            self._runtime.warn("the controller runs another policy than the bag was recorded with")
+
+    def _refuse_beside_robot(self) -> None:
+        if time.monotonic() - self._checked < _CHECK_PERIOD:
+            return
+        self._checked, node = time.monotonic(), self._runtime.node
+        own = node.get_namespace()
+        for namespace in (own, own.rpartition("/")[0] or "/"):
+            if (HARDWARE_NODE, namespace) in node.get_node_names_and_namespaces():
+                raise SoftLocomotionError(
+                    f"a robot's {HARDWARE_NODE} node is running in the namespace {namespace}; "
+                    "give the replay another, such as namespace:=bag"
+                )
+
+    def _summarise(self, played: int, seconds: float, differences: list[float]) -> None:
+        worst = max(differences, default=None)
+        verdict = "" if worst is None else f"; the targets differ by at most {worst:.2g} rad"
+        print(f"Played {played} samples, {seconds:.1f} s{verdict}.", flush=True)
+        if self._parameters.summary_file:
+            values = {"steps": played, "duration_s": seconds, "max_difference_rad": worst}
+            Path(self._parameters.summary_file).write_text(json.dumps(values))
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node("player", lambda runtime: Player(runtime).run())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
