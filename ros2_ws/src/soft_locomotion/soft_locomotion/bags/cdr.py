@@ -26,7 +26,8 @@ class _Layout:
         if data[:2] not in (b"\0\0", b"\0\1"):
             raise ValueError("not CDR")
         self._data, self._at, self._order = data, _HEADER, "<" if data[1] else ">"
-        self.numbers: dict[str, tuple[int, np.dtype[Any], int]] = {}  # offset, type, count
+        # Offset, type and count; several of each for a field of the messages in a sequence.
+        self.numbers: dict[str, list[tuple[int, np.dtype[Any], int]]] = defaultdict(list)
         self.texts: dict[str, list[str]] = defaultdict(list)
         self.structure = [0, 1]  # the offsets of all bytes that are no field's number
         self._walk("", (Nodetype.NAME, kind), 1)
@@ -49,7 +50,9 @@ class _Layout:
         else:
             kind = np.dtype("u1" if detail[0] in _ONE_BYTE else detail[0])
             start = self._take(count * kind.itemsize, kind.itemsize if count else 1)
-            self.numbers[name] = (start, kind.newbyteorder("<" if self._data[1] else ">"), count)
+            self.numbers[name].append(
+                (start, kind.newbyteorder("<" if self._data[1] else ">"), count)
+            )
 
     def _length(self) -> int:
         start = self._take(4, 4)
@@ -83,11 +86,11 @@ class Block:
 
     def numbers(self, *names: str) -> Array:
         """Return those fields side by side, (n, their lengths' sum), as doubles."""
-        columns = []
-        for start, kind, count in map(self._layout.numbers.__getitem__, names):
-            columns.append(
-                self._content[:, start : start + count * kind.itemsize].copy().view(kind)
-            )
+        columns = [
+            self._content[:, start : start + count * kind.itemsize].copy().view(kind)
+            for name in names
+            for start, kind, count in self._layout.numbers.get(name, [(0, np.dtype(float), 0)])
+        ]
         with np.errstate(invalid="ignore"):  # a signalling NaN
             return np.concatenate(columns, axis=1, dtype=float)
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from rosbags.typesys import Stores, get_typestore
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
+WRENCHES = "sensor_msgs/msg/MultiDOFJointState"
 IMU = "sensor_msgs/msg/Imu"
 BATTERY = "sensor_msgs/msg/BatteryState"
 ODOMETRY = "nav_msgs/msg/Odometry"

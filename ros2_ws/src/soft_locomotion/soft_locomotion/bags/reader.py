@@ -56,7 +56,7 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     tables = {
         role: table
         for role, stream in cast.items()
-        if role in (*_SENSORS, "command", "cmd_vel", "battery")
+        if role in (*_SENSORS, "command", "cmd_vel", "battery", "foot_forces")
         and (table := _Table.make(stream, clock, run))
     }
     _fill(run, tables)
@@ -124,6 +124,8 @@ def _fill(run: Run, tables: dict[str, _Table]) -> None:
                 run.command = table.series()
             case "cmd_vel":
                 run.cmd_vel = table.series()
+            case "foot_forces" if (forces := table.columns(0, 12)) is not None:
+                run.foot_forces = Series(table.time, forces.reshape(-1, 4, 3))
             case "battery":
                 run.battery = Series(table.time, table.stream.values[table.rows])
 

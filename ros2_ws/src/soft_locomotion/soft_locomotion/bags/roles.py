@@ -30,6 +30,8 @@ ROLES = {
     "command": _Role("controller/command", (messages.TWIST_STAMPED,)),
     "cmd_vel": _Role("cmd_vel", (messages.TWIST, messages.TWIST_STAMPED), True, unless="command"),
     "mode": _Role("mode", (messages.STRING,), True),
+    "foot_forces": _Role("ground_truth/foot_forces", (messages.WRENCHES,)),
+    "scene": _Role("ground_truth/scene", (messages.STRING,)),
     "battery": _Role("battery_state", (messages.BATTERY,)),
     "diagnostics": _Role("diagnostics", (messages.DIAGNOSTICS,)),
     "step": _Role("controller/step", (messages.NUMBERS,)),

@@ -84,6 +84,8 @@ class Run:
     cmd_vel: Series | None = None  # (n, 3) as the operator sent it
     modes: Series | None = None  # (n,) names, at each change
     battery: Series | None = None  # (n, 3) V; A, negative on discharge; charge from 0 to 1
+    foot_forces: Series | None = None  # (n, 4, 3) N in the world, from the simulator
+    scenes: Series | None = None  # (n,) the simulator's ground and slope as JSON, at each change
     events: list[Event] = field(default_factory=list)
     figures: dict[str, str] = field(default_factory=dict)  # the last in the diagnostics
     setup: Setup | None = None

@@ -29,6 +29,8 @@ def read_status(run: Run, cast: Mapping[str, Stream], clock: Clock, namespace: s
             run.policy_sha256 = run.setup.policy_sha256
     if run.setup and (message := _last(cast.get("policy_file"))):
         run.policy_content = message.data.tobytes()
+    if "scene" in cast:
+        run.scenes = _read_texts(run, cast["scene"], clock)
     stamped = []
     if "diagnostics" in cast:
         stamped = _read_diagnostics(run, cast["diagnostics"], clock, namespace)
@@ -41,6 +43,12 @@ def read_status(run: Run, cast: Mapping[str, Stream], clock: Clock, namespace: s
 def _last(stream: Stream | None) -> Any:
     whole = stream.deserialised() if stream else []
     return whole[-1][1] if whole else None
+
+
+def _read_texts(run: Run, stream: Stream, clock: Clock) -> Series | None:
+    times = np.maximum(clock.held_since(stream) - run.start, 0.0)
+    texts = {row: text.data for row, text in stream.deserialised() if not np.isnan(times[row])}
+    return Series(times[list(texts)], np.array(list(texts.values()), object)) if texts else None
 
 
 def _changes(modes: list[tuple[float, str]]) -> list[tuple[float, str]]:

@@ -14,7 +14,7 @@ from soft_locomotion.bags.setup import POLICY_TOPIC
 from soft_locomotion.bags.storage import Bag
 from soft_locomotion.control import step_record
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES
 from soft_locomotion.settings import check_format_version
 
 MESSAGE_LIMIT = 30_000_000  # of the types below; our recorder writes 3 million an hour
@@ -70,6 +70,14 @@ def _imu(block: cdr.Block) -> Array:
     return np.hstack(parts)
 
 
+def _foot_forces(block: cdr.Block) -> Array | None:
+    names, forces = block.texts("joint_names"), block.numbers(*_vector("wrench.force"))
+    feet = [f"{leg}_foot" for leg in LEG_NAMES]
+    if forces.shape[1] != 3 * len(names) or not set(feet) <= set(names):
+        return None
+    return forces[:, [axis * len(names) + names.index(foot) for foot in feet for axis in range(3)]]
+
+
 def _step(block: cdr.Block) -> Array | None:
     records = block.numbers("data")
     return records if records.shape[1] == step_record.WIDTH else None
@@ -84,6 +92,7 @@ _NESTED_POSE = [f"pose.{name}" for name in _POSE]
 _EXTRACTORS: dict[str, Callable[[cdr.Block], Array | None]] = {
     messages.JOINT_STATE: _joints,
     messages.IMU: _imu,
+    messages.WRENCHES: _foot_forces,
     messages.ODOMETRY: _fields(
         *_NESTED_POSE, *_vector("twist.twist.linear"), *_vector("twist.twist.angular")
     ),

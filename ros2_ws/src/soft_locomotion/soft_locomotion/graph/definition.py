@@ -25,7 +25,6 @@ from soft_locomotion.graph.parameters import (
     SimArguments,
     SimBridgeParameters,
 )
-from soft_locomotion.ground.files import load_ground
 from soft_locomotion.settings import Settings, parse_settings
 from soft_locomotion.sim.backends import check_backend
 
@@ -51,7 +50,7 @@ def sim_graph(values: Mapping[str, str]) -> Graph:
     Policy(arguments.policy)
     graph = _graph(arguments, sim_bridge=SimBridgeParameters, controller=ControllerParameters)
     graph.nodes["controller"]["simulated"] = True
-    _add_recorder(graph, arguments, "sim", ground=load_ground(arguments.ground).model_dump())
+    _add_recorder(graph, arguments, "sim")
     return graph
 
 
@@ -100,7 +99,7 @@ def _graph(arguments: GraphArguments, **nodes: type[Settings]) -> Graph:
     )
 
 
-def _add_recorder(graph: Graph, arguments: GraphArguments, name: str, **more: object) -> None:
+def _add_recorder(graph: Graph, arguments: GraphArguments, name: str) -> None:
     """A folder that was asked for is checked now. If the default fails, only the recorder does."""
     choice = arguments.record.lower()
     if choice in ("false", "no", "off", "0", ""):
@@ -110,7 +109,7 @@ def _add_recorder(graph: Graph, arguments: GraphArguments, name: str, **more: ob
     graph.nodes["recorder"] = {
         **arguments.model_dump(include=set(RecorderParameters.model_fields)),
         "folder": str(folder),
-        "setup": json.dumps({"graph": name, "arguments": arguments.model_dump(), **more}),
+        "setup": json.dumps({"graph": name, "arguments": arguments.model_dump()}),
     }
 
 

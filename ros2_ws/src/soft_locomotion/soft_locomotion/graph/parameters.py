@@ -90,6 +90,7 @@ class RecorderParameters(_WithExtraTopics):
     """Of the `recorder` node."""
 
     folder: str = Field(default="", description="for the bag; empty for a dated one here")
+    ground: str = Field(default="", description="the simulation's, which is stored in the bag")
     setup: str = Field(default="{}", description="a JSON object that is stored in the bag")
 
     @field_validator("setup")

@@ -23,6 +23,7 @@ from soft_locomotion.bags.folders import dated, free_folder
 from soft_locomotion.bags.writer import BagWriter, qos_text
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.graph.parameters import RecorderParameters
+from soft_locomotion.ground.files import load_ground
 from soft_locomotion.nodes import diagnostics
 from soft_locomotion.nodes.runtime import Runtime, run_node
 from soft_locomotion.safety.limits import load_safety_limits
@@ -43,12 +44,13 @@ _STREAMS = {
     "controller/step": messages.NUMBERS,
     "odom": messages.ODOMETRY,
     "ground_truth/odom": messages.ODOMETRY,
+    "ground_truth/foot_forces": messages.WRENCHES,
     "battery_state": messages.BATTERY,
     "joy": "sensor_msgs/msg/Joy",
     "/diagnostics": messages.DIAGNOSTICS,
     "/clock": messages.CLOCK,
 }
-_LATCHED_TEXTS = ("mode", "controller/policy", "robot_description")
+_LATCHED_TEXTS = ("mode", "controller/policy", "robot_description", "ground_truth/scene")
 
 
 class Recorder:
@@ -85,9 +87,13 @@ class Recorder:
             self._give_up(f"the recording to {folder} has stopped: {fault}")
 
     def _preamble(self) -> list[tuple[messages.Topic, bytes]]:
-        policy = Policy(self._parameters.policy)
-        limits = {"safety_limits": load_safety_limits().model_dump()}
-        description = setup.setup_message(policy, json.loads(self._parameters.setup) | limits)
+        parameters = self._parameters
+        policy, configuration = Policy(parameters.policy), json.loads(parameters.setup)
+        configuration["safety_limits"] = load_safety_limits().model_dump()
+        if parameters.ground:
+            ground = load_ground(parameters.ground)
+            configuration["ground"] = ground.model_dump(mode="json", exclude_none=True)
+        description = setup.setup_message(policy, configuration)
         return [
             (self._topic(setup.SETUP_TOPIC, messages.STRING, True), description),
             (self._topic(setup.POLICY_TOPIC, messages.BYTES, True), setup.policy_message(policy)),
