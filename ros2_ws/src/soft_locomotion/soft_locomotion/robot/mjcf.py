@@ -1,54 +1,101 @@
-"""The robot as a MuJoCo model in which only the feet collide, with a rigid plane."""
+"""The robot as a MuJoCo model."""
 
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, Part, go1
+from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, Link, Part, go1
+
+SHIN_RADIUS = 0.008  # m, half the side of the calf's box in Unitree's URDF
 
 
 def feet_only_mjcf(time_step: float, friction: float = 0.7) -> str:
-    """Return MJCF with one torque motor a joint. MuJoCo merges the parts of a link by itself."""
+    """Return MJCF with one torque motor a joint, in which only the feet collide, with a plane."""
+    robot = go1()
+    model, bodies = _skeleton(time_step)
+    for joint in model.iter("joint"):
+        joint.set("damping", repr(robot.joint_damping))
+        joint.set("frictionloss", repr(robot.joint_friction))
+    surface = {"friction": repr(friction), "contype": "0", "conaffinity": "1"}
+    SubElement(bodies["world"], "geom", surface, name="ground", type="plane", size="0 0 1")
+    for *_, calf in robot.legs:
+        _add_foot(bodies[calf.name], calf, {**surface, "contype": "1", "conaffinity": "0"})
+    motors = SubElement(model, "actuator")
+    for name, limit in zip(JOINT_NAMES, robot.max_torque, strict=True):
+        SubElement(motors, "motor", joint=name, forcerange=numbers([-limit, limit]))
+    return tostring(model, encoding="unicode")
+
+
+def full_mjcf(time_step: float) -> str:
+    """Return MJCF with a shape on every link, one body a link, and neither motors nor ground.
+
+    Each leg collides with the trunk and the other legs. Sites mark the spheres and corners that
+    are the first to meet a plane; those of the feet are named as the feet are.
+    """
+    robot = go1()
+    model, bodies = _skeleton(time_step, fusestatic="true")
+    trunk_bit = 1 << len(robot.legs)
+    every_bit = 2 * trunk_bit - 1
+    box = {"type": "box", "size": numbers(0.5 * robot.trunk_size)}
+    SubElement(bodies["trunk"], "geom", box, contype=str(trunk_bit), conaffinity="0")
+    for corner in robot.trunk_corners:
+        SubElement(bodies["trunk"], "site", pos=numbers(corner), size="1e-9")
+    for index, (hip, thigh, calf) in enumerate(robot.legs):
+        others = {"contype": str(1 << index), "conaffinity": str(every_bit ^ (1 << index))}
+        SubElement(bodies[hip.name], "geom", {**others, **_tip(hip)})
+        for link, radius in ((thigh, thigh.tip_radius), (calf, SHIN_RADIUS)):
+            rod = {"type": "capsule", "fromto": numbers([0, 0, 0, *link.tip]), "size": repr(radius)}
+            SubElement(bodies[link.name], "geom", {**others, **rod})
+        foot = _add_foot(bodies[calf.name], calf, others)
+        for link in (hip, thigh):
+            SubElement(bodies[link.name], "site", _tip(link))
+        SubElement(bodies[calf.name], "site", _tip(calf), name=foot)
+    return tostring(model, encoding="unicode")
+
+
+def numbers(values: Iterable[float]) -> str:
+    """Return the values as an attribute of MJCF spells them, without loss."""
+    return " ".join(repr(float(value)) for value in values)
+
+
+def _skeleton(time_step: float, **compiler: str) -> tuple[Element, dict[str, Element]]:
+    """Return the masses and joints, and each body by name. MuJoCo merges the parts of a link."""
     robot = go1()
     model = Element("mujoco", model="go1")
-    SubElement(model, "compiler", angle="radian")
+    SubElement(model, "compiler", compiler, angle="radian")
     SubElement(model, "option", timestep=repr(time_step), gravity=f"0 0 {-GRAVITY}")
     world = SubElement(model, "worldbody")
-    surface = {"friction": repr(friction), "contype": "0", "conaffinity": "1"}
-    SubElement(world, "geom", surface, name="ground", type="plane", size="0 0 1")
     trunk = SubElement(world, "body", name="trunk")
     SubElement(trunk, "freejoint")
     _add_parts(trunk, robot.trunk_parts)
+    bodies = {"world": world, "trunk": trunk}
     for leg in robot.legs:
         body = trunk
         for link in leg:
             joint = JOINT_NAMES.index(f"{link.name}_joint")
-            body = SubElement(body, "body", name=link.name, pos=_text(link.origin))
+            body = SubElement(body, "body", name=link.name, pos=numbers(link.origin))
             SubElement(
                 body,
                 "joint",
                 name=JOINT_NAMES[joint],
-                axis=_text(np.eye(3)[link.axis]),
-                range=_text([robot.lower_stop[joint], robot.upper_stop[joint]]),
-                armature=_text([robot.rotor_inertia[joint]]),
-                damping=repr(robot.joint_damping),
-                frictionloss=repr(robot.joint_friction),
+                axis=numbers(np.eye(3)[link.axis]),
+                range=numbers([robot.lower_stop[joint], robot.upper_stop[joint]]),
+                armature=numbers([robot.rotor_inertia[joint]]),
             )
             _add_parts(body, link.parts)
-        calf = leg[-1]
-        SubElement(
-            body,
-            "geom",
-            {**surface, "contype": "1", "conaffinity": "0"},
-            name=calf.name.replace("calf", "foot"),
-            pos=_text(calf.tip),
-            size=repr(calf.tip_radius),
-        )
-    motors = SubElement(model, "actuator")
-    for name, limit in zip(JOINT_NAMES, robot.max_torque, strict=True):
-        SubElement(motors, "motor", joint=name, forcerange=_text([-limit, limit]))
-    return tostring(model, encoding="unicode")
+            bodies[link.name] = body
+    return model, bodies
+
+
+def _tip(link: Link) -> dict[str, str]:
+    return {"pos": numbers(link.tip), "size": repr(link.tip_radius)}
+
+
+def _add_foot(body: Element, calf: Link, surface: dict[str, str]) -> str:
+    name = calf.name.replace("calf", "foot")
+    SubElement(body, "geom", {**surface, **_tip(calf)}, name=name)
+    return name
 
 
 def _add_parts(body: Element, parts: tuple[Part, ...]) -> None:
@@ -57,10 +104,6 @@ def _add_parts(body: Element, parts: tuple[Part, ...]) -> None:
             body if index == 0 else SubElement(body, "body"),
             "inertial",
             mass=repr(part.mass),
-            pos=_text(part.centre),
-            fullinertia=_text(part.inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]),
+            pos=numbers(part.centre),
+            fullinertia=numbers(part.inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]),
         )
-
-
-def _text(values: Iterable[float]) -> str:
-    return " ".join(repr(float(value)) for value in values)

@@ -3,20 +3,72 @@
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.extras import needs_extra
 from soft_locomotion.sim.interface import Simulator
+from soft_locomotion.sim.raisim.install import load_raisimpy
 
-BACKENDS = ("native",)
+BACKENDS = ("native", "mujoco", "raisim")
+
+
+def default_backend() -> str:
+    """Return the sim launch's backend: RaiSim where raisimpy and its key are found, else native."""
+    try:
+        load_raisimpy()
+    except SoftLocomotionError:
+        return "native"
+    return "raisim"
 
 
 def check_backend(name: str) -> None:
-    """Refuse a name that no simulator has."""
+    """Refuse a name that no simulator has, or MuJoCo or RaiSim where it is not installed."""
     if name not in BACKENDS:
         raise SoftLocomotionError(f"unknown backend '{name}'; {suggest(name, BACKENDS)}")
+    if name == "raisim":
+        load_raisimpy()
+    elif name == "mujoco":
+        with needs_extra("mujoco"):
+            import mujoco.batch  # noqa: F401
 
 
-def make_simulator(backend: str, count: int, period: float) -> Simulator:
-    """Return `count` robots whose whole bodies touch the ground, stepped by `period` s."""
+def make_simulator(
+    backend: str,
+    count: int,
+    period: float,
+    *,
+    time_step: float | None = None,
+    body_contact: bool = True,
+    threads: int = 1,
+) -> Simulator:
+    """Return `count` robots, stepped by `period` s.
+
+    Args:
+        backend: one of `BACKENDS`.
+        count: robots.
+        period: s that one `step` lasts.
+        time_step: s; by default the backend's own. MuJoCo and RaiSim take at most 0.2 ms, and
+            shorten a longer one to that.
+        body_contact: False lets the native engine save time by having only the feet touch.
+        threads: most threads to spread the robots over; RaiSim uses one.
+    """
     check_backend(backend)
-    with needs_extra("sim"):
-        from soft_locomotion.sim.native.simulator import NativeSimulator
+    if backend == "native":
+        with needs_extra("sim"):
+            from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, NativeSimulator
 
-    return NativeSimulator(count, period)
+        step = MAX_TIME_STEP if time_step is None else time_step
+        return NativeSimulator(
+            count, period, time_step=step, body_contact=body_contact, threads=threads
+        )
+
+    from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
+    from soft_locomotion.sim.explicit.simulator import ExplicitSimulator
+
+    def make_engine(step: float) -> Engine:
+        if backend == "raisim":
+            from soft_locomotion.sim.raisim.engine import RaisimEngine
+
+            return RaisimEngine(count, step)
+        from soft_locomotion.robot.mjcf import full_mjcf
+        from soft_locomotion.sim.mujoco_engine import MujocoEngine
+
+        return MujocoEngine(full_mjcf(step), count, threads)
+
+    return ExplicitSimulator(make_engine, period, min(time_step or TIME_STEP, TIME_STEP))

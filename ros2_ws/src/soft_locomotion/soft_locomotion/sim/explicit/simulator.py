@@ -1,0 +1,191 @@
+"""Go1s in another engine, behind the `Simulator` interface."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground.laws import MixedLaw
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import GRAVITY, go1
+from soft_locomotion.robot.limits import clamp_targets, clamp_torque
+from soft_locomotion.robot.state import JointCommand, RobotState
+from soft_locomotion.sim.delay import DelayLine
+from soft_locomotion.sim.explicit.contact import FEET, GroundContact
+from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
+from soft_locomotion.sim.explicit.motors import joint_drag, servo_torque
+from soft_locomotion.sim.explicit.vectors import rotate, unrotate
+from soft_locomotion.sim.interface import Scene, Snapshot, Start, Variation
+
+# 1/kg. A foot, the lightest of the spheres, has at most 5.94 in any pose and direction.
+GO1_MOBILITY = 6.25
+
+_UP = np.array([0.0, 0.0, 1.0])
+
+
+class ExplicitSimulator:
+    """Any number of Go1s, each on its own ground. `place` them before the first `step`."""
+
+    def __init__(
+        self, make_engine: Callable[[float], Engine], period: float, time_step: float = TIME_STEP
+    ) -> None:
+        """Make the engine for `time_step`, s, shortened if need be to divide the period evenly."""
+        self.period = period
+        self._steps = math.ceil(period / time_step - 1e-6)
+        self._time_step = period / self._steps
+        self._engine = make_engine(self._time_step)
+        self.count = count = len(self._engine.position)
+        self._ground = GroundContact(self._engine, self._time_step)
+        self._delay = DelayLine(count, 3 * 12, period)
+        self._periods_done = 0
+        self._placed = np.zeros(count, bool)
+        self._variation = Variation(
+            **{
+                name: np.broadcast_to(value, (count, *np.shape(value))).copy()
+                for name, value in vars(Variation()).items()
+            }
+        )
+        self._to_world = np.tile([1.0, 0.0, 0.0, 0.0], (count, 1))
+        self._joint_torque = np.zeros((count, 12))
+        self._specific_force = np.zeros((count, 3))
+        self._floor_forces = np.zeros((count, FEET, 3))
+
+    def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
+        """See `Simulator.place`."""
+        robots = np.arange(self.count) if robots is None else np.asarray(robots)
+        if not len(robots):
+            return
+        position, velocity = np.empty((len(robots), 19)), np.empty((len(robots), 18))
+        position[:, :3] = start.trunk_position(scene.terrain, len(robots))
+        position[:, 3:7], position[:, 7:] = start.quaternion, start.joint_position
+        position[:, 3:7] /= np.linalg.norm(position[:, 3:7], axis=1, keepdims=True)
+        velocity[:, :3], velocity[:, 3:6] = start.linear_velocity, start.angular_velocity
+        velocity[:, 6:] = start.joint_velocity
+        self._set_scene(scene, robots)
+        order = np.argsort(robots)
+        self._engine.set_state(robots[order], position[order], velocity[order])
+        self._ground.forget(robots)
+        self._joint_torque[robots] = self._specific_force[robots] = self._floor_forces[robots] = 0.0
+
+    def change(self, scene: Scene) -> None:
+        """See `Simulator.change`."""
+        self._set_scene(scene, np.arange(self.count))
+
+    def step(self, command: JointCommand) -> None:
+        """See `Simulator.step`. A delay is rounded to the time step."""
+        fields = np.empty((self.count, 3, 12))
+        fields[:, 0] = clamp_targets(command.position)
+        fields[:, 1], fields[:, 2] = command.kp, command.kd
+        if not np.isfinite(fields).all():
+            raise SoftLocomotionError("the joint command is not finite")
+        acting, later = map(self._as_felt, self._delay.advance(fields.reshape(self.count, -1)))
+        switch = np.rint(self._delay.switch_time / self._time_step).astype(int)
+        switching = {step: np.flatnonzero(switch == step) for step in np.unique(switch).tolist()}
+        engine, variation = self._engine, self._variation
+        drag_scales = (
+            variation.joint_friction_scale[:, None],
+            variation.joint_damping_scale[:, None],
+        )
+        for step in range(self._steps):
+            if step in switching:
+                acting[:, switching[step]] = later[:, switching[step]]
+            if step == self._steps - 1:
+                velocity_before = engine.velocity[:, :3].copy()
+            speed = engine.velocity[:, 6:].copy()
+            torque = clamp_torque(servo_torque(acting, engine.position[:, 7:], speed), speed)
+            self._ground.step(torque - joint_drag(speed, *drag_scales))
+        acceleration = (engine.velocity[:, :3] - velocity_before) / self._time_step
+        self._specific_force = unrotate(engine.position[:, 3:7], acceleration - self._gravity())
+        self._joint_torque, self._floor_forces = torque, engine.floor_forces()
+        self._periods_done += 1
+
+    def push(self, robots: Array, velocity_change: Array) -> None:
+        """See `Simulator.push`."""
+        velocity, pushed = self._engine.velocity.copy(), np.unique(robots)
+        if len(pushed):
+            velocity[robots, :3] += velocity_change
+            self._engine.set_state(pushed, self._engine.position[pushed], velocity[pushed])
+
+    def read(self) -> Snapshot:
+        """See `Simulator.read`."""
+        engine = self._engine
+        position, velocity = engine.position.copy(), engine.velocity.copy()
+        trunk, turn = position[:, :3], position[:, 3:7]
+        soles = engine.centres()[:, :FEET] - engine.radii[:FEET, None] * _UP
+        under_feet, frames = self._ground.surface(soles)
+        corners = trunk[:, None] + rotate(turn[:, None], go1().trunk_corners)
+        slip = np.einsum("ijnf,nfj->nfi", frames[:2], engine.foot_velocities(soles))
+        force = self._ground.foot_forces() + self._floor_forces
+        return Snapshot(
+            state=RobotState(
+                self._periods_done * self.period,
+                rotations.multiply(self._to_world, turn),
+                velocity[:, 3:6],
+                position[:, 7:],
+                velocity[:, 6:],
+            ),
+            joint_torque=self._joint_torque.copy(),
+            specific_force=self._specific_force.copy(),
+            position=rotate(self._to_world, trunk),
+            linear_velocity=unrotate(turn, velocity[:, :3]),
+            ground_normal=rotations.up_in_body(turn),
+            height=trunk[:, 2] - under_feet.mean(axis=1),
+            trunk_clearance=(corners[..., 2] - self._ground.surface(corners)[0]).min(axis=1),
+            foot_clearance=soles[..., 2] - under_feet,
+            foot_load=force[..., 2],
+            foot_slip=np.linalg.norm(slip, axis=-1),
+            foot_force=rotate(self._to_world[:, None], np.einsum("ijnf,nfi->nfj", frames, force)),
+        )
+
+    def _set_scene(self, scene: Scene, robots: Array) -> None:
+        if not self._engine.takes_heights and scene.terrain and scene.terrain.height.any():
+            raise SoftLocomotionError(
+                "this backend takes flat patches but no bumps or steps; choose native or mujoco"
+            )
+        self._delay.restart(robots, scene.delay)
+        for name, values in vars(self._variation).items():
+            values[robots] = getattr(scene.variation, name)
+        self._to_world[robots] = rotations.about_axis(1, -np.arctan(scene.slope))
+        self._placed[robots] = True
+        # The terrain is everybody's, and decides whether the engine's own plane can serve.
+        same_terrain = scene.terrain is self._ground.terrain
+        changed = np.sort(robots) if same_terrain else np.flatnonzero(self._placed)
+        self._ground.assign(robots, scene.law, self._mobility()[robots], scene.terrain)
+        law = self._ground.law_of(changed)
+        rigid = _is_rigid(law) & (scene.terrain is None)
+        self._ground.leave_to_engine(changed, rigid)
+        self._engine.configure(
+            changed,
+            Variation(**{name: values[changed] for name, values in vars(self._variation).items()}),
+            self._gravity()[changed],
+            np.where(rigid, law.soft.mu_k, np.nan),
+        )
+
+    def _mobility(self) -> Array:
+        """A foot's apparent mass is made of the leg's masses and of the rotors'."""
+        legs, rotors = self._variation.leg_mass_scale, self._variation.rotor_inertia_scale
+        mobility: Array = GO1_MOBILITY / np.minimum(legs * np.clip(rotors, 0.25, 1.0), 1.0)
+        return mobility
+
+    def _gravity(self) -> Array:
+        return unrotate(self._to_world, -GRAVITY * _UP)
+
+    def _as_felt(self, commands: Array) -> Array:
+        """Return (count, 36) commands as (3, count, 12), with the gains that the motors have."""
+        felt = commands.reshape(self.count, 3, 12).swapaxes(0, 1).astype(float, order="C")
+        variation = self._variation
+        felt[1] *= (variation.kp_scale * variation.motor_strength)[:, None]
+        felt[2] *= (variation.kd_scale * variation.motor_strength)[:, None]
+        return felt
+
+
+def _is_rigid(law: MixedLaw) -> Array:
+    """Return where the law is the one that stands for rigid ground."""
+    rigid = dataclasses.astuple(SoftLaw.rigid(law.soft.mu_k))
+    same = [np.isclose(*pair) for pair in zip(dataclasses.astuple(law.soft), rigid, strict=True)]
+    found: Array = np.all(same, axis=0) & (law.is_soil < 0.5)
+    return found

@@ -1,0 +1,1 @@
+"""RaiSim as the engine of an explicit simulator. It has only run against a test double."""
