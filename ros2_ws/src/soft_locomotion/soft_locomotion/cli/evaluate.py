@@ -1,6 +1,7 @@
 """Score policies on the standard grid of grounds, or on more, and write a report."""
 
 import argparse
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -77,7 +78,7 @@ def run(arguments: argparse.Namespace) -> Report:
     plan = parts.plan(named or ([] if grounds else ["grid"]), grounds)
     folder = OutputFolder(arguments.out, [report.PAGE, *report.PICTURES, _JSON, _CSV])
 
-    work = runner.batches((c for conditions in plan.values() for c in conditions), episodes)
+    work = runner.batches(itertools.chain(*plan.values()), episodes, backend)
     total = len(policies) * sum(map(runner.size, work))
     shape = "{l_bar}{bar}| {n:.0f}/{total} episodes [{elapsed}<{remaining}]"
     with tqdm(total=total, desc="Evaluating", bar_format=shape, delay=2.0, leave=False) as bar:

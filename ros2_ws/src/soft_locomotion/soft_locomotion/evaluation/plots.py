@@ -39,11 +39,14 @@ def grid(result: Result) -> bytes:
         place.remove()
         x, y = np.meshgrid(np.log10(k_min), np.log10(c_down), indexing="ij")
         if np.isfinite(on_rigid):
-            plane = (x[::4, ::4], y[::4, ::4], np.full((2, 2), on_rigid))
-            solid.plot_surface(*plane, color=COLOURS[1], alpha=0.3, shade=False, zorder=2)
+            margin = np.array([[-0.12, -0.12], [0.12, 0.12]])
+            plane = (x[::4, ::4] + margin, y[::4, ::4] + margin.T, np.full((2, 2), on_rigid))
+            solid.plot_surface(*plane, color=COLOURS[1], alpha=0.3, shade=False, zorder=1)
             solid.plot([], [], "s", color=COLOURS[1], alpha=0.5, label=f"rigid: {on_rigid:.3f}")
         if known.size:
-            solid.plot_surface(x, y, error, edgecolor="white", linewidth=0.4, zorder=1, **colours)
+            solid.plot_surface(
+                x, y, error, edgecolor="white", lw=0.4, alpha=0.9, zorder=2, **colours
+            )
         rim = ([0, 0, -1, -1, 0], [0, -1, -1, 0, 0])
         paper = f"the paper, rigid: {PAPER_TRACKING_ERROR}"
         solid.plot(x[rim], y[rim], PAPER_TRACKING_ERROR, "--", color=GREY, lw=1, label=paper)

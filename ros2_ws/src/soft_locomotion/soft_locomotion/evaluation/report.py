@@ -20,18 +20,18 @@ _TRACKING: _Columns = {
     "Fall rate, 95%": lambda cell: "{:.1%} to {:.1%}".format(*cell.fall_rate_ci95),
 }
 _GAIT: _Columns = {
-    "Foot lift, cm": lambda cell: round(100 * cell.foot_lift_m, 1),
-    "In the worst episode": lambda cell: round(100 * cell.least_foot_lift_m, 1),
-    "Power, W": lambda cell: round(cell.mean_power_w, 1),
-    "Second difference, rad": lambda cell: round(cell.target_second_difference_rad, 4),
-    "Sinkage, mm": lambda cell: round(1000 * cell.mean_sinkage_m, 1),
+    "Foot lift, cm": lambda cell: _fixed(100 * cell.foot_lift_m, 1),
+    "In the worst episode": lambda cell: _fixed(100 * cell.least_foot_lift_m, 1),
+    "Power, W": lambda cell: _fixed(cell.mean_power_w, 1),
+    "Second difference, rad": lambda cell: _fixed(cell.target_second_difference_rad, 4),
+    "Sinkage, mm": lambda cell: _fixed(1000 * cell.mean_sinkage_m, 1),
 }
 _STAND: _Columns = {
-    "Greatest drift, cm": lambda cell: round(100 * (cell.drift_m or 0.0), 2),
+    "Greatest drift, cm": lambda cell: _fixed(100 * (cell.drift_m or 0.0), 2),
     "Episodes with a step": lambda cell: cell.episodes_with_a_step,
     "Falls": _TRACKING["Falls"],
 }
-_SLOW: _Columns = {"Share followed": lambda cell: cell.followed, **_TRACKING}
+_SLOW: _Columns = {"Share followed": lambda cell: _fixed(cell.followed, 2), **_TRACKING}
 _CROSSING: _Columns = {**_TRACKING, "Crossed": lambda cell: cell.crossed}
 
 _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
@@ -40,7 +40,8 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
     "slope": ("Slope", "Any heading, on k_min 3000 and c_down 100.", _TRACKING),
     "unseen": (
         "Unseen grounds and robots",
-        "Each changes one thing on k_min 3000 and c_down 100.",
+        "Each changes one thing on k_min 3000 and c_down 100. The uneven ground has squares of "
+        "0.25 m; a policy file records whether it trained on patches, but not on how small ones.",
         _TRACKING,
     ),
     "stand": (
@@ -96,7 +97,7 @@ def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str 
                     picture("grid.png", plots.grid(result), caption)
                 if part == "gait":
                     picture("gait.png", plots.gait(result), f"{result.name}: starting to walk.")
-                _table(page, result, conditions, columns)
+                _table(page, result, conditions, columns, result.name if results[1:] else "")
     if first.limits():
         page.section("Sweeps")
         page.paragraph(
@@ -121,7 +122,7 @@ def _summary(page: Page, results: Sequence[Result]) -> None:
     page.section("Summary")
     facts: dict[str, object] = {}
     for condition in first.plan.get("grounds", first.plan.get("grid", [])[:1])[:4]:
-        facts[f"Error on {condition.name}"] = round(first.cells[condition].tracking_error, 3)
+        facts[f"Error on {condition.name}"] = _fixed(first.cells[condition].tracking_error, 3)
     if soft := [first.cells[condition] for condition in first.plan.get("grid", [])[1:]]:
         errors = [cell.tracking_error for cell in soft if not math.isnan(cell.tracking_error)]
         if errors:
@@ -149,14 +150,16 @@ def _summary(page: Page, results: Sequence[Result]) -> None:
         )
 
 
-def _table(page: Page, result: Result, conditions: Sequence[Condition], columns: _Columns) -> None:
+def _table(
+    page: Page, result: Result, conditions: Sequence[Condition], columns: _Columns, caption: str
+) -> None:
     cells = [result.cells[condition] for condition in conditions]
     columns = {k: get for k, get in columns.items() if any(get(c) is not None for c in cells)}
     rows = [
         [c.name, *(get(cell) for get in columns.values()), "; ".join(result.outside(c)) or "no"]
         for c, cell in zip(conditions, cells, strict=True)
     ]
-    page.table(["Condition", *columns, "Outside its training"], rows, result.name)
+    page.table(["Condition", *columns, "Outside its training"], rows, caption)
 
 
 def _differences(page: Page, results: Sequence[Result], conditions: Sequence[Condition]) -> None:
@@ -193,6 +196,10 @@ def _method(page: Page, results: Sequence[Result]) -> None:
         for origin in [r.policy.metadata.provenance]
     ]
     page.table(["Policy", "SHA-256", "Training samples", "Seed", "Commit"], rows)
+
+
+def _fixed(value: float | None, decimals: int) -> str | None:
+    return None if value is None or math.isnan(value) else f"{value:.{decimals}f}"
 
 
 def _falls(cell: Cell) -> object:

@@ -12,7 +12,8 @@ from soft_locomotion.evaluation.episodes import Episodes, Trace, run_batch
 from soft_locomotion.evaluation.protocol import EPISODE, LEAD_IN
 from soft_locomotion.ground.soft_law import SoftLaw
 
-BATCH = 1000  # robots in one simulator, at most
+# The most robots in one simulator. The other backends gain nothing from more, and lose a core.
+_NATIVE_BATCH, _OTHER_BATCH = 1000, 64
 _MAX_THREADS = 4  # more would only wait for the interpreter's lock
 
 
@@ -24,8 +25,9 @@ class Outcome:
     trace: Trace
 
 
-def batches(conditions: Iterable[Condition], episodes: int) -> list[list[Share]]:
+def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> list[list[Share]]:
     """Split large conditions and pack small ones, since much of a step's cost is per simulator."""
+    most = _NATIVE_BATCH if backend == "native" else _OTHER_BATCH
     packed: list[list[Share]] = []
     filling: dict[object, list[Share]] = {}
     for condition in dict.fromkeys(conditions):
@@ -33,9 +35,9 @@ def batches(conditions: Iterable[Condition], episodes: int) -> list[list[Share]]
         # Sensor noise is drawn for a whole batch, so company would change it.
         alone = condition if condition.sensors or condition.finish else None
         kind = (condition.terrain, isinstance(condition.law, SoftLaw), alone)
-        for first in range(0, wanted, BATCH):
-            share = Share(condition, first, min(BATCH, wanted - first))
-            if kind not in filling or size(filling[kind]) + share.count > BATCH:
+        for first in range(0, wanted, most):
+            share = Share(condition, first, min(most, wanted - first))
+            if kind not in filling or size(filling[kind]) + share.count > most:
                 filling[kind] = []
                 packed.append(filling[kind])
             filling[kind].append(share)

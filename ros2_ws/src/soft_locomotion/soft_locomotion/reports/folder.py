@@ -79,8 +79,7 @@ class OutputFolder:
             file = self.path / name
             if os.path.lexists(file) and not self._is_ours(name, ledger):
                 raise SoftLocomotionError(
-                    f"{file} exists and is not as a report left it; move it, or choose another "
-                    "folder with --out"
+                    f"{file} exists and is not as a report left it; move it, or give another --out"
                 )
 
     def _ledger(self) -> dict[str, list[str]]:
