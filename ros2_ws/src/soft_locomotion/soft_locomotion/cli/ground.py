@@ -1,0 +1,171 @@
+"""List and plot grounds, or fit one to your own measurements."""
+
+import argparse
+import shlex
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from soft_locomotion.cli.common import Report, add_json_flag, finite_number
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground.files import Ground, load_ground, parse_ground
+from soft_locomotion.ground.statics import resting_depth
+from soft_locomotion.reports.data import jsonable
+from soft_locomotion.reports.folder import OutputFolder
+from soft_locomotion.reports.text import printable
+from soft_locomotion.resources import preset_names
+from soft_locomotion.robot.description import go1
+from soft_locomotion.units import STANDARD_GRAVITY
+
+if TYPE_CHECKING:
+    from soft_locomotion.control.policy import Policy
+    from soft_locomotion.ground.fit import GroundFit
+
+EXAMPLE = "fit loads.csv --out my_mattress.yaml"
+_MAX_PLOTTED = 24
+_MAX_FRICTION = 5.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the three actions and their flags."""
+    actions = parser.add_subparsers(dest="action", required=True)
+
+    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
+        epilog = f"example:\n  soft-locomotion ground {name} {example}".rstrip()
+        added = actions.add_parser(name, help=summary, description=summary, epilog=epilog)
+        add_json_flag(added, default=argparse.SUPPRESS)
+        return added
+
+    listing = action("list", "Show grounds, and how deep a standing Go1 sinks in each.", "")
+    plot = action("plot", "Draw the force and friction curves of grounds.", "mattress foam")
+    for each in (listing, plot):
+        each.add_argument("grounds", nargs="*", metavar="NAME|FILE", help="default: the presets")
+    plot.add_argument("--out", default="grounds.png", metavar="F", help="default: %(default)s")
+
+    summary = "Fit a ground to a table with columns such as 'load (kg)' and 'sinkage (mm)'."
+    add = action("fit", summary, "loads.csv --drop drop.csv --drop-mass 3").add_argument
+    add("file", type=Path, metavar="FILE", help="a foot-sized ball under three or more loads")
+    add("--out", metavar="F", help="the ground file (default: FILE's name with .yaml, here)")
+    add("--drop", type=Path, metavar="F", help="time and sinkage of a drop, for the damping")
+    add("--drop-mass", type=finite_number, metavar="KG", help="of all that fell")
+    add("--friction", type=finite_number, metavar="MU", help="sliding (default: 0.7, assumed)")
+    add("--policy", metavar="F", help="whose training range to compare (default: the shipped one)")
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    """Run the chosen action."""
+    return {"list": _list, "plot": _plot, "fit": _fit}[arguments.action](arguments)
+
+
+def _standing_load() -> float:
+    """Return the N on each foot of a standing Go1."""
+    return go1().mass * STANDARD_GRAVITY / 4
+
+
+def _load(names: Sequence[str]) -> dict[str, Ground]:
+    return {name: load_ground(name) for name in names or preset_names("grounds")}
+
+
+def _list(arguments: argparse.Namespace) -> Report:
+    grounds, values = _load(arguments.grounds), []
+    width = max(map(len, ["name", *grounds])) + 2
+    lines = [f"{'name':{width}}{'law':7}{'origin':11}{'sinks, mm':>9}  description"]
+    for name, ground in grounds.items():
+        depth = resting_depth(ground.contact_law(), _standing_load())
+        given = ground.model_dump(exclude_none=True, exclude={"height_field"})
+        values.append({"name": name, **given, "standing_sinkage_m": depth})
+        about = textwrap.shorten(ground.description or "", 160, placeholder="...")
+        lines.append(f"{name:{width}}{ground.law:7}{ground.origin:11}{1000 * depth:9.3g}  {about}")
+    return Report(jsonable({"grounds": values}), printable("\n".join(lines)))
+
+
+def _plot(arguments: argparse.Namespace) -> Report:
+    from soft_locomotion.ground.plots import force_curves
+
+    out = _out_file(arguments.out, "grounds.png", [".png"])
+    folder, laws = OutputFolder(out.parent, [out.name]), {}
+    for name, ground in _load(arguments.grounds).items():
+        if arguments.grounds or ground.is_uniform:  # the other presets repeat these curves
+            laws[name] = ground.contact_law()
+            patches = (parse_ground(patch.ground, name).contact_law() for patch in ground.patches)
+            for number, law in enumerate(dict.fromkeys(patches), 1):
+                laws[f"{name}, patch {number}"] = law
+    if len(laws) > _MAX_PLOTTED:
+        raise SoftLocomotionError(f"one plot takes at most {_MAX_PLOTTED} grounds")
+    folder.write({out.name: force_curves(laws, _standing_load())})
+    return Report(jsonable({"plot": out, "grounds": list(laws)}), printable(f"Wrote {out}"))
+
+
+def _fit(arguments: argparse.Namespace) -> Report:
+    from soft_locomotion.control.policy import Policy
+    from soft_locomotion.ground.fit import UNITS, fit_ground
+    from soft_locomotion.ground.measurements import read_drop, read_presses
+    from soft_locomotion.ground.plots import fit_plot
+
+    if arguments.drop_mass is not None and not arguments.drop:
+        raise SoftLocomotionError("--drop-mass needs --drop, the log of that drop")
+    if arguments.friction is not None and not 0.0 < arguments.friction <= _MAX_FRICTION:
+        raise SoftLocomotionError(f"--friction should be above 0 and at most {_MAX_FRICTION:g}")
+    presses, policy = read_presses(arguments.file), Policy(arguments.policy)
+    drop = read_drop(arguments.drop, arguments.drop_mass) if arguments.drop else None
+    out = _out_file(arguments.out or ".", f"{arguments.file.stem}.yaml", [".yaml", ".yml"])
+    plot = out.with_suffix(".png")
+    folder = OutputFolder(out.parent, [out.name, plot.name])
+
+    description = printable(f"Fitted to {len(presses.load)} readings in {arguments.file.name}.")
+    fit = fit_ground(presses, drop, arguments.friction, description, 2.0 * _standing_load())
+    folder.write({out.name: fit.file(), plot.name: fit_plot(fit, presses, drop, _standing_load())})
+
+    depth = resting_depth(fit.ground.contact_law(), _standing_load())
+    training, verdict = _against_training(fit, policy, out)
+    values = {
+        **{name: getattr(fit.ground, name) for name in UNITS},
+        "intervals": fit.intervals,
+        "undetermined": fit.undetermined,
+        "misfit": fit.stiffness.misfit,
+        "standing_sinkage_m": depth,
+        **training,
+        "notes": fit.notes,
+        "ground_file": out,
+        "plot": plot,
+    }
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in fit.undetermined.items():
+        by_reason.setdefault(reason, []).append(name)
+    lines = [
+        f"{description} It misses them by {fit.stiffness.misfit:.1%}.",
+        *(f"  {n:7}{values[n]:>9g} {unit:7}{fit.certainty(n)}" for n, unit in UNITS.items()),
+        f"A standing Go1 sinks {1000 * depth:.3g} mm.",
+        "Undetermined:",
+        *(f"  {', '.join(names)}: {reason}." for reason, names in by_reason.items()),
+        *fit.notes,
+        verdict,
+        f"Wrote {out} and {plot}",
+    ]
+    return Report(jsonable(values), printable("\n".join(lines)))
+
+
+def _against_training(fit: "GroundFit", policy: "Policy", out: Path) -> tuple[dict[str, Any], str]:
+    """Judge by stiffness, damping and friction; the curve's shape is only mentioned."""
+    from soft_locomotion.evaluation.training_range import compare_law
+
+    outside = [c for c in compare_law(policy.metadata, fit.ground.contact_law()) if not c.inside]
+    main = [str(c) for c in outside if c.name in ("k_min", "c_down", "mu_k")]
+    shape = [str(c) for c in outside if str(c) not in main]
+    where = f"the range that {policy.path.stem} was trained on"
+    text = f"It lies OUTSIDE {where}: {'; '.join(main)}." if main else f"It lies inside {where}."
+    if shape:
+        text += f" Training did not have its exact shape: {'; '.join(shape)}."
+    if outside:
+        text += f"\nTry it: soft-locomotion evaluate --ground {shlex.quote(str(out))}"
+    return {"inside_training_range": not main, "outside_training": main + shape}, text
+
+
+def _out_file(given: str, default_name: str, suffixes: Sequence[str]) -> Path:
+    out = Path(given).expanduser()
+    if given.endswith("/") or out.is_dir():
+        return out / default_name
+    if out.suffix.lower() not in suffixes:
+        raise SoftLocomotionError(f"--out should be a folder, or a file that ends in {suffixes[0]}")
+    return out

@@ -1,0 +1,87 @@
+"""Force curves of grounds, and the plot of a fit, each as a PNG file's content."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from soft_locomotion.ground.fit import GroundFit
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.measurements import Drop, Presses
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.statics import resting_depth
+from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
+
+_WIDE_RANGE = 30.0  # of sinkages, beyond which their axis is logarithmic
+_LOOP_SPEED = 0.3  # m/s, about that of a foot in soft ground
+
+
+def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
+    """Force against sinkage at rest and in motion, and friction against slip."""
+    most = 4.0 * standing_load
+    reach = {name: min(resting_depth(law, most), 1.0) for name, law in laws.items()}
+    wide = max(reach.values()) > _WIDE_RANGE * min(reach.values())
+    with drawing(1, 3, width=12.0, height=4.0) as (figure, (rest, loop, friction)):
+        for index, (name, law) in enumerate(laws.items()):
+            dashes = "--" if isinstance(law, SoilLaw) else "-"
+            style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes}
+            depth = reach[name] * np.geomspace(0.01 if wide else 1e-4, 1.0, 300)
+            rest.plot(1000 * depth, law.normal_force(depth, 0.0), label=plain(name[-30:]), **style)
+            there_and_back = np.concatenate([depth, depth[::-1]])
+            velocity = np.repeat([-_LOOP_SPEED, _LOOP_SPEED], len(depth))
+            loop.plot(1000 * there_and_back, law.normal_force(there_and_back, velocity), **style)
+            slip = np.linspace(0.0, 0.4, 400)
+            friction.plot(slip, _friction(law, slip), **style)
+        for panel, title in ((rest, "At rest"), (loop, f"In and out at {_LOOP_SPEED} m/s")):
+            panel.set(title=title, xlabel="sinkage, mm", ylabel="force, N", ylim=(0, 1.5 * most))
+            panel.set_xscale("log" if wide else "linear")
+        _mark_load(rest, standing_load, "a standing Go1")
+        friction.set(title="Friction", xlabel="slip, m/s", ylabel="coefficient", ylim=(0, None))
+        friction.legend(*rest.get_legend_handles_labels(), loc="upper left", bbox_to_anchor=(1, 1))
+    return png(figure)
+
+
+def fit_plot(fit: GroundFit, presses: Presses, drop: Drop | None, standing_load: float) -> bytes:
+    """The readings on the fitted force curve, the stiffness that they imply, and the drop."""
+    law, (depth, band) = fit.ground.contact_law(), (fit.stiffness.depth, fit.stiffness.band)
+    farthest = max(1.15 * depth[-1], resting_depth(law, 2.2 * standing_load))
+    beyond = np.linspace(depth[-1], farthest, 50)
+    panels = 3 if drop else 2
+    with drawing(1, panels, width=1.0 + 4.0 * panels, height=4.0) as (figure, axes):
+        force, stiffness = axes[:2]
+        for panel, per_depth in ((force, 0), (stiffness, 1)):
+            x, over = 1000 * depth[1:], depth[1:] ** per_depth
+            panel.fill_between(x, *band[:, 1:] / over, alpha=0.2, linewidth=0, label="95% band")
+            panel.plot(x, law.normal_force(depth[1:], 0.0) / over, label="fit")
+            guess = law.normal_force(beyond, 0.0) / beyond**per_depth
+            panel.plot(1000 * beyond, guess, ":", color=COLOURS[0], label="not measured")
+            readings = presses.load / presses.sinkage**per_depth
+            panel.plot(1000 * presses.sinkage, readings, "o", ms=4, c=COLOURS[1], label="readings")
+            panel.set(xlabel="sinkage, mm", xlim=(0, None), ylim=(0, None))
+        force.set(title="Force", ylabel="N")
+        force.legend(loc="upper left")
+        _mark_load(force, standing_load, "a standing Go1")
+        _mark_load(force, 2.0 * standing_load, "on two feet")
+        stiffness.set(title="Stiffness", ylabel="load over sinkage, N/m")
+        if drop and fit.damping:
+            shown = drop.time <= fit.damping.time[-1]
+            axes[2].plot(drop.time[shown], 1000 * drop.sinkage[shown], ".", ms=4, c=COLOURS[1])
+            axes[2].plot(fit.damping.time, 1000 * fit.damping.sinkage, color=COLOURS[0])
+            axes[2].axhline(0, color=GREY, linewidth=0.8)
+            axes[2].set(title=f"Drop of {drop.mass:g} kg", xlabel="s", ylabel="sinkage, mm")
+            axes[2].invert_yaxis()
+    return png(figure)
+
+
+def _friction(law: ContactLaw, slip: Any) -> Any:
+    if isinstance(law, SoftLaw):
+        return law.friction_coefficient(slip)
+    return np.full_like(slip, law.friction if isinstance(law, SoilLaw) else math.nan)
+
+
+def _mark_load(axes: Any, load: float, label: str) -> None:
+    axes.axhline(load, color=GREY, linewidth=0.8, linestyle="--")
+    place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "bottom"}
+    axes.text(1.0, load, label, color=GREY, fontsize=8, **place)
