@@ -7,7 +7,6 @@ really sent before it, and a difference is the policy's own at that step, not on
 import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -41,17 +40,15 @@ class Replay:
         return np.where(self.compared[:, None], self.replayed - self.recorded, np.nan)
 
 
-def choose_policy(run: Run, path: str | Path | None) -> Policy:
-    """Return the policy at `path`; else the one in the bag; else the shipped one, if it may be."""
-    if path:
-        return Policy(path)
+def choose_policy(run: Run) -> Policy:
+    """Return the policy in the bag; or else the shipped one, unless the bag names another."""
     if run.policy_content:
         return Policy(f"the policy in {run.name}", run.policy_content)
     shipped = Policy()
     if run.policy_sha256 not in (None, shipped.sha256):
         raise SoftLocomotionError(
             f"{run.name} was recorded with the policy {run.policy_sha256[:12]!r}, which is neither "
-            "in the bag nor the shipped one; name a policy file"
+            "in the bag nor the shipped one; name one with --policy"
         )
     return shipped
 
@@ -112,7 +109,7 @@ def _with_gait_clock(run: Run, steps: Steps, policy: Policy) -> tuple[Steps, lis
 
     own, first = policy, float(steps.time[0])
     if run.policy_content and run.policy_sha256 != policy.sha256:
-        own = choose_policy(run, None)
+        own = choose_policy(run)
     gait = own.metadata.contract.gait
     walks = steps.in_charge & (np.linalg.norm(steps.command, axis=1) > gait.stand_below)
     usable = walks & _is_complete(beginning(-np.inf), own) & np.isfinite(steps.target[:, 0])

@@ -37,6 +37,11 @@ def best_motion(run: Run) -> Motion | None:
     return run.truth or run.estimate
 
 
+def planar_velocity(motion: Motion) -> Array:
+    """Return (n, 3) vx, vy and wz: what a command asks for."""
+    return np.column_stack([motion.linear_velocity[:, :2], motion.angular_velocity[:, 2]])
+
+
 def is_walking(run: Run, times: Array) -> Array:
     """Return whether the mode was walking; without modes, whether a command was in force."""
     if run.modes:
@@ -74,9 +79,14 @@ def track(run: Run) -> Tracking | None:
     commands = commands_at(run, motion.time, answered=True) if motion else None
     if motion is None or commands is None:
         return None
-    velocity = np.column_stack([motion.linear_velocity[:, :2], motion.angular_velocity[:, 2]])
     scored = is_walking(run, motion.time) & np.isfinite(commands[:, 0])
-    return Tracking(motion.time, commands, velocity, scored)
+    return Tracking(motion.time, commands, planar_velocity(motion), scored)
+
+
+def mean_error(run: Run) -> float | None:
+    """Return the run's tracking error, or None if the bag cannot give one."""
+    found = track(run)
+    return float(found.error()[found.scored].mean()) if found and found.scored.any() else None
 
 
 def attitude(run: Run) -> tuple[Array, Array] | None:

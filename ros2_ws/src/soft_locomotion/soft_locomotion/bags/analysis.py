@@ -1,0 +1,243 @@
+"""Everything that a report says about one run, under the keys of its JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.bags import timing, tracking
+from soft_locomotion.bags.delay import estimate_delay
+from soft_locomotion.bags.feet import estimate_feet, truth_is_aligned
+from soft_locomotion.bags.run import Run, interpolated
+from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, go1
+
+FORMAT_VERSION = 1
+_SHORTEST_WAY = 0.5  # m, below which a cost of transport means nothing
+_NO_VELOCITY = "the bag has no ground_truth/odom and no odom; name motion capture with --mocap"
+_NO_WALK = "the robot never walked"
+
+
+class Analysis:
+    """A run's figures, and the series behind them.
+
+    Attributes:
+        values: the JSON object. A figure that the bag cannot give is None, and `left_out` says why.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.tracking = tracking.track(run)
+        self.feet = estimate_feet(run)
+        self.delay = estimate_delay(run, self.feet)
+        self.response = timing.state_to_target(run)
+        self.power: Array | None = None  # (n,) W at each joint sample
+        self._left_out: dict[str, str] = {}
+        self.walking = tracking.is_walking(run, run.joints.time if run.joints else np.zeros(0))
+        notes = list(run.notes)
+        if not truth_is_aligned(run):
+            notes.append(
+                f"{run.topics['mocap']} and the IMU disagree about the vertical; the tracked body "
+                "should have x forward and z up, in a world with z up"
+            )
+        self.values: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "bag": run.name,
+            "duration_s": run.duration,
+            **self._tracking(),
+            **self._safety(),
+            **self._effort(),
+            "gait": self._gait(),
+            "loop": self._loop(),
+            "latency": self._latency(),
+            **self._identity(),
+            "topics": run.topics,
+            "left_out": self._left_out,
+            "notes": notes,
+        }
+
+    def _lack(self, reason: str, *keys: str) -> dict[str, Any]:
+        self._left_out[keys[0]] = reason
+        return dict.fromkeys(keys)
+
+    def _tracking(self) -> dict[str, Any]:
+        run, track = self.run, self.tracking
+        source = "estimator" if run.estimate else None
+        if run.truth:
+            simulated = run.topics["mocap"].endswith("/ground_truth/odom")
+            source = "ground_truth" if simulated else "motion_capture"
+        values = {
+            "velocity_source": source,
+            "velocity_topic": source and run.topics["mocap" if run.truth else "odom"],
+        }
+        keys = ("tracking_error", "mean_absolute_error", "walking_s", "estimator_error_m_s")
+        if track is None or not track.scored.any():
+            no_command = "the bag has no controller/command and no cmd_vel"
+            never = track or (run.modes and "walking" not in run.modes.values)
+            reason = _NO_VELOCITY if source is None else _NO_WALK if never else no_command
+            return self._lack(reason, *keys) | values
+        scored, estimator_error = track.scored, None
+        by_axis = np.abs(track.command - track.velocity)[scored].mean(axis=0)
+        if run.truth and run.estimate:
+            guess = interpolated(run.estimate.time, run.estimate.linear_velocity[:, :2], track.time)
+            misses = np.linalg.norm(guess - track.velocity[:, :2], axis=1)
+            estimator_error = float(misses[scored].mean())
+        figures = (
+            tracking.mean_error(run),
+            dict(zip(("vx", "vy", "wz"), by_axis.tolist(), strict=True)),
+            _seconds(track.time, scored),
+            estimator_error,
+        )
+        return dict(zip(keys, figures, strict=True)) | values
+
+    def _safety(self) -> dict[str, Any]:
+        run = self.run
+        values: dict[str, Any] = {}
+        if (falls := tracking.falls(run)) is None:
+            values |= self._lack("the bag has no orientation", "falls", "fell", "fall_times_s")
+        else:
+            values |= {"falls": len(falls), "fell": len(falls) > 0, "fall_times_s": falls.tolist()}
+        if run.modes is None:
+            return values | self._lack("the bag has no mode", "modes", "guard_trips", "warnings")
+        starts = run.modes.time.tolist()
+        ends = [*starts[1:], max(run.duration, starts[-1])]
+        spans = list(zip(run.modes.values, starts, ends, strict=True))
+        stops = [(event.time, event.message) for event in run.events if event.is_stop]
+        if not stops and (unexplained := [s[1] for s in spans if s[0] == "emergency_stop"]):
+            self._lack("the bag has no diagnostics that give them", "guard_trip_causes")
+            stops = [(time, "cause not recorded") for time in unexplained]
+        return values | {
+            "modes": [{"mode": mode, "start_s": start, "end_s": end} for mode, start, end in spans],
+            "guard_trips": [{"time_s": time, "cause": cause} for time, cause in stops],
+            "warnings": [
+                {"time_s": e.time, "message": e.message} for e in run.events if not e.is_stop
+            ],
+        }
+
+    def _effort(self) -> dict[str, Any]:
+        run, joints, walking = self.run, self.run.joints, self.walking
+        motion, values = tracking.best_motion(run), self._battery()
+        moving = tracking.is_walking(run, motion.time) if motion else np.zeros(0, bool)
+        way = tracking.distance(motion, moving) if motion else None
+        values["distance_m"] = way
+        keys = ("torque", "mean_power_w", "cost_of_transport")
+        if joints is None or joints.torque is None:
+            return values | self._lack("joint_states has no efforts", *keys)
+        counted = joints.torque[walking] if walking.any() else joints.torque
+        rms, peak = np.sqrt(np.square(counted).mean(axis=0)), np.abs(joints.torque).max(axis=0)
+        values["torque"] = {
+            name: {"rms_nm": float(rms[joint]), "peak_nm": float(peak[joint])}
+            for joint, name in enumerate(JOINT_NAMES)
+        }
+        if joints.velocity is None:
+            return values | self._lack("joint_states has no velocities", *keys[1:])
+        self.power = np.abs(joints.torque * joints.velocity).sum(axis=1)
+        if not walking.any():
+            return values | self._lack(_NO_WALK, *keys[1:])
+        values["mean_power_w"] = power = float(self.power[walking].mean())
+        if motion is None or way is None or way < _SHORTEST_WAY:
+            reason = f"the robot walked less than {_SHORTEST_WAY} m" if motion else _NO_VELOCITY
+            return values | self._lack(reason, "cost_of_transport")
+        speed = float(np.linalg.norm(motion.linear_velocity[moving, :2], axis=1).mean())
+        return values | {"cost_of_transport": power / (go1().mass * GRAVITY * speed)}
+
+    def _battery(self) -> dict[str, Any]:
+        if (battery := self.run.battery) is None:
+            return self._lack("the bag has no battery_state", "battery")
+        volts, amperes, charge = np.where(np.abs(battery.values) < 1e9, battery.values, np.nan).T
+        walking = tracking.is_walking(self.run, battery.time)
+        return {
+            "battery": {
+                "first_charge": float(charge[0]),
+                "last_charge": float(charge[-1]),
+                "mean_power_w": _mean(np.abs(volts * amperes)[walking]),
+            }
+        }
+
+    def _gait(self) -> dict[str, Any] | None:
+        feet, walking = self.feet, self.walking
+        if feet is None or not walking.any():
+            needs = "it needs joint velocities and efforts, and the trunk's orientation"
+            self._lack(_NO_WALK if feet else needs, "gait")
+            return None
+        if feet.slip is None:
+            self._lack("it needs a measured velocity, not the estimator's", "slip")
+        legs = {}
+        for leg, name in enumerate(LEG_NAMES):
+            swings = feet.swings(leg, walking)
+            strides = np.diff(swings.lift_off)
+            legs[name] = {
+                "steps": len(swings.lift_off),
+                "duty_factor": float(feet.down[walking, leg].mean()),
+                "stride_s": float(np.median(strides)) if len(strides) else None,
+                "clearance_m": _mean(swings.clearance),
+                "slip_m_s": None if feet.slip is None else _mean(feet.slip[walking, leg]),
+            }
+        overall = {
+            key: _mean(np.array([figures[key] for figures in legs.values()], float))
+            for key in ("duty_factor", "stride_s", "clearance_m", "slip_m_s")
+        }
+        return {**overall, "legs": legs}
+
+    def _loop(self) -> dict[str, Any]:
+        run = self.run
+        topics = {"joint_states": run.joints, "imu": run.imu, "joint_targets": run.targets}
+        loop = {role: found and timing.loop_figures(found.time) for role, found in topics.items()}
+        for role in (role for role, figures in loop.items() if not figures):
+            self._lack(f"the bag has no {role}", f"rate_of_{role}")
+        return loop
+
+    def _latency(self) -> dict[str, Any]:
+        run, delay = self.run, self.delay
+        values: dict[str, Any] = {"state_to_target_ms": None}
+        if self.response is not None:
+            figures = (1000 * np.percentile(self.response, [50, 99, 100])).tolist()
+            values["state_to_target_ms"] = dict(zip(("p50", "p99", "max"), figures, strict=True))
+        elif timing.answered_samples(run):
+            self._lack("the bag's clock stands still while the controller works", "state_to_target")
+        else:
+            self._lack("no targets carry the stamps of their samples", "state_to_target")
+        values["state_to_command_ms"] = _driver_figures(run)
+        trained = run.setup and [1000 * limit for limit in run.setup.trained.delay]
+        values["trained_delay_ms"] = trained
+        keys = ("actuation_delay_ms", "servo_lag_ms", "spread_ms", "total_delay_ms")
+        values |= dict.fromkeys((*keys, "within_trained_range"))
+        if delay.seconds is None or delay.spread is None or delay.servo_lag is None:
+            self._lack(f"the data cannot tell: {delay.doubt}", "actuation_delay")
+            return values
+        values["actuation_delay_ms"] = 1000 * max(delay.seconds - timing.target_age(run), 0.0)
+        values |= {"servo_lag_ms": 1000 * delay.servo_lag, "spread_ms": 1000 * delay.spread}
+        if not timing.answered_samples(run):
+            self._lack("no targets carry the stamps of their samples", "total_delay")
+            return values
+        values["total_delay_ms"] = total = round(1000 * delay.seconds, 6)
+        if trained:
+            values["within_trained_range"] = trained[0] <= total <= trained[1]
+        return values
+
+    def _identity(self) -> dict[str, Any]:
+        run, setup = self.run, self.run.setup
+        if setup is None:
+            self._lack("the bag has no recorder/setup", "configuration")
+            self._lack("the bag does not say what its policy was trained on", "trained_delay")
+        return {
+            "policy_sha256": run.policy_sha256,
+            "policy_file": setup and setup.policy_file,
+            "configuration": setup and setup.configuration,
+        }
+
+
+def _driver_figures(run: Run) -> dict[str, float] | None:
+    try:
+        keys = ("p50", "p99", "max")
+        return {key: float(run.figures[f"state_to_command_{key}_ms"]) for key in keys}
+    except (KeyError, ValueError):
+        return None
+
+
+def _mean(values: Array) -> float | None:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if len(known) else None
+
+
+def _seconds(time: Array, counted: Array) -> float:
+    return float(np.diff(time, prepend=time[0])[counted].sum())

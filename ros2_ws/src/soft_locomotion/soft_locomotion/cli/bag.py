@@ -1,0 +1,162 @@
+"""Judge a run from its bag: report on it, replay it through a policy, or repair it."""
+
+import argparse
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from soft_locomotion.cli.common import Report, add_json_flag
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.reports.data import json_text, jsonable
+from soft_locomotion.reports.folder import OutputFolder
+from soft_locomotion.reports.text import printable
+
+if TYPE_CHECKING:
+    from soft_locomotion.bags.roles import Choices
+
+EXAMPLE = "report runs/mattress runs/foam --out comparison"
+_MOST_BAGS = 16
+_BAG = "a bag's folder, or one of its files"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the actions and their flags."""
+    actions = parser.add_subparsers(dest="action", required=True)
+
+    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
+        epilog = f"example:\n  soft-locomotion bag {name} {example}"
+        added = actions.add_parser(name, help=summary, description=summary, epilog=epilog)
+        add_json_flag(added, default=argparse.SUPPRESS)
+        return added
+
+    summary = "Write a run's metrics and plots as one HTML page and JSON; or compare several."
+    report = action("report", summary, "runs/mattress --mocap /vrpn_mocap/go1/pose --csv")
+    report.add_argument("bags", nargs="+", metavar="BAG", help=_BAG)
+    report.add_argument("--out", metavar="DIR", help="default: ./NAME_report")
+    report.add_argument("--csv", action="store_true", help="also write the time series")
+    _add_topic_flags(report)
+
+    summary = "Feed the recorded sensors through the controller, and compare its targets."
+    replay = action("replay", summary, "runs/mattress --policy runs/new/policy.onnx")
+    replay.add_argument("bag", metavar="BAG", help=_BAG)
+    replay.add_argument("--policy", metavar="F", help="a policy file (default: the recording's)")
+    replay.add_argument("--out", metavar="DIR", help="default: ./NAME_replay")
+    replay.add_argument("--csv", action="store_true", help="also write both sets of targets")
+    _add_topic_flags(replay)
+
+    repair = action("repair", "Copy what is left of a cut bag into a new one.", "runs/mattress")
+    repair.add_argument("bag", metavar="BAG", help=_BAG)
+    repair.add_argument("--out", type=Path, metavar="DIR", help="default: BAG_repaired, beside it")
+
+
+def _add_topic_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--mocap", metavar="TOPIC", help="motion capture of the trunk: a pose or Odometry")
+    add("--namespace", metavar="NS", help="which robot, in a bag with several")
+    add(
+        "--topic",
+        action="append",
+        default=[],
+        metavar="ROLE=TOPIC",
+        help="which topic is joint_states, joint_targets, imu, odom, cmd_vel, mode and so on; "
+        "ROLE=none leaves one out; may be repeated",
+    )
+
+
+def _choices(arguments: argparse.Namespace) -> "Choices":
+    from soft_locomotion.bags.roles import Choices
+
+    mocap = [f"mocap={arguments.mocap}"] if arguments.mocap else []
+    return Choices.parse([*arguments.topic, *mocap], arguments.namespace)
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    """Run the chosen action."""
+    return {"report": _report, "replay": _replay, "repair": _repair}[arguments.action](arguments)
+
+
+def _report(arguments: argparse.Namespace) -> Report:
+    from soft_locomotion.bags.analysis import FORMAT_VERSION, Analysis
+    from soft_locomotion.bags.reader import read_run
+    from soft_locomotion.bags.report import Chapter, report_page
+    from soft_locomotion.bags.series import run_csv
+    from soft_locomotion.bags.storage import Bag
+
+    if len(arguments.bags) > _MOST_BAGS:
+        raise SoftLocomotionError(
+            f"{len(arguments.bags)} bags; one page compares up to {_MOST_BAGS}"
+        )
+    choices, names = _choices(arguments), [Bag(path).name for path in arguments.bags]
+    alone = len(names) == 1
+    tables = [f"series{'' if alone else f'_{row + 1}'}.csv" for row in range(len(names))]
+    out = OutputFolder(
+        arguments.out or f"{names[0] if alone else 'comparison'}_report",
+        ["report.html", "report.json", *tables * arguments.csv],
+    )
+    chapters, files = [], dict[str, str | bytes]()
+    for row, (path, name) in enumerate(zip(arguments.bags, names, strict=True)):
+        analysis = Analysis(read_run(path, choices))
+        chapters.append(
+            Chapter.of(analysis, name if names.count(name) == 1 else f"{name} ({row + 1})")
+        )
+        if arguments.csv:
+            files[tables[row]] = run_csv(analysis)
+        del analysis  # before the next long run is read
+    values = chapters[0].values
+    if not alone:
+        lists = {
+            key: [run.values[key] for run in chapters] for key in ("tracking_error", "duration_s")
+        }
+        values = {
+            "format_version": FORMAT_VERSION,
+            **lists,
+            "bags": [run.values for run in chapters],
+        }
+    out.write({"report.html": report_page(chapters), "report.json": json_text(values), **files})
+    lines = [line for chapter in chapters for line in chapter.sentences()]
+    return _result(values, lines, out.path / "report.html")
+
+
+def _replay(arguments: argparse.Namespace) -> Report:
+    from soft_locomotion.bags.reader import read_run
+    from soft_locomotion.bags.replay import choose_policy, replay
+    from soft_locomotion.bags.replay_report import replay_page, replay_values, verdict
+    from soft_locomotion.bags.series import replay_csv
+    from soft_locomotion.bags.storage import Bag
+    from soft_locomotion.control.policy import Policy
+
+    given = Policy(arguments.policy) if arguments.policy else None
+    out = OutputFolder(
+        arguments.out or f"{Bag(arguments.bag).name}_replay",
+        ["replay.html", "replay.json", *["replay.csv"] * arguments.csv],
+    )
+    recorded = read_run(arguments.bag, _choices(arguments), for_replay=True)
+    policy = given or choose_policy(recorded)
+    result = replay(recorded, policy)
+    values = replay_values(recorded, policy, result)
+    table = {"replay.csv": replay_csv(result)} if arguments.csv else {}
+    out.write(
+        {"replay.html": replay_page(values, result), "replay.json": json_text(values), **table}
+    )
+    lines = [verdict(values), *(f"Note: {note}." for note in values["notes"])]
+    return _result(values, lines, out.path / "replay.html")
+
+
+def _repair(arguments: argparse.Namespace) -> Report:
+    from soft_locomotion.bags.reader import read_run
+    from soft_locomotion.bags.repair import repair
+    from soft_locomotion.bags.tracking import mean_error
+
+    saved = repair(arguments.bag, arguments.out)
+    values = {"messages": saved.messages, "duration_s": saved.duration, "tracking_error": None}
+    with contextlib.suppress(SoftLocomotionError):  # any bag can be mended, not only a Go1's
+        mended = read_run(saved.folder)
+        values |= {"duration_s": mended.duration, "tracking_error": mean_error(mended)}
+    lines = [f"Note: {note}." for note in saved.notes]
+    lines.append(f"Saved {saved.messages} messages, {values['duration_s']:.1f} s.")
+    return _result({**values, "notes": saved.notes}, lines, saved.folder)
+
+
+def _result(values: dict[str, object], lines: list[str], written: Path) -> Report:
+    text = "\n".join([*lines, f"Wrote {written}"])
+    return Report(jsonable({**values, "written": written}), printable(text))
