@@ -19,7 +19,7 @@ control:
   kd: 1.0
   action_scale: 0.25 # rad of target per unit of action
   gait:
-    period: 0.4
+    period: 0.36
     stand_below: 0.03 # norm of the command
   observation:
     - { signal: up }
@@ -42,8 +42,8 @@ commands:
   changes_per_second: 0.4
 
 ground:
-  soft_share: [[50, 0.0], [300, 0.75]] # the rest is rigid, or soil
-  max_slope: [[100, 0.0], [700, 0.51]] # rise over run
+  soft_share: [[30, 0.0], [200, 0.75]] # the rest is rigid, or soil
+  max_slope: [[100, 0.0], [500, 0.51]] # rise over run
   level_share: 0.4
   steepest_share: 0.2 # at max_slope; the rest are drawn from 0 to that
   k_min: [700, 40000] # drawn log-uniformly
@@ -59,7 +59,7 @@ ground:
   softest_share: 0.2 # of soft grounds, from the lowest quarter of k_min's and c_down's ranges
   soil_share: 0.4 # of the grounds that are not soft; their friction is drawn as mu_k is
   young_modulus: [1.0e+5, 1.0e+8] # Pa, drawn log-uniformly
-  terrain_share: [[500, 0.0], [900, 0.2]] # start among patches of other grounds, on the level
+  terrain_share: [[200, 0.0], [500, 0.2]] # start among patches of other grounds, on the level
   terrain_seed: 0
   max_step: 0.08 # the highest of those patches
   max_bump: 0.06 # from trough to crest
@@ -90,7 +90,7 @@ sensors: # half-widths of uniform errors
   joint_velocity_noise: 0.5
   tilt_offset: 0.03
   gyro_bias: 0.03
-  joint_zero_offset: 0.025
+  joint_zero_offset: 0.03
 
 # (linear exp(-s |v error|^2) + yaw exp(-s (wz error)^2) + fine exp(-s_fine |error|))
 #   x exp(-penalty_scale x the weighted sum of the penalties)
@@ -98,16 +98,16 @@ standard_reward:
   linear_tracking: 8.0
   yaw_tracking: 4.0
   tracking_sharpness: 4.0
-  fine_tracking: 16.0
-  fine_tracking_sharpness: 5.0
+  fine_tracking: 26.0
+  fine_tracking_sharpness: 5.5
   penalty_scale: 0.2
   penalties: # sums of squares, but for power and the three while standing
     foot_slip: 0.3
     target_step: 0.5
-    target_second_difference: 0.6
+    target_second_difference: 0.75
     tilt: 5.0
     torque: 0.0005
-    power: 0.003
+    power: 0.004
     target_offset: 0.0
     joint_offset: 0.0
     foot_placement: 6.0
@@ -115,6 +115,7 @@ standard_reward:
     standing_joint_speed: 0.1
     standing_offset: 12.0 # m between the trunk and the plumb line through its feet
     target_jump: 15.0 # of target steps beyond 0.25 rad
+    leg_crossing: 800.0 # of the m by which two feet come closer than 0.08 m
   fall: -100.0
 
 barrier_reward:
@@ -125,7 +126,7 @@ barrier_reward:
   swing_height: 0.085 # of the sole above the undisturbed surface
   bands:
     gait: { bounds: [-0.6, 2.0], delta: 0.1 }
-    foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01 }
+    foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01, weight: 1.5 }
     roll_joint: { bounds: [-0.5235988, 0.5235988], delta: 0.08 }
     hip_joint: { bounds: [-0.7853982, 0.7853982], delta: 0.08 }
     knee_joint: { bounds: [-1.2566371, 0.3926991], delta: 0.08 }
@@ -156,12 +157,12 @@ learner:
   discount: 0.98
   gae_lambda: 0.85
   clip: 0.2
-  barrier_share: 0.35 # of the policy's objective
+  barrier_share: 0.3 # of the policy's objective
   value_weight: 1.0
   estimator_weight: 1.0
   entropy_weight: 0.002
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.002], [1000, 0.001], [2000, 0.00003]]
+  learning_rate: [[0, 0.002], [800, 0.0008], [1600, 0.0002], [2000, 0.00001]]
   target_kl: 0.08 # the rate is lowered to hold this; null follows the schedule alone
   first_deviation: 0.7
   min_deviation: [[0, 0.1]]

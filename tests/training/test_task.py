@@ -3,10 +3,10 @@ import pytest
 
 from soft_locomotion.robot import rotations
 from soft_locomotion.sim.native.simulator import NativeSimulator
+from soft_locomotion.sim.sensor_errors import Sensors
 from soft_training.grounds import Grounds
 from soft_training.randomisation import draw_commands, draw_episodes
 from soft_training.recipe import load_recipe
-from soft_training.sensors import Sensors
 from soft_training.task import Task
 from support import TINY_RECIPE
 

@@ -30,6 +30,7 @@ from soft_locomotion.settings import (
 )
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
+from soft_locomotion.sim.sensor_errors import SensorErrors
 
 FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
 
@@ -151,18 +152,6 @@ class RobotRecipe(Settings):
         return self
 
 
-class SensorRecipe(Settings):
-    """Half-widths of uniform errors: noise is drawn every step, the rest once an episode."""
-
-    tilt_noise: NonNegative
-    gyro_noise: NonNegative
-    joint_position_noise: NonNegative
-    joint_velocity_noise: NonNegative
-    tilt_offset: NonNegative
-    gyro_bias: NonNegative
-    joint_zero_offset: NonNegative
-
-
 class Penalties(Settings):
     """Weights of the terms that shrink the standard reward."""
 
@@ -179,6 +168,7 @@ class Penalties(Settings):
     standing_joint_speed: NonNegative
     standing_offset: NonNegative = 0.0
     target_jump: NonNegative = 0.0
+    leg_crossing: NonNegative = 0.0
 
 
 class StandardRecipe(Settings):
@@ -267,7 +257,7 @@ class Recipe(Settings):
     commands: CommandRecipe
     ground: GroundRecipe
     robot: RobotRecipe
-    sensors: SensorRecipe
+    sensors: SensorErrors
     standard_reward: StandardRecipe
     barrier_reward: BarrierRecipe
     learner: LearnerRecipe

@@ -16,6 +16,8 @@ from soft_training.recipe import Band, BarrierRecipe, StandardRecipe
 _TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
 _SWING_BELOW = -0.6  # a foot whose clock is lower than this has to be in the air
 _JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
+# Feet touch at 0.04 m and can hook, but in the native engine they pass through each other.
+_LEAST_GAP = 0.08  # m
 _JOINT_OFFSET_SCALE = np.tile(np.array([1.0, 0.5, 0.5], np.float32), 4)
 _FOOT_PLACEMENT_SCALE = np.tile(np.array([0.5, 1.0, 0.0], np.float32), 4)
 
@@ -100,7 +102,8 @@ def costs(outcome: Outcome) -> dict[str, Array]:
     snapshot, state = outcome.snapshot, outcome.snapshot.state
     target, previous, before_that = outcome.targets
     down = snapshot.foot_load > CONTACT_LOAD
-    feet = foot_positions(state.joint_position) - foot_positions(outcome.stand_pose)
+    places = foot_positions(state.joint_position)
+    feet = places - foot_positions(outcome.stand_pose)
     # On a slope all four feet have to move downhill together, so that much is free.
     shift = 0.25 * (feet[:, :3] + feet[:, 3:6] + feet[:, 6:9] + feet[:, 9:])
     feet -= np.tile(shift, 4)
@@ -117,8 +120,15 @@ def costs(outcome: Outcome) -> dict[str, Array]:
         "standing_lifted_feet": outcome.standing * (~down).sum(axis=1, dtype=np.float32),
         "standing_joint_speed": outcome.standing * np.sqrt(_squared(state.joint_velocity)),
         "standing_offset": outcome.standing * _offset_from_feet(outcome, shift),
+        "leg_crossing": _squared(np.maximum(_LEAST_GAP - _foot_gaps(places), 0.0)),
         "target_jump": _squared(np.maximum(np.abs(target - previous) - _JUMP, 0.0)),
     }
+
+
+def _foot_gaps(feet: Array) -> Array:
+    """Return (n, 4) m: sideways within the front and the hind pair, then lengthways by side."""
+    x, y = feet.T[0::3], feet.T[1::3]
+    return np.concatenate([y[1::2] - y[0::2], x[:2] - x[2:]]).T
 
 
 def _offset_from_feet(outcome: Outcome, shift: Array) -> Array:

@@ -10,10 +10,10 @@ from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.evaluation.metrics import has_fallen, tracking_error
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.interface import Simulator, Snapshot
+from soft_locomotion.sim.sensor_errors import Sensors
 from soft_training import privileged, randomisation, rewards
 from soft_training.grounds import Grounds
 from soft_training.recipe import Recipe
-from soft_training.sensors import Sensors
 
 # Training simulates only the feet's contact, so a robot this low counts as down on its knees.
 _LOWEST_TRUNK_CLEARANCE = 0.06  # m

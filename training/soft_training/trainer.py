@@ -13,8 +13,6 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import SoftGround
 from soft_locomotion.resources import share_directory
 from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Simulator
-from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_training.export import export_policy
 from soft_training.networks import Agent
 from soft_training.ppo import Learner
@@ -64,7 +62,14 @@ class Trainer:
             progress.parent = parent.metadata.provenance.model_dump(mode="json")
         if progress.parent is not None:
             self.agent.fix_normalisers()
-        simulator = _make_simulator(recipe, progress.backend)
+        simulator = make_simulator(
+            progress.backend,
+            recipe.robots,
+            recipe.control.period,
+            time_step=recipe.time_step,
+            body_contact=False,
+            threads=torch.get_num_threads(),
+        )
         self.task = Task(recipe, simulator, self._random, self.fraction_done * recipe.iterations)
         fast = recipe.learner.bfloat16 and _has_native_bfloat16()
         precision = torch.bfloat16 if fast else torch.float32
@@ -121,18 +126,6 @@ class Trainer:
             parent=None if progress.parent is None else Provenance(**progress.parent),
         )
         return export_policy(self.agent, recipe, trained, provenance, self.task.observation)
-
-
-def _make_simulator(recipe: Recipe, backend: str) -> Simulator:
-    if backend != "native":
-        return make_simulator(backend, recipe.robots, recipe.control.period)
-    return NativeSimulator(
-        recipe.robots,
-        recipe.control.period,
-        time_step=recipe.time_step,
-        body_contact=False,
-        threads=torch.get_num_threads(),
-    )
 
 
 def _trained_ranges(recipe: Recipe, progress: Progress) -> TrainedRanges:
