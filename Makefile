@@ -29,7 +29,7 @@ lint: $(VENV)/.test $(VENV)/.ros
 
 bench: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/python benchmarks/engine.py
-	$(BIN)/python benchmarks/tracking.py
+	$(BIN)/soft-locomotion evaluate --parts goals
 	$(BIN)/python benchmarks/robot_link.py
 
 $(VENV)/.made:
