@@ -102,6 +102,7 @@ def main() -> None:
         with running("go1", "virtual", "--port", "0", "--trace", trace, **pipes) as robot:
             port = next(filter(None, (re.search(r":(\d+)\.", line) for line in robot.stderr)))[1]
             address = ["robot_ip:=127.0.0.1", f"robot_port:={port}", "local_port:=0"]
+            address.append(f"record:={folder}/bag")
             with running("launch", "go1_real", *address, f"link:={arguments.link}") as graph:
                 figures, memory = walk(graph.pid, arguments.seconds)
         times, kp = np.loadtxt(trace, delimiter=",", skiprows=1, usecols=(0, 1)).T

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from soft_locomotion import Controller
+from soft_locomotion.go1 import packets
 from soft_locomotion.go1.address import Address
 from soft_locomotion.go1.driver import Driver
 from soft_locomotion.go1.links import open_link
@@ -286,14 +287,14 @@ def test_gain_scale_scales_the_gains_but_not_the_damping_of_a_stop(policy):
 
 def test_the_foot_force_sensors_play_no_part(policy, monkeypatch):
     clean = Bench(policy).walking()
-    honest = VirtualGo1._state_packet
+    honest = VirtualGo1._state_datagram
 
     def with_offsets(robot):
-        packet = honest(robot)
+        packet = np.frombuffer(honest(robot), packets.LOW_STATE).copy()
         packet["footForce"] += np.array([897, -50, 0, 300], np.int16)
-        return packet
+        return packets.encode(packet)
 
-    monkeypatch.setattr(VirtualGo1, "_state_packet", with_offsets)
+    monkeypatch.setattr(VirtualGo1, "_state_datagram", with_offsets)
     np.testing.assert_array_equal(
         Bench(policy).walking().wire[-1].position, clean.wire[-1].position
     )

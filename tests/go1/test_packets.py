@@ -55,9 +55,7 @@ def test_the_crc_has_the_known_check_values():
 @named("low_state")
 def test_states_decode_as_the_vendors_library_decodes_them(vector):
     expected = vector["decoded"]
-    found = reading.from_packet(
-        packets.decode(bytes.fromhex(vector["hex"]), packets.LOW_STATE), 0.0
-    )
+    found = reading.from_datagram(bytes.fromhex(vector["hex"]), 0.0)
     motors = {
         name: [motor[name] for motor in expected["motorState"][:12]]
         for name in expected["motorState"][0]
@@ -82,9 +80,7 @@ def test_states_decode_as_the_vendors_library_decodes_them(vector):
 def test_the_remotes_buttons_are_in_the_vendors_order():
     vector = next(vector for vector in VECTORS["low_state"] if vector["name"] == "remote")
     assert vector["decoded"]["wirelessRemote"][2:4] == [0b00111010, 0b10111111]
-    found = reading.from_packet(
-        packets.decode(bytes.fromhex(vector["hex"]), packets.LOW_STATE), 0.0
-    )
+    found = reading.from_datagram(bytes.fromhex(vector["hex"]), 0.0)
     assert found.buttons == {"L1", "select", "R2", "L2", "A", "B", "X", "Y", "up", "right", "left"}
 
 
@@ -139,7 +135,7 @@ def test_both_links_read_the_same(wire):
     for vector in VECTORS["low_state"]:
         datagram = bytes.fromhex(vector["hex"])
         robot.send(datagram)
-        expected = reading.from_packet(packets.decode(datagram, packets.LOW_STATE), 0.0)
+        expected = reading.from_datagram(datagram, 0.0)
         assert repr(wait_until(lambda: link.receive(0.0))) == repr([expected])
 
 

@@ -106,7 +106,7 @@ class Controller:
             command = np.zeros(0)
         if command.shape[-1:] != (3,):
             raise SoftLocomotionError("the velocity command should be three numbers: vx, vy, wz")
-        if not np.isfinite(command).all():
+        if not all(map(math.isfinite, command.ravel().tolist())):
             raise SoftLocomotionError(f"the velocity command is not finite: {command.tolist()}")
         clamped: Array = np.minimum(np.maximum(command, -self._command_limit), self._command_limit)
         return clamped
@@ -146,17 +146,16 @@ class Controller:
             self._robots = state.quaternion.shape[:-1]
             self._target = np.broadcast_to(self._target, (count, 12))
         self._time = state.time
-        commands = np.broadcast_to(command, (count, 3))
+        commands = np.empty((count, 3))
+        commands[:] = command
         self._observation = self._builder.observe(batch, self._target, commands)
         action, self._estimate = self._policy.infer(self._observation)
-        if not np.isfinite(action).all():
+        if not math.isfinite(action.sum()):
             raise SoftLocomotionError("the policy's action is not finite")
         return action
 
     def _joint_command(self) -> JointCommand:
         shape = (*self._robots, 12)
-        return JointCommand(
-            self._target.astype(float).reshape(shape),
-            np.full(shape, self._contract.kp),
-            np.full(shape, self._contract.kd),
-        )
+        position, kp, kd = np.empty((3, *shape))
+        position[...], kp[...], kd[...] = self._target, self._contract.kp, self._contract.kd
+        return JointCommand(position, kp, kd)

@@ -76,9 +76,10 @@ class ObservationBuilder:
             for component in range(SIGNAL_WIDTHS[term.signal])
         ]
         self._channels = np.array([channel for channel, _ in rows])
-        self._lags, self._lag_of_row = np.unique([lag for _, lag in rows], return_inverse=True)
+        lags, self._lag_of_row = np.unique([lag for _, lag in rows], return_inverse=True)
+        self._lags: list[float] = lags.tolist()
         self._history = History(sum(SIGNAL_WIDTHS.values()), count, self._lags[-1], period)
-        self._restarted = np.ones(count, bool)
+        self._restarted = [np.arange(count)]
         self._first_phase = np.zeros(count)
         self._first_time = np.zeros(count)
         self.phase = np.zeros(count)
@@ -86,7 +87,7 @@ class ObservationBuilder:
 
     def restart(self, robots: Array, phase: Array) -> None:
         """Have these robots' next sample begin an episode, with the clock at `phase`, rad."""
-        self._restarted[robots] = True
+        self._restarted.append(robots)
         self._first_phase[robots] = phase
 
     def observe(self, state: RobotState, target: Array, command: Array) -> Array:
@@ -97,7 +98,8 @@ class ObservationBuilder:
             target: (count, 12) rad, the joint targets last sent.
             command: (count, 3) vx, vy, wz.
         """
-        self._first_time[self._restarted] = state.time
+        for robots in self._restarted:
+            self._first_time[robots] = state.time
         cycles = (state.time - self._first_time) / self._gait.period
         self.phase = self._first_phase + math.tau * cycles
         self.standing = np.square(command).sum(axis=1) <= self._gait.stand_below**2
@@ -117,7 +119,6 @@ class ObservationBuilder:
         }
         sample = np.concatenate([signals[name] for name in SIGNAL_WIDTHS], dtype=np.float32)
         self._history.append(state.time, sample)
-        if self._restarted.any():
-            self._history.forget(np.flatnonzero(self._restarted))
-            self._restarted[:] = False
+        while self._restarted:
+            self._history.forget(self._restarted.pop())
         return self._history.look_back(self._channels, self._lags, self._lag_of_row).T

@@ -1,11 +1,13 @@
 """The hardware node's handle on the driver's process."""
 
 import itertools
+import math
 import queue
 import select
 import signal
 import subprocess
 import sys
+import time
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Obstacle, Setup, Update
@@ -13,6 +15,7 @@ from soft_locomotion.safety.modes import Reply, Request, Target
 
 _REPLY_TIMEOUT = 0.2  # s
 _EXIT_TIMEOUT = 5.0  # s
+_ALL_CLEAR_PERIOD = 2.0  # s
 
 
 class DriverProcess:
@@ -29,6 +32,7 @@ class DriverProcess:
                 stdout=subprocess.DEVNULL,  # Unitree's library prints
                 start_new_session=True,  # so that Ctrl-Z leaves it running, to damp
             )
+        self._cleared: dict[str, float] = {}
         self._numbers = itertools.count()
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
 
@@ -51,7 +55,12 @@ class DriverProcess:
 
     def set_obstacle(self, source: str, cause: str | None) -> None:
         """See `Supervisor.set_obstacle`."""
-        self._channel.send(Obstacle(source, cause))
+        # An obstacle is told every time, as a message may be dropped. Its absence need not be:
+        # that is repeated only now and then, to save the driver a wake-up before every target.
+        now = time.monotonic()
+        if cause is not None or now - self._cleared.get(source, -math.inf) >= _ALL_CLEAR_PERIOD:
+            self._cleared[source] = now if cause is None else -math.inf
+            self._channel.send(Obstacle(source, cause))
 
     def updates(self, timeout: float) -> list[Update]:
         """Return what the driver has told, oldest first, waiting at most `timeout` s for it.

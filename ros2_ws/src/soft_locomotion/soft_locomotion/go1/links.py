@@ -1,14 +1,15 @@
 """The two links to the robot: Unitree's library, and our own codec."""
 
 import contextlib
+import functools
 import importlib
+import math
 import os
 import socket
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
+from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import packets, reading
 from soft_locomotion.go1.address import Address
@@ -16,6 +17,7 @@ from soft_locomotion.robot.state import JointCommand
 
 _SDK_ACCEPTED, _SDK_BAD_CRC = 0, -3
 _MOST_DATAGRAMS_A_CALL = 64  # a flood must not keep the loop from sending
+_SERVO_FIELDS = packets.Fields(packets.LOW_COMMAND, "motorCmd.q", "motorCmd.Kp", "motorCmd.Kd")
 
 
 class Link(Protocol):
@@ -33,19 +35,29 @@ class Link(Protocol):
 
 def encode_command(command: JointCommand) -> bytes:
     """Return the datagram for a command."""
-    if not np.isfinite(command.position).all():
+    return _encode(*(tuple(part.tolist()) for part in (command.position, command.kp, command.kd)))
+
+
+@functools.lru_cache(maxsize=1)  # the policy's command is sent several times over
+def _encode(position: tuple[float, ...], kp: tuple[float, ...], kd: tuple[float, ...]) -> bytes:
+    if not all(map(math.isfinite, position)):
         raise SoftLocomotionError("the joint command is not finite")
-    packet = _BLANK_COMMAND.copy()
-    motors = packet["motorCmd"][:12]
-    motors["q"], motors["dq"] = command.position, 0.0
-    motors["Kp"], motors["Kd"] = (
-        packets.to_counts("Kp", command.kp),
-        packets.to_counts("Kd", command.kd),
-    )
+    packet, targets = _packet_with_gains(kp, kd)
+    targets[:] = position
     return packets.encode(packet)
 
 
-_BLANK_COMMAND = packets.blank(packets.LOW_COMMAND)
+@functools.lru_cache(maxsize=1)
+def _packet_with_gains(kp: tuple[float, ...], kd: tuple[float, ...]) -> tuple[Array, Array]:
+    """Return a command packet, and a view of its twelve targets."""
+    packet = packets.blank(packets.LOW_COMMAND)
+    motors = packet["motorCmd"][:12]
+    motors["dq"], motors["Kp"], motors["Kd"] = (
+        0.0,
+        packets.to_counts("Kp", kp),
+        packets.to_counts("Kd", kd),
+    )
+    return packet, motors["q"]
 
 
 class UdpLink:
@@ -69,11 +81,9 @@ class UdpLink:
         with contextlib.suppress(OSError):
             for _ in range(_MOST_DATAGRAMS_A_CALL):
                 try:
-                    packet = packets.decode(self.socket.recv(2048), packets.LOW_STATE)
+                    arrivals.append(reading.from_datagram(self.socket.recv(2048), time))
                 except packets.PacketError as error:
                     arrivals.append(error)
-                else:
-                    arrivals.append(reading.from_packet(packet, time))
         return arrivals
 
 
@@ -90,16 +100,18 @@ class SdkLink:
         self.socket = _find_socket(port)
         self._command, self._state = sdk.LowCmd(), sdk.LowState()
         self._udp.InitCmdData(self._command)
+        self._datagram = b""
 
     def send(self, command: JointCommand) -> None:
         """See `Link.send`."""
         # Going through our codec gives the library values that it cannot wrap.
-        wire = np.frombuffer(encode_command(command), packets.LOW_COMMAND)[0]["motorCmd"]
-        values = wire[["q", "Kp", "Kd"]][:12].tolist()
-        for motor, (position, kp, kd) in zip(self._command.motorCmd, values, strict=False):
-            motor.q, motor.dq = position, 0.0
-            motor.Kp = kp / packets.COUNTS_PER_UNIT["Kp"]
-            motor.Kd = kd / packets.COUNTS_PER_UNIT["Kd"]
+        if (datagram := encode_command(command)) != self._datagram:
+            self._datagram, values = datagram, _SERVO_FIELDS.read(datagram)
+            for index, motor in enumerate(self._command.motorCmd[:12]):
+                position, kp, kd = values[index::12]
+                motor.q, motor.dq = position, 0.0
+                motor.Kp = kp / packets.COUNTS_PER_UNIT["Kp"]
+                motor.Kd = kd / packets.COUNTS_PER_UNIT["Kd"]
         self._udp.SetSend(self._command)
         self._udp.Send()
 
@@ -114,7 +126,7 @@ class SdkLink:
             self._udp.GetRecv(self._state)
             return [reading.from_sdk(self._state, time)]
         try:  # the library does not tell a wrong length from a wrong head or CRC
-            packets.decode(waiting, packets.LOW_STATE)
+            packets.verify(waiting, packets.LOW_STATE)
         except packets.PacketError as error:
             return [error]
         return [

@@ -7,6 +7,7 @@ import sys
 import time
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
+from soft_locomotion.go1 import priority
 from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Obstacle, Setup, Update
 from soft_locomotion.go1.driver import SEND_PERIOD, Driver, damping_command
 from soft_locomotion.go1.links import Link, encode_command, open_link
@@ -32,11 +33,13 @@ class _Loop:
     def run(self, stop: StopFlag) -> None:
         """Send every period, and at once when a target comes, until the node goes or `stop`."""
         driver, due = self._driver, self._now()
+        sockets = [self._link.socket, self._node.socket]
         while not stop.is_set():
-            select.select([self._link.socket, self._node.socket], [], [], max(due - self._now(), 0))
-            driver.receive(self._now())
+            ready = select.select(sockets, [], [], max(due - self._now(), 0))[0]
+            if self._link.socket in ready:
+                driver.receive(self._now())
             self._update_node()
-            if self._serve_node() or self._now() >= due:
+            if (self._node.socket in ready and self._serve_node()) or self._now() >= due:
                 now = self._now()
                 driver.send(now)
                 due = now + SEND_PERIOD - _WAKE_UP
@@ -83,6 +86,8 @@ def _drive(node: Channel, setup: Setup, stop: StopFlag) -> None:
         damping_command(limits),
     )
     watchdog = Watchdog(link.socket, encode_command(damping))
+    if priority.ask_for_real_time(priority.WATCHDOG, watchdog.pid):
+        priority.ask_for_real_time(priority.DRIVER)
     gc.freeze()  # a full collection of all that was imported would take several periods
     try:
         _Loop(node, link, driver, watchdog).run(stop)

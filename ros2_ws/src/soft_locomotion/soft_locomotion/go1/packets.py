@@ -3,7 +3,11 @@
 Field names are the SDK's own, so that one piece of code can read either its structures or these.
 """
 
+import array
+import operator
+import struct
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -88,9 +92,10 @@ class PacketError(Exception):
 
 def crc(packet: bytes) -> int:
     """Return CRC-32/MPEG-2 over all but the last of the packet's whole little-endian words."""
-    words = np.frombuffer(packet, "<u4", len(packet) // 4 - 1).astype(">u4").tobytes()
+    words = array.array("I", packet[: len(packet) // 4 * 4 - 4])
+    words.byteswap()
     # zlib has the same polynomial with the bits the other way round, and inverts its result.
-    reflected = zlib.crc32(words.translate(_BITS_REVERSED)) ^ 0xFFFFFFFF
+    reflected = zlib.crc32(words.tobytes().translate(_BITS_REVERSED)) ^ 0xFFFFFFFF
     return int.from_bytes(reflected.to_bytes(4, "little").translate(_BITS_REVERSED), "big")
 
 
@@ -117,12 +122,16 @@ def to_counts(field: str, value: Numeric) -> Array:
 
 def encode(packet: Array) -> bytes:
     """Return the datagram, with its CRC."""
-    content = packet.tobytes()
+    return sealed(packet.tobytes())
+
+
+def sealed(content: bytes) -> bytes:
+    """Return `content` with its CRC in place of its last four bytes."""
     return content[:-4] + crc(content).to_bytes(4, "little")
 
 
-def decode(datagram: bytes, layout: np.dtype[np.void]) -> Any:
-    """Return the packet, a read-only record. Like the SDK, this ignores trailing bytes."""
+def verify(datagram: bytes, layout: np.dtype[np.void]) -> bytes:
+    """Return the packet's bytes, or raise. Like the SDK, this ignores trailing bytes."""
     if len(datagram) < layout.itemsize:
         raise PacketError(f"{len(datagram)} bytes where {layout.itemsize} were expected")
     content = datagram[: layout.itemsize]
@@ -130,4 +139,48 @@ def decode(datagram: bytes, layout: np.dtype[np.void]) -> Any:
         raise PacketError("a wrong packet head")
     if crc(content) != int.from_bytes(content[-4:], "little"):
         raise PacketError("a bad CRC")
-    return np.frombuffer(content, layout)[0]
+    return content
+
+
+def decode(datagram: bytes, layout: np.dtype[np.void]) -> Any:
+    """Return the verified packet, a read-only record."""
+    return np.frombuffer(verify(datagram, layout), layout)[0]
+
+
+class Fields:
+    """Some fields of a packet as one flat run of numbers, several times faster than a record.
+
+    A name such as "motorState.q" stands for that field of the twelve motors in use.
+    """
+
+    def __init__(self, layout: np.dtype[np.void], *names: str) -> None:
+        self._layout, packet = layout, np.zeros(1, layout)
+        places = [place for name in names for place in _places(packet, name)]
+        order = sorted(range(len(places)), key=places.__getitem__)
+        codes, end = "<", 0
+        for offset, kind in sorted(places):
+            codes += f"{offset - end}x{kind}"
+            end = offset + struct.calcsize(f"<{kind}")
+        self._struct = struct.Struct(f"{codes}{layout.itemsize - end}x")
+        self._to_wire = operator.itemgetter(*order)
+        self._from_wire = operator.itemgetter(*np.argsort(order).tolist())
+
+    def read(self, datagram: bytes) -> tuple[Any, ...]:
+        """Return the values in a datagram, or raise as `verify` does."""
+        values: tuple[Any, ...] = self._from_wire(
+            self._struct.unpack(verify(datagram, self._layout))
+        )
+        return values
+
+    def write(self, values: Sequence[float]) -> bytes:
+        """Return the datagram that has these values, and zeros elsewhere."""
+        return sealed(self._struct.pack(*self._to_wire(values)))
+
+
+def _places(packet: Array, name: str) -> list[tuple[int, str]]:
+    """Return the offset and the `struct` code of each number in a field."""
+    field = packet
+    for part in name.split("."):
+        field = field[part][:, :12] if part.startswith("motor") else field[part]
+    first, stride = field.ctypes.data - packet.ctypes.data, field.strides[-1]
+    return [(first + index * stride, field.dtype.char) for index in range(field.size)]

@@ -1,7 +1,9 @@
 """One state packet, in SI units."""
 
+import functools
+import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,15 @@ from soft_locomotion.go1 import packets
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.health import Health
 
-_MOTOR_FIELDS = ("mode", "q", "dq", "tauEst", "temperature")
+_IMU_FIELDS = ("quaternion", "gyroscope", "accelerometer")
+_MOTOR_FIELDS = ("q", "dq", "tauEst", "temperature", "mode")
+_MEASUREMENTS = 4 + 3 + 3 + 12 * len(_MOTOR_FIELDS)
+_STATE_FIELDS = packets.Fields(
+    packets.LOW_STATE,
+    *(f"imu.{name}" for name in _IMU_FIELDS),
+    *(f"motorState.{name}" for name in _MOTOR_FIELDS),
+    *("bms.SOC", "bms.current", "tick", "SN", "version", "bms.cell_vol", "wirelessRemote"),
+)
 
 
 @dataclass(frozen=True)
@@ -27,67 +37,56 @@ class Reading:
     battery_current: float  # A, negative on discharge
     model: int  # 1 Air, 2 Pro, 3 Edu
     firmware: tuple[int, ...]  # three numbers
+    values: Sequence[Any] = field(repr=False)  # of `_STATE_FIELDS`, as on the wire
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain numbers cross to another process in a tenth of the time that arrays take."""
+        return _assemble, (self.values, self.state.time)
 
 
-def from_packet(packet: Any, time: float) -> Reading:
-    """Return the reading in a decoded `LOW_STATE`."""
-    imu, battery = packet["imu"], packet["bms"]
-    with np.errstate(invalid="ignore"):  # the wire may hold any bits, a signalling NaN too
-        motors = np.array([packet["motorState"][name][:12] for name in _MOTOR_FIELDS], float)
-        inertial = [
-            imu[name].astype(float) for name in ("quaternion", "gyroscope", "accelerometer")
-        ]
-    motors[_MOTOR_FIELDS.index("tauEst")] /= packets.COUNTS_PER_UNIT["tau"]
-    millivolts = packets.MILLIVOLTS_PER_COUNT * int(battery["cell_vol"].sum())
-    return _assemble(
-        time,
-        inertial,
-        motors,
-        (int(battery["SOC"]), millivolts, int(battery["current"])),
-        (int(packet["tick"]), packet["wirelessRemote"].tolist()),
-        (*packet["SN"].tolist(), *packet["version"].tolist()),
-    )
+def from_datagram(datagram: bytes, time: float) -> Reading:
+    """Return the reading in a `LOW_STATE` packet, or raise `PacketError`."""
+    return _assemble(_STATE_FIELDS.read(datagram), time)
 
 
 def from_sdk(state: Any, time: float) -> Reading:
     """Return the reading in the SDK's `LowState`."""
-    imu, battery = state.imu, state.bms
-    motors = [[getattr(motor, name) for name in _MOTOR_FIELDS] for motor in state.motorState[:12]]
-    return _assemble(
-        time,
-        [np.array(values) for values in (imu.quaternion, imu.gyroscope, imu.accelerometer)],
-        np.array(motors, float).T,
-        (battery.SOC, sum(battery.cell_vol), battery.current),
-        (state.tick, state.wirelessRemote),
-        (*state.SN, *state.version),
-    )
+    imu, battery, motors = state.imu, state.bms, state.motorState[:12]
+    measured = {name: [getattr(motor, name) for motor in motors] for name in _MOTOR_FIELDS}
+    measured["tauEst"] = [torque * packets.COUNTS_PER_UNIT["tau"] for torque in measured["tauEst"]]
+    values = [
+        *(value for name in _IMU_FIELDS for value in getattr(imu, name)),
+        *(value for of_motors in measured.values() for value in of_motors),
+        *(battery.SOC, battery.current, state.tick, *state.SN, *state.version),
+        *(millivolts / packets.MILLIVOLTS_PER_COUNT for millivolts in battery.cell_vol),
+        *state.wirelessRemote,
+    ]
+    return _assemble(values, time)
 
 
-def _assemble(
-    time: float,
-    inertial: Sequence[Array],
-    motors: Array,
-    battery: tuple[int, int, int],
-    tick_and_remote: tuple[int, Sequence[int]],
-    identity_words: Sequence[int],
-) -> Reading:
-    quaternion, gyroscope, accelerometer = inertial
-    mode, position, velocity, torque, temperature = motors
-    (percent, millivolts, milliamps), (tick, remote) = battery, tick_and_remote
-    held = remote[2] | remote[3] << 8
-    identity = np.array(identity_words, "<u4").tobytes()
+def _assemble(values: Sequence[Any], time: float) -> Reading:
+    measured, rest = np.array(values[:_MEASUREMENTS], float), values[_MEASUREMENTS:]
+    position, velocity, torque, temperature, mode = measured[10:].reshape(-1, 12)
+    (percent, milliamps, tick), cells, remote = rest[:3], rest[7:17], rest[17:]
+    identity = struct.pack("<4I", *rest[3:7])
+    millivolts = packets.MILLIVOLTS_PER_COUNT * sum(cells)
     # A pack that reports no voltage has not reported its charge either.
     charge = float(percent) if millivolts or percent else None
+    torque = torque / packets.COUNTS_PER_UNIT["tau"]
     return Reading(
-        state=RobotState(time, quaternion, gyroscope, position, velocity),
+        state=RobotState(time, measured[:4], measured[4:7], position, velocity),
         health=Health(torque, temperature, mode == packets.OVERHEATED_MODE, charge),
-        specific_force=accelerometer,
+        specific_force=measured[7:10],
         tick=tick,
-        buttons=frozenset(
-            name for bit, name in enumerate(packets.REMOTE_BUTTONS) if held >> bit & 1
-        ),
+        buttons=_button_names(remote[2] | remote[3] << 8),
         battery_voltage=millivolts / 1000.0,
         battery_current=milliamps / 1000.0,
         model=identity[1],
         firmware=tuple(identity[11:14]),
+        values=values,
     )
+
+
+@functools.lru_cache(maxsize=16)
+def _button_names(held: int) -> frozenset[str]:
+    return frozenset(name for bit, name in enumerate(packets.REMOTE_BUTTONS) if held >> bit & 1)

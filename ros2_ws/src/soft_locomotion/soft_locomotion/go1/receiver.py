@@ -54,7 +54,7 @@ class Receiver:
         self.last_rejection = reason
 
     def _flaw(self, reading: Reading) -> str | None:
-        if not reading.state.quaternion.any():
+        if not any(reading.state.quaternion.tolist()):
             return ZERO_STATE
         if defect := reading.state.defect():
             return f"a state whose {defect}"

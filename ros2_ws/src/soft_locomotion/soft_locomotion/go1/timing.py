@@ -10,7 +10,7 @@ class Timing:
     """A histogram of durations. Percentiles are rounded up to 0.05 ms, and top out at 20 ms."""
 
     def __init__(self) -> None:
-        self._counts = np.zeros(_BINS, np.int64)
+        self._counts = [0] * _BINS
         self._worst = 0.0
 
     def add(self, seconds: float) -> None:
@@ -20,7 +20,7 @@ class Timing:
 
     def figures(self, name: str) -> dict[str, float]:
         """Return the median, the 99th percentile and the worst, in ms, under that name."""
-        totals = self._counts.cumsum()
+        totals = np.cumsum(self._counts)
         median, p99 = (np.searchsorted(totals, np.array([0.5, 0.99]) * totals[-1]) + 1) * _BIN
         seconds = {"p50": median, "p99": p99, "max": self._worst} if totals[-1] else {}
         return {f"{name}_{key}_ms": round(1000 * float(value), 2) for key, value in seconds.items()}

@@ -1,14 +1,17 @@
 """A simulated Go1 that speaks the real protocol on 127.0.0.1."""
 
 import contextlib
+import functools
 import heapq
 import itertools
 import socket
+import struct
+import sys
+import time
 from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import packets
 from soft_locomotion.robot.description import go1, symmetric_pose
@@ -18,13 +21,24 @@ from soft_locomotion.sim.interface import Scene
 from soft_locomotion.sim.lying import place_lying
 
 PERIOD = 0.002  # s between states
+_SO_TIMESTAMPNS = 35  # Linux's; Python has no name for it
 _OLD_STATE_LENGTH = 795
 _OVERTAKEN_BY = 2.5 * PERIOD
 _CUT_OUT_TEMPERATURE = 90.0  # chosen; the real motors' is not published
 _HOT_JOINT = 8
 _DAMPING_MODE_KD = 3.0  # chosen, likewise
 _HIGHEST_KD = 5.0  # the engine's motors are explicit, and can go unstable from 6
-_IDENTITY = {"SN": bytes([4, 3, 0, 0, 0, 0, 0, 0]), "version": bytes([0, 1, 0, 0, 1, 35, 0, 0])}
+_IDENTITY = struct.unpack("<4I", bytes([4, 3, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 35, 0, 0]))
+_STATE_FIELDS = packets.Fields(
+    packets.LOW_STATE,
+    *("head", "levelFlag", "SN", "version", "imu.quaternion", "imu.gyroscope", "imu.accelerometer"),
+    *(f"motorState.{name}" for name in ("mode", "q", "dq", "tauEst", "temperature")),
+    *(f"bms.{name}" for name in ("bms_status", "current", "SOC", "cell_vol")),
+    *("footForce", "tick", "wirelessRemote"),
+)
+_COMMAND_FIELDS = packets.Fields(
+    packets.LOW_COMMAND, *(f"motorCmd.{name}" for name in ("mode", "q", "Kp", "Kd"))
+)
 
 
 class VirtualGo1:
@@ -36,6 +50,7 @@ class VirtualGo1:
         buttons: those held on the remote.
         skipped: s that have passed on its clock without being simulated.
         snapshot: the simulator's truth.
+        arrivals: the monotonic time, s, at which each command of the last `receive` came in.
     """
 
     def __init__(self, scene: Scene, port: int, backend: str = "native", seed: int = 0) -> None:
@@ -48,6 +63,9 @@ class VirtualGo1:
             self.socket.close()
             raise SoftLocomotionError(f"cannot listen on port {port}: {error}") from None
         self.socket.setblocking(False)
+        if sys.platform == "linux":
+            self.socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+        self.arrivals: list[float] = []
         self.port: int = self.socket.getsockname()[1]
         self.faults: dict[str, float] = {}
         self.buttons: set[str] = set()
@@ -62,14 +80,14 @@ class VirtualGo1:
 
     def receive(self) -> list[JointCommand]:
         """Take the commands that have arrived, and return them as they were on the wire."""
-        commands = []
+        commands, self.arrivals = [], []
         with contextlib.suppress(BlockingIOError):
             while True:
-                datagram, sender = self.socket.recvfrom(2048)
+                datagram, notes, _, sender = self.socket.recvmsg(2048, 64)
                 with contextlib.suppress(packets.PacketError):
-                    motors = packets.decode(datagram, packets.LOW_COMMAND)["motorCmd"][:12]
+                    commands.append(_servo_command(datagram))
+                    self.arrivals.append(_arrival_time(notes))
                     self._client = sender
-                    commands.append(_servo_command(motors))
                     if not self._strikes("loss") and "ignored_commands" not in self.faults:
                         self._command = commands[-1]
         return commands
@@ -82,44 +100,52 @@ class VirtualGo1:
             position = self.snapshot.state.joint_position[0]
             gently = position + np.clip(crouch - position, -0.25, 0.25)
             command = JointCommand(gently, np.full(12, 50.0), np.full(12, 3.0))
-        working = self._temperatures() < _CUT_OUT_TEMPERATURE
-        self._simulator.step(JointCommand(command.position, command.kp * working, command.kd))
+        if "overheating" in self.faults:
+            working = np.less(self._temperatures(), _CUT_OUT_TEMPERATURE)
+            command = JointCommand(command.position, command.kp * working, command.kd)
+        self._simulator.step(command)
         self.snapshot = self._simulator.read()
         if "frozen_tick" not in self.faults or not self._datagram:
-            self._datagram = packets.encode(self._state_packet())
+            self._datagram = self._state_datagram()
         self._transmit(self._datagram)
 
     def _strikes(self, fault: str) -> bool:
         return fault in self.faults and self._random.random() < self.faults[fault]
 
-    def _temperatures(self) -> Array:
-        temperatures = np.full(12, 35.0)
-        temperatures[_HOT_JOINT] = self.faults.get("overheating", 35.0)
+    def _temperatures(self) -> list[int]:
+        temperatures = [35] * 12
+        temperatures[_HOT_JOINT] = int(self.faults.get("overheating", 35))
         return temperatures
 
-    def _state_packet(self) -> Array:
-        packet, snapshot = packets.blank(packets.LOW_STATE), self.snapshot
+    def _state_datagram(self) -> bytes:
+        snapshot, state, temperatures = self.snapshot, self.snapshot.state, self._temperatures()
         if "zero_state" in self.faults:
-            return packet
-        for name, content in _IDENTITY.items():
-            packet[name] = np.frombuffer(content, "<u4")
-        state, temperatures = snapshot.state, self._temperatures()
-        imu, motors, battery = packet["imu"], packet["motorState"][:12], packet["bms"]
-        imu["quaternion"], imu["gyroscope"] = state.quaternion[0], state.angular_velocity[0]
-        imu["accelerometer"] = snapshot.specific_force[0]
-        cut_out = temperatures >= _CUT_OUT_TEMPERATURE
-        motors["mode"] = np.where(cut_out, packets.OVERHEATED_MODE, packets.SERVO_MODE)
-        motors["q"], motors["dq"] = state.joint_position[0], state.joint_velocity[0]
-        motors["tauEst"] = packets.to_counts("tau", snapshot.joint_torque[0])
-        motors["temperature"] = temperatures
-        battery["bms_status"], battery["current"] = 1, -3000
-        battery["SOC"] = self.faults.get("low_battery", 90.0)
-        battery["cell_vol"][:6] = (3400 + 7 * int(battery["SOC"])) // packets.MILLIVOLTS_PER_COUNT
-        packet["footForce"] = np.minimum(snapshot.foot_load[0], 32767)
-        packet["tick"] = round(1000 * (state.time + self.skipped)) % 2**32
+            return packets.encode(packets.blank(packets.LOW_STATE))
+        charge = int(self.faults.get("low_battery", 90))
+        cell = (3400 + 7 * charge) // packets.MILLIVOLTS_PER_COUNT
         held = sum(1 << packets.REMOTE_BUTTONS.index(name) for name in self.buttons)
-        packet["wirelessRemote"][:4] = (0x55, 0x51, held & 0xFF, held >> 8)
-        return packet
+        imu = (state.quaternion, state.angular_velocity, snapshot.specific_force)
+        per_torque = packets.COUNTS_PER_UNIT["tau"]
+        return _STATE_FIELDS.write(
+            [
+                *(*packets.HEAD, packets.LOW_LEVEL, *_IDENTITY),
+                *(value for vector in imu for value in vector.tolist()[0]),
+                *(
+                    packets.SERVO_MODE
+                    if degrees < _CUT_OUT_TEMPERATURE
+                    else packets.OVERHEATED_MODE
+                    for degrees in temperatures
+                ),
+                *state.joint_position.tolist()[0],
+                *state.joint_velocity.tolist()[0],
+                *(int(torque * per_torque) for torque in snapshot.joint_torque.tolist()[0]),
+                *temperatures,
+                *(1, -3000, charge, *[cell] * 6, *[0] * 4),
+                *(int(min(32767, load)) for load in snapshot.foot_load.tolist()[0]),
+                round(1000 * (state.time + self.skipped)) % 2**32,
+                *(0x55, 0x51, held & 0xFF, held >> 8, *[0] * 36),
+            ]
+        )
 
     def _transmit(self, datagram: bytes) -> None:
         now = self.snapshot.state.time
@@ -137,10 +163,22 @@ class VirtualGo1:
                     self.socket.sendto(datagram, self._client)
 
 
-def _servo_command(motors: Any) -> JointCommand:
+def _arrival_time(notes: list[tuple[int, int, bytes]]) -> float:
+    """The kernel's stamp is the wire's, however long this process then took to wake up."""
+    if not notes:
+        return time.monotonic()
+    seconds, nanoseconds = struct.unpack("ll", notes[0][2])
+    return float(time.monotonic() - (time.time() - seconds - 1e-9 * nanoseconds))
+
+
+@functools.lru_cache(maxsize=1)
+def _servo_command(datagram: bytes) -> JointCommand:
     """Feed-forward torque and target speed, which this project never sends, are not modelled."""
-    servo = motors["mode"] == packets.SERVO_MODE
-    has_target = servo & (np.abs(motors["q"]) < 1e3)
-    kp, kd = (np.maximum(motors[name], 0) / packets.COUNTS_PER_UNIT[name] for name in ("Kp", "Kd"))
-    kd = np.where(servo, np.minimum(kd, _HIGHEST_KD), _DAMPING_MODE_KD)
-    return JointCommand(np.where(has_target, motors["q"], 0.0), kp * has_target, kd)
+    mode, position, kp, kd = np.array(_COMMAND_FIELDS.read(datagram)).reshape(4, 12)
+    servo = mode == packets.SERVO_MODE
+    has_target = servo & (np.abs(position) < 1e3)
+    kp = np.maximum(kp, 0) / packets.COUNTS_PER_UNIT["Kp"]
+    kd = np.minimum(np.maximum(kd, 0) / packets.COUNTS_PER_UNIT["Kd"], _HIGHEST_KD)
+    return JointCommand(
+        np.where(has_target, position, 0.0), kp * has_target, np.where(servo, kd, _DAMPING_MODE_KD)
+    )

@@ -1,5 +1,6 @@
 """Running the virtual Go1 in real time, with its remote and its faults on standard input."""
 
+import gc
 import os
 import select
 import stat
@@ -8,6 +9,7 @@ import time
 from typing import TextIO
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.go1 import priority
 from soft_locomotion.go1.faults import parse_fault
 from soft_locomotion.go1.packets import REMOTE_BUTTONS
 from soft_locomotion.go1.virtual import PERIOD, VirtualGo1
@@ -38,6 +40,8 @@ class Console:
 
     def run(self, stop: StopFlag, seconds: float) -> None:
         """Serve until `stop`, or for that many seconds."""
+        priority.ask_for_real_time(priority.DRIVER)  # a real robot's clock waits for nothing
+        gc.freeze()  # a full collection of all that was imported would take several periods
         robot, due = self._robot, time.monotonic()
         end, sources = due + seconds, [robot.socket.fileno(), *_keyboard()]
         while not stop.is_set() and due < end:
@@ -71,19 +75,16 @@ class Console:
             raise SoftLocomotionError(f"unknown word '{word}'. {HELP}")
 
     def _record(self) -> None:
-        now, truth = time.monotonic(), self._robot.snapshot
-        for command in self._robot.receive():
-            self.commands += 1
-            if self._trace:
-                values = (
-                    command.kp.max(),
-                    command.kd.min(),
-                    *truth.planar_velocity[0],
-                    *truth.height,
-                )
-                print(
-                    f"{now:.6f}", *(f"{value:.3f}" for value in values), sep=",", file=self._trace
-                )
+        robot, truth = self._robot, self._robot.snapshot
+        commands = robot.receive()
+        self.commands += len(commands)
+        if self._trace and commands:
+            vx, vy, _ = truth.linear_velocity.tolist()[0]
+            wz = truth.state.angular_velocity.item(2)
+            motion = f"{vx:.3f},{vy:.3f},{wz:.3f},{truth.height.item():.3f}"
+            for arrival, command in zip(robot.arrivals, commands, strict=True):
+                gains = f"{max(command.kp.tolist()):.3f},{min(command.kd.tolist()):.3f}"
+                self._trace.write(f"{arrival:.6f},{gains},{motion}\n")
 
     def _read_input(self) -> bool:
         """Return whether there may be more."""

@@ -28,12 +28,13 @@ class Watchdog:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             handles = (theirs.fileno(), link.fileno())
-            subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-I", "-S", __file__, *map(str, handles), damping.hex()],
                 pass_fds=handles,
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
             )
+        self.pid = process.pid
         self._socket.recv(1)
         self._socket.setblocking(False)
         self._unanswered = 0

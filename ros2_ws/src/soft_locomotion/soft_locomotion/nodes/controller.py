@@ -17,8 +17,9 @@ from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.control.velocity_source import VelocitySource
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.go1 import priority
 from soft_locomotion.graph.parameters import ControllerParameters
-from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes import diagnostics, messages, packed
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.separation import look_for_hardware
 from soft_locomotion.robot import rotations
@@ -42,8 +43,8 @@ class ControllerNode:
         self._controller = Controller(self._policy)
         self._source = VelocitySource(parameters.demo)
         self._mode = Mode.PASSIVE
-        self._joints: Any = None
-        self._imu: Any = None
+        self._joints: packed.JointSample | None = None
+        self._imu: packed.ImuSample | None = None
         self._time: float | None = None
         self._began, self._steps = 0.0, 0
         self._last_target = self._controller.stand_pose
@@ -69,8 +70,12 @@ class ControllerNode:
         twist = TwistStamped if parameters.cmd_vel_stamped else Twist
         node.create_subscription(twist, "cmd_vel", self._on_velocity, NEWEST_INPUT)
         node.create_subscription(String, "mode", self._on_mode, LATCHED)
-        node.create_subscription(JointState, "joint_states", self._on_joints, NEWEST_INPUT)
-        node.create_subscription(Imu, "imu/data", self._on_imu, NEWEST_INPUT)
+        node.create_subscription(
+            JointState, "joint_states", self._on_joints, NEWEST_INPUT, raw=True
+        )
+        node.create_subscription(Imu, "imu/data", self._on_imu, NEWEST_INPUT, raw=True)
+        if not parameters.simulated:
+            priority.ask_for_real_time(priority.NODE)
 
     def run(self) -> None:
         """Serve until asked to stop."""
@@ -89,29 +94,35 @@ class ControllerNode:
     def _on_mode(self, message: Any) -> None:
         self._mode = _MODES.get(message.data, Mode.PASSIVE)
 
-    def _on_joints(self, message: Any) -> None:
-        self._joints = message
+    def _on_joints(self, raw: bytes) -> None:
+        try:
+            self._joints = packed.unpack_joints(raw)
+        except SoftLocomotionError as error:
+            self._complain(f"ignoring a sample: {error}")
         self._answer_pair()
 
-    def _on_imu(self, message: Any) -> None:
-        self._imu = message
+    def _on_imu(self, raw: bytes) -> None:
+        self._imu = packed.unpack_imu(raw)
         self._answer_pair()
 
     def _answer_pair(self) -> None:
         joints, imu = self._joints, self._imu
-        if joints is None or imu is None or joints.header.stamp != imu.header.stamp:
+        if joints is None or imu is None or joints.stamp != imu.stamp:
             return
         self._joints = self._imu = None
-        began = time.perf_counter()
+        began, sampled = time.perf_counter(), messages.join_time(joints.stamp)
+        state = RobotState(
+            sampled, imu.quaternion, imu.angular_velocity, joints.position, joints.velocity
+        )
         try:
-            self._answer(messages.robot_state(joints, imu), joints)
+            self._answer(state, joints)
         except SoftLocomotionError as error:
             self._complain(f"ignoring a sample: {error}")
         else:
             self._step_seconds.append(time.perf_counter() - began)
 
-    def _answer(self, state: RobotState, joints: Any) -> None:
-        controller, stamp = self._controller, joints.header.stamp
+    def _answer(self, state: RobotState, joints: packed.JointSample) -> None:
+        controller = self._controller
         if self._time is not None and state.time < self._time - _CLOCK_RESTART:
             controller.reset()
             self._time = None
@@ -122,11 +133,12 @@ class ControllerNode:
         if self._mode.runs_policy:
             command = controller.step(state, wanted)
         else:
-            torque = messages.joint_values(joints, "effort") if len(joints.effort) else torque
+            torque = joints.effort
             command = controller.follow(state, torque)
-        self._targets.publish(messages.joint_message(stamp, position=command.position))
+        self._targets.publish(packed.pack_targets(joints.stamp, command.position))
 
         os.sched_yield()  # the rest can wait for whoever that has woken on this core
+        stamp = messages.to_stamp(joints.stamp)
         velocity = controller.clamp_velocity(wanted) if self._mode.runs_policy else None
         if velocity is not None and self._commands.get_subscription_count():
             self._publish_command(stamp, *velocity)

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from sensor_msgs.msg import BatteryState
 
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.go1 import priority
 from soft_locomotion.go1.channel import Setup
 from soft_locomotion.go1.driver import check_period
 from soft_locomotion.go1.driver_process import DriverProcess
@@ -53,6 +54,9 @@ class HardwareNode:
         runtime, done = self._runtime, threading.Event()
         watched = -math.inf
         end = time.monotonic() + (self._parameters.duration or math.inf)
+        self._figures["real_time_priority"] = allowed = priority.ask_for_real_time(priority.NODE)
+        if not allowed:
+            runtime.node.get_logger().warning(priority.ADVICE)
         with ThreadPoolExecutor(1) as pool:
             relay = pool.submit(self._relay, done)
             try:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Imu, JointState
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
@@ -14,18 +13,29 @@ from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.robot.state import RobotState
 
 BASE_FRAME = "base_link"
+Stamp = tuple[int, int]  # seconds and nanoseconds
 _NANOSECONDS = 1_000_000_000
 
 
-def to_stamp(seconds: float) -> Any:
+def split_time(seconds: float) -> Stamp:
+    """Return a time as a header holds it."""
+    return divmod(round(seconds * _NANOSECONDS), _NANOSECONDS)
+
+
+def join_time(stamp: Stamp) -> float:
+    """Undo `split_time`."""
+    return stamp[0] + stamp[1] / _NANOSECONDS
+
+
+def to_stamp(seconds: float | Stamp) -> Any:
     """Return a `Time`."""
-    whole, part = divmod(round(seconds * _NANOSECONDS), _NANOSECONDS)
+    whole, part = seconds if isinstance(seconds, tuple) else split_time(seconds)
     return Time(sec=whole, nanosec=part)
 
 
 def to_seconds(stamp: Any) -> float:
     """Return a `Time` in seconds."""
-    return float(stamp.sec + stamp.nanosec / _NANOSECONDS)
+    return join_time((stamp.sec, stamp.nanosec))
 
 
 def set_vector(vector: Any, values: Iterable[float]) -> None:
@@ -48,24 +58,6 @@ def joint_values(message: Any, field: str) -> Array:
     return np.array([values[names.index(name)] for name in JOINT_NAMES])
 
 
-def joint_message(stamp: Any, **fields: Array) -> Any:
-    """Return a `JointState` with any of position, velocity and effort, each (12,)."""
-    lists = {name: values.tolist() for name, values in fields.items()}
-    message = JointState(name=JOINT_NAMES, **lists)
-    message.header.stamp = stamp
-    return message
-
-
-def imu_message(stamp: Any, state: RobotState, specific_force: Array) -> Any:
-    """Return an `Imu`; its axes are the trunk's."""
-    message = Imu()
-    message.header.stamp, message.header.frame_id = stamp, "imu_link"
-    set_quaternion(message.orientation, state.quaternion)
-    set_vector(message.angular_velocity, state.angular_velocity)
-    set_vector(message.linear_acceleration, specific_force)
-    return message
-
-
 def odometry_message(
     stamp: Any, frame: str, state: RobotState, position: Array, velocity: Array
 ) -> Any:
@@ -77,18 +69,6 @@ def odometry_message(
     set_vector(message.twist.twist.linear, velocity)
     set_vector(message.twist.twist.angular, state.angular_velocity)
     return message
-
-
-def robot_state(joints: Any, imu: Any) -> RobotState:
-    """Return the sample in a `JointState` and the `Imu` that shares its stamp."""
-    turn, rate = imu.orientation, imu.angular_velocity
-    return RobotState(
-        to_seconds(joints.header.stamp),
-        (turn.w, turn.x, turn.y, turn.z),
-        (rate.x, rate.y, rate.z),
-        joint_values(joints, "position"),
-        joint_values(joints, "velocity"),
-    )
 
 
 def planar_velocity(twist: Any) -> tuple[float, float, float]:

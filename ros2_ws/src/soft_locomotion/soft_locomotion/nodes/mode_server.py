@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes import diagnostics, messages, packed
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED, NEWEST_INPUT, Runtime
 from soft_locomotion.safety.buttons import Buttons
 from soft_locomotion.safety.modes import REQUESTS, Reply, Request, Status, Supervisor, Target
@@ -44,7 +44,9 @@ class ModeServer:
             name: node.resolve_topic_name(name) for name in ("joint_states", "joint_targets")
         }
         self._check_graph()
-        node.create_subscription(JointState, "joint_targets", self._on_targets, NEWEST_INPUT)
+        node.create_subscription(
+            JointState, "joint_targets", self._on_targets, NEWEST_INPUT, raw=True
+        )
         node.create_subscription(String, "controller/policy", self._on_policy, LATCHED)
         node.create_subscription(Joy, "joy", self._on_joy, EVERY_INPUT)
         for request in REQUESTS:
@@ -117,12 +119,12 @@ class ModeServer:
         self._controller_sha256 = message.data
         self._check_graph()
 
-    def _on_targets(self, message: Any) -> None:
+    def _on_targets(self, raw: bytes) -> None:
         # A publisher is discovered before it is heard, so no stranger's target gets past this.
         self._check_graph()
         try:
-            position = messages.joint_values(message, "position")
+            stamp, position = packed.unpack_targets(raw)
         except SoftLocomotionError as error:
             self._runtime.warn(f"ignoring joint_targets: {error}")
         else:
-            self._machine.offer(Target(messages.to_seconds(message.header.stamp), position))
+            self._machine.offer(Target(messages.join_time(stamp), position))

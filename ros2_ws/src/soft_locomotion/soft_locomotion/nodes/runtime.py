@@ -1,6 +1,7 @@
 """Starting and ending a node's process, and the QoS profiles that the nodes share."""
 
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -47,6 +48,7 @@ class Runtime:
         self.began = time.monotonic()
         self._executor = executor
         self._executor.add_node(node)
+        gc.freeze()  # a full collection of all that was imported would take several periods
 
     def spin_once(self, timeout: float) -> None:
         """Run a callback that is due, waiting at most `timeout` s for one."""

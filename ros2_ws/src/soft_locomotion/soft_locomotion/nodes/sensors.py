@@ -5,7 +5,7 @@ from typing import Any
 from sensor_msgs.msg import Imu, JointState
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.nodes import messages
+from soft_locomotion.nodes import messages, packed
 from soft_locomotion.nodes.runtime import OUTPUT
 from soft_locomotion.robot.state import RobotState
 
@@ -19,13 +19,8 @@ class SensorPublisher:
 
     def publish(self, state: RobotState, joint_torque: Array, specific_force: Array) -> None:
         """Publish one robot's sample."""
-        stamp = messages.to_stamp(state.time)
-        self._imu.publish(messages.imu_message(stamp, state, specific_force))
-        self._joints.publish(
-            messages.joint_message(
-                stamp,
-                position=state.joint_position,
-                velocity=state.joint_velocity,
-                effort=joint_torque,
-            )
-        )
+        stamp = messages.split_time(state.time)
+        imu = packed.ImuSample(stamp, state.quaternion, state.angular_velocity)
+        joints = packed.JointSample(stamp, state.joint_position, state.joint_velocity, joint_torque)
+        self._imu.publish(packed.pack_imu(imu, specific_force))
+        self._joints.publish(packed.pack_joints(joints))

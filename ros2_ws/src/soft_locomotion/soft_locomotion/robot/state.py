@@ -10,6 +10,7 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 
 _WIDTHS = {"quaternion": 4, "angular_velocity": 3, "joint_position": 12, "joint_velocity": 12}
+_NORM_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -38,27 +39,33 @@ class RobotState:
         joint_position: ArrayLike,
         joint_velocity: ArrayLike,
     ) -> None:
-        object.__setattr__(self, "time", float(time))
-        robots = np.shape(quaternion)[:-1]
-        given = (quaternion, angular_velocity, joint_position, joint_velocity)
-        for (name, width), values in zip(_WIDTHS.items(), given, strict=True):
-            array = np.asarray(values)
+        fields = vars(self)
+        fields["time"] = float(time)
+        given = tuple(
+            map(np.asarray, (quaternion, angular_velocity, joint_position, joint_velocity))
+        )
+        robots = given[0].shape[:-1]
+        for (name, width), array in zip(_WIDTHS.items(), given, strict=True):
             if array.shape != (*robots, width) or array.dtype.kind not in "fiu":
                 raise SoftLocomotionError(
                     f"{name} should be numbers of shape {(*robots, width)}, "
                     f"not {array.dtype} of shape {array.shape}"
                 )
-            object.__setattr__(self, name, array)
+            fields[name] = array
 
     def defect(self) -> str | None:
         """Return why this sample cannot be a measurement, or None if it can."""
         arrays = [getattr(self, name) for name in _WIDTHS]
+        if self.quaternion.ndim == 1 and _is_plainly_sound(
+            self.time, *(a.tolist() for a in arrays)
+        ):
+            return None
         if not (math.isfinite(self.time) and np.isfinite(np.concatenate(arrays, axis=-1)).all()):
             names = ("time", *_WIDTHS)
             return (
                 f"{next(n for n in names if not np.isfinite(getattr(self, n)).all())} is not finite"
             )
-        if (np.abs(np.square(self.quaternion).sum(axis=-1) - 1.0) > 0.1).any():
+        if (np.abs(np.square(self.quaternion).sum(axis=-1) - 1.0) > _NORM_TOLERANCE).any():
             return "quaternion is not of unit length"
         return None
 
@@ -70,6 +77,12 @@ class RobotState:
     def of_robot(self, index: int) -> "RobotState":
         """Return one robot's sample out of several."""
         return RobotState(self.time, *(getattr(self, name)[index] for name in _WIDTHS))
+
+
+def _is_plainly_sound(time: float, quaternion: list[float], *vectors: list[float]) -> bool:
+    """For one robot at 500 Hz, plain floats answer several times sooner than NumPy does."""
+    norm = math.hypot(*quaternion)
+    return abs(norm * norm - 1.0) <= _NORM_TOLERANCE and math.isfinite(sum(map(sum, vectors), time))
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ def check_target(
     """The controller has to be answering recent samples with finite targets."""
     if target is None:
         return "no joint targets have come from the controller"
-    if not np.isfinite(target.position).all():
+    if not all(map(math.isfinite, target.position.tolist())):
         return "the joint targets are not finite"
     if now - max(target.time, excused_until) > limits.max_target_age:
         return f"stale joint targets: none for {1000 * limits.max_target_age:.0f} ms"

@@ -62,17 +62,16 @@ class HealthMonitor:
             return new if old is None else old + (new - old) * share(_GAUGE_TIME_CONSTANT)
 
         self._torque += (np.abs(torque) - self._torque) * share(limits.torque_time_constant)
-        power = float(np.abs(torque * state.joint_velocity).sum())
+        power = sum(map(abs, (torque * state.joint_velocity).tolist()))
         self._power += (power - self._power) * share(limits.power_time_constant)
         if health.motor_temperature is not None:
-            self._hottest = JOINT_NAMES[health.motor_temperature.argmax()]
-            self._temperature = gauge(self._temperature, float(health.motor_temperature.max()))
+            temperatures = health.motor_temperature.tolist()
+            self._hottest = JOINT_NAMES[temperatures.index(max(temperatures))]
+            self._temperature = gauge(self._temperature, max(temperatures))
         if health.battery is not None:
             self._battery = gauge(self._battery, health.battery)
-        cut_out = health.motor_cut_out
-        self._cut_out = (
-            JOINT_NAMES[cut_out.argmax()] if cut_out is not None and cut_out.any() else None
-        )
+        cut_out = [] if health.motor_cut_out is None else health.motor_cut_out.tolist()
+        self._cut_out = JOINT_NAMES[cut_out.index(True)] if True in cut_out else None
         if limp and (unrest := restlessness(state, torque, limits.damping, limits)):
             self._unrest, self._quiet_for = unrest, 0.0
         elif limp:

@@ -1,9 +1,11 @@
 """The one mode machine, for simulator and robot. It has no clock but the samples' time."""
 
+import math
+
 import numpy as np
 
 from soft_locomotion.control.contract import Contract
-from soft_locomotion.robot.limits import limit_command
+from soft_locomotion.robot.limits import clamp_targets, limit_command
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.safety import guards
 from soft_locomotion.safety.health import Health, HealthMonitor
@@ -25,7 +27,8 @@ class ModeMachine:
 
     def __init__(self, contract: Contract, limits: SafetyLimits, gain_scale: float = 1.0) -> None:
         """`gain_scale` multiplies the gains of an active robot, for first trials hung up."""
-        self._contract, self._limits, self._gain_scale = contract, limits, gain_scale
+        self._limits, self._gain_scale = limits, gain_scale
+        self._policy_gains = np.full(12, contract.kp), np.full(12, contract.kd)
         self._postures = Postures(np.array(contract.stand_pose), limits)
         self._monitor = HealthMonitor(limits)
         self.mode = Mode.PASSIVE
@@ -36,6 +39,7 @@ class ModeMachine:
         self._time = self._excused_until = 0.0
         self._command = self._postures.released()
         self._out_of_reach: str | None = None
+        self._sensed: tuple[RobotState | None, Health | None] = (None, None)
         self._script: Script | None = None
         self._settling_since: float | None = None
         self._still_since = 0.0
@@ -83,11 +87,11 @@ class ModeMachine:
     def update(self, state: RobotState, health: Health) -> JointCommand:
         """Take one robot's newest sample, and return what its motors are to do."""
         defect = state.defect() or (
-            not np.isfinite(health.joint_torque).all() and "torque is not finite"
+            not all(map(math.isfinite, health.joint_torque.tolist())) and "torque is not finite"
         )
         if defect:
-            self._sample_fault = f"bad sensor sample: {defect}"
-        else:
+            self._sample_fault, self._sensed = f"bad sensor sample: {defect}", (None, None)
+        elif state is not self._sensed[0] or health is not self._sensed[1]:
             self._sense(state, health)
         if not self.mode.is_limp:
             self._guard(state)
@@ -98,7 +102,7 @@ class ModeMachine:
             return self._command
         self._command = self._next_command(state)
         command, scale = self._command, self._gain_scale
-        if not self.mode.is_limp:
+        if scale != 1.0 and not self.mode.is_limp:
             command = JointCommand(command.position, command.kp * scale, command.kd * scale)
         return limit_command(command, state)
 
@@ -151,7 +155,7 @@ class ModeMachine:
         self._script = Script(moves, self._command, self._time)
 
     def _sense(self, state: RobotState, health: Health) -> None:
-        self._time, limits = state.time, self._limits
+        self._sensed, self._time, limits = (state, health), state.time, self._limits
         self._postures.sense(state)
         self._out_of_reach = guards.check_start(state, limits) if self.mode.is_limp else None
         self._monitor.sense(state, health, self.mode.is_limp)
@@ -209,4 +213,4 @@ class ModeMachine:
 
     def _policy_command(self) -> JointCommand:
         assert self.target is not None
-        return uniform_command(self.target.position, self._contract.kp, self._contract.kd)
+        return JointCommand(clamp_targets(self.target.position), *self._policy_gains)

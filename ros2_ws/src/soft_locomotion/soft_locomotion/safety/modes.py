@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, Protocol, get_args
 
+import numpy as np
+
 from soft_locomotion.arrays import Array
 
 Request = Literal["stand", "walk", "lie_down", "estop", "clear_estop"]
@@ -37,6 +39,14 @@ class Target:
 
     time: float
     position: Array  # (12,) rad
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Plain numbers cross to the driver's process in a fraction of an array's time."""
+        return _target_of, (self.time, self.position.tolist())
+
+
+def _target_of(time: float, position: list[float]) -> Target:
+    return Target(time, np.array(position))
 
 
 @dataclass(frozen=True)

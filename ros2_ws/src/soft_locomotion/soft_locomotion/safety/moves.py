@@ -68,15 +68,16 @@ class Postures:
     def __init__(self, stand_pose: Array, limits: SafetyLimits) -> None:
         self._limits = limits
         self._feet = foot_positions(stand_pose).reshape(4, 3)
-        self._lean = np.zeros(2)
+        self._lean = [0.0, 0.0]
         self._time = -math.inf
 
     def sense(self, state: RobotState) -> None:
         """Follow the tilt in a valid sample."""
-        up = rotations.up_in_body(state.quaternion)
-        lean = np.clip(-up[:2] / max(up[2], 0.5), -_MAX_LEAN, _MAX_LEAN)
-        elapsed = max(state.time - self._time, 0.0)
-        self._lean += (lean - self._lean) * -math.expm1(-elapsed / self._limits.lean_time_constant)
+        *sideways, upward = rotations.up_in_body(state.quaternion).tolist()
+        share = -math.expm1(-max(state.time - self._time, 0.0) / self._limits.lean_time_constant)
+        for axis, part in enumerate(sideways):
+            lean = min(max(-part / max(upward, 0.5), -_MAX_LEAN), _MAX_LEAN)
+            self._lean[axis] += (lean - self._lean[axis]) * share
         self._time = state.time
 
     def crouched(self) -> JointCommand:
@@ -85,7 +86,7 @@ class Postures:
 
     def upright(self) -> JointCommand:
         """Return the command for the stand pose, lowered on a slope as policies lower it."""
-        return self._at_height(-self._feet[:, 2].mean() / (1.0 + self._lean @ self._lean))
+        return self._at_height(-self._feet[:, 2].mean() / (1.0 + math.hypot(*self._lean) ** 2))
 
     def released(self) -> JointCommand:
         """Return the command for folded legs with no stiffness left."""
@@ -93,7 +94,7 @@ class Postures:
 
     def _at_height(self, height: float) -> JointCommand:
         feet = self._feet.copy()
-        feet[:, :2] += height * self._limits.lean_share * self._lean
+        feet[:, :2] += height * self._limits.lean_share * np.array(self._lean)
         feet[:, 2] = -height
         limits = self._limits
         return uniform_command(joint_angles(feet.ravel()), limits.scripted_kp, limits.scripted_kd)
