@@ -11,7 +11,7 @@ from soft_locomotion.evaluation.metrics import CONTACT_LOAD
 from soft_locomotion.evaluation.parts import SWEEPS
 from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.results import Result
-from soft_locomotion.reports.figures import COLOURS, GREY, Figure, drawing, plain, png
+from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
 from soft_locomotion.robot.description import JOINT_NAMES
 
 _LEGS = [name.split("_")[0] for name in JOINT_NAMES[::3]]
@@ -75,7 +75,7 @@ def sweeps(results: Sequence[Result]) -> bytes:
     """Tracking error and falls along each sweep, with their intervals."""
     names = list(results[0].limits())
     layout: dict[str, Any] = {"sharex": "col", "sharey": "row", "squeeze": False}
-    width = min(12.0, 2.5 + 2.5 * len(names))
+    width = min(13.0, 4.0 + 2.5 * len(names))
     with drawing(2, len(names), width=width, height=5.2, **layout) as (figure, axes):
         for name, (above, below) in zip(names, axes.T, strict=True):
             sweep, conditions = SWEEPS[name], results[0].plan[f"sweep-{name}"]
@@ -94,13 +94,16 @@ def sweeps(results: Sequence[Result]) -> bytes:
                 below.invert_xaxis()
         axes[0, 0].set(ylabel="tracking error", ylim=(0, min(1.2, axes[0, 0].get_ylim()[1])))
         axes[1, 0].set(ylabel="falls, %", ylim=(-3, 103))
-        _legend(figure, axes[0, 0], len(results))
+        _legend(axes[0, 0], axes[0, -1])
     return png(figure)
 
 
 def comparison(results: Sequence[Result], conditions: Sequence[Condition]) -> bytes:
     """Every policy's tracking error and falls, condition by condition."""
-    rows, height = np.arange(len(conditions)), 1.6 + 0.24 * len(conditions)
+    rows, height = (
+        np.arange(len(conditions)),
+        1.0 + max(0.24 * len(conditions), 0.2 * min(len(results), 13)),
+    )
     with drawing(1, 2, height=height, sharey=True, gridspec_kw={"width_ratios": (2, 1)}) as (
         figure,
         (left, right),
@@ -118,7 +121,7 @@ def comparison(results: Sequence[Result], conditions: Sequence[Condition]) -> by
         left.set_yticks(rows, [plain(condition.name[-40:]) for condition in conditions])
         left.set(xlabel="tracking error", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
         right.set_xlabel("falls, %")
-        _legend(figure, left, len(results))
+        _legend(left, right)
     return png(figure)
 
 
@@ -161,9 +164,8 @@ def _style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": marker, "markersize": 4}
 
 
-def _legend(figure: Figure, axes: Any, count: int) -> None:
-    """Put the policies' names in a strip of their own below the panels."""
-    strip = 0.08 + 0.22 * -(-count // 3)  # inches
-    engine: Any = figure.get_layout_engine()
-    engine.set(rect=(0, strip / figure.get_figheight(), 1, 1 - strip / figure.get_figheight()))
-    figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncol=3)
+def _legend(drawn_on: Any, beside: Any) -> None:
+    handles, names = drawn_on.get_legend_handles_labels()
+    if len(names) > 1:
+        columns = 1 + len(names) // 13
+        beside.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), ncol=columns)

@@ -1,13 +1,13 @@
 """Force curves of grounds, and the plot of a fit, each as a PNG file's content."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.fit import GroundFit
-from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.measurements import Drop, Presses
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
@@ -15,31 +15,31 @@ from soft_locomotion.ground.statics import resting_depth
 from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
 
 _WIDE_RANGE = 30.0  # of sinkages, beyond which their axis is logarithmic
-_LOOP_SPEED = 0.3  # m/s, about that of a foot in soft ground
+_FOOT_SPEED = 0.3  # m/s, about that of a foot in soft ground
 
 
 def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
-    """Force against sinkage at rest and in motion, and friction against slip."""
+    """Force against sinkage, and friction against slip. Similar grounds show their damping too."""
     most = 4.0 * standing_load
     reach = {name: min(resting_depth(law, most), 1.0) for name, law in laws.items()}
     wide = max(reach.values()) > _WIDE_RANGE * min(reach.values())
-    with drawing(1, 3, width=12.0, height=4.0) as (figure, (rest, loop, friction)):
+    with drawing(1, 2, width=11.0, height=4.2) as (figure, (force, friction)):
         for index, (name, law) in enumerate(laws.items()):
             dashes = "--" if isinstance(law, SoilLaw) else "-"
             style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes}
             depth = reach[name] * np.geomspace(0.01 if wide else 1e-4, 1.0, 300)
-            rest.plot(1000 * depth, law.normal_force(depth, 0.0), label=plain(name[-30:]), **style)
-            there_and_back = np.concatenate([depth, depth[::-1]])
-            velocity = np.repeat([-_LOOP_SPEED, _LOOP_SPEED], len(depth))
-            loop.plot(1000 * there_and_back, law.normal_force(there_and_back, velocity), **style)
+            force.plot(1000 * depth, law.normal_force(depth, 0.0), label=plain(name[-30:]), **style)
+            if not wide:
+                moving = (law.normal_force(depth, sign * _FOOT_SPEED) for sign in (-1, 1))
+                force.fill_between(1000 * depth, *moving, color=style["color"], alpha=0.12, lw=0)
             slip = np.linspace(0.0, 0.4, 400)
             friction.plot(slip, _friction(law, slip), **style)
-        for panel, title in ((rest, "At rest"), (loop, f"In and out at {_LOOP_SPEED} m/s")):
-            panel.set(title=title, xlabel="sinkage, mm", ylabel="force, N", ylim=(0, 1.5 * most))
-            panel.set_xscale("log" if wide else "linear")
-        _mark_load(rest, standing_load, "a standing Go1")
+        title = "At rest" if wide else f"At rest; shaded to {_FOOT_SPEED} m/s in and out"
+        force.set(title=title, xlabel="sinkage, mm", ylabel="force, N", ylim=(0, most))
+        force.set_xscale("log" if wide else "linear")
+        _mark_load(force, standing_load, "a standing Go1", "left" if wide else "right")
         friction.set(title="Friction", xlabel="slip, m/s", ylabel="coefficient", ylim=(0, None))
-        friction.legend(*rest.get_legend_handles_labels(), loc="upper left", bbox_to_anchor=(1, 1))
+        friction.legend(*force.get_legend_handles_labels(), loc="upper left", bbox_to_anchor=(1, 1))
     return png(figure)
 
 
@@ -61,7 +61,7 @@ def fit_plot(fit: GroundFit, presses: Presses, drop: Drop | None, standing_load:
             panel.plot(1000 * presses.sinkage, readings, "o", ms=4, c=COLOURS[1], label="readings")
             panel.set(xlabel="sinkage, mm", xlim=(0, None), ylim=(0, None))
         force.set(title="Force", ylabel="N")
-        force.legend(loc="upper left")
+        stiffness.legend(loc="lower right")
         _mark_load(force, standing_load, "a standing Go1")
         _mark_load(force, 2.0 * standing_load, "on two feet")
         stiffness.set(title="Stiffness", ylabel="load over sinkage, N/m")
@@ -75,13 +75,13 @@ def fit_plot(fit: GroundFit, presses: Presses, drop: Drop | None, standing_load:
     return png(figure)
 
 
-def _friction(law: ContactLaw, slip: Any) -> Any:
+def _friction(law: ContactLaw, slip: Array) -> Numeric:
     if isinstance(law, SoftLaw):
         return law.friction_coefficient(slip)
-    return np.full_like(slip, law.friction if isinstance(law, SoilLaw) else math.nan)
+    return np.full_like(slip, MixedLaw.of(law).soil.friction)
 
 
-def _mark_load(axes: Any, load: float, label: str) -> None:
+def _mark_load(axes: Any, load: float, label: str, side: str = "right") -> None:
     axes.axhline(load, color=GREY, linewidth=0.8, linestyle="--")
-    place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "bottom"}
-    axes.text(1.0, load, label, color=GREY, fontsize=8, **place)
+    place = {"transform": axes.get_yaxis_transform(), "ha": side, "va": "bottom"}
+    axes.text(0.99 if side == "right" else 0.01, load, label, color=GREY, fontsize=8, **place)
