@@ -2,15 +2,20 @@ import itertools
 import time
 
 import numpy as np
+import pytest
 from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float32MultiArray, String
 
 from ros_support import twist
+from soft_locomotion.bags.reader import read_run
+from soft_locomotion.bags.replay import replay
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_training.recipe import load_recipe
 from soft_training.task import Task
+from support import moving_state
 
 # Another order than ours, and a joint that is not a leg's.
 NAMES = [*sorted(JOINT_NAMES), "camera_pan_joint"]
@@ -85,3 +90,36 @@ def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, 
         assert answered(state, start, observation, patience=30.0)
         assert targets[-1].name == list(JOINT_NAMES)
         np.testing.assert_allclose(targets[-1].position, contract.targets(action), atol=1e-5)
+
+
+@pytest.mark.parametrize("qos", [10, qos_profile_sensor_data], ids=["reliable", "best effort"])
+def test_either_kind_of_publisher_is_heard_and_lost_and_late_samples_replay(probe, policy, qos):
+    node, random = probe.node, np.random.default_rng(0)
+    commands = probe.listen(TwistStamped, "controller/command")
+    inputs = ((JointState, "joint_states"), (Imu, "imu/data"), (Twist, "cmd_vel"))
+    joints, imu, cmd_vel = (node.create_publisher(kind, topic, qos) for kind, topic in inputs)
+    node.create_publisher(String, "mode", probe.latched).publish(String(data="walking"))
+    recorder = probe.start_node("recorder", folder="bag")
+    probe.start_node("controller")
+    probe.until(lambda: all(p.get_subscription_count() == 2 for p in (joints, imu, cmd_vel)))
+    step = 0
+    while len(commands) < 100:
+        step += 1
+        assert step < 3000
+        late = 3 * (random.random() < 0.1)
+        pair = sensor_messages(moving_state((step - late) / 100), 1_800_000_000)
+        cmd_vel.publish(twist(0.3 + step % 10 / 100, 0.0, 0.0))
+        for publisher, message in zip((joints, imu), pair, strict=True):
+            if random.random() > 0.1:
+                publisher.publish(message)
+        time.sleep(0.003)  # a sensor's pace, and a fast one, so that more samples are overtaken
+        probe.executor.spin_once(0.0)
+    recorder.terminate()
+    assert recorder.wait(30) == 0
+    assert commands[-1].twist.linear.x >= 0.3
+
+    run = read_run(probe.folder / "bag", for_replay=True)
+    result = replay(run, policy)
+    assert len(run.joints.time) > len(result.time) >= result.compared.sum() > 70
+    assert len(run.cmd_vel.time) > 0.9 * step
+    assert np.nanmax(np.abs(result.difference())) <= 1e-5

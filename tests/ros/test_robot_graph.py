@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import signal
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
 from sensor_msgs.msg import BatteryState, JointState, Joy
 
+from bag_support import RECORDED, figures
 from ros_support import twist
 from support import ROOT, wait_until
 from virtual_robot import VirtualRobot
@@ -211,6 +213,55 @@ def test_a_simulator_beside_the_robot_is_refused_and_moves_nothing(probe, robot)
     assert probe.launch().wait(60) == 2
     assert "go1_hardware node is running in the namespace" in probe.output()
     assert not robot.wire()[:, 1].any()
+
+
+def test_a_replay_beside_the_robot_is_refused_and_is_never_heard(probe, robot):
+    launch(probe, robot)
+    probe.until_mode("passive")
+    replay = probe.launch(f"bag:={RECORDED}", graph="replay")
+    publishers = set()
+
+    def count_publishers():
+        names = map(probe.node.resolve_topic_name, ("joint_states", "joint_targets", "mode"))
+        publishers.update(map(probe.node.count_publishers, names))
+        return replay.poll() is not None
+
+    probe.until(count_publishers)
+    assert (replay.returncode, max(publishers)) == (2, 1)
+    assert "give the replay another" in probe.output()
+    assert not robot.wire()[:, 1].any()
+
+
+def test_the_robot_is_recorded_by_default_and_outlives_its_recorder(probe, robot):
+    graph = launch(probe, robot, record=True)
+    arm(probe)
+    until_stiff(robot)
+    probe.until(lambda: "recording to" in probe.output())
+    recorder, began = stack(graph.pid)["recorder"], time.monotonic()
+    (file,) = probe.folder.glob("runs/run_*/*.mcap")
+
+    os.kill(recorder, signal.SIGSTOP)
+    try:  # for longer than the second after which the middleware gives up on a reader
+        wait_until(lambda: len(robot.wire(began)) > 1500)
+    finally:
+        wake(recorder)
+    full = file.stat().st_size + 100_000
+    resource.prlimit(recorder, resource.RLIMIT_FSIZE, (full, full))
+    probe.until(lambda: "has stopped: File too large. The robot goes on." in probe.output())
+    os.kill(recorder, signal.SIGKILL)
+    probe.until(lambda: "the recorder has ended" in probe.output())
+    killed = time.monotonic()
+    wait_until(lambda: len(robot.wire(killed)) > 750)
+
+    wire = robot.wire(began)
+    assert wire[:, 1].all()
+    assert np.diff(wire[:, 0]).max() < DEADLINE
+    graph.send_signal(signal.SIGINT)
+    assert graph.wait(30) == 0
+    values = figures(file.parent)
+    assert "standing_up" in [span["mode"] for span in values["modes"]]
+    assert values["battery"]["last_charge"] == pytest.approx(0.9)
+    assert values["configuration"]["arguments"]["robot_port"] == int(robot.port)
 
 
 @pytest.mark.parametrize("topic", ["joint_states", "joint_targets"])

@@ -30,7 +30,7 @@ class Clock:
         self._window = (0, np.iinfo(np.int64).max)  # ns; arrivals that belong to this run
         self._origin = min(int(stream.received[-1]) for stream in streams)
         self._arrivals = self._stamps = np.zeros(0)
-        self._is_stamped = self.is_wall_time = False
+        self._is_stamped = self._starts_at_zero = self.is_wall_time = False
         for stream in streams:
             usable = (stream.stamp > 0) & (stream.received > 0)
             if (
@@ -57,7 +57,7 @@ class Clock:
             if not stamped[0] and stamped[1:].all() and stamp[1] < _RESTART:
                 stamped[0] = True
         times = np.where(stamped, stamp, arrival)
-        known = stamped | ((stream.received > 0) & (times > -_ROUNDING))
+        known = stamped | (((stream.received > 0) | self._starts_at_zero) & (times > -_ROUNDING))
         return np.where(inside & known, times, np.nan)
 
     def contains(self, stream: Stream) -> Array:
@@ -87,7 +87,7 @@ class Clock:
             self._window = (limits[part], limits[part + 1])
         self._arrivals = (received[first:last] - self._origin) / 1e9
         self._stamps = np.maximum.accumulate(stamp[first:last])
-        self._is_stamped = True
+        self._is_stamped, self._starts_at_zero = True, bool(received[first] < _RESTART * 1e9)
         lag = self._arrivals + self._origin / 1e9 - self._stamps
         self.is_wall_time = bool(abs(np.median(lag)) < _OTHER_CLOCK)
 

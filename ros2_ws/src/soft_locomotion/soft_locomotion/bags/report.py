@@ -34,13 +34,13 @@ _HEADLINES = {
     "Tracking error": "tracking_error",
     "Falls": "falls",
     "Walked, s": "walking_s",
-    "Walked, m": "distance_m",
     "Power, W": "mean_power_w",
     "Cost of transport": "cost_of_transport",
 }
 _COMPARED = {
     **_HEADLINES,
     "Velocity from": "velocity_source",
+    "Walked, m": "distance_m",
     "Duration, s": "duration_s",
     "Duty factor": "gait.duty_factor",
     "Clearance, m": "gait.clearance_m",
@@ -135,9 +135,7 @@ class Chapter:
         if errors := self.values["mean_absolute_error"]:
             header = ["Tracking error", "vx, m/s", "vy, m/s", "wz, rad/s", "Estimator, m/s"]
             row = [self.get("tracking_error"), *errors.values(), self.get("estimator_error_m_s")]
-            page.table(
-                header, [row], "Mean errors while walking; the first is of all three's norm."
-            )
+            page.table(header, [row], "Means while walking: of the error's norm, and of its parts.")
 
     def _modes(self, page: Page) -> None:
         values = self.values

@@ -17,10 +17,10 @@ def loop_figures(time: Array) -> dict[str, float] | None:
     regular = intervals[intervals <= _GAP * usual]
     return {
         "messages": len(time),
-        "rate_hz": float(1.0 / regular.mean()),
-        "jitter_ms": float(1000 * regular.std()),
+        "rate_hz": round(float(1.0 / regular.mean()), 3),
+        "jitter_ms": round(float(1000 * regular.std()), 3),
         "gaps": len(intervals) - len(regular),
-        "longest_interval_ms": float(1000 * intervals.max()),
+        "longest_interval_ms": round(float(1000 * intervals.max()), 3),
     }
 
 
