@@ -3,19 +3,23 @@
 from typing import Any
 
 from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import String
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.nodes import messages, packed
-from soft_locomotion.nodes.runtime import OUTPUT
+from soft_locomotion.nodes.runtime import LATCHED, OUTPUT
 from soft_locomotion.robot.state import RobotState
+from soft_locomotion.robot.urdf import go1_urdf
 
 
 class SensorPublisher:
-    """Publishes `imu/data` and `joint_states` with one stamp."""
+    """Publishes `imu/data` and `joint_states` with one stamp, and the robot that they are of."""
 
     def __init__(self, node: Any) -> None:
         self._imu = node.create_publisher(Imu, "imu/data", OUTPUT)
         self._joints = node.create_publisher(JointState, "joint_states", OUTPUT)
+        self._description = node.create_publisher(String, "robot_description", LATCHED)
+        self._description.publish(String(data=go1_urdf()))
 
     def publish(self, state: RobotState, joint_torque: Array, specific_force: Array) -> None:
         """Publish one robot's sample."""
