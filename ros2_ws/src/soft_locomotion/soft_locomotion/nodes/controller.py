@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float32MultiArray, Float64MultiArray, String
@@ -15,13 +15,13 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.control import step_record
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.control.velocity_source import VelocitySource
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import priority
 from soft_locomotion.graph.parameters import ControllerParameters
 from soft_locomotion.nodes import diagnostics, messages, packed
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.separation import look_for_hardware
+from soft_locomotion.nodes.velocity_inputs import VelocityInputs
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
@@ -41,7 +41,9 @@ class ControllerNode:
         if parameters.simulated:
             look_for_hardware(runtime)
         self._controller = Controller(self._policy)
-        self._source = VelocitySource(parameters.demo)
+        self._source = VelocityInputs(
+            node, parameters, self._policy.metadata.contract.command_limit, self._complain
+        )
         self._mode = Mode.PASSIVE
         self._joints: packed.JointSample | None = None
         self._imu: packed.ImuSample | None = None
@@ -67,8 +69,6 @@ class ControllerNode:
         self._identity = node.create_publisher(String, "controller/policy", LATCHED)
         self._identity.publish(String(data=self._policy.sha256))
         self._diagnostics = diagnostics.Diagnostics(node)
-        twist = TwistStamped if parameters.cmd_vel_stamped else Twist
-        node.create_subscription(twist, "cmd_vel", self._on_velocity, NEWEST_INPUT)
         node.create_subscription(String, "mode", self._on_mode, LATCHED)
         node.create_subscription(
             JointState, "joint_states", self._on_joints, NEWEST_INPUT, raw=True
@@ -85,11 +85,6 @@ class ControllerNode:
             if time.monotonic() - reported >= diagnostics.PERIOD:
                 reported = time.monotonic()
                 self._report()
-
-    def _on_velocity(self, message: Any) -> None:
-        velocity = messages.planar_velocity(getattr(message, "twist", message))
-        if not self._source.receive(velocity):
-            self._complain(f"cmd_vel is not finite {velocity}; standing still")
 
     def _on_mode(self, message: Any) -> None:
         self._mode = _MODES.get(message.data, Mode.PASSIVE)

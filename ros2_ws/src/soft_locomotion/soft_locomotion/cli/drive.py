@@ -1,0 +1,46 @@
+"""Drive a running simulation or robot from this terminal's keyboard."""
+
+import argparse
+import importlib
+import os
+import subprocess
+import sys
+import time
+
+from soft_locomotion.cli.common import Report
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.extras import needs_extra
+from soft_locomotion.graph.discovery import discovery_environment
+from soft_locomotion.graph.launcher import launcher_environment
+from soft_locomotion.graph.parameters import GraphArguments
+from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.settings import parse_settings
+
+EXAMPLE = "--namespace sim"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags."""
+    parser.add_argument("--namespace", default="", help="the one that the graph was launched in")
+    parser.add_argument("--discovery", default="localhost", help="localhost (default) or subnet")
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    """Run the `keyboard` node until Ctrl-C."""
+    values = {"namespace": arguments.namespace, "discovery": arguments.discovery}
+    graph = parse_settings(GraphArguments, values, "drive")
+    if not sys.stdin.isatty():
+        raise SoftLocomotionError("drive needs a terminal on standard input")
+    with needs_extra("ros"):
+        importlib.import_module("rclpy")
+    node = ["-m", "soft_locomotion.nodes.keyboard", "--ros-args", "-r", f"__ns:=/{graph.namespace}"]
+    environment = os.environ | discovery_environment(graph.discovery) | launcher_environment()
+    with (
+        stop_requests() as stop,
+        subprocess.Popen([sys.executable, *node], env=environment, stdout=sys.stderr) as process,
+    ):
+        while process.poll() is None and not stop.is_set():
+            time.sleep(0.05)
+        process.terminate()
+    status = max(process.returncode, 0)
+    return Report({"status": status}, "", status)

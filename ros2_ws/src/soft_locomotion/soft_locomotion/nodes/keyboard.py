@@ -1,0 +1,183 @@
+"""The `keyboard` node: driving from a terminal.
+
+A terminal does not say when a key comes up. So a key drives for as long as it repeats, and the
+robot stands still once it does not: when the key is let go, or the window loses the focus.
+"""
+
+import contextlib
+import math
+import os
+import re
+import select
+import sys
+import termios
+import time
+import tty
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from soft_locomotion.control.velocity_source import STAND_STILL, Velocity
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.nodes import messages
+from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
+from soft_locomotion.nodes.vectors import twist_message
+from soft_locomotion.safety.modes import REQUESTS, Request
+
+HELP = """\
+Hold a key to drive:     q  w  e     w s    forward, back (or the arrows)
+                         a  s  d     a d    turn; q e: while going forward
+                         z     c     z c    sideways
++ -  faster, slower      space  EMERGENCY STOP        Ctrl-C  leave
+With Shift:  U  stand up     G  walk     L  lie down     R  clear a stop
+"""
+_FORWARD, _BACK, _LEFT, _RIGHT = (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)
+_DIRECTIONS: dict[str, Velocity] = {
+    **{"w": _FORWARD, "s": _BACK, "a": _LEFT, "d": _RIGHT},
+    **{"q": (1, 0, 1), "e": (1, 0, -1), "z": (0, 1, 0), "c": (0, -1, 0)},
+    **{"\x1b[A": _FORWARD, "\x1b[B": _BACK, "\x1b[D": _LEFT, "\x1b[C": _RIGHT},
+}
+# As on the gamepad, whatever may start a motion takes two fingers.
+_REQUESTS: dict[str, Request] = {
+    " ": "estop",
+    "U": "stand",
+    "G": "walk",
+    "L": "lie_down",
+    "R": "clear_estop",
+}
+_SPEED_STEPS = {"+": 0.1, "=": 0.1, "-": -0.1}
+# Many special keys arrive as an escape sequence that ends in a capital, which is not that letter.
+_KEY = re.compile(r"\x1b\[+[0-?]*[@-~]?|\x1bO?[!-~]?|.", re.DOTALL)
+_FIRST_REPEAT = 0.7  # s; X11 waits 0.66 s before it repeats a key
+_NEXT_REPEAT = 0.2  # s
+_PERIOD = 0.05  # s
+
+
+class KeyboardNode:
+    """Publishes `cmd_vel` only while a key is held, so that other sources can take turns."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, node = runtime, runtime.node
+        self._clients = {name: node.create_client(Trigger, name) for name in REQUESTS}
+        self._publisher: Any = None
+        self._mode = f"no robot in {node.get_namespace()} yet"
+        self._speed, self._direction, self._held_until = 0.4, STAND_STILL, -math.inf
+        self._line = ""
+        node.create_subscription(String, "mode", self._on_mode, LATCHED)
+
+    def run(self, terminal: int) -> None:
+        """Read keys until asked to stop, or until the terminal goes."""
+        print(HELP, flush=True)
+        while not self._runtime.stop.is_set():
+            if select.select([terminal], [], [], _PERIOD)[0]:
+                typed = os.read(terminal, 1024).decode(errors="replace")
+                if not typed:
+                    break
+                self._on_keys(_KEY.findall(typed))
+            self._runtime.spin_once(0.001)
+            self._connect()
+            if self._direction != STAND_STILL:
+                self._drive(self._direction if time.monotonic() < self._held_until else STAND_STILL)
+            self._show()
+        if self._direction != STAND_STILL:
+            self._drive(STAND_STILL)
+        print()
+
+    def _on_keys(self, keys: list[str]) -> None:
+        # Nobody types several different keys in one read. It is pasted text, which may only stop.
+        if len(set(keys)) > 2:
+            keys = [" "] if " " in keys else ["paste"]
+        for key in keys:
+            direction = _DIRECTIONS.get(key.replace("\x1bO", "\x1b["))
+            if direction:
+                wait = _NEXT_REPEAT if direction == self._direction else _FIRST_REPEAT
+                self._direction, self._held_until = direction, time.monotonic() + wait
+                continue
+            self._held_until = -math.inf
+            if key in _SPEED_STEPS:
+                self._speed = min(max(self._speed + _SPEED_STEPS[key], 0.1), 1.0)
+            elif key in _REQUESTS:
+                self._ask(_REQUESTS[key])
+
+    def _connect(self) -> None:
+        """Publish whichever kind of `cmd_vel` the controller turns out to take."""
+        if self._publisher is not None:
+            return
+        node = self._runtime.node
+        for reader in node.get_subscriptions_info_by_topic(node.resolve_topic_name("cmd_vel")):
+            if reader.node_name == "controller":
+                kind = TwistStamped if reader.topic_type.endswith("Stamped") else Twist
+                self._publisher = node.create_publisher(kind, "cmd_vel", OUTPUT)
+                return
+
+    def _drive(self, direction: Velocity) -> None:
+        self._direction = direction
+        if self._publisher is None:
+            return
+        message = twist_message(self._velocity())
+        if self._publisher.msg_type is TwistStamped:
+            message = TwistStamped(twist=message)
+            message.header.stamp = self._runtime.node.get_clock().now().to_msg()
+            message.header.frame_id = messages.BASE_FRAME
+        self._publisher.publish(message)
+
+    def _velocity(self) -> list[float]:
+        return list(self._speed * np.array(self._direction))
+
+    def _ask(self, request: Request) -> None:
+        client = self._clients[request]
+        if client.service_is_ready():
+            client.call_async(Trigger.Request()).add_done_callback(self._on_reply)
+        else:
+            self._say(f"nothing answers to {client.srv_name}")
+
+    def _on_reply(self, future: Any) -> None:
+        if not future.result().success:
+            self._say(future.result().message)
+
+    def _on_mode(self, message: Any) -> None:
+        self._mode = message.data
+
+    def _say(self, text: str) -> None:
+        print(f"\r\x1b[K{text}")
+        self._line = ""
+
+    def _show(self) -> None:
+        command = " ".join(f"{value:+.1f}" for value in self._velocity())
+        hint = {"passive": "  (U stands up)", "standing": "  (G lets it walk)"}.get(self._mode, "")
+        line = f"{self._mode:14} speed {self._speed:.1f}  command {command}{hint}"
+        if line != self._line:
+            self._line = line
+            print(f"\r\x1b[K{line}", end="", flush=True)
+
+
+@contextlib.contextmanager
+def _single_keys() -> Iterator[int]:
+    if not sys.stdin.isatty():
+        raise SoftLocomotionError("driving by keyboard needs a terminal on standard input")
+    terminal = sys.stdin.fileno()
+    before = termios.tcgetattr(terminal)
+    tty.setcbreak(terminal)
+    try:
+        yield terminal
+    finally:
+        with contextlib.suppress(termios.error):
+            termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
+
+
+def _serve(runtime: Runtime) -> None:
+    with _single_keys() as terminal:
+        KeyboardNode(runtime).run(terminal)
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node("keyboard", _serve)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
