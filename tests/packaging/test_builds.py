@@ -33,7 +33,9 @@ def check_layout(prefix):
     assert (prefix / "share/ament_index/resource_index/packages/soft_locomotion").is_file()
     for graph in ("sim", "go1_real", "replay"):
         assert (prefix / f"share/soft_locomotion/launch/{graph}.launch.py").is_file()
-    for node in ("controller", "sim_bridge", "go1_hardware", "recorder", "player"):
+    assert (prefix / "share/soft_locomotion/config/rviz/go1.rviz").is_file()
+    displays = ("viewer", "keyboard", "transforms")
+    for node in ("controller", "sim_bridge", "go1_hardware", "recorder", "player", *displays):
         assert os.access(prefix / "lib/soft_locomotion" / node, os.X_OK)
 
 
@@ -54,7 +56,7 @@ def test_colcon_builds_a_package_that_walks(checkout, tmp_path, workspace):
     shutil.rmtree(checkout)
     script = (
         'source install/setup.sh && "$0" -c "import soft_locomotion as s; print(s.__file__)" '
-        '&& "$0" -m soft_locomotion launch sim duration:=5 --json'
+        '&& "$0" -m soft_locomotion launch sim duration:=5 viewer:=false --json'
     )
     location, summary = run(["bash", "-c", script, sys.executable], tmp_path).splitlines()
     assert location.startswith(str(prefix))

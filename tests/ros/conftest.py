@@ -37,7 +37,8 @@ class Probe:
             )
         return self.processes[-1]
 
-    def launch(self, *arguments, graph="sim"):
+    def launch(self, *arguments, graph="sim", viewer=False):
+        arguments = (f"viewer:={viewer}", "viewer_port:=0", *arguments)
         return self.start(
             "soft_locomotion", "launch", graph, f"namespace:={self.namespace}", *arguments
         )

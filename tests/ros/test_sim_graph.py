@@ -155,7 +155,9 @@ def test_a_node_refuses_bad_parameters_in_one_line(probe, node, parameters, line
 def test_the_demo_ends_by_itself_and_reports(tmp_path):
     ground = tmp_path / 'my "soft": m\u00e4t #1.yaml'
     ground.write_text("law: rigid\nfriction: 0.8\n")
-    result = run_command("launch", "sim", "duration:=8", "slope:=10", f"ground:={ground}", "--json")
+    result = run_command(
+        "launch", "sim", "duration:=8", "viewer:=false", "slope:=10", f"ground:={ground}", "--json"
+    )
     assert result.returncode == 0, result.stderr
     values = json.loads(result.stdout)
     assert (values["fell"], values["mode"]) == (False, "walking")

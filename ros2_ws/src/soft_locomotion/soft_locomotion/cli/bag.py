@@ -1,4 +1,4 @@
-"""Judge a run from its bag: report on it, replay it through a policy, or repair it."""
+"""Judge a run from its bag: report on it, replay it through a policy, watch it, or repair it."""
 
 import argparse
 import contextlib
@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from soft_locomotion.cli.common import Report, add_json_flag
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.interrupts import stop_requests
 from soft_locomotion.reports.data import json_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
+from soft_locomotion.viewer.opening import add_port_flag, open_view
 
 if TYPE_CHECKING:
     from soft_locomotion.bags.roles import Choices
@@ -44,6 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     replay.add_argument("--csv", action="store_true", help="also write both sets of targets")
     _add_topic_flags(replay)
 
+    view = action("view", "Play a run in the browser, with a scrubber.", "runs/mattress")
+    view.add_argument("bag", metavar="BAG", help=_BAG)
+    add_port_flag(view)
+    _add_topic_flags(view)
+
     repair = action("repair", "Copy what is left of a cut bag into a new one.", "runs/mattress")
     repair.add_argument("bag", metavar="BAG", help=_BAG)
     repair.add_argument("--out", type=Path, metavar="DIR", help="default: BAG_repaired, beside it")
@@ -72,7 +79,8 @@ def _choices(arguments: argparse.Namespace) -> "Choices":
 
 def run(arguments: argparse.Namespace) -> Report:
     """Run the chosen action."""
-    return {"report": _report, "replay": _replay, "repair": _repair}[arguments.action](arguments)
+    actions = {"report": _report, "replay": _replay, "view": _view, "repair": _repair}
+    return actions[arguments.action](arguments)
 
 
 def _report(arguments: argparse.Namespace) -> Report:
@@ -140,6 +148,19 @@ def _replay(arguments: argparse.Namespace) -> Report:
     )
     lines = [verdict(values), *(f"Note: {note}." for note in values["notes"])]
     return _result(values, lines, out.path / "replay.html")
+
+
+def _view(arguments: argparse.Namespace) -> Report:
+    from soft_locomotion.bags.reader import read_run
+    from soft_locomotion.viewer.playback import Playback, Recording
+
+    recorded = read_run(arguments.bag, _choices(arguments))
+    recording = Recording(recorded)
+    for note in recorded.notes:
+        print(printable(f"Note: {note}."))
+    with stop_requests() as stop, open_view(arguments.port, recorded.name) as view:
+        Playback(view, recording).run(stop)
+    return Report({"duration_s": recorded.duration, "notes": recorded.notes}, "")
 
 
 def _repair(arguments: argparse.Namespace) -> Report:

@@ -1,6 +1,7 @@
 """Which nodes make up each graph."""
 
 import dataclasses
+import importlib.util
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,12 +25,13 @@ from soft_locomotion.graph.parameters import (
     RobotArguments,
     SimArguments,
     SimBridgeParameters,
+    ViewerParameters,
 )
 from soft_locomotion.settings import Settings, parse_settings
 from soft_locomotion.sim.backends import check_backend
 
 # The graph goes on whatever becomes of these nodes, and their exit status does not count.
-BYSTANDERS = frozenset({"recorder"})
+BYSTANDERS = frozenset({"recorder", "viewer", "transforms"})
 _DEFAULT_BAGS = Path("runs")
 
 
@@ -45,12 +47,14 @@ class Graph:
 def sim_graph(values: Mapping[str, str]) -> Graph:
     """Return the simulation graph. Bad arguments and files are refused before anything starts."""
     arguments = parse_settings(SimArguments, values, "launch arguments")
-    arguments.scene()
+    arguments.setting()
+    arguments = arguments.model_copy(update={"backend": arguments.chosen_backend()})
     check_backend(arguments.backend)
     Policy(arguments.policy)
     graph = _graph(arguments, sim_bridge=SimBridgeParameters, controller=ControllerParameters)
     graph.nodes["controller"]["simulated"] = True
     _add_recorder(graph, arguments, "sim")
+    _add_displays(graph, arguments, "sim")
     return graph
 
 
@@ -62,6 +66,7 @@ def go1_real_graph(values: Mapping[str, str]) -> Graph:
     check_period(Policy(arguments.policy).metadata.contract)
     graph = _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
     _add_recorder(graph, arguments, "go1_real")
+    _add_displays(graph, arguments, "robot")
     return graph
 
 
@@ -84,6 +89,7 @@ def replay_graph(values: Mapping[str, str]) -> Graph:
     graph = _graph(arguments, player=PlayerParameters, controller=ControllerParameters)
     graph.nodes["controller"]["simulated"] = True
     _add_recorder(graph, arguments, "replay")
+    _add_displays(graph, arguments, "replay")
     return dataclasses.replace(graph, namespace=f"{graph.namespace.rstrip('/')}/replay")
 
 
@@ -111,6 +117,14 @@ def _add_recorder(graph: Graph, arguments: GraphArguments, name: str) -> None:
         "folder": str(folder),
         "setup": json.dumps({"graph": name, "arguments": arguments.model_dump()}),
     }
+
+
+def _add_displays(graph: Graph, arguments: GraphArguments, subject: str) -> None:
+    if arguments.viewer:
+        shared = arguments.model_dump(include=set(ViewerParameters.model_fields))
+        graph.nodes["viewer"] = {**shared, "subject": subject}
+    if arguments.tf and importlib.util.find_spec("tf2_msgs"):
+        graph.nodes["transforms"] = {}
 
 
 def default_text(value: object) -> str:

@@ -2,17 +2,20 @@
 
 import json
 import re
+from typing import Literal
 
 from pydantic import Field, field_validator
 
 from soft_locomotion.go1.address import Address
 from soft_locomotion.graph.discovery import Discovery
-from soft_locomotion.ground.files import load_ground
 from soft_locomotion.settings import NonNegative, Number, Settings
-from soft_locomotion.sim.interface import Scene
+from soft_locomotion.sim.backends import default_backend
+from soft_locomotion.viewer.opening import DEFAULT_PORT
+from soft_locomotion.viewer.setting import Setting, Stiffness
 
 _DEMO = "stand up and walk a course, until the first cmd_vel"
 _RECORD = "a folder for the bag; true for a dated one in ./runs; or false"
+_VIEWER = "serve the live view on 127.0.0.1"
 _NAME = r"[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
 
 
@@ -34,13 +37,22 @@ class ControllerParameters(_WithVelocity):
 class _Simulation(_WithPolicy):
     ground: str = Field(default="mattress", description="a preset's name, or a ground file")
     slope: Number = Field(default=0.0, description="percent, uphill ahead")
+    stiffness: Stiffness = Field(default=1.0, description="times the ground's own")
     delay: Number = Field(default=0.015, description="seconds from sensor sample to torque")
-    backend: str = Field(default="native", description="the simulator")
+    backend: str = Field(
+        default="auto", description="native, mujoco, raisim; auto for raisim if found, else native"
+    )
     duration: NonNegative = Field(default=0.0, description="simulated seconds; 0 for no end")
 
-    def scene(self) -> Scene:
-        """Return the ground, slope and delay, checked."""
-        return Scene.on(load_ground(self.ground), self.slope / 100.0, self.delay)
+    def setting(self) -> Setting:
+        """Return the ground, its slope and its stiffness; they and the delay are checked."""
+        setting = Setting.load(self.ground, self.slope, self.stiffness)
+        setting.scene(self.delay)
+        return setting
+
+    def chosen_backend(self) -> str:
+        """Return the simulator's name, with `auto` settled."""
+        return default_backend() if self.backend == "auto" else self.backend
 
 
 class SimBridgeParameters(_Simulation):
@@ -120,10 +132,29 @@ class PlayerParameters(_Playback):
     summary_file: str = Field(default="", description="where to write the differences as JSON")
 
 
-class GraphArguments(_WithExtraTopics):
+class _WithPort(_WithPolicy):
+    viewer_port: int = Field(
+        default=DEFAULT_PORT,
+        ge=0,
+        le=65535,
+        description="of the live view, or the next that is free",
+    )
+
+
+class ViewerParameters(_WithPort):
+    """Of the `viewer` node."""
+
+    subject: Literal["sim", "robot", "replay"] = Field(
+        default="robot", description="sim has all controls, robot only the stop, replay none"
+    )
+
+
+class GraphArguments(_WithExtraTopics, _WithPort):
     """What every graph takes."""
 
     record: str = Field(default="false", description=_RECORD)
+    viewer: bool = Field(default=False, description=_VIEWER)
+    tf: bool = Field(default=True, description="publish tf, where tf2_msgs is installed")
     namespace: str = Field(default="", description="of all nodes, topics and services")
     discovery: Discovery = Field(
         default="localhost", description="who can see the nodes: localhost or subnet"
@@ -142,6 +173,7 @@ class SimArguments(GraphArguments, _Simulation):
     """Of the `sim` graph."""
 
     demo: bool = Field(default=True, description=_DEMO)
+    viewer: bool = Field(default=True, description=_VIEWER)
 
 
 class RobotArguments(GraphArguments, HardwareParameters):

@@ -51,7 +51,9 @@ def _actions(graph: Graph) -> list[Any]:
                     name: ParameterValue(value, value_type=type(value))
                     for name, value in values.items()
                 }
-            ],
+            ]
+            if values
+            else [],
             # This interpreter has found the package, which the first python3 on PATH may not.
             prefix=shlex.quote(sys.executable),
             additional_env=graph.environment,

@@ -4,6 +4,7 @@ It runs in lockstep with the controller: no step is taken until the last sample 
 A slow machine therefore slows simulated time, and the only delay is the one that was asked for.
 """
 
+import collections
 import json
 import sys
 import time
@@ -11,113 +12,125 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TwistStamped
+from geometry_msgs.msg import TwistStamped, Wrench
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import MultiDOFJointState
 
+from soft_locomotion.arrays import Array
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.evaluation.metrics import Scorer, summarise
 from soft_locomotion.graph.parameters import SimBridgeParameters
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.mode_server import ModeServer
-from soft_locomotion.nodes.pacing import Pacer
-from soft_locomotion.nodes.runtime import NEWEST_INPUT, OUTPUT, Runtime, run_node
+from soft_locomotion.nodes.runtime import EVERY_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
-from soft_locomotion.safety.health import Health
-from soft_locomotion.safety.limits import load_safety_limits
-from soft_locomotion.safety.mode_machine import ModeMachine
+from soft_locomotion.nodes.sim_controls import SETTABLE, SimControls
+from soft_locomotion.pacing import Pacer
+from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.safety.modes import Mode
-from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Snapshot
-from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.viewer.stage import Stage
 
 _PATIENCE = 2.0  # wall s without an answer, after which the controller counts as gone
 _STATUS_PERIOD = 1.0  # simulated s
 
 
 class SimBridge:
-    """Steps the simulator, and owns the mode machine."""
+    """Steps the simulator, and serves its mode machine."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._parameters = parameters = runtime.parameters(SimBridgeParameters)
-        scene, policy, node = parameters.scene(), Policy(parameters.policy), runtime.node
-        self._simulator = make_simulator(parameters.backend, 1, policy.metadata.contract.period)
-        place_lying(self._simulator, scene)
+        self._parameters = parameters = runtime.parameters(SimBridgeParameters, SETTABLE)
+        setting, policy, node = parameters.setting(), Policy(parameters.policy), runtime.node
+        backend, contract = parameters.chosen_backend(), policy.metadata.contract
+        self._stage, self._period = (
+            Stage(backend, contract, setting, parameters.delay),
+            contract.period,
+        )
+        self._stage.gets_up = parameters.demo
         look_for_hardware(runtime)
         node.get_logger().info(
-            f"{parameters.backend} simulator, ground {parameters.ground}, "
+            f"{backend} simulator, ground {parameters.ground}, "
             f"slope {parameters.slope:g}%, delay {1000 * parameters.delay:g} ms"
         )
-        self._machine = ModeMachine(policy.metadata.contract, load_safety_limits())
+        self._machine = self._stage.machine
         self._modes = ModeServer(runtime, policy, self._machine)
-        self._scorer = Scorer(1)
-        self._velocity = np.zeros(3)
+        self._controls = SimControls(runtime, self._stage)
+        self._commands = collections.deque([(-np.inf, np.zeros(3))], maxlen=4)
         self._abandoned_at = -np.inf
         self._clock = node.create_publisher(Clock, "/clock", OUTPUT)
         self._sensors = SensorPublisher(node)
         self._truth = node.create_publisher(Odometry, "ground_truth/odom", OUTPUT)
-        node.create_subscription(TwistStamped, "controller/command", self._on_command, NEWEST_INPUT)
+        self._forces = node.create_publisher(MultiDOFJointState, "ground_truth/foot_forces", OUTPUT)
+        self._forces_message = MultiDOFJointState(
+            joint_names=[f"{leg}_foot" for leg in LEG_NAMES], wrench=[Wrench() for _ in LEG_NAMES]
+        )
+        self._forces_message.header.frame_id = "world"
+        node.create_subscription(TwistStamped, "controller/command", self._on_command, EVERY_INPUT)
 
     def run(self) -> None:
         """Simulate until asked to stop, or for `duration` from the controller's first answer."""
-        simulator, machine, parameters = self._simulator, self._machine, self._parameters
-        pacer, snapshot, steps = Pacer(self._runtime, simulator.period), simulator.read(), 0
-        last_step = max(1, round(parameters.duration / simulator.period))
-        while not self._runtime.stop.is_set() and not (parameters.duration and steps >= last_step):
-            state = snapshot.state.of_robot(0)
-            self._publish(snapshot)
-            self._await_answer(state.time)
-            simulator.step(machine.update(state, Health(snapshot.joint_torque[0])))
+        stage, machine, duration = self._stage, self._machine, self._parameters.duration
+        pacer, steps = Pacer(self._runtime.spin_once, self._period), 0
+        last_step = max(1, round(duration / self._period))
+        while not self._runtime.stop.is_set() and not (duration and steps >= last_step):
+            sample_time = stage.snapshot.state.time
+            self._publish()
+            self._await_answer(sample_time)
+            # A step's command is published after its targets, so it is scored one step late.
+            stage.score(self._last_command())
+            stage.step()
             figures = {"real_time_factor": f"{pacer.real_time_factor:.2f}"}
-            self._modes.report(state.time, machine.status(), figures)
-            if parameters.demo and not self._modes.operated:
-                self._advance_demo()
-            snapshot = simulator.read()
-            if machine.mode is Mode.WALKING:
-                self._scorer.score(snapshot, self._velocity)
-            elif machine.mode in (Mode.STANDING, Mode.EMERGENCY_STOP):
-                self._scorer.watch(snapshot)
+            self._modes.report(sample_time, machine.status(), figures)
+            if self._modes.operated:
+                stage.gets_up = self._modes.operated = False
+            stage.get_up()
             if machine.target is not None:
                 steps += 1
-                if steps % round(_STATUS_PERIOD / simulator.period) == 0:
+                if steps % round(_STATUS_PERIOD / self._period) == 0:
                     refuse_beside_hardware(self._runtime)
-                    self._print_status(steps * simulator.period, snapshot, pacer.real_time_factor)
+                    self._print_status(steps * self._period, pacer.real_time_factor)
             pacer.wait()
+        stage.score(self._last_command())
         self._summarise()
 
-    def _publish(self, snapshot: Snapshot) -> None:
+    def _publish(self) -> None:
+        snapshot = self._stage.snapshot
         state = snapshot.state.of_robot(0)
         stamp = messages.to_stamp(state.time)
         self._clock.publish(Clock(clock=stamp))
         self._sensors.publish(state, snapshot.joint_torque[0], snapshot.specific_force[0])
         position, velocity = snapshot.position[0], snapshot.linear_velocity[0]
         self._truth.publish(messages.odometry_message(stamp, "world", state, position, velocity))
+        if self._forces.get_subscription_count():
+            message = self._forces_message
+            message.header.stamp = stamp
+            for wrench, force in zip(message.wrench, snapshot.foot_force[0], strict=True):
+                messages.set_vector(wrench.force, force)
+            self._forces.publish(message)
 
     def _await_answer(self, sample_time: float) -> None:
         """Wait for a controller that has been answering; without one, the guards take over."""
         machine, deadline = self._machine, time.monotonic() + _PATIENCE
-        answered_from = sample_time - 0.5 * self._simulator.period
+        answered_from = sample_time - 0.5 * self._period
         while machine.target and self._abandoned_at < machine.target.time < answered_from:
             if time.monotonic() > deadline or self._runtime.stop.is_set():
                 self._abandoned_at = answered_from
             self._runtime.spin_once(0.05)
 
-    def _advance_demo(self) -> None:
-        """The demo works this node's own mode machine, so it can reach no other robot's."""
-        machine = self._machine
-        if machine.mode is Mode.PASSIVE:
-            machine.request("stand")
-        elif machine.mode is Mode.STANDING:
-            machine.request("walk")
-
     def _on_command(self, message: Any) -> None:
-        self._velocity = np.array(messages.planar_velocity(message.twist))
+        velocity = np.array(messages.planar_velocity(message.twist))
+        self._commands.append((messages.to_seconds(message.header.stamp), velocity))
 
-    def _print_status(self, seconds: float, snapshot: Snapshot, real_time_factor: float) -> None:
-        mode = self._machine.mode
-        wanted = self._velocity * (mode is Mode.WALKING)
+    def _last_command(self) -> Array:
+        """Return the command that led to the present state."""
+        before = self._stage.snapshot.state.time - 0.5 * self._period
+        earlier = [velocity for stamp, velocity in self._commands if stamp < before]
+        return earlier[-1] if earlier else self._commands[0][1]
+
+    def _print_status(self, seconds: float, real_time_factor: float) -> None:
+        mode, snapshot = self._machine.mode, self._stage.snapshot
+        wanted = self._last_command() * (mode is Mode.WALKING)
         command, actual = (
             " ".join(f"{value:+.2f}" for value in velocity)
             for velocity in (wanted, snapshot.planar_velocity[0])
@@ -130,12 +143,10 @@ class SimBridge:
         )
 
     def _summarise(self) -> None:
-        seconds, machine = self._scorer.steps * self._simulator.period, self._machine
-        values, text = summarise(self._scorer.scores(), seconds)
-        print(text + (f" Stopped: {machine.stop_cause}." if machine.stop_cause else ""), flush=True)
+        values, text = self._stage.summary()
+        print(text, flush=True)
         if self._parameters.summary_file:
-            summary = {**values, "mode": machine.mode.value, "stop_cause": machine.stop_cause}
-            Path(self._parameters.summary_file).write_text(json.dumps(summary))
+            Path(self._parameters.summary_file).write_text(json.dumps(values))
 
 
 def main() -> int:

@@ -1,17 +1,17 @@
 """Keeping simulated time to the wall clock's pace, or slower."""
 
 import time
-
-from soft_locomotion.nodes.runtime import Runtime
+from collections.abc import Callable
 
 _SMOOTHING = 0.01
 
 
 class Pacer:
-    """Spaces out steps, and serves callbacks between them. Lost time is never raced after."""
+    """Spaces out steps. Lost time is never raced after."""
 
-    def __init__(self, runtime: Runtime, period: float) -> None:
-        self._runtime, self._period = runtime, period
+    def __init__(self, idle: Callable[[float], None], period: float) -> None:
+        """`idle` passes at most that many seconds, in sleep or in serving callbacks."""
+        self._idle, self._period = idle, period
         self._due = self._last = time.monotonic()
         self._wall_period = period
 
@@ -23,9 +23,9 @@ class Pacer:
     def wait(self) -> None:
         """Return when the next step is due."""
         self._due = max(self._due + self._period, time.monotonic() - self._period)
-        self._runtime.spin_once(0.0)
+        self._idle(0.0)
         while (left := self._due - time.monotonic()) > 0.0:
-            self._runtime.spin_once(left)
+            self._idle(left)
         now = time.monotonic()
         self._wall_period += _SMOOTHING * (now - self._last - self._wall_period)
         self._last = now

@@ -1,0 +1,145 @@
+"""Making the viewer's frames out of topics."""
+
+import functools
+import math
+import time
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import Imu, JointState, MultiDOFJointState
+from std_msgs.msg import String
+
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED
+from soft_locomotion.nodes.vectors import vector_values
+from soft_locomotion.safety.modes import Mode, Status
+from soft_locomotion.viewer.frame import Frame
+
+_TOPICS = {
+    "joint_states": JointState,
+    "imu/data": Imu,
+    "odom": Odometry,
+    "controller/command": TwistStamped,
+    "ground_truth/odom": Odometry,
+    "ground_truth/foot_forces": MultiDOFJointState,
+}
+_STAMP = slice(4, 12)  # of a serialised message that begins with a header
+_KEPT = 8  # samples of each topic
+_MODES = {mode.value: mode for mode in Mode}
+
+
+class Samples:
+    """Keeps the last few samples as bytes, and decodes only the one that is drawn.
+
+    Its readers are best-effort, so no publisher ever waits or repeats itself for them.
+    """
+
+    def __init__(self, node: Any, simulated: bool) -> None:
+        self._node, self._readers = node, list[Any]()
+        unneeded = ("imu/data", "odom") if simulated else ()
+        self._kept: dict[str, dict[bytes, bytes]] = {t: {} for t in _TOPICS if t not in unneeded}
+        self._heard = -math.inf
+
+    @property
+    def age(self) -> float:
+        """Wall seconds since the last `joint_states`, or since listening began."""
+        return time.monotonic() - self._heard
+
+    def listen(self, wanted: bool) -> None:
+        """Subscribe or unsubscribe. Some of the topics are not even made without a reader."""
+        if wanted and not self._readers:
+            self._heard = time.monotonic()
+            for topic, kept in self._kept.items():
+                kept.clear()
+                keep = functools.partial(self._keep, topic)
+                self._readers.append(
+                    self._node.create_subscription(
+                        _TOPICS[topic], topic, keep, EVERY_INPUT, raw=True
+                    )
+                )
+        while self._readers and not wanted:
+            self._node.destroy_subscription(self._readers.pop())
+
+    def frame(self) -> Frame | None:
+        """Return the newest sample that every live topic has, if there is one."""
+        stamps = self._kept["joint_states"]
+        live = [kept for kept in self._kept.values() if not kept.keys().isdisjoint(stamps)]
+        stamp = next((s for s in reversed(stamps) if all(s in kept for kept in live)), None)
+        sample = {
+            topic: deserialize_message(kept[stamp], _TOPICS[topic])
+            for topic, kept in self._kept.items()
+            if stamp is not None and stamp in kept
+        }
+        try:
+            return _frame(sample)
+        except SoftLocomotionError:
+            return None  # The controller complains of such joint_states.
+
+    def _keep(self, topic: str, data: bytes) -> None:
+        kept = self._kept[topic]
+        kept[data[_STAMP]] = data
+        if len(kept) > _KEPT:
+            del kept[next(iter(kept))]
+        if topic == "joint_states":
+            self._heard = time.monotonic()
+
+
+def _frame(sample: dict[str, Any]) -> Frame | None:
+    joints, command = sample.get("joint_states"), sample.get("controller/command")
+    truth, forces = sample.get("ground_truth/odom"), sample.get("ground_truth/foot_forces")
+    odometry = truth or sample.get("odom")
+    if joints is None or not (truth or "imu/data" in sample):
+        return None
+    turn = truth.pose.pose.orientation if truth else sample["imu/data"].orientation
+    known = {
+        "time": messages.to_seconds(joints.header.stamp),
+        "position": vector_values(odometry.pose.pose.position) if odometry else (0, 0, 0),
+        "quaternion": (turn.w, turn.x, turn.y, turn.z),
+        "joint_position": messages.joint_values(joints, "position"),
+        "velocity": messages.planar_velocity(odometry.twist.twist) if odometry else (0, 0, 0),
+        "command": messages.planar_velocity(command.twist) if command else (0, 0, 0),
+    }
+    arrays: dict[str, Any] = {name: np.array(values, float)[()] for name, values in known.items()}
+    if truth and forces:
+        foot_force = np.array([vector_values(wrench.force) for wrench in forces.wrench])
+        return Frame(**arrays, foot_force=foot_force)
+    torque = messages.joint_values(joints, "effort") if len(joints.effort) else np.zeros(12)
+    return Frame.from_sensors(**arrays, joint_torque=torque)
+
+
+class StatusListener:
+    """The mode machine's status, from `mode` and the diagnostics of the node that owns it.
+
+    Attributes:
+        status: None until a mode has been heard.
+        figures: the rest of those diagnostics.
+    """
+
+    def __init__(self, node: Any) -> None:
+        self._namespace = node.get_namespace().rstrip("/")
+        self.status: Status | None = None
+        self.figures: dict[str, str] = {}
+        node.create_subscription(String, "mode", self._on_mode, LATCHED)
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_report, EVERY_INPUT)
+
+    def _on_mode(self, message: Any) -> None:
+        mode = _MODES.get(message.data)
+        if self.status is None or mode is not self.status.mode:
+            self.status = Status(mode) if mode else None
+
+    def _on_report(self, message: Any) -> None:
+        for report in message.status:
+            figures = {item.key: item.value for item in report.values}
+            mode = _MODES.get(figures.get("mode", ""))
+            if mode and report.name.rpartition("/")[0] == self._namespace:
+                self.figures = figures
+                self.status = Status(
+                    mode,
+                    report.message if report.level == diagnostics.ERROR else None,
+                    report.message if report.level == diagnostics.WARN else None,
+                )

@@ -1,0 +1,1 @@
+"""The live view in the browser. Only the modules that draw import viser."""

@@ -1,0 +1,123 @@
+"""The ground in the scene: its slope, its relief, its patches, and a dent under each foot.
+
+The contact laws know only how far a foot has sunk. That depth is drawn true to scale; the shape
+of the hollow around it is an illustration.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import viser
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.robot import rotations
+from soft_locomotion.viewer.colours import SINKAGE
+from soft_locomotion.viewer.frame import FOOT_RADIUS, Frame
+from soft_locomotion.viewer.meshes import grid_faces
+from soft_locomotion.viewer.setting import Setting
+from soft_locomotion.viewer.surface import NEAR, TILE, Surface
+
+_LINE_LIFT = 0.0012  # m
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """Something drawn, and which of the surface's vertices it is made of."""
+
+    handle: Any
+    attribute: str
+    index: Array
+    lift: float = 0.0
+
+
+class GroundView:
+    """A mesh that is fine around the robot and coarse beyond. Only the fine part is sent again."""
+
+    def __init__(self, scene: viser.SceneApi, name: str) -> None:
+        self._scene, self._name = scene, name
+        self._root = scene.add_frame(name, show_axes=False)
+        self._shading = scene.add_mesh_simple(
+            f"{name}/shading",
+            np.zeros((3, 3)),
+            np.array([[0, 1, 2]]),
+            color=SINKAGE,
+            opacity=0.1,
+            cast_shadow=False,
+            visible=False,
+        )
+        self._setting: Setting | None = None
+        self._surface = Surface(None, np.zeros(2))
+        self._to_world = np.eye(3)
+        self._drawn: dict[str, Any] = {}
+        self._near: list[_Piece] = []
+
+    def change(self, setting: Setting | None) -> None:
+        """Draw that ground from the next frame on; without one, a level floor."""
+        if setting != self._setting:
+            self._setting, self._near = setting, []
+            self._surface = Surface(setting, self._surface.centre)
+            self._root.wxyz = turn = setting.quaternion if setting else np.array([1.0, 0, 0, 0])
+            self._to_world = rotations.matrix(turn)
+
+    def point_below(self, position: Array) -> Array:
+        """Return the undisturbed surface's point under `position`; both (3,) m in the world."""
+        x, y, _ = position @ self._to_world
+        point: Array = self._to_world @ (x, y, float(self._surface.height(x, y)))
+        return point
+
+    def sinkage(self, frame: Frame) -> Array | None:
+        """Return how far each sole is below that surface, (4,) m, or None on unknown ground."""
+        if self._setting is None:
+            return None
+        x, y, z = (frame.feet @ self._to_world).T
+        depth: Array = np.maximum(self._surface.height(x, y) - z + FOOT_RADIUS, 0.0)
+        return depth
+
+    def show(self, frame: Frame) -> None:
+        """Dent the ground, after moving the fine part if the robot is about to leave it."""
+        place = (frame.position @ self._to_world)[:2]
+        if np.abs(place - self._surface.centre).max() > 0.75 * TILE:
+            self._surface, self._near = Surface(self._setting, TILE * np.round(place / TILE)), []
+        if not self._near:
+            self._draw_anew()
+        sinkage, feet = self.sinkage(frame), frame.feet @ self._to_world
+        if sinkage is None:
+            return
+        vertices = self._surface.dented(feet, sinkage)
+        shading = self._surface.shading(feet, sinkage)
+        self._shading.visible = shading is not None
+        if shading is not None:
+            self._shading.vertices = shading.vertices
+            self._shading.faces = shading.faces.astype(np.uint32)
+        for piece in self._near:
+            setattr(piece.handle, piece.attribute, vertices[piece.index] + (0, 0, piece.lift))
+
+    def _draw_anew(self) -> None:
+        surface, scene, drawn = self._surface, self._scene, dict[str, Any]()
+        vertices, faces = surface.vertices.reshape(-1, 3), grid_faces(surface.index)
+        is_near = np.abs(surface.cell_centres - surface.centre).max(axis=-1) < NEAR
+        for near in (True, False):
+            for region in np.unique(surface.cell_regions[is_near == near]):
+                chosen = faces[(is_near == near) & (surface.cell_regions == region)].reshape(-1, 3)
+                index, renumbered = np.unique(chosen, return_inverse=True)
+                name = f"{self._name}/{'near' if near else 'far'}_{region}"
+                drawn[name] = scene.add_mesh_simple(
+                    name,
+                    vertices[index],
+                    renumbered.reshape(-1, 3),
+                    color=surface.colours[region],
+                    cast_shadow=False,
+                )
+                if near:
+                    self._near.append(_Piece(drawn[name], "vertices", index))
+            segments, colours = surface.lines(near)
+            name = f"{self._name}/{'near' if near else 'far'}_lines"
+            drawn[name] = scene.add_line_segments(
+                name, vertices[segments] + (0, 0, _LINE_LIFT), colours, thickness=0.002
+            )
+            if near:
+                self._near.append(_Piece(drawn[name], "points", segments, _LINE_LIFT))
+        for name in self._drawn.keys() - drawn.keys():
+            self._drawn[name].remove()
+        self._drawn = drawn

@@ -1,0 +1,142 @@
+"""Playing a recorded run in the view, with a scrubber."""
+
+import functools
+import time
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.bags import tracking
+from soft_locomotion.bags.poses import attitude_at
+from soft_locomotion.bags.run import Run, interpolated, latest
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.interrupts import StopFlag
+from soft_locomotion.safety.modes import Mode, Status
+from soft_locomotion.viewer.controls import Controls
+from soft_locomotion.viewer.frame import Frame
+from soft_locomotion.viewer.opening import FRAME_PERIOD, PLOT_SECONDS
+from soft_locomotion.viewer.setting import Setting
+
+if TYPE_CHECKING:
+    from soft_locomotion.viewer.view import View
+
+_SPEEDS = {"0.1x": 0.1, "0.25x": 0.25, "0.5x": 0.5, "1x": 1.0, "2x": 2.0, "4x": 4.0}
+_STEPS = {"Previous": -1, "Next": 1}
+_MODES = {mode.value: mode for mode in Mode}
+
+
+class Recording:
+    """A run with everything on the clock of its `joint_states`, one row for each.
+
+    Attributes:
+        time: (n,) s.
+    """
+
+    def __init__(self, run: Run) -> None:
+        if run.joints is None:
+            raise SoftLocomotionError(
+                f"{run.name} has no joint states, so there is nothing to draw"
+            )
+        self._run, self._joints, self.time = run, run.joints, run.joints.time
+        times, motion, attitude = self.time, tracking.best_motion(run), tracking.attitude(run)
+        still = np.zeros((len(times), 3))
+        self._position = interpolated(motion.time, motion.position, times) if motion else still
+        level = np.tile([1.0, 0.0, 0.0, 0.0], (len(times), 1))
+        self._quaternion = attitude_at(*attitude, times) if attitude else level
+        commands, velocity = tracking.commands_at(run, times), still
+        if motion:
+            planar = np.column_stack([motion.linear_velocity[:, :2], motion.angular_velocity[:, 2]])
+            velocity = interpolated(motion.time, planar, times)
+        command = still if commands is None else np.nan_to_num(commands)
+        self._trace = np.column_stack([times, command, velocity])
+        self._read_setting = functools.lru_cache(maxsize=4)(Setting.from_json)
+
+    def row_at(self, seconds: float) -> int:
+        """Return the last row that is not after that time, or else the first."""
+        return max(int(latest(self.time, np.array(seconds))), 0)
+
+    def frame(self, row: int) -> Frame:
+        """Return the simulator's truth if the run has it, or else what the sensors tell."""
+        run, now, joints = self._run, self.time[row], self._joints
+        pose = (now, self._position[row], self._quaternion[row], joints.position[row])
+        command, velocity = self._trace[row, 1:4], self._trace[row, 4:]
+        if run.truth and run.foot_forces and run.scenes:
+            return Frame(*pose, run.foot_forces.held(now), velocity, command)
+        torque = np.zeros(12) if joints.torque is None else joints.torque[row]
+        return Frame.from_sensors(*pose, torque, velocity, command)
+
+    def trace(self, row: int) -> Array:
+        """Return the (n, 7) rows of time, command and velocity that the plots show at `row`."""
+        first = self.row_at(self.time[row] - PLOT_SECONDS)
+        return self._trace[first : row + 1 : 1 + (row - first) // 1000]
+
+    def setting(self, row: int) -> Setting | None:
+        """Return the ground at `row`, if it was simulated."""
+        run = self._run
+        if not (run.truth and run.foot_forces and run.scenes):
+            return None
+        return self._read_setting(str(run.scenes.held(self.time[row])))
+
+    def status(self, row: int) -> Status | None:
+        """Return the mode at `row`, with the cause of a stop."""
+        run, now = self._run, self.time[row]
+        mode = _MODES.get(str(run.modes.held(now))) if run.modes else None
+        if mode is not Mode.EMERGENCY_STOP:
+            return Status(mode) if mode else None
+        causes = [event for event in run.events if event.is_stop and event.time <= now + 0.1]
+        return Status(mode, causes[-1].message if causes else None)
+
+
+class Playback(Controls):
+    """Plays in a loop while a tab is open. Taking hold of the scrubber pauses it."""
+
+    def __init__(self, view: "View", recording: Recording) -> None:
+        super().__init__(view)
+        self._recording, gui = recording, self._gui
+        self._first, self._last = float(recording.time[0]), float(recording.time[-1])
+        self._now, self._shown = self._first, -1
+        start = round(self._first, 2)
+        end = max(round(self._last, 2), start + 0.01)
+        self._scrubber: Any = gui.add_slider("Time, s", start, end, 0.01, start)
+        self._playing: Any = gui.add_checkbox("Play", True)
+        self._speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1x")
+        steps = gui.add_button_group("Sample", list(_STEPS))
+        self._scrubber.on_update(self._later(lambda seconds, _: self._pause_at(seconds)))
+        steps.on_click(self._later(lambda name, _: self._step(_STEPS[name])))
+
+    def run(self, stop: StopFlag) -> None:
+        """Serve until `stop`."""
+        before = time.monotonic()
+        while not stop.is_set():
+            time.sleep(max(before + FRAME_PERIOD - time.monotonic(), 0.25 * FRAME_PERIOD))
+            elapsed, before = time.monotonic() - before, time.monotonic()
+            if self._view.is_watched:
+                self.advance(elapsed)
+
+    def advance(self, seconds: float) -> None:
+        """Let that much wall time pass, and draw what has changed."""
+        self.serve()
+        if self._playing.value:
+            now = self._now + seconds * _SPEEDS.get(self._speed.value, 1.0)
+            self._now = now if now <= self._last else self._first
+        recording, view = self._recording, self._view
+        row = recording.row_at(self._now)
+        if row == self._shown:
+            return
+        self._shown, self._scrubber.value = row, round(self._now, 2)
+        try:
+            view.ground.change(recording.setting(row))
+        except SoftLocomotionError as error:
+            view.ground.change(None)
+            self.refuse(f"not drawing the ground: {error}")
+        remark = f"{recording.time[row]:.2f} of {self._last:.2f} s"
+        view.show(recording.frame(row), recording.status(row), remark, recording.trace(row))
+
+    def _pause_at(self, seconds: float) -> None:
+        self._playing.value = False
+        self._now = float(np.fmin(np.fmax(seconds, self._first), self._last))
+
+    def _step(self, rows: int) -> None:
+        times = self._recording.time
+        self._pause_at(times[np.clip(self._recording.row_at(self._now) + rows, 0, len(times) - 1)])

@@ -1,0 +1,129 @@
+"""The figures beside the scene: the mode, each foot's sinkage and load, and velocity plots."""
+
+import html
+
+import numpy as np
+import viser
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.robot.description import LEG_NAMES
+from soft_locomotion.safety.modes import Mode, Status
+from soft_locomotion.viewer.colours import ACTUAL, COMMAND, FORCE, SINKAGE
+from soft_locomotion.viewer.frame import Frame
+from soft_locomotion.viewer.opening import PLOT_SECONDS
+
+_PLOTS = ("forward, m/s", "left, m/s", "turn, rad/s")
+_ACTUAL, _COMMAND, _FORCE, _SINKAGE = (f"rgb{c}" for c in (ACTUAL, COMMAND, FORCE, SINKAGE))
+_MODE_COLOURS = {Mode.EMERGENCY_STOP: "#d6212b", Mode.WALKING: "#15803d"}
+_FULL_BARS = (60.0, 150.0)  # mm, N
+
+
+def _block(content: str) -> str:
+    return f'<div style="padding:0 .75em .5em;font-size:13px">{content}</div>'
+
+
+class StatusLine:
+    """The mode, why the robot has stopped, and the answer to the operator's last request."""
+
+    def __init__(self, gui: viser.GuiApi) -> None:
+        self._html = gui.add_html("")
+        self.notice = ""
+
+    def show(self, status: Status | None, remark: str) -> None:
+        """Show the mode, or that it is not known, with a short remark beside it."""
+        mode = status.mode.value.replace("_", " ") if status else "mode unknown"
+        colour = _MODE_COLOURS.get(status.mode, "#5b6470") if status else "#5b6470"
+        lines = (status and (status.stop_cause or status.warning), self.notice)
+        self._html.content = _block(
+            f'<b id="mode" style="background:{colour};color:white;padding:.15em .6em;'
+            f'border-radius:1em">{mode}</b> <span id="remark">{html.escape(remark)}</span>'
+            + "".join(
+                f'<div style="color:#b4380c;padding-top:.4em">{html.escape(line)}</div>'
+                for line in lines
+                if line
+            )
+        )
+
+
+class Readouts:
+    """A panel of its own, so that it can be moved or folded away."""
+
+    def __init__(self, gui: viser.GuiApi) -> None:
+        panel = gui.add_panel()
+        panel.float(x=12, y=12, width=270)
+        self._captions, self._plots = [], []
+        with panel.add_tab("Velocity and feet"):
+            for _ in _PLOTS:
+                self._captions.append(gui.add_html(""))
+                self._plots.append(_add_plot(gui))
+            self._feet = gui.add_html("")
+
+    def show(self, frame: Frame, trace: Array, sinkage: Array | None) -> None:
+        """Bring everything up to date.
+
+        Args:
+            frame: the present.
+            trace: (n, 7) rows of time, command and velocity that lead up to it.
+            sinkage: (4,) m, if the ground is known.
+        """
+        actual = "estimate" if frame.estimated else "actual"
+        for axis, (caption, plot) in enumerate(zip(self._captions, self._plots, strict=True)):
+            caption.content = (
+                '<div style="padding:0 .75em;font-size:12px;display:flex;'
+                f'justify-content:space-between"><b>{_PLOTS[axis]}</b>'
+                f'<span style="color:{_COMMAND}">command <span id="command-{axis}">'
+                f"{frame.command[axis]:+.2f}</span></span>"
+                f'<span style="color:{_ACTUAL}">{actual} <span id="velocity-{axis}">'
+                f"{frame.velocity[axis]:+.2f}</span></span></div>"
+            )
+            plot.data = (trace[:, 0] - frame.time, trace[:, 1 + axis], trace[:, 4 + axis])
+        self._feet.content = _feet_table(frame, sinkage)
+
+
+def _add_plot(gui: viser.GuiApi) -> viser.GuiUplotHandle:
+    small = "10px sans-serif"
+    return gui.add_uplot(
+        (np.zeros(1),) * 3,
+        ({}, {"stroke": _COMMAND, "width": 2}, {"stroke": _ACTUAL, "width": 1.5}),
+        scales={
+            "x": {"time": False, "range": (-PLOT_SECONDS, 0.0)},
+            "y": {"range": (-1.3, 1.3)},
+        },
+        axes=(
+            {"size": 16, "font": small, "gap": 2, "ticks": {"show": False}},
+            {"size": 20, "font": small, "space": 20, "ticks": {"show": False}},
+        ),
+        legend={"show": False},
+        cursor={"show": False},
+        height=80,
+        padding=(2, 6, 0, 0),
+    )
+
+
+def _feet_table(frame: Frame, sinkage: Array | None) -> str:
+    columns = {"force, from the torques" if frame.estimated else "force": _bars(frame.foot_force)}
+    if sinkage is not None:
+        sunk = [_bar(1000 * depth, _FULL_BARS[0], "mm", _SINKAGE, "sunk") for depth in sinkage]
+        columns = {"sunk": sunk, **columns}
+    header = "".join(f'<th style="text-align:left">{name}</th>' for name in columns)
+    rows = "".join(
+        f"<tr><td>{leg}</td>{''.join(cells)}</tr>"
+        for leg, *cells in zip(LEG_NAMES, *columns.values(), strict=True)
+    )
+    return _block(
+        '<table style="width:100%;table-layout:fixed;font-size:12px">'
+        f'<tr><th style="width:2em"></th>{header}</tr>{rows}</table>'
+    )
+
+
+def _bars(forces: Array) -> list[str]:
+    sizes = np.linalg.norm(forces, axis=1)
+    return [_bar(size, _FULL_BARS[1], "N", _FORCE, "force") for size in sizes]
+
+
+def _bar(value: float, full: float, unit: str, colour: str, kind: str) -> str:
+    share, pale = min(100.0, 100.0 * value / full), f"color-mix(in srgb,{colour} 45%,white)"
+    return (
+        f'<td class="{kind}" style="padding-left:.3em;background:linear-gradient(90deg,'
+        f'{pale} {share:.0f}%,#f1f3f5 0)">{value:.0f} {unit}</td>'
+    )

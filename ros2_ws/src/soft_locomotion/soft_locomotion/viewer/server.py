@@ -1,0 +1,86 @@
+"""A viser server that answers only its own page, on this machine.
+
+viser lets any page open its socket, and has no setting for that. So the checks go in through
+the `websockets` function that it calls to listen, and it is not allowed to run without them.
+"""
+
+import contextlib
+import http
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import viser
+import websockets.asyncio.server
+from websockets.datastructures import Headers
+
+from soft_locomotion.errors import SoftLocomotionError
+
+_HOST = "127.0.0.1"
+# Any port, so that ssh can forward another one. Any other name could be a website's.
+_OWN_NAME = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
+# The page unpacks its own scripts. It may fetch nothing from elsewhere, and nobody may frame it.
+_CONTENT_POLICY = (
+    "default-src 'self' blob: data: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'"
+)
+# A tab that can no longer say goodbye, as behind a broken tunnel, is dropped after their sum, s.
+_KEEPALIVE = {"ping_interval": 0.5, "ping_timeout": 3.0, "close_timeout": 0.5}
+
+
+class _UnsharedServer(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """A page can ask for a public tunnel even while the button for it is hidden."""
+
+
+@contextlib.contextmanager
+def serving(port: int) -> Iterator[viser.ViserServer]:
+    """Listen on `port`, or on the next that is free; with 0, on any."""
+    listen, guarded = websockets.asyncio.server.serve, []
+
+    def listen_guarded(handler: Any, host: str, port: int, **options: Any) -> Any:
+        serve_page = options["process_request"]
+
+        def answer(connection: Any, request: Any) -> Any:
+            if not _is_own_page(request.headers):
+                return connection.respond(http.HTTPStatus.FORBIDDEN, "not the viewer's own page\n")
+            response = serve_page(connection, request)
+            if response is not None:
+                response.headers["Content-Security-Policy"] = _CONTENT_POLICY
+            return response
+
+        guarded.append(port)
+        # viser counts upward from a busy port, and would wait for ever past the last one.
+        usable = port if port < 1 << 16 else 0
+        return listen(handler, host, usable, **{**options, **_KEEPALIVE, "process_request": answer})
+
+    with mock.patch.object(websockets.asyncio.server, "serve", listen_guarded), _no_banner():
+        server = _UnsharedServer(_HOST, port, verbose=False)
+    try:
+        if not guarded:
+            raise SoftLocomotionError(
+                f"cannot keep other websites out of viser {viser.__version__}; "
+                "install the version in constraints.txt"
+            )
+        yield server
+    finally:
+        with _no_banner():
+            server.stop()
+
+
+def url(server: viser.ViserServer) -> str:
+    """Return the page's address."""
+    return f"http://{_HOST}:{server.get_port()}"
+
+
+def _is_own_page(headers: Headers) -> bool:
+    """A browser names the page that opens a socket, and that page cannot change the name."""
+    hosts = headers.get_all("Host")
+    if len(hosts) != 1 or not _OWN_NAME.fullmatch(hosts[0]):
+        return False
+    return headers.get_all("Origin") in ([], [f"http://{hosts[0]}"])
+
+
+def _no_banner() -> contextlib.AbstractContextManager[object]:
+    return contextlib.redirect_stdout(io.StringIO())

@@ -1,0 +1,118 @@
+"""The ground of a simulation as an operator sets it, and as it is told to viewers and bags."""
+
+import dataclasses
+import functools
+import json
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground.files import Ground, load_ground, parse_ground
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.robot import rotations
+from soft_locomotion.settings import Number, Settings, check_format_version, parse_settings
+from soft_locomotion.sim.interface import MAX_SLOPE, Scene
+
+Stiffness = Annotated[Number, Field(ge=0.01, le=100.0)]
+_FORMAT_VERSION = 1
+_SIZE_LIMIT = 1 << 23  # characters
+_SOURCE = "the scene"
+
+
+class _Values(Settings):
+    name: str
+    ground: dict[str, Any]
+    slope: Annotated[Number, Field(ge=-100.0 * MAX_SLOPE, le=100.0 * MAX_SLOPE)]
+    stiffness: Stiffness
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A ground, tilted, and made softer or firmer."""
+
+    name: str  # of the preset or the file
+    ground: Ground
+    slope: float  # percent
+    stiffness: float  # times the ground's own; rigid ground stays rigid
+
+    @classmethod
+    def load(cls, ground: str, slope: float = 0.0, stiffness: float = 1.0) -> "Setting":
+        """Return the setting for a preset's or a file's name."""
+        return cls(ground, load_ground(ground), 0.0, 1.0).changed(slope=slope, stiffness=stiffness)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Setting":
+        """Undo `to_json`."""
+        try:
+            found = json.loads(text) if len(text) <= _SIZE_LIMIT else None
+        except (ValueError, RecursionError):
+            found = None
+        if not isinstance(found, dict):
+            raise SoftLocomotionError(f"{_SOURCE} is not a JSON object of up to 8 MiB")
+        check_format_version(found.pop("format_version", None), _FORMAT_VERSION, _SOURCE)
+        values = parse_settings(_Values, found, _SOURCE)
+        ground = parse_ground(values.ground, _SOURCE)
+        _terrain(ground.model_dump_json())  # its shapes are checked only when they are built
+        return cls(values.name, ground, values.slope, values.stiffness)
+
+    def to_json(self) -> str:
+        """Return all of it, so that no file is needed to draw it."""
+        ground = self.ground.model_dump(mode="json", exclude_none=True)
+        values = {"name": self.name, "slope": self.slope, "stiffness": self.stiffness}
+        return json.dumps({"format_version": _FORMAT_VERSION, **values, "ground": ground})
+
+    def changed(self, ground: str | None = None, **numbers: float) -> "Setting":
+        """Return a checked copy with another ground, `slope` or `stiffness`."""
+        given = {"slope": self.slope, "stiffness": self.stiffness, **numbers}
+        name = self.name if ground is None else ground
+        values = parse_settings(_Values, {"name": name, "ground": {}, **given}, _SOURCE)
+        loaded = self.ground if ground is None else load_ground(values.name)
+        return Setting(values.name, loaded, values.slope, values.stiffness)
+
+    @functools.cached_property
+    def terrain(self) -> Terrain | None:
+        """The ground's shape and patches, or None if it is uniform."""
+        terrain = _terrain(self.ground.model_dump_json())
+        return terrain and dataclasses.replace(terrain, laws=tuple(map(self._scaled, terrain.laws)))
+
+    @property
+    def laws(self) -> tuple[ContactLaw, ...]:
+        """The ground's own law, and then its patches'."""
+        patches = self.terrain.laws if self.terrain else ()
+        return (self._scaled(self.ground.contact_law()), *patches)
+
+    @property
+    def quaternion(self) -> Array:
+        """(4,): turns the ground's frame into the world's."""
+        return rotations.about_axis(1, -math.atan(self.slope / 100.0))
+
+    def scene(self, delay: float) -> Scene:
+        """Return what a simulator takes."""
+        return Scene(self.laws[0], self.slope / 100.0, delay, terrain=self.terrain)
+
+    def _scaled(self, law: ContactLaw) -> ContactLaw:
+        factor = self.stiffness
+        if isinstance(law, SoilLaw):
+            springs = {"k_normal": factor * law.k_normal, "k_tangent": factor * law.k_tangent}
+            return dataclasses.replace(law, **springs).capped()
+        if isinstance(law, SoftLaw) and not is_rigid(law):
+            return dataclasses.replace(law, k_min=factor * law.k_min, k_max=factor * law.k_max)
+        return law
+
+
+def is_rigid(law: ContactLaw) -> bool:
+    """Return whether `law` is the one that stands for rigid ground."""
+    return isinstance(law, SoftLaw) and law == SoftLaw.rigid(law.mu_k)
+
+
+@functools.lru_cache(maxsize=2)
+def _terrain(ground: str) -> Terrain | None:
+    """A slider changes the slope many times a second, and a large terrain is slow to build."""
+    return parse_ground(json.loads(ground), _SOURCE).terrain()

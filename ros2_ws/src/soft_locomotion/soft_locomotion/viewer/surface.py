@@ -1,0 +1,149 @@
+"""The ground as a grid of vertices: fine around one place, and coarser with the distance."""
+
+import math
+
+import numpy as np
+
+from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.viewer.colours import linear
+from soft_locomotion.viewer.meshes import Mesh, grid_faces, join
+from soft_locomotion.viewer.setting import Setting, is_rigid
+
+TILE = 0.2  # m by which the fine part moves
+NEAR = 0.8  # m from its centre to its edge
+_CELL = 0.02  # m
+_RULING = 0.1  # m between the lines that are drawn on the ground
+_RULED = 3.0  # m to which they reach
+_HORIZON = np.array([3.4, 3.8, 4.4, 5.0, 6.0, 8.0, 12.0, 40.0])  # m
+_MOST_EDGES = 80  # of patches, along each axis
+_SHADE_STEP, _SHADES = 0.003, 14  # m of depth for each film, and the most films
+_FILM_LIFT = 0.0015  # m, more than the grid departs from a hollow's true shape
+_ANGLES = np.linspace(0.0, 2.0 * math.pi, 25)
+_CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), 0.0 * _ANGLES], axis=1)
+_DISC = np.concatenate([radius * _CIRCLE for radius in np.linspace(0.0, 1.0, 7)])
+_DISC_FACES = grid_faces(np.arange(len(_DISC)).reshape(-1, len(_CIRCLE))).reshape(-1, 3)
+
+_FLOOR, _SOIL = (186, 194, 206), (172, 142, 108)
+_SOFT = {1000.0: (250, 222, 178), 5000.0: (244, 196, 96), 30000.0: (196, 140, 125)}  # by k_min
+
+
+class Surface:
+    """Everything is in the ground's frame, in m.
+
+    Attributes:
+        centre: (2,) of the fine part, a multiple of `TILE`.
+        vertices: (nx, ny, 3), undisturbed.
+        index: (nx, ny), each vertex's place when they are flattened.
+        cell_centres: (nx - 1, ny - 1, 2).
+        cell_regions: (nx - 1, ny - 1) indices of `colours`.
+        colours: (kinds, 3), one for each kind of ground that can be told apart.
+    """
+
+    def __init__(self, setting: Setting | None, centre: Array) -> None:
+        self.centre, self._terrain = centre, setting.terrain if setting else None
+        self._axes = [_grid_lines(self._terrain, centre[axis], axis) for axis in (0, 1)]
+        x, y = np.meshgrid(*self._axes, indexing="ij")
+        self.vertices = np.stack([x, y, self.height(x, y)], axis=-1)
+        self._fine = tuple(
+            slice(*np.searchsorted(lines, (middle - NEAR + 1e-6, middle + NEAR - 1e-6)))
+            for lines, middle in zip(self._axes, centre, strict=True)
+        )
+        self.index = np.arange(x.size).reshape(x.shape)
+        self.cell_centres = 0.5 * (self.vertices[1:, 1:, :2] + self.vertices[:-1, :-1, :2])
+        palette = [_colour(law) for law in setting.laws] if setting else [_FLOOR]
+        self.colours, kinds = np.unique(palette, axis=0, return_inverse=True)
+        self._patches = patch = self._patch_at(x, y)
+        self._kinds = kinds.ravel()
+        # The wall of a raised patch belongs to the patch.
+        corners = [patch[1:, 1:], patch[1:, :-1], patch[:-1, 1:], patch[:-1, :-1]]
+        self.cell_regions = self._kinds[np.max(corners, axis=0)]
+
+    def height(self, x: Numeric, y: Numeric) -> Array:
+        """Return that of the undisturbed surface."""
+        if self._terrain is None:
+            return np.zeros(np.shape(x))
+        return self._terrain.surface(np.asarray(x), np.asarray(y))[0]
+
+    def dented(self, feet: Array, sinkage: Array) -> Array:
+        """Return the flattened vertices with a hollow under each of (4, 3) feet, (4,) m deep."""
+        vertices = self.vertices.copy()
+        near = vertices[self._fine]
+        near[..., 2] -= self._hollow(near[..., 0], near[..., 1], feet, sinkage)
+        return vertices.reshape(-1, 3)
+
+    def shading(self, feet: Array, sinkage: Array) -> Mesh | None:
+        """Return a film on each hollow for every few millimetres of its depth, outermost first."""
+        films = []
+        for foot, sunk in zip(feet, sinkage, strict=True):
+            for layer, level in enumerate(np.arange(_SHADE_STEP, sunk, _SHADE_STEP)[:_SHADES]):
+                radius = _dent_radius(sunk) * math.sqrt(math.log(sunk / level))
+                films.append(_DISC * radius + (*foot[:2], _FILM_LIFT * (1.0 + 0.1 * layer)))
+        if not films:
+            return None
+        mesh = join([Mesh(film, _DISC_FACES) for film in films])
+        x, y, z = mesh.vertices.T
+        z += self.height(x, y) - self._hollow(x, y, feet, sinkage)
+        # A film ends with its patch, as the hollow does.
+        return Mesh(mesh.vertices, mesh.faces[np.ptp(self._patch_at(x, y)[mesh.faces], 1) == 0])
+
+    def _hollow(self, x: Array, y: Array, feet: Array, sinkage: Array) -> Array:
+        depth, patches = np.zeros(x.shape), self._patch_at(x, y)
+        for foot, sunk, patch in zip(feet, sinkage, self._patch_at(*feet.T[:2]), strict=True):
+            if sunk > 1e-4:
+                spread = (np.square(x - foot[0]) + np.square(y - foot[1])) / _dent_radius(sunk) ** 2
+                depth = np.maximum(depth, sunk * np.exp(-spread) * (patches == patch))
+        return depth
+
+    def lines(self, near: bool) -> tuple[Array, Array]:
+        """Return the ruling in the fine part or outside it: (n, 2) vertices, (n, 2, 3) colours."""
+        x, y = (np.isclose(np.remainder(a + 1e-9, _RULING), 0.0, atol=1e-6) for a in self._axes)
+        reach = np.abs(self.vertices[..., :2] - self.centre).max(axis=-1).ravel()
+        zones = np.searchsorted([NEAR + 1e-6, _RULED + 1e-6], reach)
+        heights, patches = self.vertices[..., 2].ravel(), self._patches.ravel()
+        parts = []
+        for rows in (self.index[x], self.index[:, y].T):
+            # Lines are slow to draw, so a level stretch that no foot can dent is one segment.
+            facts = np.stack([heights, patches, zones])[:, rows]
+            changes = (facts[..., 1:] != facts[..., :-1]).any(axis=0)
+            kept = zones[rows] == 0
+            kept[:, 1:] |= changes
+            kept[:, :-1] |= changes
+            line, place = np.nonzero(kept)
+            points = rows[line, place]
+            parts.append(np.stack([points[:-1], points[1:]], axis=1)[line[:-1] == line[1:]])
+        segments = np.concatenate(parts)
+        segments = segments[zones[segments].max(axis=1) == (0 if near else 1)]
+        colours = linear(0.72 * self.colours[self._kinds[patches[segments].max(axis=1)]])
+        return segments, np.repeat(colours[:, None], 2, axis=1)
+
+    def _patch_at(self, x: Array, y: Array) -> Array:
+        return self._terrain.patch_at(x, y) if self._terrain else np.zeros(x.shape, int)
+
+
+def _dent_radius(depth: float) -> float:
+    return min(0.03 + 1.6 * depth, 0.11)
+
+
+def _grid_lines(terrain: Terrain | None, centre: float, axis: int) -> Array:
+    fine, ruled = (
+        step * np.arange(-round(reach / step), round(reach / step) + 1)
+        for step, reach in ((_CELL, NEAR), (_RULING, _RULED))
+    )
+    lines = centre + np.concatenate([fine, ruled, _HORIZON, -_HORIZON])
+    if terrain is not None and terrain.laws:
+        last = np.flatnonzero(np.diff(terrain.patch, axis=axis).any(axis=1 - axis))
+        edges = terrain.corner[axis] + terrain.spacing * np.concatenate([last, last + 1])
+        lines = np.concatenate([lines, edges[np.argsort(np.abs(edges - centre))[:_MOST_EDGES]]])
+    return np.unique(lines.round(6))
+
+
+def _colour(law: ContactLaw) -> tuple[int, ...]:
+    if not isinstance(law, SoftLaw):
+        return _SOIL
+    if is_rigid(law):
+        return _FLOOR
+    channels = np.array(list(_SOFT.values())).T
+    return tuple(int(np.interp(math.log(law.k_min), np.log(list(_SOFT)), c)) for c in channels)

@@ -1,0 +1,174 @@
+import os
+import re
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from nav_msgs.msg import Odometry
+from PIL import Image
+from sensor_msgs.msg import MultiDOFJointState
+
+from browser import CHROMIUM, chromium
+from support import wait_until
+from tabs import Tab, viewer_url
+from virtual_robot import VirtualRobot
+
+
+def viewer_of(graph):
+    children = Path(f"/proc/{graph.pid}/task/{graph.pid}/children").read_text().split()
+    return next(
+        int(p) for p in children if "nodes.viewer" in Path(f"/proc/{p}/cmdline").read_text()
+    )
+
+
+def let_pass(probe, messages, count):
+    first = len(messages)
+    probe.until(lambda: len(messages) >= first + count)
+
+
+def forward_speed(truth):
+    return np.mean([message.twist.twist.linear.x for message in truth[-50:]])
+
+
+def sinkages(tab):
+    return [int(depth) for depth in re.findall(r">(\d+) mm<", tab.html())] or [-1]
+
+
+def outputs(probe):
+    """Return the names under which the viewer can publish or call anything."""
+    node, where = probe.node, ("viewer", probe.namespace)
+    if where not in node.get_node_names_and_namespaces():
+        return set()
+    topics = node.get_publisher_names_and_types_by_node(*where)
+    services = node.get_client_names_and_types_by_node(*where)
+    names = {name.removeprefix(f"{probe.namespace}/") for name, _ in (*topics, *services)}
+    return names - {"/rosout", "/parameter_events"}
+
+
+def scene_pixels(page, folder):
+    """Count the robot's black feet, green forces and blue command, between the panels."""
+    page.screenshot(path=folder / "page.png")
+    picture = Image.open(folder / "page.png").convert("RGB")
+    width = picture.width
+    red, green, blue = np.asarray(picture, int)[:, int(0.34 * width) : int(0.62 * width)].T
+    return {
+        "robot": (np.maximum(np.maximum(red, green), blue) < 70).sum(),
+        "forces": (green > np.maximum(red, blue) + 50).sum(),
+        "command": (blue > np.maximum(red, green) + 70).sum(),
+    }
+
+
+@pytest.mark.skipif(not CHROMIUM and os.environ.get("CI") != "true", reason="needs Chromium")
+def test_chromium_sees_the_robot_drives_it_and_closes(probe):
+    assert CHROMIUM, "CI installs Chromium"
+    graph = probe.launch("demo:=false", viewer=True)
+    truth = probe.listen(Odometry, "ground_truth/odom", 50)
+    address = probe.until(lambda: viewer_url(probe.output()))
+    probe.until(lambda: probe.call("stand").success)
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 900, "height": 600}, device_scale_factor=0.5)
+        page.set_default_timeout(120_000)
+        requests, errors = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        page.goto(f"{address}/?fixedDpr=0.3")
+        page.locator("#mode", has_text="standing").filter(has_not_text="up").wait_for()
+        standing = wait_until(
+            lambda: (seen := scene_pixels(page, probe.folder))["forces"] > 10 and seen, timeout=120
+        )
+        assert standing["robot"] > 20
+        assert standing["command"] == 0
+        assert all(
+            10 < int(text.split()[0]) < 30 for text in page.locator(".sunk").all_inner_texts()
+        )
+
+        page.get_by_role("button", name="Walk").dispatch_event("click")
+        slider = page.get_by_role("slider").first
+        slider.press("End")
+        page.wait_for_function("+document.getElementById('velocity-0').textContent > 0.6")
+        wait_until(lambda: scene_pixels(page, probe.folder)["command"] > 10)
+        probe.until(lambda: truth and forward_speed(truth) > 0.6)
+        assert not errors
+        assert all(request.startswith((address, "blob:", "data:")) for request in requests)
+    probe.until(lambda: abs(forward_speed(truth)) < 0.05)
+    probe.until_mode("walking")
+    graph.send_signal(signal.SIGINT)
+    assert graph.wait(30) == 0
+
+
+def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(probe, tmp_path):
+    graph = probe.launch(f"record:={tmp_path / 'bag'}", viewer=True)
+    truth = probe.listen(Odometry, "ground_truth/odom")
+    forces = probe.listen(MultiDOFJointState, "ground_truth/foot_forces")
+    address = probe.until(lambda: viewer_url(probe.output()))
+
+    def is_read():
+        readers = probe.node.get_subscriptions_info_by_topic(f"{probe.namespace}/joint_states")
+        return "viewer" in [reader.node_name for reader in readers]
+
+    probe.until_mode("walking")
+    probe.until(lambda: len(outputs(probe)) == 9)
+    assert all(name.startswith(("sim/", "sim_bridge/")) for name in outputs(probe))
+    assert not is_read()
+    with Tab(address) as tab:
+        probe.until(lambda: is_read() and tab.shows("mode") == "walking")
+        probe.until(lambda: tab.shows("command-0") not in (None, "+0.00"))  # the demo goes on
+        tab.set("Slope", 400.0)
+        probe.until(lambda: "should be less than or equal to 100" in tab.html())
+        tab.set("Ground", "foam")
+        tab.set("Slope", 10.0)
+        tab.set("Forward", -0.4)
+        probe.until(lambda: forward_speed(truth) < -0.3)
+    probe.until(lambda: not is_read() and abs(forward_speed(truth)) < 0.05)
+    let_pass(probe, forces, 100)
+    load = np.mean([sum(wrench.force.z for wrench in m.wrench) for m in forces[-50:]])
+    assert load == pytest.approx(13.1 * 9.81, rel=0.1)
+
+    viewer = viewer_of(graph)
+    with Tab(address):
+        probe.until(is_read)
+        for blow in (signal.SIGSTOP, signal.SIGKILL):
+            os.kill(viewer, blow)
+            let_pass(probe, truth, 60)
+    probe.until(lambda: "the viewer has ended" in probe.output())
+    assert probe.modes[-1].data == "walking"
+    graph.send_signal(signal.SIGINT)
+    assert graph.wait(30) == 0
+
+    earlier = len(probe.output())
+    playback = probe.start("soft_locomotion", "bag", "view", tmp_path / "bag", "--port", "0")
+    with Tab(probe.until(lambda: viewer_url(probe.output()[earlier:]))) as tab:
+        tab.set("Time, s", 0.0)
+        probe.until(lambda: tab.shows("mode") == "passive")
+        tab.set("Time, s", tab.controls()["Time, s"]["max"])
+        probe.until(lambda: tab.shows("mode") == "walking")
+        # Feet are this deep only if the ground that is drawn has become the sloping foam.
+        probe.until(lambda: 3 <= max(sinkages(tab)) <= 16)
+    playback.send_signal(signal.SIGINT)
+    assert playback.wait(30) == 0
+
+
+def test_a_real_robots_viewer_can_only_stop_it_and_cannot_disturb_it(probe, tmp_path):
+    with VirtualRobot(tmp_path) as robot:
+        link = ["robot_ip:=127.0.0.1", f"robot_port:={robot.port}", "local_port:=0", "link:=udp"]
+        graph = probe.launch(*link, "record:=false", graph="go1_real", viewer=True)
+        odometry = probe.listen(Odometry, "odom")
+        with Tab(probe.until(lambda: viewer_url(probe.output()))) as tab:
+            probe.until(lambda: tab.shows("mode") == "passive")
+            assert list(tab.controls()) == ["Emergency stop"]
+            assert probe.until(lambda: outputs(probe)) == {"estop"}
+            assert not probe.node.count_subscribers(f"{probe.namespace}/sim/cmd_vel")
+            probe.until(lambda: probe.call("stand").success)
+            viewer = viewer_of(graph)
+            for _ in range(3):
+                let_pass(probe, odometry, 20)
+                os.kill(viewer, signal.SIGSTOP)
+                let_pass(probe, odometry, 90)
+                os.kill(viewer, signal.SIGCONT)
+            probe.until(lambda: tab.shows("mode") == "standing")
+            assert "force, from the torques" in tab.html()
+            tab.set("Emergency stop")
+            probe.until(lambda: "requested by a service call" in tab.html())
+            wait_until(lambda: robot.wire()[-1, 1] == 0.0)

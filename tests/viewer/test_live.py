@@ -1,0 +1,109 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+
+from soft_locomotion.cli.main import main
+from soft_locomotion.safety.modes import Mode
+from soft_locomotion.viewer.live import LiveWalk
+from soft_locomotion.viewer.server import url
+from soft_locomotion.viewer.setting import Setting
+from soft_locomotion.viewer.stage import Stage
+from support import wait_until
+from tabs import Tab, viewer_url
+
+
+class Walk:
+    """`walk --view` as fast as it will go."""
+
+    def __init__(self, view, policy):
+        self.stage = Stage("native", policy.metadata.contract, Setting.load("mattress"), 0.015)
+        self.live = LiveWalk(view, self.stage, policy, np.zeros(3))
+
+    def advance(self, seconds):
+        """Return the (n, 3) velocities and the deepest sole's mean sinkage over that time."""
+        self.live.attend()
+        snapshots = [self.live.step() or self.stage.snapshot for _ in range(round(100 * seconds))]
+        velocity = np.array([snapshot.planar_velocity[0] for snapshot in snapshots])
+        return velocity, np.mean([-snapshot.foot_clearance.min() for snapshot in snapshots])
+
+    def until(self, condition):
+        wait_until(condition, lambda _: self.advance(0.1))
+
+
+@pytest.fixture
+def walk(view, tab, policy):
+    walk = Walk(view, policy)
+    walk.until(lambda: tab.shows("mode") == "walking")
+    return walk
+
+
+def test_a_tabs_velocity_is_followed_and_ends_with_that_tab(view, tab, walk):
+    with Tab(url(view.server)) as driver:
+        walk.until(lambda: driver.shows("mode"))
+        driver.set("Forward", 0.6)
+        driver.set("Turn", float("nan"))
+        driver.set("Left", -50.0)
+        walk.until(lambda: -1.5 < float(tab.shows("command-1")) < -0.5)
+        driver.set("Left", 0.0)
+        walk.advance(1.0)
+        walk.until(lambda: tab.shows("command-1") == "+0.00")
+        np.testing.assert_allclose(walk.advance(3.0)[0][-100:].mean(0), [0.6, 0, 0], atol=0.15)
+        assert tab.controls()["Forward"]["value"] == 0.6
+    walk.until(lambda: tab.controls()["Forward"]["value"] == 0.0)
+    assert np.abs(walk.advance(2.5)[0][-50:].mean(0)).max() < 0.1
+
+
+def test_ground_stiffness_slope_and_a_push_reach_the_simulator(tab, walk):
+    stage = walk.stage
+    _, sunk = walk.advance(1.0)
+    tab.set("Stiffness", 3.0)
+    walk.until(lambda: stage.setting.stiffness == 3.0)
+    assert walk.advance(1.0)[1] < 0.6 * sunk
+
+    tab.set("Ground", "/etc/hostname")
+    tab.set("Ground", "rigid")
+    tab.set("Slope", 10.0)
+    walk.until(lambda: tab.controls()["Stiffness"]["disabled"] and stage.setting.slope == 10.0)
+    assert walk.advance(1.0)[1] < 0.002
+    assert stage.machine.mode is Mode.WALKING
+
+    tab.set("Slope", 400.0)
+    walk.until(lambda: "should be less than or equal to 100" in tab.html())
+    walk.until(lambda: tab.controls()["Slope"]["value"] == 10.0)
+
+    tab.set("Push", "Right")
+    wait_until(lambda: walk.advance(0.01)[0][0, 1] < -0.5)
+
+
+def test_the_mode_buttons_work_and_a_new_start_undoes_a_stop(tab, walk):
+    tab.set("Mode", "Stand")
+    walk.until(lambda: tab.shows("mode") == "standing")
+    tab.set("Emergency stop")
+    walk.until(lambda: "requested by the viewer" in tab.html())
+    tab.set("Mode", "Walk")
+    walk.until(lambda: "cannot walk while emergency_stop" in tab.html())
+    tab.set("Start again")
+    walk.until(lambda: tab.shows("mode") == "walking")
+    tab.set("Ground", "mattress_on_floor")
+    walk.until(lambda: tab.shows("mode") == "standing up")
+
+
+def test_walk_view_prints_its_address_and_scores_the_walk(capsys, monkeypatch):
+    monkeypatch.setattr("soft_locomotion.pacing.Pacer.wait", lambda _: None)
+    assert main(["walk", "--view", "--port", "0", "--seconds", "3", "--json"]) == 0
+    output = capsys.readouterr()
+    values = json.loads(output.out)
+    assert viewer_url(output.err)
+    assert (values["fell"], values["mode"], values["duration_s"]) == (False, "walking", 3.0)
+    assert values["tracking_error"] < 0.25
+
+
+def test_a_bad_port_or_a_missing_viser_is_one_line(capsys, monkeypatch):
+    assert main(["walk", "--view", "--port", "70000"]) == 2
+    assert "port should be from 0 to 65535" in capsys.readouterr().err
+    monkeypatch.setitem(sys.modules, "viser", None)
+    monkeypatch.delitem(sys.modules, "soft_locomotion.viewer.server")
+    assert main(["walk", "--view"]) == 2
+    assert "pip install '.[view]'" in capsys.readouterr().err
