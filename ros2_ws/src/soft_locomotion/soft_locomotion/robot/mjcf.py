@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, Link, Part, go1
+from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, Link, Part, go1
 
 SHIN_RADIUS = 0.008  # m, half the side of the calf's box in Unitree's URDF
 
@@ -31,7 +31,7 @@ def full_mjcf(time_step: float) -> str:
     """Return MJCF with a shape on every link, one body a link, and neither motors nor ground.
 
     Each leg collides with the trunk and the other legs. Sites mark the spheres and corners that
-    are the first to meet a plane; those of the feet are named as the feet are.
+    are the first to meet a plane; the spheres are named FR_hip, FR_knee, FR_foot and so on.
     """
     robot = go1()
     model, bodies = _skeleton(time_step, fusestatic="true")
@@ -47,10 +47,9 @@ def full_mjcf(time_step: float) -> str:
         for link, radius in ((thigh, thigh.tip_radius), (calf, SHIN_RADIUS)):
             rod = {"type": "capsule", "fromto": numbers([0, 0, 0, *link.tip]), "size": repr(radius)}
             SubElement(bodies[link.name], "geom", {**others, **rod})
-        foot = _add_foot(bodies[calf.name], calf, others)
-        for link in (hip, thigh):
-            SubElement(bodies[link.name], "site", _tip(link))
-        SubElement(bodies[calf.name], "site", _tip(calf), name=foot)
+        _add_foot(bodies[calf.name], calf, others)
+        for link, tip in ((hip, "hip"), (thigh, "knee"), (calf, "foot")):
+            SubElement(bodies[link.name], "site", _tip(link), name=f"{LEG_NAMES[index]}_{tip}")
     return tostring(model, encoding="unicode")
 
 
@@ -92,10 +91,9 @@ def _tip(link: Link) -> dict[str, str]:
     return {"pos": numbers(link.tip), "size": repr(link.tip_radius)}
 
 
-def _add_foot(body: Element, calf: Link, surface: dict[str, str]) -> str:
+def _add_foot(body: Element, calf: Link, surface: dict[str, str]) -> None:
     name = calf.name.replace("calf", "foot")
     SubElement(body, "geom", {**surface, **_tip(calf)}, name=name)
-    return name
 
 
 def _add_parts(body: Element, parts: tuple[Part, ...]) -> None:

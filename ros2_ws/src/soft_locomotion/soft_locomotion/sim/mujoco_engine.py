@@ -45,6 +45,14 @@ class MujocoEngine:
         self._sensors = robots.bind("sensordata")
         self.watch(np.zeros(0, int), np.zeros(0, int))
 
+    def joint_index(self, name: str) -> int:
+        """Return a joint's place among the joints, which leave out the trunk's free one."""
+        return int(self._model.joint(name).id) - 1
+
+    def sphere_index(self, name: str) -> int:
+        """Return a site's place among the spheres."""
+        return int(np.flatnonzero(self._sites == self._model.site(name).id)[0])
+
     def configure(
         self, robots: Array, variation: Variation, gravity: Array, floor_friction: Array
     ) -> None:
@@ -135,7 +143,7 @@ def _with_floor(mjcf: str) -> str:
     default = SubElement(model, "default")
     SubElement(default, "geom", solref="0.002 1")
     SubElement(default, "joint", solreflimit="0.004 1")
-    floor = {"type": "plane", "size": "0 0 1", "contype": "0", "conaffinity": "1", "priority": "1"}
+    floor = {"type": "plane", "size": "0 0 1", "contype": "0", "conaffinity": "0", "priority": "1"}
     SubElement(SubElement(model, "worldbody"), "geom", floor, name="floor")
     sensors = SubElement(model, "sensor")
     for foot in _FEET:

@@ -1,0 +1,83 @@
+"""Walk the paper's small robot or the Go1 on a scripted gait, without a learned policy."""
+
+import argparse
+from typing import Any
+
+from tqdm import tqdm
+
+from soft_locomotion.cli.common import Report, finite_number
+from soft_locomotion.errors import SoftLocomotionError
+
+EXAMPLE = "--robot go1 --gait trot --ground soil_peat --out trot_report"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags. Their defaults are the configuration's."""
+    add = parser.add_argument
+    add(
+        "--config",
+        metavar="F",
+        help="changes to config/gait_lab/default.yaml, which flags override",
+    )
+    add("--robot", metavar="paper|go1", help="default: paper")
+    add(
+        "--gait",
+        metavar="NAME|FILE",
+        help="walk (the default), trot, pace, bound, or a table of hip and knee angles",
+    )
+    add("--pattern", metavar="NAME", help="the gait whose leg timing a table takes (default: walk)")
+    add("--ground", metavar="NAME|FILE", help="default: soil_compact_clay")
+    add(
+        "--orders",
+        type=finite_number,
+        nargs=2,
+        metavar=("I", "D"),
+        help="of the controller's integral and derivative, to 2: '0 1' is PD, and '1 1' is PID",
+    )
+    add("--seconds", type=finite_number, metavar="S", help="default: 4")
+    add("--out", metavar="DIR", help="also compare soils, orders and bodies, and write a report")
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    """Walk once or, for a report, in every variant that it compares."""
+    from soft_locomotion.gait_lab.config import load_config
+    from soft_locomotion.gait_lab.study import Study
+    from soft_locomotion.reports.data import jsonable
+    from soft_locomotion.reports.folder import OutputFolder
+
+    flags = ("robot", "gait", "pattern", "ground", "seconds")
+    config = load_config(arguments.config, **{name: getattr(arguments, name) for name in flags})
+    if arguments.orders:
+        config = config.with_orders(*arguments.orders)
+    if arguments.out == "":
+        raise SoftLocomotionError("--out needs the name of a folder")
+    study = Study(config, compare=arguments.out is not None)
+    if arguments.out:
+        from soft_locomotion.gait_lab.report import FILE_NAMES, report_files
+
+        folder = OutputFolder(arguments.out, FILE_NAMES)
+    with tqdm(total=study.steps, desc="Walking", unit="step", delay=2.0, leave=False) as bar:
+        study.run(bar.update)
+    values = jsonable(study.values())
+    text = f"The {study.robot.title}, {values['gait']} on {values['ground']}: {_outcome(values)}"
+    if arguments.out:
+        files = report_files(study)
+        folder.write(files)
+        folder.remove(set(FILE_NAMES) - set(files))
+        text += f"\nReport: {folder.path / 'report.html'}"
+    return Report(values, text)
+
+
+def _outcome(values: dict[str, Any]) -> str:
+    text = (
+        f"{values['distance_m']:.2f} m in {values['duration_s']:.1f} s "
+        f"{'and FELL' if values['fell'] else 'without a fall'}."
+    )
+    if values["speed_m_s"] is None:
+        return text
+    return (
+        f"{text}\nSpeed {values['speed_m_s']:.2f} m/s, RMS joint error "
+        f"{values['joint_error_rms_rad']:.3f} rad, peak foot force "
+        f"{values['peak_normal_force_n']:.0f} N normal and "
+        f"{values['peak_tangential_force_n']:.0f} N tangential."
+    )

@@ -1,0 +1,1 @@
+"""Walking without a learned policy, after Alarazah et al. (J. Advanced Research Design, 2025)."""
