@@ -114,6 +114,7 @@ def main() -> None:
     )
     latency = (figures[f"state_to_command_{name}_ms"] for name in ("p50", "p99", "max"))
     print("state to command, ms: p50 {}  p99 {}  max {}".format(*latency))
+    print(f"real-time priority: {figures['real_time_priority']}")
     print(f"memory of the graph, MB: {memory}")
     sys.exit(figures["mode"] != "walking")
 

@@ -4,6 +4,7 @@
 # SI units. [low, high] is drawn uniformly for each episode. [[iteration, value], ...] is a
 # schedule, linear between its points; `train --minutes` stretches schedules to fit its time.
 format_version: 1
+base: default
 
 iterations: 2000
 robots: 1024

@@ -71,3 +71,9 @@ def test_an_imu_in_any_frame_is_read(raw):
     sample = packed.unpack_imu(raw)
     assert (sample.stamp, sample.quaternion.tolist()) == (STAMP, [0.1, 0.2, 0.3, 0.4])
     assert sample.angular_velocity.tolist() == [5.0, 6.0, 7.0]
+
+
+@pytest.mark.parametrize("read", [packed.unpack_joints, packed.unpack_imu, packed.unpack_targets])
+def test_a_message_that_is_cut_short_is_refused(read):
+    with pytest.raises(SoftLocomotionError, match="30 bytes that are no"):
+        read(packed.pack_targets(STAMP, POSITION)[:30])

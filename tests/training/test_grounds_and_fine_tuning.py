@@ -8,14 +8,14 @@ import torch
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
-from soft_training.grounds import Grounds
+from soft_training.grounds import Grounds, reaching_focus
 from soft_training.networks import Agent
 from soft_training.recipe import load_recipe
 from soft_training.warm_start import adopt_policy, fit_recipe
 from support import DATA, SHIPPED_POLICY
 
 DEFAULT = load_recipe()
-SMALL = "base: finetune\nrobots: 32\nsteps_per_iteration: 8\nlearner: {critic_warmup: 2}\n"
+SMALL = "robots: 32\nsteps_per_iteration: 8\nlearner: {critic_warmup: 2}\n"
 
 
 def draw(iteration=2000, **changes):
@@ -62,6 +62,16 @@ def test_a_run_on_one_ground_scatters_around_it_and_keeps_meeting_others():
     assert slope.max() == 0.51
 
 
+def test_the_other_grounds_of_a_run_reach_as_far_as_its_patches():
+    sponge = {**load_ground("foam").model_dump(), "k_min": 280.0}
+    patches = [{"ground": sponge, "x": [0, 1], "y": [0, 1]}]
+    focus = {"law": "rigid", "friction": 0.14, "patches": patches}
+    reach = reaching_focus(DEFAULT.ground.model_copy(update={"focus": focus}))
+    assert (*reach.k_min, *reach.c_down, *reach.mu_k) == pytest.approx(
+        (200, 40000, 10, 500, 0.1, 1.12)
+    )
+
+
 def test_a_run_on_a_ground_with_patches_starts_on_and_beside_them():
     terrain, _, _, place = draw(focus=load_ground("mattress_on_floor").model_dump())
     assert terrain.laws == (load_ground("mattress").contact_law(),)
@@ -84,6 +94,9 @@ def test_fine_tuning_keeps_the_scales_and_lets_the_actor_wait_for_the_critics(tm
     assert fine_tune(tmp_path, 2) == 0
     before, after = weights(SHIPPED_POLICY), weights(tmp_path / "run" / "policy.onnx")
     unchanged = [np.allclose(before[name], after[name], 0, 1e-7) for name in before]
+    tuned = Policy(tmp_path / "run" / "policy.onnx").metadata
+    assert tuned.trained == policy.metadata.trained
+    assert tuned.provenance.recipe["learner"]["first_deviation"] == 0.25  # the finetune recipe's
     assert unchanged == [True] * 4 + [False] * 6 + [True] * 8  # scales, estimator, the rest
 
 
@@ -95,6 +108,9 @@ def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_pat
     assert tuned.provenance.parent == policy.metadata.provenance
     assert tuned.contract == policy.metadata.contract
     assert tuned.trained.k_min[0] == pytest.approx(300.0)
+    other = tmp_path / "run" / "policy.onnx"
+    assert fine_tune(tmp_path, 3, "--ground", ground, "--resume", parent=other) == 2
+    assert "did not begin from" in capsys.readouterr().err
     ground.unlink()
     assert main(["train", "--resume", "--minutes", "0.001", "--out", str(tmp_path / "run")]) == 0
     assert Policy(tmp_path / "run" / "policy.onnx").metadata.provenance.parent is not None

@@ -6,18 +6,20 @@ import math
 import numpy as np
 
 from soft_locomotion.arrays import Array
+from soft_locomotion.ground.files import parse_ground
 from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.shapes import Bumps, Patch, build_terrain
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
-from soft_training.recipe import FOCUS_SCATTER, GroundRecipe, value_at
+from soft_training.recipe import GroundRecipe, value_at
 
 _SIDE = 24.0  # m, of the terrain
 _PATCHES = 200
 _PATCH_SIDE = (0.6, 2.5)  # m
 _BEYOND_TERRAIN = 60.0  # m along x and y, where every terrain has ended in a level plane
 _SOFTEST = 0.25  # of the logarithmic ranges of stiffness and damping
+_FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
 _SCATTERED_TOGETHER = (
     ("k_min", "k_max", "k_normal", "k_tangent"),
     ("c_down", "c_up", "b_normal", "b_tangent"),
@@ -69,6 +71,19 @@ class Grounds:
         return np.where(shaped[:, None], within, self.terrain.corner + np.full(2, _BEYOND_TERRAIN))
 
 
+def reaching_focus(recipe: GroundRecipe) -> GroundRecipe:
+    """Return `recipe` with its ranges widened to its focus, so that no gap is left untrained."""
+    focus = recipe.focus_ground()
+    if focus is None:
+        return recipe
+    wanted = {name: list(getattr(recipe, name)) for name in ("k_min", "c_down", "mu_k")}
+    for ground in (focus, *(parse_ground(patch.ground, "a patch") for patch in focus.patches)):
+        for name, values in wanted.items():
+            value = getattr(ground, name, getattr(ground, "friction", 0.0) * (name == "mu_k"))
+            values += [value / _FOCUS_SCATTER, value * _FOCUS_SCATTER] if value else []
+    return recipe.model_copy(update={name: (min(v), max(v)) for name, v in wanted.items()})
+
+
 def _draw_law(
     ground: GroundRecipe, random: np.random.Generator, slope: Array, soft: Array
 ) -> ContactLaw:
@@ -111,7 +126,7 @@ def _scattered(law: SoftLaw | SoilLaw, random: np.random.Generator, count: int) 
     """Return `law` with its stiffness, its damping and its friction each off by a factor."""
     values = dict(vars(law))
     for names in _SCATTERED_TOGETHER:
-        factor = FOCUS_SCATTER ** random.uniform(-1.0, 1.0, count)
+        factor = _FOCUS_SCATTER ** random.uniform(-1.0, 1.0, count)
         values |= {name: values[name] * factor for name in names if name in values}
     return type(law)(**values)
 

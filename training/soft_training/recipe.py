@@ -32,8 +32,6 @@ from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
 from soft_locomotion.sim.sensor_errors import SensorErrors
 
-FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
-
 _Points = tuple[tuple[float, float], ...]
 
 
@@ -275,15 +273,15 @@ class Recipe(Settings):
         return Contract(**control, joint_names=JOINT_NAMES, command_limit=self.commands.limit)
 
 
-def load_recipe(name_or_path: str | Path = "default") -> Recipe:
-    """Return a shipped recipe, or a file's changes to the shipped one that its `base` names."""
+def load_recipe(name_or_path: str | Path = "default", base: str = "default") -> Recipe:
+    """Return a shipped recipe, or a file's changes to the one that it names, or else to `base`."""
     path = find_preset_or_file(name_or_path, "recipes", "recipe")
-    return parse_settings(Recipe, _read_with_base(path), path)
+    return parse_settings(Recipe, _read_with_base(path, base), path)
 
 
-def _read_with_base(path: Path) -> Any:
+def _read_with_base(path: Path, base: str = "default") -> Any:
     changes = read_yaml(path, "recipe")
-    base, shipped = str(changes.pop("base", "default")), preset_names("recipes")
+    base, shipped = str(changes.pop("base", base)), preset_names("recipes")
     if base not in shipped:
         raise SoftLocomotionError(f"{path}: unknown base '{base}'; {suggest(base, shipped)}")
     base_path = find_preset_or_file(base, "recipes", "recipe")

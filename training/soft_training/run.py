@@ -19,6 +19,7 @@ from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.settings import parse_settings
 from soft_locomotion.sim.backends import check_backend
 from soft_training.checkpoint import load_checkpoint, save_checkpoint, write_atomically
+from soft_training.grounds import reaching_focus
 from soft_training.recipe import Recipe, load_recipe
 from soft_training.trainer import Progress, Trainer
 from soft_training.warm_start import fit_recipe
@@ -76,6 +77,11 @@ def train(
     with _exclusive(out), stop_requests() as stop:
         if resume:
             trainer = _resume(out / CHECKPOINT_NAME, recipe, minutes, seed, backend)
+            if (
+                policy
+                and policy.metadata.provenance.model_dump(mode="json") != trainer.progress.parent
+            ):
+                raise SoftLocomotionError(f"{out} did not begin from {parent}; leave out --from")
         else:
             _refuse_to_overwrite(out)
             assert recipe is not None
@@ -94,14 +100,16 @@ def train(
 def _choose_recipe(
     config: str | None, parent: Policy | None, ground: str | None, backend: str | None
 ) -> Recipe:
-    recipe = load_recipe(config or ("default" if parent is None else "finetune"))
+    base = "default" if parent is None else "finetune"
+    recipe = load_recipe(config or base, base)
     changes: dict[str, object] = {}
     if ground is not None:
         changes["focus"] = load_ground(ground).model_dump(mode="json", exclude_none=True)
     if backend not in (None, "native") and any(share for _, share in recipe.ground.terrain_share):
         print("Training without the recipe's steps and bumps, which need the native engine.")
         changes["terrain_share"] = ((0.0, 0.0),)
-    recipe = recipe.model_copy(update={"ground": recipe.ground.model_copy(update=changes)})
+    grounds = reaching_focus(recipe.ground.model_copy(update=changes))
+    recipe = recipe.model_copy(update={"ground": grounds})
     return recipe if parent is None else fit_recipe(recipe, parent)
 
 

@@ -10,13 +10,12 @@ import torch
 
 from soft_locomotion.control.contract import Provenance, TrainedRanges
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.ground.files import SoftGround
 from soft_locomotion.resources import share_directory
 from soft_locomotion.sim.backends import make_simulator
 from soft_training.export import export_policy
 from soft_training.networks import Agent
 from soft_training.ppo import Learner
-from soft_training.recipe import FOCUS_SCATTER, Recipe, value_at
+from soft_training.recipe import Recipe, value_at
 from soft_training.rollout import Collector
 from soft_training.task import Task
 from soft_training.warm_start import adopt_policy
@@ -34,6 +33,7 @@ class Progress:
     met_soft_ground: bool = False
     backend: str = "native"
     parent: dict[str, Any] | None = None  # the provenance of the policy that it began from
+    parent_ranges: dict[str, Any] | None = None  # what that policy was trained on
 
 
 class Trainer:
@@ -60,6 +60,7 @@ class Trainer:
         if parent is not None:
             adopt_policy(self.agent, parent)
             progress.parent = parent.metadata.provenance.model_dump(mode="json")
+            progress.parent_ranges = parent.metadata.trained.model_dump(mode="json")
         if progress.parent is not None:
             self.agent.fix_normalisers()
         simulator = make_simulator(
@@ -129,20 +130,14 @@ class Trainer:
 
 
 def _trained_ranges(recipe: Recipe, progress: Progress) -> TrainedRanges:
-    ground, focus = recipe.ground, recipe.ground.focus_ground()
-
-    def span(name: str, met: bool) -> Any:
-        values = list(getattr(ground, name)) if met else []
-        if isinstance(focus, SoftGround):
-            values += [getattr(focus, name) * FOCUS_SCATTER**power for power in (-1, 1)]
-        return (min(values), max(values)) if values else None
-
+    if progress.parent_ranges and progress.iterations <= recipe.learner.critic_warmup:
+        return TrainedRanges(**progress.parent_ranges)
     return TrainedRanges(
         delay=recipe.robot.delay,
         slope=(0.0, progress.steepest_slope),
-        k_min=span("k_min", progress.met_soft_ground),
-        c_down=span("c_down", progress.met_soft_ground),
-        mu_k=span("mu_k", True),
+        k_min=recipe.ground.k_min if progress.met_soft_ground else None,
+        c_down=recipe.ground.c_down if progress.met_soft_ground else None,
+        mu_k=recipe.ground.mu_k,
     )
 
 

@@ -1,5 +1,6 @@
 """Finding the shipped files and reading the user's."""
 
+import codecs
 import functools
 from pathlib import Path
 
@@ -44,3 +45,13 @@ def read_file(path: Path, kind: str, size_limit: int) -> bytes:
             f"{path}: larger than {size_limit >> 20} MiB, the limit for a {kind} file"
         )
     return content
+
+
+def decode_text(content: bytes) -> str:
+    """Return a text file's content, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")

@@ -1,6 +1,5 @@
 """Frozen, validated settings, and the one reader of the YAML files that hold them."""
 
-import codecs
 import typing
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
-from soft_locomotion.resources import read_file
+from soft_locomotion.resources import decode_text, read_file
 
 YAML_SIZE_LIMIT = 1 << 20
 _FORMAT_VERSION = 1
@@ -68,7 +67,8 @@ def load_settings(kind: type[SettingsT], path: Path, label: str) -> SettingsT:
 
 def read_yaml(path: Path, label: str) -> dict[str, Any]:
     """Return a YAML file's mapping, less its `format_version`, which is checked here."""
-    text = _decode(read_file(path, label, YAML_SIZE_LIMIT))
+    # Editors and web pages put in tabs and no-break spaces, which YAML does not take for blanks.
+    text = decode_text(read_file(path, label, YAML_SIZE_LIMIT)).replace("\u00a0", " ").expandtabs(4)
     try:
         documents = [item for item in yaml.load_all(text, _UniqueKeyLoader) if item is not None]
     except yaml.MarkedYAMLError as error:
@@ -106,18 +106,6 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
-
-
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
-    # Editors and web pages put in tabs and no-break spaces, which YAML does not take for blanks.
-    return text.replace("\u00a0", " ").expandtabs(4)
 
 
 def _describe(kind: type[Settings], problem: Mapping[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """The one reader of tables of numbers, as people type them and spreadsheets save them."""
 
-import codecs
 import csv
 import io
 import math
@@ -14,7 +13,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.resources import read_file
+from soft_locomotion.resources import decode_text, read_file
 from soft_locomotion.units import ANGLE, FORCE, LENGTH, SHARE, TIME, Units
 
 TABLE_SIZE_LIMIT = 4 << 20
@@ -161,16 +160,6 @@ def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
         )
     (_, header), *body = _split(path, text, separator)[start:]
     return _table(path, header, body, separator)
-
-
-def decode_text(content: bytes) -> str:
-    """Return a text file's content, whether it was saved as UTF-8, UTF-16 or Windows-1252."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> Table:

@@ -1,6 +1,7 @@
 """What the 500 Hz loop does, apart from waiting: link in, mode machine, link out."""
 
 import math
+import time
 
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.errors import SoftLocomotionError
@@ -92,10 +93,11 @@ class Driver:
         if reading is None or stale:
             self._link.send(damping_command(self._limits))
             return
+        began = time.perf_counter()
         self._link.send(machine.update(reading.state, reading.health))
         if machine.target is not None and machine.target.time > self._answered:
             self._answered = machine.target.time
-            self._latency.add(now - self._answered)
+            self._latency.add(now - self._answered + time.perf_counter() - began)
 
     def figures(self) -> dict[str, object]:
         """Return counts and timings since the start, for the diagnostics."""

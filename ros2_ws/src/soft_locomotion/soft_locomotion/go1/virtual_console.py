@@ -40,7 +40,7 @@ class Console:
 
     def run(self, stop: StopFlag, seconds: float) -> None:
         """Serve until `stop`, or for that many seconds."""
-        priority.ask_for_real_time(priority.DRIVER)  # a real robot's clock waits for nothing
+        priority.ask_for_real_time(priority.VIRTUAL_ROBOT)  # a real one waits for no other work
         gc.freeze()  # a full collection of all that was imported would take several periods
         robot, due = self._robot, time.monotonic()
         end, sources = due + seconds, [robot.socket.fileno(), *_keyboard()]

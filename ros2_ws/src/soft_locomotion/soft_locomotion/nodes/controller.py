@@ -97,7 +97,10 @@ class ControllerNode:
         self._answer_pair()
 
     def _on_imu(self, raw: bytes) -> None:
-        self._imu = packed.unpack_imu(raw)
+        try:
+            self._imu = packed.unpack_imu(raw)
+        except SoftLocomotionError as error:
+            self._complain(f"ignoring a sample: {error}")
         self._answer_pair()
 
     def _answer_pair(self) -> None:

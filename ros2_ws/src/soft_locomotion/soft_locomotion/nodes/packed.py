@@ -15,6 +15,7 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Imu, JointState
 
 from soft_locomotion.arrays import Array
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.messages import Stamp
 from soft_locomotion.robot.description import JOINT_NAMES
@@ -108,7 +109,7 @@ def unpack_joints(raw: bytes) -> JointSample:
     """Read any serialised `JointState`; raise if it lacks a joint's position or velocity."""
     if known := _JOINTS.unpack(raw):
         return JointSample(known[0], *known[1].reshape(3, 12))
-    message = deserialize_message(raw, JointState)
+    message = _deserialise(raw, JointState)
     given = _JOINT_FIELDS if len(message.effort) else _JOINT_FIELDS[:2]
     fields: Sequence[Array] = [
         *(messages.joint_values(message, name) for name in given),
@@ -118,10 +119,10 @@ def unpack_joints(raw: bytes) -> JointSample:
 
 
 def unpack_imu(raw: bytes) -> ImuSample:
-    """Read any serialised `Imu`."""
+    """Read any serialised `Imu`, or raise."""
     if known := _IMU.unpack(raw):
         return ImuSample(known[0], known[1].take(_W_FIRST), known[1][4:7])
-    message = deserialize_message(raw, Imu)
+    message = _deserialise(raw, Imu)
     turn, rate = message.orientation, message.angular_velocity
     vectors = (turn.w, turn.x, turn.y, turn.z), (rate.x, rate.y, rate.z)
     return ImuSample(_stamp_of(message), *map(np.array, vectors))
@@ -131,8 +132,15 @@ def unpack_targets(raw: bytes) -> tuple[Stamp, Array]:
     """Return the stamp and the (12,) positions of any serialised `JointState`, or raise."""
     if known := _TARGETS.unpack(raw):
         return known
-    message = deserialize_message(raw, JointState)
+    message = _deserialise(raw, JointState)
     return _stamp_of(message), messages.joint_values(message, "position")
+
+
+def _deserialise(raw: bytes, kind: Any) -> Any:
+    try:
+        return deserialize_message(raw, kind)
+    except (RuntimeError, ValueError):  # rclpy's own errors are RuntimeErrors
+        raise SoftLocomotionError(f"{len(raw)} bytes that are no {kind.__name__}") from None
 
 
 def _stamp_of(message: Any) -> Stamp:

@@ -45,6 +45,6 @@ def up_in_body(quaternion: Array) -> Array:
     """Return the world's z axis in the body's frame, (..., 3); heading and norm do not matter."""
     # For one robot, plain floats are several times faster than NumPy's.
     w, x, y, z = quaternion.ravel().tolist() if quaternion.size == 4 else quaternion.T
-    scale = 2.0 / (w * w + x * x + y * y + z * z)
+    scale = np.divide(2.0, w * w + x * x + y * y + z * z)
     up = [scale * (x * z - w * y), scale * (y * z + w * x), 1.0 - scale * (x * x + y * y)]
     return np.array(up).T.reshape(*quaternion.shape[:-1], 3)
