@@ -85,6 +85,8 @@ def test_columns_are_found_by_their_words(tmp_path):
         (b"", "no header"),
         (bytes(range(256)), "no header"),
         (b"PK\x03\x04", "save the sheet as CSV"),
+        pytest.param("\n" * 50_001, "at most 50000 lines", id="long"),
+        pytest.param("load N," * 101 + "\n1,2", "at most 100 columns", id="wide"),
         pytest.param(b"1" * (TABLE_SIZE_LIMIT + 1), "larger than 4 MiB", id="large"),
     ],
 )

@@ -93,6 +93,12 @@ def test_readings_that_begin_near_the_bend_leave_k_min_open():
     assert "lighter" in fit_ground(Presses(force(depth, *MATTRESS), depth)).undetermined["k_min"]
 
 
+def test_readings_close_together_give_a_plain_spring_and_no_wild_k_min():
+    fit = fit_ground(Presses(np.array([20.0, 21.5, 23.0]), np.array([0.0101, 0.0107, 0.0113])))
+    assert fit.ground.k_min == fit.ground.k_max == pytest.approx(2008, rel=0.01)
+    assert "k_min" in fit.undetermined
+
+
 def test_a_plain_spring_has_no_l_t_and_a_softening_ground_is_a_poor_fit():
     spring = fit_ground(presses((2000.0, 2000.0, 0.03)))
     assert (spring.ground.k_min, spring.ground.k_max) == pytest.approx((2000, 2000))
@@ -116,6 +122,12 @@ def test_a_noisy_drop_has_the_truth_within_its_intervals():
     fit = fit_ground(presses(noise=0.02), dropped(15, 5, 2.0, 0.05, 60))
     assert 13 < fit.intervals["c_down"][0] < 15 < fit.intervals["c_down"][1] < 18
     assert 3 < fit.intervals["c_up"][0] < 5 < fit.intervals["c_up"][1] < 7
+
+
+def test_a_drop_in_the_wrong_unit_is_refused():
+    drop = dropped(60, 30, 3.0, 0.1, 60)
+    with pytest.raises(SoftLocomotionError, match="no damping explains"):
+        fit_ground(presses(), Drop(drop.time, 10 * drop.sinkage, drop.mass))
 
 
 def test_a_ball_that_never_rises_leaves_c_up_open():

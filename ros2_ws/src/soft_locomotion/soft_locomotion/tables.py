@@ -17,6 +17,7 @@ from soft_locomotion.resources import decode_text, read_file
 from soft_locomotion.units import ANGLE, FORCE, LENGTH, SHARE, TIME, Units
 
 TABLE_SIZE_LIMIT = 4 << 20
+_MAX_LINES, _MAX_LINE_LENGTH, _MAX_COLUMNS = 50_000, 4000, 100
 _HEADER_WITHIN = 100  # rows that are not blank
 
 _EVERY_UNIT = {name.lower() for units in (FORCE, LENGTH, TIME, ANGLE, SHARE) for name in units}
@@ -145,6 +146,10 @@ def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
     text = unicodedata.normalize("NFKC", decode_text(content).replace("\xba", "\N{DEGREE SIGN}"))
     text = re.sub("[\N{MINUS SIGN}\N{EN DASH}]", "-", re.sub("[\0\ufeff\u200b]", "", text))
     text = re.sub("\r\n?", "\n", text)
+    if text.count("\n") > _MAX_LINES or max(map(len, text.split("\n"))) > _MAX_LINE_LENGTH:
+        raise SoftLocomotionError(
+            f"{path}: a {kind} file has at most {_MAX_LINES} lines of {_MAX_LINE_LENGTH} characters"
+        )
     best, separator, start = 0, "", 0
     for candidate in _SEPARATORS:
         rows = _split(path, text, candidate, _HEADER_WITHIN)
@@ -156,9 +161,11 @@ def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
     if not best:
         raise SoftLocomotionError(
             f"{path}: found no header with numbers below it; a {kind} file needs columns with "
-            f"names such as {_either(names[:8])}"
+            f"names such as {_either(names[:4])}"
         )
     (_, header), *body = _split(path, text, separator)[start:]
+    if len(header) > _MAX_COLUMNS:
+        raise SoftLocomotionError(f"{path}: a {kind} file has at most {_MAX_COLUMNS} columns")
     return _table(path, header, body, separator)
 
 

@@ -24,6 +24,7 @@ _LONGEST = 1.5  # s after touchdown
 _DAMPING_RATIO = (1e-3, 8.0)  # of critical damping; the steps are stable up to 10
 _STIFFNESS_FACTOR = 3.0  # by which a drop may find the ground stiffer or softer than weights did
 _FASTEST = 15.0  # m/s
+_WORST_MISFIT = 0.2
 _DIFFERENCE = 1e-3
 _NO_SAY = 1e-4  # m of residual that keeps what the log cannot show near a usual value
 
@@ -124,6 +125,12 @@ def fit_damping(law: SoftLaw, drop: Drop) -> DampingFit:
         max_nfev=25,
     )
     errors, slopes = solution.fun[: len(time)], solution.jac[: len(time)]
+    misfit = float(np.sqrt(np.mean(np.square(errors))) / sinkage.max())
+    if misfit > _WORST_MISFIT:
+        raise SoftLocomotionError(
+            f"no damping explains this drop: the best misses it by {misfit:.0%} of its depth; "
+            "check its mass, its units, and that zero is the surface"
+        )
     variance = errors @ errors / max(len(time) - len(solution.x), 1)
     covariance = variance * np.linalg.inv(slopes.T @ slopes + 1e-14 * np.eye(len(solution.x)))
     spread = np.exp(np.minimum(2.0 * np.sqrt(np.abs(np.diag(covariance)[:2])), 20.0)).tolist()
@@ -137,7 +144,7 @@ def fit_damping(law: SoftLaw, drop: Drop) -> DampingFit:
             for name, value, by in zip(("c_down", "c_up"), (c_down, c_up), spread, strict=True)
         },
         stiffness_factor=stiffness_factor,
-        misfit=float(np.sqrt(np.mean(np.square(errors))) / sinkage.max()),
+        misfit=misfit,
         time=fine,
         sinkage=model.sample(solution.x[None], fine)[0],
     )

@@ -18,7 +18,7 @@ _SINKAGE = (
 _TIME = ("time", "t", "timestamp")
 _HEIGHT = ("height", "z")
 
-_DEEPEST = 1.0  # m
+_SHALLOWEST, _DEEPEST = 1e-5, 1.0  # m
 _STIFFNESS = (10.0, 1e9)  # N/m; beyond these, a unit is wrong
 _DROP_MASS = (0.01, 100.0)  # kg
 _FEWEST_DROP_SAMPLES = 8
@@ -44,7 +44,7 @@ class Drop:
 
 def read_presses(path: str | Path) -> Presses:
     """Read a table with a column of loads and one of sinkages."""
-    table, notes = read_table(path, "measurement", (*_LOAD, *_SINKAGE)), []
+    table, notes = read_table(path, "measurement", (_LOAD[0], *_SINKAGE, *_LOAD)), []
     load = table.numbers(table.column(_LOAD), FORCE)
     sinkage = table.numbers(table.column(_SINKAGE), LENGTH)
     unloaded = load == 0.0
@@ -59,7 +59,7 @@ def read_presses(path: str | Path) -> Presses:
                 f"{table.path}, line {table.lines[wrong[0]]}: the {name} has the opposite sign "
                 "to the others"
             )
-    used = ~unloaded & (sinkage > 0.0)
+    used = ~unloaded & (sinkage >= _SHALLOWEST)
     if flat := int((~unloaded & ~used).sum()):
         notes.append(f"Left out {flat} of the loads, under which nothing sank.")
     load, sinkage = load[used], sinkage[used]
@@ -83,7 +83,7 @@ def read_presses(path: str | Path) -> Presses:
 
 def read_drop(path: str | Path, mass: float | None = None) -> Drop:
     """Read a log of time and sinkage, or height. The `mass`, kg, may be a column instead."""
-    table = read_table(path, "drop", (*_TIME, *_SINKAGE, *_HEIGHT, *_LOAD))
+    table = read_table(path, "drop", (_TIME[0], _HEIGHT[0], *_SINKAGE, *_TIME, *_HEIGHT, *_LOAD))
     time = table.numbers(table.column(_TIME), TIME)
     upward = table.find(_HEIGHT) and not table.find(_SINKAGE)
     sinkage = table.numbers(table.column(_HEIGHT if upward else _SINKAGE), LENGTH)

@@ -27,7 +27,6 @@ _USUAL_SCATTER = 0.02
 _USUAL_READINGS = 2
 _RULER_STEPS = (0.005, 0.001, 0.0005, 0.0001)  # m
 _LEAST_K_MIN = 0.1  # of the lowest stiffness that was measured
-_LEAST_L_T = 1e-5  # m, as in a ground file
 _CURVE_POINTS = 200
 
 
@@ -59,7 +58,7 @@ def fit_stiffness(presses: Presses) -> StiffnessFit:
     floor = _LEAST_K_MIN * measured.min()
 
     # Beyond the deepest reading, every l_t gives the same curve through the data.
-    scale = np.maximum(np.geomspace(shallowest, deepest, _SCALE_POINTS), _LEAST_L_T)
+    scale = np.geomspace(shallowest, deepest, _SCALE_POINTS)
     k_min, rise, cost, covariance = map(
         np.array, zip(*(_solve(depth, measured, weight, l_t, floor) for l_t in scale), strict=True)
     )
@@ -89,11 +88,14 @@ def fit_stiffness(presses: Presses) -> StiffnessFit:
             math.inf if allowed[-1] else float(scale[allowed].max()),
         ),
     }
+    start, gain = k_min[best], rise[best]
+    if best == 0 or (not stiffens and deepest < 2.0 * shallowest):  # the readings show no slope
+        start, gain = k_min[0] + rise[0], 0.0
     curve = np.linspace(0.0, deepest, _CURVE_POINTS)
-    fitted = k_min[best] + rise[best] * ramp(depth, scale[best])
+    fitted = start + gain * ramp(depth, scale[best])
     return StiffnessFit(
-        k_min=float(k_min[best]),
-        k_max=float(k_min[best] + rise[best]),
+        k_min=float(start),
+        k_max=float(start + gain),
         l_t=float(scale[best]),
         intervals=intervals,
         misfit=float(np.sqrt(np.mean(np.square(fitted / measured - 1.0)))),
