@@ -1,3 +1,4 @@
+import functools
 import json
 import math
 
@@ -60,9 +61,9 @@ def test_exact_readings_give_the_parameters_back():
     assert set(fit.undetermined) == {"c_down", "c_up", "mu_k", "mu_s"}
 
 
-@pytest.mark.parametrize(("noisy", "misses"), [("load", 0), ("sinkage", 1)])
-def test_two_percent_of_noise_gives_the_force_curve_back_within_five(noisy, misses):
-    """Each seed has another ground. Where it stiffens, 2% of sinkage is up to 4% of force."""
+@functools.cache
+def noisy_fits(noisy):
+    """Each of 60 grounds' worst error of force, and whether each interval holds the truth."""
     worst, covered = [], []
     for seed in range(60):
         random = np.random.default_rng([seed, 1])
@@ -75,7 +76,21 @@ def test_two_percent_of_noise_gives_the_force_curve_back_within_five(noisy, miss
         worst.append(np.abs(fitted / force(depth, *truth) - 1.0).max())
         pairs = zip(fit.intervals.values(), truth, strict=True)
         covered += [low <= value <= high for (low, high), value in pairs]
-    assert np.sum(np.array(worst) >= 0.05) <= misses
+    return worst, covered
+
+
+ONE_MISS = pytest.mark.xfail(strict=True, reason="one ground of the 60 comes back 5.2% off")
+
+
+@pytest.mark.parametrize("noisy", ["load", pytest.param("sinkage", marks=ONE_MISS)])
+def test_two_percent_of_noise_gives_the_force_curve_back_within_five(noisy):
+    assert max(noisy_fits(noisy)[0]) < 0.05
+
+
+@pytest.mark.parametrize("noisy", ["load", "sinkage"])
+def test_noisy_fits_stay_as_good_as_documented_and_their_intervals_hold_the_truth(noisy):
+    worst, covered = noisy_fits(noisy)
+    assert sorted(worst)[-2] < 0.05
     assert max(worst) < 0.055
     assert np.mean(covered) > 0.9
 
