@@ -9,6 +9,7 @@ import pytest
 
 from physics import LIMP, STAND, hold, run
 from soft_locomotion.cli.main import main
+from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.soft_law import SoftLaw
@@ -18,6 +19,7 @@ from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.backends import default_backend, make_simulator
 from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.raisim.server import PORT_VARIABLE
+from support import TINY_RECIPE
 
 RIGID = Scene(SoftLaw.rigid(0.7))
 
@@ -93,6 +95,15 @@ def test_many_robots_on_threads_move_as_one_alone_does():
         simulator.place(scene, Start.resting(STAND, 1.0))
         positions.append(run(simulator, hold(STAND + 0.1), 0.02)[-1].state.joint_position)
     np.testing.assert_allclose(positions[1], np.repeat(positions[0], 300, axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["mujoco", "raisim"])
+def test_a_policy_can_be_trained_in_it(double, tmp_path, name):
+    recipe = TINY_RECIPE.read_text().replace("robots: 32", "robots: 4")
+    (tmp_path / "recipe.yaml").write_text(recipe.replace("iterations: 4", "iterations: 2"))
+    flags = ["--config", str(tmp_path / "recipe.yaml"), "--out", str(tmp_path / "run")]
+    assert main(["train", "--backend", name, *flags]) == 0
+    assert Policy(tmp_path / "run" / "policy.onnx").metadata.provenance.backend == name
 
 
 def test_the_policy_walks_alike_in_mujoco_and_in_the_native_engine(capsys):

@@ -113,32 +113,33 @@ class ExplicitSimulator:
     def read(self) -> Snapshot:
         """See `Simulator.read`."""
         engine = self._engine
-        position, velocity = engine.position.copy(), engine.velocity.copy()
+        position, velocity = engine.position, engine.velocity
         trunk, turn = position[:, :3], position[:, 3:7]
         soles = engine.centres()[:, :FEET] - engine.radii[:FEET, None] * _UP
         under_feet, frames = self._ground.surface(soles)
         corners = trunk[:, None] + rotate(turn[:, None], go1().trunk_corners)
         slip = np.einsum("ijnf,nfj->nfi", frames[:2], engine.foot_velocities(soles))
         force = self._ground.foot_forces() + self._floor_forces
+        world_turn = rotations.multiply(self._to_world, turn)
+        sensors = (world_turn, velocity[:, 3:6], position[:, 7:], velocity[:, 6:])
+        in_ground_frame = np.einsum("ijnf,nfi->nfj", frames, force)
+        truth = {
+            "joint_torque": self._joint_torque,
+            "specific_force": self._specific_force,
+            "position": rotate(self._to_world, trunk),
+            "linear_velocity": unrotate(turn, velocity[:, :3]),
+            "ground_normal": rotations.up_in_body(turn),
+            "height": trunk[:, 2] - under_feet.mean(axis=1),
+            "trunk_clearance": (corners[..., 2] - self._ground.surface(corners)[0]).min(axis=1),
+            "foot_clearance": soles[..., 2] - under_feet,
+            "foot_load": force[..., 2],
+            "foot_slip": np.linalg.norm(slip, axis=-1),
+            "foot_force": rotate(self._to_world[:, None], in_ground_frame),
+        }
+        # Copies in single precision, as the native engine gives them and training expects them.
         return Snapshot(
-            state=RobotState(
-                self._periods_done * self.period,
-                rotations.multiply(self._to_world, turn),
-                velocity[:, 3:6],
-                position[:, 7:],
-                velocity[:, 6:],
-            ),
-            joint_torque=self._joint_torque.copy(),
-            specific_force=self._specific_force.copy(),
-            position=rotate(self._to_world, trunk),
-            linear_velocity=unrotate(turn, velocity[:, :3]),
-            ground_normal=rotations.up_in_body(turn),
-            height=trunk[:, 2] - under_feet.mean(axis=1),
-            trunk_clearance=(corners[..., 2] - self._ground.surface(corners)[0]).min(axis=1),
-            foot_clearance=soles[..., 2] - under_feet,
-            foot_load=force[..., 2],
-            foot_slip=np.linalg.norm(slip, axis=-1),
-            foot_force=rotate(self._to_world[:, None], np.einsum("ijnf,nfi->nfj", frames, force)),
+            RobotState(self._periods_done * self.period, *(a.astype(np.float32) for a in sensors)),
+            **{name: values.astype(np.float32) for name, values in truth.items()},
         )
 
     def _set_scene(self, scene: Scene, robots: Array) -> None:
