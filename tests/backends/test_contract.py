@@ -118,7 +118,7 @@ def test_sinkage_in_soil_is_load_over_stiffness_or_its_cap(standing, backend, na
 
 @pytest.mark.parametrize("name", SOILS)
 def test_a_foot_below_the_friction_limit_does_not_creep_in_soil(standing, name):
-    # The soft law would creep at 4 mm/s here. What is left is the robot's sway on its springs.
+    # The soft law would creep at 3 mm/s here. What is left is the robot's sway on its springs.
     assert standing(name, "foot_slip").mean() < (2e-4 if name == "peat" else 5e-5)
 
 
