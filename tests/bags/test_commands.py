@@ -117,7 +117,14 @@ def test_repair_makes_a_new_bag_that_other_readers_open(entries, capsys, kind):
         (e.time, e.topic) for e in entries[: len(saved)]
     )
     with Path("bag_repaired/bag_repaired_0.mcap").open("rb") as mended:
-        assert make_reader(mended).get_summary().statistics.message_count == len(saved)
+        reader = make_reader(mended)
+        assert reader.get_summary().statistics.message_count == len(saved)
+        (record,) = reader.iter_metadata()
+    assert (record.name, "version: 8" in record.metadata["serialized_metadata"]) == (
+        "rosbag2",
+        True,
+    )
+    assert len(read_entries(Path("bag_repaired/bag_repaired_0.mcap"))) == len(saved)
     assert figures("bag_repaired")["notes"] == []
     assert Path(command(capsys, "repair", bag)["written"]).name == "bag_repaired_2"
     assert [path.read_bytes() for path in bag.iterdir()] == [cut]

@@ -81,6 +81,13 @@ def test_a_fall_is_a_tilt_or_the_trunk_on_the_ground(entries, tmp_path):
     assert values["fall_times_s"] == pytest.approx([0.7, 2.7])
 
 
+def test_another_programs_modes_do_not_hide_the_walk(entries, tmp_path):
+    kept = [*without(entries, "/mode", "/diagnostics"), Entry("/mode", EPOCH, bags.text("TROT"))]
+    values = figures(write_bag(tmp_path / "bag", kept))
+    assert (values["modes"], values["walking_s"]) == (None, pytest.approx(3.0))
+    assert "another program's" in values["notes"][0]
+
+
 def test_jitter_and_gaps_come_from_the_stamps(entries, tmp_path):
     states = []
     for step, entry in enumerate(e for e in entries if e.topic == "/joint_states"):

@@ -113,7 +113,8 @@ def decode(kind: str, messages: Sequence[bytes]) -> Iterator[Block]:
             except ValueError:
                 left = left[1:]
                 continue
-            structure = content[:, layout.structure][left]
+            rest = content if len(left) == len(rows) else content[left]
+            structure = rest[:, layout.structure]
             alike = (structure == structure[0]).all(axis=1)
-            yield Block(rows[left[alike]], content[left[alike]], layout)
+            yield Block(rows[left[alike]], rest if alike.all() else rest[alike], layout)
             left = left[~alike]

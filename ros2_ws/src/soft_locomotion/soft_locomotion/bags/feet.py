@@ -14,7 +14,7 @@ from soft_locomotion.robot.kinematics import foot_positions
 DOWN_LOAD = 15.0  # N; about twice the error of an estimated load
 _FIRM_LOAD = 30.0  # N; an error in the instant of touch-down must not count a swing as slip
 _SWING = (0.05, 1.0)  # s, the shortest and the longest
-_BATCH = 20_000  # samples, which bounds the memory
+_BATCH = 2000  # samples, whose arrays then fit the processor's cache
 _ALIGNED = 0.9  # the cosine between two verticals that agree
 
 

@@ -1,5 +1,6 @@
 """What the legs' sensors tell about the feet, in the trunk's frame. Arrays are (n, 4, ...)."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import go1
 
-_STRAIGHT_KNEE = 1e-4  # m2; keeps the force finite where the Jacobian is singular
+_STRAIGHT_KNEE = 5e-4  # m3; keeps the force finite where the Jacobian is singular
 _FRICTION_SPEED = 0.3  # rad/s over which a joint's dry friction changes sign
 
 
@@ -26,6 +27,7 @@ class _Chain:
         return np.stack([np.cross(axis, self.foot - joint) for axis, joint in pairs], axis=2)
 
 
+@functools.cache
 def _links(index: int) -> tuple[Array, Array, Array]:
     """Return a link of each leg: kg (4, 1), its centre (4, 3) m, and (4, 3) kg m2 about that."""
     masses, centres, inertias = [], [], []
@@ -48,16 +50,17 @@ def _chain(position: Array) -> _Chain:
     roll, thigh, knee = position.reshape(-1, 4, 3).transpose(2, 0, 1)
     sine, cosine, legs = np.sin(roll), np.cos(roll), go1().legs
 
-    def turned(vectors: Array, pitch: Array) -> Array:
+    def turned(vectors: Array, pitch_sine: Array, pitch_cosine: Array) -> Array:
         x, y, z = vectors.T
-        x, z = x * np.cos(pitch) + z * np.sin(pitch), z * np.cos(pitch) - x * np.sin(pitch)
+        x, z = x * pitch_cosine + z * pitch_sine, z * pitch_cosine - x * pitch_sine
         return np.stack([x, y * cosine - z * sine, y * sine + z * cosine], axis=-1)
 
     level = np.zeros_like(roll)
     joints, centres = [np.array([leg[0].origin for leg in legs]) + level[..., None]], []
     for index, pitch in enumerate((level, thigh, thigh + knee)):
-        centres.append(joints[-1] + turned(_links(index)[1], pitch))
-        joints.append(joints[-1] + turned(np.array([leg[index].tip for leg in legs]), pitch))
+        turn = np.sin(pitch), np.cos(pitch)
+        centres.append(joints[-1] + turned(_links(index)[1], *turn))
+        joints.append(joints[-1] + turned(np.array([leg[index].tip for leg in legs]), *turn))
     forward, sideways = np.stack([level + 1, level, level], -1), np.stack([level, cosine, sine], -1)
     return _Chain(joints[:3], [forward, sideways, sideways], centres, joints[3])
 
@@ -92,8 +95,11 @@ def ground_forces(
         left[..., 0] -= inertia[:, 0] * rates[..., 0]
         left[..., 1 : link + 1] -= (inertia[:, 1] * rates[..., 1 : link + 1].sum(-1))[..., None]
     jacobian = chain.jacobian()
-    normal = jacobian.swapaxes(-1, -2) @ jacobian + _STRAIGHT_KNEE * np.eye(3)
-    forces: Array = -np.linalg.solve(normal, jacobian.swapaxes(-1, -2) @ left[..., None])[..., 0]
+    # Cramer's rule, which is several times as quick as a general solver.
+    cofactors = np.cross(np.roll(jacobian, -1, axis=2), np.roll(jacobian, -2, axis=2))
+    volume = np.einsum("nlk,nlk->nl", jacobian[:, :, 0], cofactors[:, :, 0])[..., None]
+    scale = volume / (np.square(volume) + _STRAIGHT_KNEE**2)
+    forces: Array = -scale * np.einsum("nlj,nljk->nlk", left, cofactors)
     return forces
 
 

@@ -8,7 +8,7 @@ import contextlib
 import io
 import struct
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -24,15 +24,16 @@ from soft_locomotion.bags.messages import Message, Topic
 
 MAGIC = b"\x89MCAP0\r\n"
 RECORD_SIZE_LIMIT = 256 << 20
-_BLOCK = 4 << 20
+_BLOCK = 64 << 10
 _RECORD = struct.Struct("<BQ")  # opcode, length
 _MESSAGE = struct.Struct("<H4xQQ")  # channel, time received, time sent
 _CHUNK = struct.Struct("<16xQII")  # size and CRC when unpacked, length of the compression's name
+_MESSAGE_CODE, _INDEX_CODE = int(Opcode.MESSAGE), int(Opcode.MESSAGE_INDEX)  # enums are slow
 _DAMAGE = (McapError, ValueError, RuntimeError, struct.error, zstandard.ZstdError)
 
 
 class McapFile:
-    """Yields the messages in `stream`, which is past the magic, and tells `note` of damage."""
+    """Yields batches of the messages in `stream`, which is past the magic; notes damage."""
 
     def __init__(self, path: Path, stream: IO[bytes], note: Callable[[str], None]) -> None:
         self._path, self._stream, self._note = path, stream, note
@@ -40,45 +41,52 @@ class McapFile:
         self._topics: dict[int, Topic] = {}
         self._zstd = zstandard.ZstdDecompressor()
         self._ended = self._summary_read = False
+        self._found: list[Message] = []
         self._damaged = 0
 
-    def __iter__(self) -> Iterator[Message]:
-        rest = b""
-        while not self._ended and (block := self._read_block()):
+    def __iter__(self) -> Iterator[list[Message]]:
+        rest, needed = b"", 0
+        while not self._ended and (block := self._read(max(needed - len(rest), _BLOCK))):
             rest += block
-            rest = rest[(yield from self._scan(rest, nested=False)) :]
-            if len(rest) >= _RECORD.size and _is_nonsense(*_RECORD.unpack_from(rest)):
+            rest = rest[self._scan(rest, nested=False) :]
+            yield self._found
+            self._found = []
+            opcode, needed = _RECORD.unpack_from(rest) if len(rest) >= _RECORD.size else (1, 0)
+            if not opcode or needed > RECORD_SIZE_LIMIT:  # a power cut often leaves zeros
                 break
         if not self._ended:
             if len(rest) > _RECORD.size and rest[0] == Opcode.CHUNK:
-                yield from self._scan(self._unpack(rest[_RECORD.size :], whole=False), nested=True)
+                self._scan(self._unpack(rest[_RECORD.size :], whole=False), nested=True)
+                yield self._found
             self._note(f"{self._path.name} is cut short; all before the cut has been read")
         if self._damaged:
             self._note(f"{self._path.name} has {self._damaged} damaged records, which are left out")
 
-    def _read_block(self) -> bytes:
+    def _read(self, size: int) -> bytes:
         with contextlib.suppress(zstandard.ZstdError):
-            return self._stream.read(_BLOCK)
+            return self._stream.read(size)
         return b""
 
-    def _scan(self, buffer: bytes, nested: bool) -> Generator[Message, None, int]:
-        """Yield the messages in the whole records of `buffer`, and return where those end."""
-        at, size, topics = 0, len(buffer), self._topics
-        record, message, message_code = _RECORD.unpack_from, _MESSAGE.unpack_from, Opcode.MESSAGE
+    def _scan(self, buffer: bytes, nested: bool) -> int:
+        """Take the messages in the whole records of `buffer`, and return where those end."""
+        at, size, topics, keep = 0, len(buffer), self._topics, self._found.append
+        record, message = _RECORD.unpack_from, _MESSAGE.unpack_from
         while at + 9 <= size:
             opcode, length = record(buffer, at)
-            start, end = at + 9, at + 9 + length
-            if end > size or not opcode:
+            start = at + 9
+            if start + length > size or not opcode:
                 break
-            at = end
-            if opcode == message_code and length >= 22:
+            at = start + length
+            if opcode == _MESSAGE_CODE and length >= 22:
                 channel, received, sent = message(buffer, start)
                 if topic := topics.get(channel) or self._find_in_summary(channel):
-                    yield topic, received, sent, buffer[start + 22 : end]
+                    keep((topic, received, sent, buffer[start + 22 : at]))
+            elif opcode == _INDEX_CODE:
+                continue
             elif opcode == Opcode.CHUNK and not nested:
-                yield from self._scan(self._unpack(buffer[start:end], whole=True), nested=True)
+                self._scan(self._unpack(buffer[start:at], whole=True), nested=True)
             elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
-                self._define(opcode, buffer[start:end])
+                self._define(opcode, buffer[start:at])
             elif opcode in (Opcode.DATA_END, Opcode.FOOTER) and not nested:
                 self._ended = True
                 break
@@ -133,14 +141,11 @@ class McapFile:
         if not self._summary_read:
             self._summary_read = True
             with contextlib.suppress(OSError, *_DAMAGE), self._path.open("rb") as file:
-                if summary := SeekingReader(file, record_size_limit=_BLOCK).get_summary():
+                if summary := SeekingReader(
+                    file, record_size_limit=RECORD_SIZE_LIMIT
+                ).get_summary():
                     self._schemas |= summary.schemas
                     for known in summary.channels.values():
                         self._add_channel(known)
         self._damaged += channel not in self._topics
         return self._topics.get(channel)
-
-
-def _is_nonsense(opcode: int, length: int) -> bool:
-    """After a power cut a file often ends in zeros."""
-    return not opcode or length > RECORD_SIZE_LIMIT

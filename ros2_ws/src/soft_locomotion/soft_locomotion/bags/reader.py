@@ -15,6 +15,7 @@ from soft_locomotion.bags.streams import Stream, read_streams
 from soft_locomotion.errors import SoftLocomotionError
 
 _SENSORS = ("joint_states", "imu", "mocap", "odom", "joint_targets")
+_LATEST_STAMP = 2.0**32  # s
 _ABSURD = 1e9  # no measurement in SI units comes near
 
 
@@ -62,7 +63,7 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     _fill(run, tables)
     if "step" in cast:
         records = cast["step"].values[clock.contains(cast["step"])]
-        run.steps = records[np.isfinite(records).all(axis=1)]
+        run.steps = records[(np.abs(records) < _LATEST_STAMP).all(axis=1)]
     run.notes = list(dict.fromkeys([*run.notes, *clock.notes]))
     return run
 
@@ -70,13 +71,13 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
 class _Table:
     """A topic's rows in the order of their times, each time once, without the broken ones."""
 
-    def __init__(self, stream: Stream, rows: Array, time: Array) -> None:
-        self.stream, self.rows, self.time = stream, rows, time
+    def __init__(self, stream: Stream, rows: Array, time: Array, filled: Array) -> None:
+        self.stream, self.rows, self.time, self._filled = stream, rows, time, filled
 
     @classmethod
     def make(cls, stream: Stream, clock: Clock, run: Run) -> "_Table | None":
         time = clock.times(stream) - run.start
-        sane = np.abs(stream.values) < _ABSURD
+        sane = (stream.values > -_ABSURD) & (stream.values < _ABSURD)
         filled = sane.mean(axis=0) > 0.5  # the columns that this publisher fills
         broken = ~sane[:, filled].all(axis=1)
         if count := int(broken.sum()) + stream.unreadable:
@@ -86,12 +87,16 @@ class _Table:
         rows = np.flatnonzero(~broken & np.isfinite(time))
         rows = rows[np.argsort(time[rows], kind="stable")]
         rows = rows[np.diff(time[rows], append=np.inf) > SAME_TIME]
-        return cls(stream, rows, time[rows]) if len(rows) else None
+        return cls(stream, rows, time[rows], filled) if len(rows) else None
 
     def columns(self, first: int, count: int) -> Array | None:
         """Return those columns, or None if the publisher leaves them empty."""
-        values: Array = self.stream.values[self.rows, first : first + count]
-        return values if values.shape[1] == count and (np.abs(values) < _ABSURD).all() else None
+        wanted = slice(first, first + count)
+        if self._filled[wanted].sum() < count:
+            return None
+        values: Array = self.stream.values[:, wanted]
+        # A long run's clean topic is not copied.
+        return values if np.array_equal(self.rows, np.arange(len(values))) else values[self.rows]
 
     def quaternions(self, first: int) -> Array | None:
         values = self.columns(first, 4)

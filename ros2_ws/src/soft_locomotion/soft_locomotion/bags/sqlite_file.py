@@ -11,10 +11,12 @@ from typing import Any
 from soft_locomotion.bags.messages import Message, Topic
 
 MAGIC = b"SQLite f"
+_BATCH = 64
 
 
-def read_database(path: Path, name: str, note: Callable[[str], None]) -> Iterator[Message]:
-    """Yield the messages, leaving the file as it is. `note` hears of damage to the file `name`."""
+def read_database(path: Path, name: str, note: Callable[[str], None]) -> Iterator[list[Message]]:
+    """Yield batches of messages, leaving the file as it is; note damage to it under `name`."""
+    batch: list[Message] = []
     with contextlib.ExitStack() as cleanup:
         address, log = f"{path.resolve().as_uri()}?immutable=1", Path(f"{path}-wal")
         if log.is_file() and log.stat().st_size:
@@ -32,18 +34,22 @@ def read_database(path: Path, name: str, note: Callable[[str], None]) -> Iterato
             rows = database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id")
             for number, time, data in rows:
                 if number in topics and isinstance(time, int) and isinstance(data, bytes):
-                    yield topics[number], max(time, 0), max(time, 0), data
+                    batch.append((topics[number], max(time, 0), max(time, 0), data))
+                if len(batch) == _BATCH:
+                    yield batch
+                    batch = []
             (page_size,) = database.execute("PRAGMA page_size").fetchone()
             whole = path.stat().st_size % page_size == 0
-        except (sqlite3.Error, KeyError):
+        except (sqlite3.Error, KeyError, UnicodeError):
             whole = False
+        yield batch
         if not whole:
             note(f"{name} is cut short or damaged; all before that place has been read")
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
     definitions = {}
-    with contextlib.suppress(sqlite3.Error):  # Humble has no such table
+    with contextlib.suppress(sqlite3.Error, KeyError, UnicodeError):  # Humble has no such table
         definitions = {row["topic_type"]: row for row in _table(database, "message_definitions")}
     return {
         row["id"]: Topic(

@@ -9,6 +9,7 @@ from soft_locomotion.bags.clock import Clock
 from soft_locomotion.bags.run import Event, Run, Series
 from soft_locomotion.bags.setup import parse_setup
 from soft_locomotion.bags.streams import Stream
+from soft_locomotion.safety.modes import Mode
 
 _WARN, _ERROR = 1, 2
 _SAME_CHANGE = 0.25  # s within which `mode` and the diagnostics tell of one change
@@ -35,7 +36,9 @@ def read_status(run: Run, cast: Mapping[str, Stream], clock: Clock, namespace: s
     if "diagnostics" in cast:
         stamped = _read_diagnostics(run, cast["diagnostics"], clock, namespace)
     changes = _read_modes(run, cast["mode"], clock, stamped) if "mode" in cast else stamped
-    if changes := _changes(sorted(changes, key=lambda change: change[0])):
+    if changes and not {name for _, name in changes} & {mode.value for mode in Mode}:
+        run.notes.append("the bag's modes are another program's, and are left out")
+    elif changes := _changes(sorted(changes, key=lambda change: change[0])):
         times, names = zip(*changes, strict=True)
         run.modes = Series(np.maximum(times, 0.0), np.array(names, object))
 
@@ -83,7 +86,8 @@ def _read_diagnostics(
     for row, array in stream.deserialised():
         for status in array.status if inside[row] else ():
             values = {pair.key: pair.value for pair in status.values}
-            if "mode" not in values or status.name.rpartition("/")[0] != namespace:
+            ours = status.hardware_id == "go1" and status.name.rpartition("/")[0] == namespace
+            if not ours or "mode" not in values:
                 continue
             stamp = array.header.stamp.sec + array.header.stamp.nanosec / 1e9
             on_our_clock = stamp and abs(stamp - arrivals[row]) < _SAME_CHANGE

@@ -1,6 +1,7 @@
 """A bag's messages, in whatever form it is stored. The files' contents decide, not the metadata."""
 
 import contextlib
+import itertools
 import re
 import tempfile
 from collections.abc import Iterator
@@ -44,22 +45,25 @@ class Bag:
 
     def messages(self) -> Iterator[Message]:
         """Yield every message that can be read, in the order of the files."""
+        return itertools.chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[list[Message]]:
         unpacker, lost = zstandard.ZstdDecompressor(), 0
         for file in tqdm(self._files, "Reading", unit="file", delay=2.0, leave=False):
             try:
-                for message in self._read(file):
-                    if not message[3].startswith(_ZSTD_MAGIC):
-                        yield message
-                    elif data := _unpack_message(unpacker, message[3]):
-                        yield (*message[:3], data)
-                    else:
-                        lost += 1
+                for batch in self._read(file):
+                    if _ZSTD_MAGIC not in {message[3][:4] for message in batch}:
+                        yield batch
+                        continue
+                    unpacked = [(*message[:3], _unpack(unpacker, message[3])) for message in batch]
+                    lost += sum(not message[3] for message in unpacked)
+                    yield [message for message in unpacked if message[3]]
             except OSError as error:
                 raise SoftLocomotionError(f"cannot read {file}: {error.strerror}") from None
         if lost:
             self.notes.append(f"{lost} compressed messages are damaged, and are left out")
 
-    def _read(self, path: Path) -> Iterator[Message]:
+    def _read(self, path: Path) -> Iterator[list[Message]]:
         with contextlib.ExitStack() as cleanup:
             stream: IO[bytes] = cleanup.enter_context(path.open("rb"))
             packed = stream.read(4) == _ZSTD_MAGIC
@@ -143,11 +147,14 @@ def _locate(path: Path) -> Path:
     return inside[0]
 
 
-def _unpack_message(unpacker: zstandard.ZstdDecompressor, data: bytes) -> bytes | None:
+def _unpack(unpacker: zstandard.ZstdDecompressor, data: bytes) -> bytes:
+    """Return a message as it was before any compression; nothing if that is damaged."""
+    if not data.startswith(_ZSTD_MAGIC):
+        return data
     with contextlib.suppress(zstandard.ZstdError):
         if zstandard.frame_content_size(data) <= mcap_file.RECORD_SIZE_LIMIT:
             return unpacker.decompress(data, max_output_size=mcap_file.RECORD_SIZE_LIMIT)
-    return None
+    return b""
 
 
 def _stem(name: str) -> str:

@@ -18,7 +18,7 @@ from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES
 from soft_locomotion.settings import check_format_version
 
 MESSAGE_LIMIT = 30_000_000  # of the types below; our recorder writes 3 million an hour
-_BATCH = 4096
+_BATCH = 1024
 _KEPT_AS_BYTES = (messages.STRING, messages.DIAGNOSTICS, messages.BYTES)
 _JOINT_NAME = re.compile(r"(?:^|[/_:])([FR][RL]_(?:hip|thigh|calf))(?:_joint)?$")
 
@@ -115,15 +115,19 @@ class _Collector:
     def __init__(self, name: str, kind: str) -> None:
         self._name, self._kind = name, kind
         self.queue: list[messages.Message] = []
-        self._parts: list[tuple[Array, Array, Array, Array]] = []
+        # These grow in place, where joining many small arrays would take twice the memory.
+        self._clocks, self._stamps, self._values = bytearray(), bytearray(), bytearray()
+        self._serialised: list[bytes] = []
         self._unreadable = 0
 
     def decode_queue(self) -> None:
-        _, *clocks, data = zip(*self.queue, strict=True)
-        received, sent = (np.array(times, np.uint64).astype(np.int64) for times in clocks)
+        times = [[message[clock] for message in self.queue] for clock in (1, 2)]
+        clocks, data = np.array(times, np.uint64).T, [message[3] for message in self.queue]
         self.queue.clear()
         if self._kind in _KEPT_AS_BYTES:
-            self._parts.append((received, sent, np.zeros(len(data)), np.array(data, object)))
+            self._clocks += clocks.tobytes()
+            self._stamps += np.zeros(len(data)).tobytes()
+            self._serialised += data
             return
         self._unreadable += len(data)
         for block in cdr.decode(self._kind, data):
@@ -131,19 +135,25 @@ class _Collector:
             if self._kind == messages.NUMBERS:
                 self._check_version(block)
             if (values := _EXTRACTORS[self._kind](block)) is not None:
-                rows = block.rows
-                self._parts.append((received[rows], sent[rows], _stamps(block), values))
+                self._clocks += clocks[block.rows].tobytes()
+                self._stamps += _stamps(block).tobytes()
+                self._values += values.tobytes()
 
     def finish(self) -> Stream | None:
         if self.queue:
             self.decode_queue()
-        if not self._parts:
+        if not self._stamps:
             return None
-        columns = [np.concatenate(column) for column in zip(*self._parts, strict=True)]
-        self._parts.clear()
-        order = np.argsort(columns[0], kind="stable")
-        received, sent, stamp, values = (column[order] for column in columns)
-        return Stream(self._name, self._kind, received, sent, stamp, values, self._unreadable)
+        received, sent = np.frombuffer(self._clocks, np.int64).reshape(-1, 2).T
+        values: Array = np.array(self._serialised, object)
+        if not self._serialised:
+            values = np.frombuffer(self._values).reshape(len(received), -1)
+        columns = [received, sent, np.frombuffer(self._stamps), values]
+        if (np.diff(received) < 0).any():
+            order = np.argsort(received, kind="stable")
+            for column in columns:
+                column[:] = column[order]
+        return Stream(self._name, self._kind, received, sent, columns[2], values, self._unreadable)
 
     def _check_version(self, block: cdr.Block) -> None:
         first = block.numbers("data")[0, :1]
@@ -177,6 +187,8 @@ def read_streams(bag: Bag, for_replay: bool) -> list[Stream]:
             collector.queue.append(message)
             if len(collector.queue) == _BATCH:
                 collector.decode_queue()
+                if message[0].type == messages.CLOCK:  # it only matters that there is one
+                    known[message[0]] = None
                 if (decoded := decoded + _BATCH) > MESSAGE_LIMIT:
                     raise SoftLocomotionError(
                         f"{bag.path}: more than {MESSAGE_LIMIT:,} messages, the limit for one run; "

@@ -37,6 +37,9 @@ class _File:
         self._channels: dict[Topic, int] = {}
         self._writer: Any = Writer(self.stream)
         self._writer.start("ros2")
+        # From this record rosbag2 learns the format's version, and so how the profiles are spelt.
+        blank = yaml.safe_dump(_metadata([self], Counter()))
+        self._writer.add_metadata("rosbag2", {"serialized_metadata": blank})
 
     def write(self, topic: Topic, received: int, sent: int, data: bytes) -> None:
         channel = self._channels.get(topic) or self._register(topic)
@@ -108,7 +111,11 @@ class BagWriter:
         for future in self._finishing:
             future.result()
         with (self.folder / METADATA_FILE).open("x", encoding="utf-8") as file:
-            yaml.safe_dump({"rosbag2_bagfile_information": self._metadata()}, file, sort_keys=False)
+            yaml.safe_dump(
+                {"rosbag2_bagfile_information": _metadata(self._files, self._counts)},
+                file,
+                sort_keys=False,
+            )
 
     def abandon(self) -> None:
         """Leave the bag as it is: cut short, and readable."""
@@ -119,32 +126,33 @@ class BagWriter:
     def _begin_file(self) -> None:
         self._files.append(_File(self.folder / f"{self.folder.name}_{len(self._files)}.mcap"))
 
-    def _metadata(self) -> dict[str, Any]:
-        topics = [
-            {
-                "topic_metadata": {
-                    "name": topic.name,
-                    "type": topic.type,
-                    "serialization_format": topic.serialisation,
-                    "offered_qos_profiles": topic.qos,
-                    "type_description_hash": topic.type_hash,
-                },
-                "message_count": count,
-            }
-            for topic, count in self._counts.items()
-        ]
-        return {
-            "version": _ROSBAG2_VERSION,
-            "storage_identifier": "mcap",
-            **_extent(self._files),
-            "topics_with_message_count": topics,
-            "compression_format": "",
-            "compression_mode": "",
-            "relative_file_paths": [file.path.name for file in self._files],
-            "files": [{"path": file.path.name, **_extent([file])} for file in self._files],
-            "custom_data": None,
-            "ros_distro": "",
+
+def _metadata(files: list[_File], counts: Counter[Topic]) -> dict[str, Any]:
+    topics = [
+        {
+            "topic_metadata": {
+                "name": topic.name,
+                "type": topic.type,
+                "serialization_format": topic.serialisation,
+                "offered_qos_profiles": topic.qos,
+                "type_description_hash": topic.type_hash,
+            },
+            "message_count": count,
         }
+        for topic, count in counts.items()
+    ]
+    return {
+        "version": _ROSBAG2_VERSION,
+        "storage_identifier": "mcap",
+        **_extent(files),
+        "topics_with_message_count": topics,
+        "compression_format": "",
+        "compression_mode": "",
+        "relative_file_paths": [file.path.name for file in files],
+        "files": [{"path": file.path.name, **_extent([file])} for file in files],
+        "custom_data": None,
+        "ros_distro": "",
+    }
 
 
 def _extent(files: list[_File]) -> dict[str, Any]:

@@ -1,0 +1,77 @@
+"""The delays that `bag report` finds in real-time runs of the virtual Go1, and recording's cost.
+
+The `go1_real` graph walks a weaving course for each injected delay, and records as it does for a
+user. Each bag is also replayed.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from robot_link import running, walk
+
+from soft_locomotion.bags.analysis import Analysis
+from soft_locomotion.bags.reader import read_run
+from soft_locomotion.bags.replay import TOLERANCE, choose_policy, replay
+
+
+def recorder_seconds(graph_pid: int) -> float:
+    """Return the processor time that the graph's recorder has used, in all its threads."""
+    for child in Path(f"/proc/{graph_pid}/task/{graph_pid}/children").read_text().split():
+        if "nodes.recorder" in Path(f"/proc/{child}/cmdline").read_text():
+            fields = Path(f"/proc/{child}/stat").read_text().rpartition(") ")[2].split()
+            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    sys.exit("the recorder has ended")
+
+
+def record(bag: Path, delay: float, seconds: float) -> float:
+    """Record a walk at `delay` ms, and return the share of one core that the recorder takes."""
+    flags = ["--port", "0", "--delay", str(delay / 1000)]
+    with running(
+        "go1", "virtual", *flags, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as robot:
+        port = next(filter(None, (re.search(r":(\d+)\.", line) for line in robot.stderr)))[1]
+        address = ["robot_ip:=127.0.0.1", f"robot_port:={port}", "local_port:=0", "link:=udp"]
+        with running("launch", "go1_real", *address, f"record:={bag}") as graph:
+            while not (bag.exists() and any(bag.iterdir())) and graph.poll() is None:
+                time.sleep(0.05)
+            began, used = time.monotonic(), recorder_seconds(graph.pid)
+            walk(graph.pid, seconds)
+            return (recorder_seconds(graph.pid) - used) / (time.monotonic() - began)
+
+
+def main() -> None:
+    """Print a line for each delay, and fail if one is missed by more than 3 ms."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--delays", type=float, nargs="+", default=[5, 12, 20, 31, 40], help="ms")
+    parser.add_argument("--seconds", type=float, default=8.0, help="of walking, for each")
+    arguments = parser.parse_args()
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    os.environ.setdefault("ROS_DOMAIN_ID", "68")
+    lines, failed = [], False
+    for delay in arguments.delays:
+        with tempfile.TemporaryDirectory() as folder:
+            share = record(Path(folder, "bag"), delay, arguments.seconds)
+            run = read_run(folder, for_replay=True)
+        latency, again = Analysis(run).values["latency"], replay(run, choose_policy(run))
+        keys = ("actuation_delay_ms", "total_delay_ms", "servo_lag_ms")
+        found, total, lag = (np.nan if latency[key] is None else latency[key] for key in keys)
+        difference = np.nanmax(np.abs(again.difference()))
+        failed |= not (abs(found - delay) <= 3.0 and difference <= TOLERANCE)
+        lines.append(
+            f"injected {delay:4.1f} ms  found {found:4.1f}  sample to torque {total:4.1f}  "
+            f"servo lag {lag:2.0f}  recorder {share:.1%} of a core  replay of "
+            f"{again.compared.sum()} of {len(again.time)} steps within {difference:.1g} rad"
+        )
+    print(*lines, sep="\n")
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()
