@@ -70,7 +70,7 @@ def main() -> None:
         for minutes, bag in bags.items():
             if bag is walk and not bag.exists():
                 launch = [*COMMAND, "launch", "sim", f"duration:={RECORDED}", f"record:={walk}"]
-                subprocess.run(launch, check=True, capture_output=True)
+                subprocess.run([*launch, "viewer:=false"], check=True, capture_output=True)
             elif not bag.exists():
                 lengthen(walk, bag, int(minutes))
         results = {minutes: report(bag) for minutes, bag in bags.items()}

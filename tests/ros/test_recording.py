@@ -18,7 +18,7 @@ from soft_locomotion.cli.main import main
 
 
 def launch(capfd, *arguments):
-    assert main(["launch", *arguments, "namespace:=recorded", "--json"]) == 0
+    assert main(["launch", *arguments, "namespace:=recorded", "viewer:=false", "--json"]) == 0
     return json.loads(capfd.readouterr().out)
 
 
