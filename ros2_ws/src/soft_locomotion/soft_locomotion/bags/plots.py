@@ -32,14 +32,17 @@ def thinned(time: Array, values: Array) -> tuple[Array, Array]:
 
 
 def velocities(analysis: Analysis) -> bytes | None:
-    """The command and the velocity on each axis."""
+    """The command and the velocity on each axis, and the error, which a long run still shows."""
     if (track := analysis.tracking) is None:
         return None
-    with drawing(3, height=5.6, sharex=True) as (figure, axes):
+    with drawing(4, height=7.0, sharex=True) as (figure, axes):
         for axis, label in enumerate(("vx, m/s", "vy, m/s", "wz, rad/s")):
             axes[axis].plot(*thinned(track.time, track.velocity[:, axis]), lw=0.9, label="actual")
             axes[axis].plot(*thinned(track.time, track.command[:, axis]), label="command")
             axes[axis].set_ylabel(label)
+        if line := error_line(analysis):
+            axes[3].plot(line[0] + track.time[track.scored][0], line[1], color=_GREEN)
+        axes[3].set(ylabel="mean error", ylim=(0, None))
         axes[0].legend(ncol=2, loc="lower right", bbox_to_anchor=(1, 1))
         axes[-1].set_xlabel(_SECONDS)
     return png(figure)

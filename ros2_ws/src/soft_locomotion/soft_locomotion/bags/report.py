@@ -131,7 +131,7 @@ class Chapter:
         page.paragraph(f"Velocity comes from {self._source()}.")
         if self.values["velocity_source"] == "estimator":
             page.note("An estimate is no measurement: the true error may be larger.", "warning")
-        self._figure(page, plots.velocities, "Command and velocity, in the trunk's frame.")
+        self._figure(page, plots.velocities, "Velocities in the trunk's frame, and their error.")
         if errors := self.values["mean_absolute_error"]:
             header = ["Tracking error", "vx, m/s", "vy, m/s", "wz, rad/s", "Estimator, m/s"]
             row = [self.get("tracking_error"), *errors.values(), self.get("estimator_error_m_s")]
