@@ -93,3 +93,14 @@ def test_columns_are_found_by_their_words(tmp_path):
 def test_what_is_missing_or_ambiguous_is_named(read, content, message):
     with pytest.raises(SoftLocomotionError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("header", ["load daN", "force_mN"])
+def test_a_unit_with_an_unknown_prefix_is_not_taken_for_newtons(read, header):
+    with pytest.raises(SoftLocomotionError, match=f"'{header}' needs a unit"):
+        read(f"{header},depth cm\n1,2\n")
+
+
+def test_a_decimal_comma_that_spills_into_a_spare_column_is_refused(read):
+    with pytest.raises(SoftLocomotionError, match="line 3: a bare number under 'note'"):
+        read("load (kg),sinkage (mm),note\n1,6,edge\n2,5,13\n")

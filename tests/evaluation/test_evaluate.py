@@ -9,7 +9,9 @@ import pytest
 from matplotlib.image import imread
 
 from soft_locomotion.cli.main import main
-from soft_locomotion.evaluation import runner
+from soft_locomotion.evaluation import parts, runner
+from soft_locomotion.evaluation.results import limit_text
+from soft_locomotion.ground.files import load_ground
 
 UNTRAINED = Path(__file__).parents[1] / "data" / "run_v1" / "policy.onnx"
 ODD_NAME = r"=<b>$\bad{$"
@@ -135,3 +137,13 @@ def test_an_interrupt_stops_every_batch_and_writes_nothing(tmp_path, monkeypatch
     assert main(["evaluate", "--out", str(tmp_path / "out")]) == 130
     assert len(steps) < 600
     assert not (tmp_path / "out").exists()
+
+
+def test_the_friction_sweep_reaches_the_patches_too():
+    ground = ("mine", load_ground("mattress_on_floor"))
+    icy = parts.plan(["sweep-friction"], [ground])["sweep-friction"][-1]
+    assert icy.law.mu_k == icy.terrain.laws[0].mu_k == 0.05
+
+
+def test_a_sweep_that_fails_at_its_first_steps_says_so():
+    assert limit_text("delay", 30, 40, 20) == "works only from 20 to 30 ms, fails at 40 ms"

@@ -232,3 +232,8 @@ def test_plot_draws_every_law_and_a_terrains_patches(tmp_path, capsys):
     assert one["grounds"] == ["mattress_on_floor", "mattress_on_floor, patch 1"]
     assert (imread(everything["plot"]) != imread(one["plot"])).any()
     assert main(["ground", "plot", "--out", str(tmp_path / "one.pdf")]) == 2
+
+
+def test_a_rulers_zero_is_found_when_the_heaviest_load_comes_first(tmp_path):
+    path = table(tmp_path / "t.csv", "load (kg),depth (mm)", [8, 4, 2, 1, 0], [50, 39, 31, 26, 20])
+    assert read_presses(path).sinkage == pytest.approx([0.03, 0.019, 0.011, 0.006])

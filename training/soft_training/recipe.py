@@ -25,6 +25,7 @@ from soft_locomotion.settings import (
     PositiveInterval,
     Settings,
     Triple,
+    overlaid,
     parse_settings,
     read_yaml,
 )
@@ -285,10 +286,4 @@ def _read_with_base(path: Path, base: str = "default") -> Any:
     if base not in shipped:
         raise SoftLocomotionError(f"{path}: unknown base '{base}'; {suggest(base, shipped)}")
     base_path = find_preset_or_file(base, "recipes", "recipe")
-    return changes if base_path == path else _merged(_read_with_base(base_path), changes)
-
-
-def _merged(base: Any, changes: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(changes, dict)):
-        return changes
-    return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
+    return changes if base_path == path else overlaid(_read_with_base(base_path), changes)

@@ -83,6 +83,13 @@ def read_yaml(path: Path, label: str) -> dict[str, Any]:
     return values
 
 
+def overlaid(base: Any, changes: Any) -> Any:
+    """Return `base` with `changes` on top; mappings are merged key by key, at every depth."""
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: overlaid(base.get(key), value) for key, value in changes.items()}
+    return changes
+
+
 def check_format_version(found: object, newest: int, source: str | Path) -> None:
     """Refuse a stored format that this release cannot read."""
     if not str(found).isdecimal() or int(str(found)) < 1:

@@ -52,10 +52,12 @@ class Column:
         sizes = {name.lower(): size for name, size in units.items()}
         bracketed = [text.strip().lower() for text in _BRACKETED.findall(self.header)]
         rest = _BRACKETED.sub(" ", self.header)
-        # Letter case must not split kN, and may be all that splits loadKg.
+        # Letter case must not split kN, and may be all that splits loadKg. A prefix that is not
+        # known, as in daN or mN, must not leave a bare N.
+        camel = [] if re.search(r"(?<![^\W\d_])[a-z]{1,2}[A-Z]\W*$", rest) else _words(rest)
         last = [
             [word for word in words if not word.isdecimal()][-1:]
-            for words in (_WORD.findall(rest.lower()), _words(rest))
+            for words in (_WORD.findall(rest.lower()), camel)
         ]
         for name in (*(text.removeprefix("in ") for text in bracketed), *last[0], *last[1]):
             if name in sizes and not (name == "in" and bracketed and name not in bracketed):
@@ -191,6 +193,8 @@ def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> T
         for index, name in enumerate(header)
         if name
     )
+    if separator == "," and not any("." in cell for _, cells in body for cell in cells):
+        _refuse_spilt_decimals(path, columns, [line for line, _ in body])
     numbers = filter(None, (_as_number(cell) for column in columns for cell in column.cells))
     written = [match["digits"] for match in numbers]
     marks = {_decimal_mark(text) for text in written if not _MAYBE_THOUSANDS.fullmatch(text)} - {""}
@@ -199,6 +203,17 @@ def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> T
         if separator != ";" and "," in marks:
             marks = set()  # only semicolons tell that 1,250 has a decimal comma
     return Table(path, columns, tuple(line for line, _ in body), frozenset(marks))
+
+
+def _refuse_spilt_decimals(path: Path, columns: Sequence[Column], lines: Sequence[int]) -> None:
+    """A decimal comma in a comma-separated row pushes a number under a spare header."""
+    for column in columns[2:]:
+        spilt = [line for line, cell in zip(lines, column.cells, strict=True) if cell.isdecimal()]
+        if 0 < len(spilt) < len(lines) and not _EVERY_UNIT & set(column.words):
+            raise SoftLocomotionError(
+                f"{path}, line {spilt[0]}: a bare number under '{column.header:.40}' may come from "
+                "a decimal comma; separate the columns by semicolons, or use decimal points"
+            )
 
 
 def _split(path: Path, text: str, separator: str, most: int | None = None) -> list[_Row]:

@@ -76,6 +76,11 @@ def run(arguments: argparse.Namespace) -> Report:
     grounds = [(name, load_ground(name)) for name in dict.fromkeys(arguments.ground or ())]
     named = [name for given in arguments.parts or () for name in given.split(",") if name]
     plan = parts.plan(named or ([] if grounds else ["grid"]), grounds)
+    shaped = [
+        c.name for c in itertools.chain(*plan.values()) if c.terrain and c.terrain.height.any()
+    ]
+    if shaped and backend == "raisim":
+        raise SoftLocomotionError(f"raisim takes no bumps or steps, which {shaped[0]} has")
     folder = OutputFolder(arguments.out, [report.PAGE, *report.PICTURES, _JSON, _CSV])
 
     work = runner.batches(itertools.chain(*plan.values()), episodes, backend)

@@ -36,6 +36,14 @@ class Sweep:
     change: Callable[[Condition, float], dict[str, Any]]
 
 
+def _with_friction_everywhere(base: Condition, friction: float) -> dict[str, Any]:
+    terrain = base.terrain
+    if terrain is not None and terrain.laws:
+        laws = tuple(with_friction(law, friction) for law in terrain.laws)
+        terrain = dataclasses.replace(terrain, laws=laws)
+    return {"law": with_friction(base.law, friction), "terrain": terrain}
+
+
 SWEEPS = {
     "slope": Sweep(
         "Slope",
@@ -56,7 +64,7 @@ SWEEPS = {
         "friction",
         "",
         (1.0, 0.7, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05),
-        lambda base, friction: {"law": with_friction(base.law, friction)},
+        _with_friction_everywhere,
     ),
     "payload": Sweep(
         "Payload", "payload_kg", "kg", (0, 2, 4, 8, 12, 16, 20, 25), lambda _, kg: {"payload": kg}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from soft_locomotion.evaluation import goals, plots
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.evaluation.results import Result, error_text, limit_text
+from soft_locomotion.evaluation.results import FEW_EPISODES, Result, error_text, limit_text
 from soft_locomotion.evaluation.statistics import Cell
 from soft_locomotion.reports.page import Marked, Page
 from soft_locomotion.reports.text import show
@@ -142,7 +142,7 @@ def _summary(page: Page, results: Sequence[Result]) -> None:
         header = ["Part", "Measure", "Goal", *(result.name for result in results)]
         caption = "Each figure is that of the part's worst condition."
         page.table(header + ([] if results[1:] else ["Worst on"]), rows, caption)
-    if (most := max(cell.episodes for cell in first.cells.values())) < 100:
+    if (most := max(cell.episodes for cell in first.cells.values())) < FEW_EPISODES:
         page.note(
             f"With {most} episodes a condition these figures are rough, and a rare fall goes "
             "unseen. Read the intervals.",

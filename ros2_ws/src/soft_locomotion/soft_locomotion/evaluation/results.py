@@ -19,6 +19,7 @@ from soft_locomotion.reports.data import csv_text
 from soft_locomotion.reports.text import show
 
 FORMAT_VERSION = 1
+FEW_EPISODES = 100
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,18 @@ class Result:
         """Return how the condition goes beyond this policy's training."""
         return outside_training(self.policy.metadata, condition)
 
-    def limits(self) -> dict[str, tuple[float | None, float | None]]:
-        """Return, for each sweep, the last value of the first stretch that works, and the next."""
-        limits: dict[str, tuple[float | None, float | None]] = {}
+    def limits(self) -> dict[str, tuple[float | None, float | None, float | None]]:
+        """Return, of each sweep's first stretch that works, its end, the next value, its start."""
+        limits: dict[str, tuple[float | None, float | None, float | None]] = {}
         for name, sweep in SWEEPS.items():
             if conditions := self.plan.get(f"sweep-{name}"):
                 working = [goals.works(self.cells[condition]) for condition in conditions]
                 if not any(working):
-                    limits[name] = (None, sweep.values[0])
+                    limits[name] = (None, sweep.values[0], None)
                     continue
-                end = [*working, False].index(False, working.index(True))
-                limits[name] = (sweep.values[end - 1], [*sweep.values, None][end])
+                start, values = working.index(True), [*sweep.values, None]
+                end = [*working, False].index(False, start)
+                limits[name] = (values[end - 1], values[end], values[start])
         return limits
 
     def values(self, reference: "Result") -> dict[str, Any]:
@@ -70,8 +72,13 @@ class Result:
         }
         rigid = next((parts[p][0] for p in ("grid", "grounds", "gait") if p in parts), None)
         sweeps = {
-            name: {"works_to": last, "fails_at": failed, "cells": parts.pop(f"sweep-{name}")}
-            for name, (last, failed) in self.limits().items()
+            name: {
+                "works_from": first,
+                "works_to": last,
+                "fails_at": failed,
+                "cells": parts.pop(f"sweep-{name}"),
+            }
+            for name, (last, failed, first) in self.limits().items()
         }
         metadata = self.policy.metadata
         return {
@@ -135,13 +142,14 @@ def error_text(cell: Cell) -> str:
     return f"{cell.tracking_error:.3f}" + ("" if math.isnan(half) else f" +-{half:.3f}")
 
 
-def limit_text(name: str, last: float | None, failed: float | None) -> str:
+def limit_text(name: str, last: float | None, failed: float | None, first: float | None) -> str:
     """Return where a sweep stops working."""
     unit = f" {SWEEPS[name].unit}".rstrip().replace(" %", "%")
     if last is None:
         return "works at no step"
     end = ", the last step" if failed is None else f", fails at {failed:g}{unit}"
-    return f"works to {last:g}{unit}{end}"
+    start = "" if first == SWEEPS[name].values[0] else f" only from {first:g}"
+    return f"works{start} to {last:g}{unit}{end}"
 
 
 def _flat(cell: Cell) -> Iterator[object]:
@@ -166,3 +174,8 @@ def _lines(result: Result) -> Iterator[str]:
             f"  {'met' if verdict.met else 'MISSED':7}{verdict.part}: {verdict.measure} "
             f"{show(verdict.value)}{where} (goal: {verdict.goal})"
         )
+    if (
+        result.verdicts()
+        and (most := max(c.episodes for c in result.cells.values())) < FEW_EPISODES
+    ):
+        yield f"  With {most} episodes a condition these verdicts are rough; a rare fall goes unseen."

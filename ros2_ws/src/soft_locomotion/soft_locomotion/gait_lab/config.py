@@ -14,6 +14,7 @@ from soft_locomotion.settings import (
     Fraction,
     Number,
     Settings,
+    overlaid,
     parse_settings,
     read_yaml,
 )
@@ -48,6 +49,8 @@ class Gains(Settings):
             ("ki", "integral_order", integral),
             ("kd", "derivative_order", derivative),
         ):
+            if order and not getattr(self, gain):
+                raise SoftLocomotionError(f"{name} {order:g} needs a {gain} above zero")
             ratio, own_order = getattr(self, gain) / self.kp, getattr(self, name)
             changes[gain] = self.kp * ratio ** (order / own_order) if order else 0.0
             changes[name] = order or own_order
@@ -198,13 +201,7 @@ def load_config(path: str | Path | None = None, **flags: Any) -> LabConfig:
         for key in ("gait", "ground"):  # a file's files are looked for beside it
             if isinstance(name := changes.get(key), str) and Path(name).suffix:
                 changes[key] = str(source.parent / Path(name).expanduser())
-        values = _overlaid(values, changes)
+        values = overlaid(values, changes)
     parse_settings(LabConfig, values, source)
     given = {key: value for key, value in flags.items() if value is not None}
-    return parse_settings(LabConfig, _overlaid(values, given), "the flags")
-
-
-def _overlaid(base: Any, changes: Any) -> Any:
-    if isinstance(base, dict) and isinstance(changes, dict):
-        return base | {key: _overlaid(base.get(key), value) for key, value in changes.items()}
-    return changes
+    return parse_settings(LabConfig, overlaid(values, given), "the flags")

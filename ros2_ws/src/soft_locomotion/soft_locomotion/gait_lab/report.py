@@ -51,7 +51,10 @@ def report_files(study: Study) -> dict[str, str | bytes]:
     _add_comparisons(page, study, pictures)
     settings = {"format_version": FORMAT_VERSION, **study.config.model_dump(mode="json")}
     page.section("Configuration")
-    page.paragraph("Saved as a file and given to --config, this repeats the run.")
+    page.paragraph(
+        "Given to --config, this repeats the run. Save it in the folder where the run was "
+        "started, since a table or a ground file is looked for from there."
+    )
     page.code(yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, width=100))
     return {
         "report.html": page.html(),

@@ -129,7 +129,11 @@ class Study:
         return plans
 
     def _controller_plans(self, main: Case) -> list[_Plan]:
-        others = (main.gains.with_orders(*orders) for orders in self.config.compared_orders)
+        # A term whose gain is zero has no strength to keep at another order.
+        has_i, has_d = map(bool, main.gains.orders)
+        others = (
+            main.gains.with_orders(i * has_i, d * has_d) for i, d in self.config.compared_orders
+        )
         distinct = {gains.name: gains for gains in (main.gains, *others)}
         return [
             _Plan("controllers", name, Case(main.law, gains), gains.model_dump())

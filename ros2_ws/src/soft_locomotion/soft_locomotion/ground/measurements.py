@@ -48,9 +48,16 @@ def read_presses(path: str | Path) -> Presses:
     load = table.numbers(table.column(_LOAD), FORCE)
     sinkage = table.numbers(table.column(_SINKAGE), LENGTH)
     unloaded = load == 0.0
-    if unloaded[0] and sinkage[0]:
-        notes.append(f"The first reading, {1000 * sinkage[0]:g} mm at no load, is taken as zero.")
-        sinkage = sinkage - sinkage[0]
+    # Readings may be listed heaviest first. At the end of a rising list, no load shows a dent.
+    first = -1 if abs(load[0]) == np.abs(load).max() else 0
+    if unloaded[first] and (zero := sinkage[first]):
+        notes.append(f"The reading at no load, {1000 * zero:g} mm, is taken as zero.")
+        sinkage = sinkage - zero
+    elif not unloaded[first] and (doubtful := np.flatnonzero(unloaded & (sinkage != 0.0))).size:
+        notes.append(
+            f"Line {table.lines[doubtful[0]]} has a sinkage at no load, and is left out. If that "
+            "is the ruler's zero, make it the first row."
+        )
     for name, values in (("load", load), ("sinkage", sinkage)):
         if np.sign(values).sum() < 0:  # a testing machine counts downward as negative
             values *= -1.0

@@ -12,8 +12,8 @@ _OTHERS = "or choose the native or the mujoco backend"
 def load_raisimpy() -> Any:
     """Return the module, or say how to get it or its key.
 
-    Only RaiSim reads the key. Its presence is checked here because RaiSim ends the whole process
-    when it finds none.
+    Only RaiSim reads the key. Its presence is checked here because what RaiSim does without one is
+    not known, and may be to end the process.
     """
     try:
         raisimpy = importlib.import_module("raisimpy")

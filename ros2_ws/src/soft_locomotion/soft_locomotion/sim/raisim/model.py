@@ -10,7 +10,7 @@ from soft_locomotion.sim.interface import Variation
 
 
 def raisim_urdf(variation: Variation, feet_collide: bool) -> str:
-    """Return the URDF of one robot. Every version of RaiSim takes these changes in this form.
+    """Return the URDF of one robot. In this form, its changes need no call that a version may lack.
 
     The calves have no shapes, so without its own sphere a foot is free to sink.
     """
