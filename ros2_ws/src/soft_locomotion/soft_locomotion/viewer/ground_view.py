@@ -18,7 +18,7 @@ from soft_locomotion.viewer.meshes import grid_faces
 from soft_locomotion.viewer.setting import Setting
 from soft_locomotion.viewer.surface import NEAR, TILE, Surface
 
-_LINE_LIFT = 0.0012  # m
+_LINE_LIFT = 0.0025  # m, which keeps them above a dent's shading
 
 
 @dataclass(frozen=True)

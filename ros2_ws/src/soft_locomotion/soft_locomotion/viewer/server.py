@@ -26,7 +26,8 @@ _CONTENT_POLICY = (
     "default-src 'self' blob: data: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'"
 )
 # A tab that can no longer say goodbye, as behind a broken tunnel, is dropped after their sum, s.
-_KEEPALIVE = {"ping_interval": 0.5, "ping_timeout": 3.0, "close_timeout": 0.5}
+# Any less would also drop one that is merely busy.
+_KEEPALIVE = {"ping_interval": 0.5, "ping_timeout": 9.0, "close_timeout": 0.5}
 
 
 class _UnsharedServer(viser.ViserServer):

@@ -85,9 +85,11 @@ class Surface:
             return None
         mesh = join([Mesh(film, _DISC_FACES) for film in films])
         x, y, z = mesh.vertices.T
-        z += self.height(x, y) - self._hollow(x, y, feet, sinkage)
-        # A film ends with its patch, as the hollow does.
-        return Mesh(mesh.vertices, mesh.faces[np.ptp(self._patch_at(x, y)[mesh.faces], 1) == 0])
+        depth = self._hollow(x, y, feet, sinkage)
+        z += self.height(x, y) - depth
+        # A hollow ends with its patch, and so do its films.
+        faces = mesh.faces[(depth[mesh.faces] > 0.5 * _SHADE_STEP).all(axis=1)]
+        return Mesh(mesh.vertices, faces) if len(faces) else None
 
     def _hollow(self, x: Array, y: Array, feet: Array, sinkage: Array) -> Array:
         depth, patches = np.zeros(x.shape), self._patch_at(x, y)
