@@ -16,6 +16,19 @@ _FLAGS = [
     # Nothing can leave this machine, whatever a page asks for.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# Without a graphics card a frame takes a second, so WebGL draws only the frames that are looked at:
+# those for a screenshot, and those that viser is asked to render larger than the page.
+_DRAW_SPARINGLY = """
+for (const name of ["clear", "drawArrays", "drawElements", "drawElementsInstanced"]) {
+  const draw = WebGL2RenderingContext.prototype[name];
+  WebGL2RenderingContext.prototype[name] = function (...values) {
+    if (window.drawing || this.canvas.width > 2 * innerWidth) {
+      window.drawn = true;
+      draw.apply(this, values);
+    }
+  };
+}
+"""
 
 
 @contextlib.contextmanager
@@ -26,3 +39,17 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+def new_page(browser, width, height, scale=1.0):
+    page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
+    page.set_default_timeout(120_000)
+    page.add_init_script(_DRAW_SPARINGLY)
+    return page
+
+
+def screenshot(page, path, **options):
+    page.evaluate("window.drawing = true; window.drawn = false")
+    page.wait_for_function("window.drawn")
+    page.screenshot(path=path, **options)
+    page.evaluate("window.drawing = false")

@@ -9,7 +9,7 @@ from nav_msgs.msg import Odometry
 from PIL import Image
 from sensor_msgs.msg import MultiDOFJointState
 
-from browser import CHROMIUM, chromium
+from browser import CHROMIUM, chromium, new_page, screenshot
 from support import wait_until
 from tabs import Tab, viewer_url
 from virtual_robot import VirtualRobot
@@ -48,7 +48,7 @@ def outputs(probe):
 
 def scene_pixels(page, folder):
     """Count the robot's black feet, green forces and blue command, between the panels."""
-    page.screenshot(path=folder / "page.png")
+    screenshot(page, folder / "page.png")
     picture = Image.open(folder / "page.png").convert("RGB")
     width = picture.width
     red, green, blue = np.asarray(picture, int)[:, int(0.34 * width) : int(0.62 * width)].T
@@ -67,8 +67,7 @@ def test_chromium_sees_the_robot_drives_it_and_closes(probe):
     address = probe.until(lambda: viewer_url(probe.output()))
     probe.until(lambda: probe.call("stand").success)
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 900, "height": 600}, device_scale_factor=0.5)
-        page.set_default_timeout(120_000)
+        page = new_page(browser, 900, 600, scale=0.5)
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", errors.append)
