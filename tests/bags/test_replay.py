@@ -106,3 +106,13 @@ def test_a_newer_format_is_refused(recorded, tmp_path, topic):
 
     with pytest.raises(SoftLocomotionError, match="format version 2 is newer"):
         replayed(write_bag(tmp_path / "bag", edited(recorded[:200], upgrade)))
+
+
+def test_a_replay_that_can_check_no_step_of_the_policy_compares_nothing(recorded, tmp_path):
+    commands = [entry for entry in recorded if entry.topic == "/controller/command"]
+    lost = set(map(id, commands[::3]))
+    left = [entry for entry in without(recorded, "/controller/step") if id(entry) not in lost]
+    run = read_run(write_bag(tmp_path / "bag", left), for_replay=True)
+    result = replay(run, choose_policy(run))
+    assert not result.compared.any()
+    assert "lost too much" in result.notes[-1]

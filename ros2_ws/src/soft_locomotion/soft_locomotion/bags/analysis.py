@@ -1,5 +1,6 @@
 """Everything that a report says about one run, under the keys of its JSON."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, g
 
 FORMAT_VERSION = 1
 _SHORTEST_WAY = 0.5  # m, below which a cost of transport means nothing
+_WHOLE_WALK = 0.95
+_ROUNDED_ENDS = 0.1  # s that a slow topic may miss at the start and the end
 _NO_VELOCITY = "the bag has no ground_truth/odom and no odom; name motion capture with --mocap"
 _NO_WALK = "the robot never walked"
 
@@ -33,7 +36,7 @@ class Analysis:
         self.power: Array | None = None  # (n,) W at each joint sample
         self._left_out: dict[str, str] = {}
         self.walking = tracking.is_walking(run, run.joints.time if run.joints else np.zeros(0))
-        notes = list(run.notes)
+        notes = [*run.notes, *self._coverage_notes()]
         if not truth_is_aligned(run):
             notes.append(
                 f"{run.topics['mocap']} and the IMU disagree about the vertical; the tracked body "
@@ -55,6 +58,22 @@ class Analysis:
             "notes": notes,
         }
 
+    def _coverage_notes(self) -> Iterator[str]:
+        """Say where the figures stand for less than the whole walk."""
+        run, track = self.run, self.tracking
+        if track is None or not track.scored.any():
+            return
+        if (gaps := np.diff(track.time)[track.scored[1:]]).max(
+            initial=0
+        ) > tracking.LONGEST_INTERVAL:
+            lost = gaps[gaps > tracking.LONGEST_INTERVAL].sum()
+            yield f"the velocity has gaps of {lost:.1f} s, which count for no time or distance"
+        elif run.joints:
+            walked = tracking.seconds(run.joints.time, self.walking)
+            scored = tracking.seconds(track.time, track.scored)
+            if scored < _WHOLE_WALK * walked - _ROUNDED_ENDS:
+                yield f"the tracking error covers only {scored:.1f} s of the {walked:.1f} s walked"
+
     def _lack(self, reason: str, *keys: str) -> dict[str, Any]:
         self._left_out[keys[0]] = reason
         return dict.fromkeys(keys)
@@ -71,7 +90,9 @@ class Analysis:
         }
         keys = ("tracking_error", "mean_absolute_error", "walking_s", "estimator_error_m_s")
         if track is None or not track.scored.any():
-            no_command = "the bag has no controller/command and no cmd_vel"
+            no_command = (
+                "the bag has no controller/command and no cmd_vel; try --topic cmd_vel=TOPIC"
+            )
             never = track or (run.modes and "walking" not in run.modes.values)
             reason = _NO_VELOCITY if source is None else _NO_WALK if never else no_command
             return self._lack(reason, *keys) | values
@@ -84,7 +105,7 @@ class Analysis:
         figures = (
             tracking.mean_error(run),
             dict(zip(("vx", "vy", "wz"), by_axis.tolist(), strict=True)),
-            _seconds(track.time, scored),
+            tracking.seconds(track.time, scored),
             estimator_error,
         )
         return dict(zip(keys, figures, strict=True)) | values
@@ -237,7 +258,3 @@ def _driver_figures(run: Run) -> dict[str, float] | None:
 def _mean(values: Array) -> float | None:
     known = values[np.isfinite(values)]
     return float(known.mean()) if len(known) else None
-
-
-def _seconds(time: Array, counted: Array) -> float:
-    return float(np.diff(time, prepend=time[0])[counted].sum())

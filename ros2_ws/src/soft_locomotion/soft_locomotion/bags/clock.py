@@ -14,6 +14,7 @@ from soft_locomotion.bags.streams import Stream
 _RESTART = 0.5  # s by which stamps go back, and stay back, when a simulator starts again
 _STAYS_BACK = 5  # messages
 _OTHER_CLOCK = 1.0  # s between a topic's stamps and its arrivals beyond which they are not ours
+_PROMPT = 0.05  # s by which a topic may arrive sooner or later than the sensors do
 _ROUNDING = 1e-6  # s
 
 
@@ -48,11 +49,18 @@ class Clock:
         inside = self.contains(stream)
         both = stamped & inside & (stream.received > 0)
         if self._is_stamped and both.any():
-            if abs(np.median((stamp - arrival)[both])) > _OTHER_CLOCK:
+            early = float(np.median((arrival - stamp)[both]))
+            # No message arrives before it is stamped, but one may be slow to arrive.
+            if abs(early) > _OTHER_CLOCK or (self.is_wall_time and early < -_PROMPT):
                 self.notes.append(
                     f"{stream.name} is stamped by another clock; arrival times are used"
                 )
                 return np.where(inside, arrival, np.nan)
+            if self.is_wall_time and early > _PROMPT:
+                self.notes.append(
+                    f"{stream.name} arrives {early:.2f} s after its stamps; they are believed, so "
+                    "if its clock is behind, the figures that use it are wrong"
+                )
             # A simulation's first sample is truly at zero, however long it waited to go on.
             if not stamped[0] and stamped[1:].all() and stamp[1] < _RESTART:
                 stamped[0] = True

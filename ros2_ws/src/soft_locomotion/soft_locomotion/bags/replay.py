@@ -65,6 +65,9 @@ def replay(run: Run, policy: Policy) -> Replay:
     compared = _is_complete(steps, policy) & np.isfinite(steps.target[:, 0])
     if run.policy_sha256 not in (None, policy.sha256):
         compared &= steps.in_charge  # the other steps only echo the motors, through the gains
+    if steps.in_charge.any() and not (compared & steps.in_charge).any():
+        compared[:] = False  # those others alone would pass for a policy that was reproduced
+        notes.append("the bag has lost too much for any step of the policy to be compared")
     return Replay(steps.time - run.start, steps.target, replayed, steps.in_charge, compared, notes)
 
 

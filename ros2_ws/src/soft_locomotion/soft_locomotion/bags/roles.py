@@ -11,6 +11,7 @@ from soft_locomotion.safety.modes import Mode
 
 POSES = (messages.ODOMETRY, messages.POSE, messages.POSE_WITH_COVARIANCE, messages.TRANSFORM)
 NONE = "none"
+_COMMAND_WORDS = ("cmd", "command", "teleop", "joy")
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,8 @@ class Casting:
         spare = [stream for stream in self.spare(ROLES[role].types) if not _role_in_name(stream)]
         if role == "mode":
             return list(filter(_tells_modes, spare))
-        if role == "cmd_vel":  # motion capture publishes a twist beside its pose
-            tracked = {s.name.rpartition("/")[0] for s in self._all if s.type == messages.POSE}
-            return [s for s in spare if s.name.removesuffix("/twist") not in tracked]
+        if role == "cmd_vel":  # a measured twist in its place would make every run look perfect
+            return [s for s in spare if any(word in s.name.lower() for word in _COMMAND_WORDS)]
         return spare
 
     def _fill(self, role: str, candidates: list[Stream]) -> None:

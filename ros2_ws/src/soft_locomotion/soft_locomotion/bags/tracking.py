@@ -14,6 +14,7 @@ from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.safety.modes import Mode
 
+LONGEST_INTERVAL = 0.5  # s between samples
 _BELLY_DOWN = 0.01  # m of trunk above the lowest sole; a folded robot's feet barely reach past it
 _ONE_FALL = 1.0  # s that the robot has to be up for another fall to count
 
@@ -134,4 +135,15 @@ def _belly_height(joint_position: Array) -> Array:
 def distance(motion: Motion, counted: Array) -> float:
     """Return the length, m, of the trunk's path in its own plane over the `counted` samples."""
     speed = np.linalg.norm(motion.linear_velocity[:, :2], axis=1)
-    return float((0.5 * (speed[1:] + speed[:-1]) * np.diff(motion.time))[counted[1:]].sum())
+    return float((0.5 * (speed[1:] + speed[:-1]) * _intervals(motion.time))[counted[1:]].sum())
+
+
+def seconds(time: Array, counted: Array) -> float:
+    """Return the time that the `counted` samples cover."""
+    return float(_intervals(time)[counted[1:]].sum())
+
+
+def _intervals(time: Array) -> Array:
+    """Nothing is known of a long gap, so it counts as no time."""
+    intervals = np.diff(time)
+    return np.where(intervals <= LONGEST_INTERVAL, intervals, 0.0)

@@ -121,6 +121,7 @@ def _report(arguments: argparse.Namespace) -> Report:
             "bags": [run.values for run in chapters],
         }
     out.write({"report.html": report_page(chapters), "report.json": json_text(values), **files})
+    out.remove({path.name for path in out.path.glob("series*.csv")} - set(files))
     lines = [line for chapter in chapters for line in chapter.sentences()]
     return _result(values, lines, out.path / "report.html")
 
@@ -146,6 +147,7 @@ def _replay(arguments: argparse.Namespace) -> Report:
     out.write(
         {"replay.html": replay_page(values, result), "replay.json": json_text(values), **table}
     )
+    out.remove({"replay.csv"} - set(table))
     lines = [verdict(values), *(f"Note: {note}." for note in values["notes"])]
     return _result(values, lines, out.path / "replay.html")
 

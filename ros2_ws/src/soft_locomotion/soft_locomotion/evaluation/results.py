@@ -178,4 +178,4 @@ def _lines(result: Result) -> Iterator[str]:
         result.verdicts()
         and (most := max(c.episodes for c in result.cells.values())) < FEW_EPISODES
     ):
-        yield f"  With {most} episodes a condition these verdicts are rough; a rare fall goes unseen."
+        yield f"  With {most} episodes a condition these are rough; rare falls go unseen."
