@@ -109,6 +109,9 @@ def test_a_real_robots_forces_and_height_are_told_from_its_joints():
     assert frame.position[2] == pytest.approx(snapshot.position[0, 2], abs=1e-3)
     np.testing.assert_allclose(frame.foot_force, snapshot.foot_force[0], atol=6.0)
     assert frame.foot_force[:, 2].sum() == pytest.approx(WEIGHT, rel=0.15)
+    pulling = -snapshot.joint_torque[0]
+    lifted = Frame.from_sensors(0.0, zeros, state.quaternion, STAND, pulling, zeros, zeros)
+    assert not lifted.foot_force.any()
 
 
 def test_a_frame_that_is_not_finite_is_skipped_and_a_cause_stays_text(view, tab):

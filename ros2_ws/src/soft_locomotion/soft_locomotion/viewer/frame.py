@@ -90,6 +90,7 @@ def _forces_from_torques(quaternion: Array, joint_position: Array, joint_torque:
     transposed_jacobians = motion.reshape(3, 4, 3).transpose(1, 0, 2)
     in_trunk = -np.linalg.pinv(transposed_jacobians, 1e-3) @ joint_torque.reshape(4, 3, 1)
     forces: Array = in_trunk[..., 0] @ rotations.matrix(quaternion).T
+    forces[forces[:, 2] < 0.0] = 0.0  # the ground never pulls
     return forces
 
 
