@@ -19,13 +19,15 @@ _FLAGS = [
 # Without a graphics card a frame takes a second, so WebGL draws only the frames that are looked at:
 # those for a screenshot, and those that viser is asked to render larger than the page.
 _DRAW_SPARINGLY = """
+const getContext = HTMLCanvasElement.prototype.getContext;
+HTMLCanvasElement.prototype.getContext = function (kind, options) {
+  return getContext.call(this, kind, { ...options, preserveDrawingBuffer: true });
+};
 for (const name of ["clear", "drawArrays", "drawElements", "drawElementsInstanced"]) {
   const draw = WebGL2RenderingContext.prototype[name];
   WebGL2RenderingContext.prototype[name] = function (...values) {
-    if (window.drawing || this.canvas.width > 2 * innerWidth) {
-      window.drawn = true;
-      draw.apply(this, values);
-    }
+    if (window.frameWanted) queueMicrotask(() => (window.frameWanted = false));
+    if (window.frameWanted || this.canvas.width > 2 * innerWidth) draw.apply(this, values);
   };
 }
 """
@@ -49,7 +51,6 @@ def new_page(browser, width, height, scale=1.0):
 
 
 def screenshot(page, path, **options):
-    page.evaluate("window.drawing = true; window.drawn = false")
-    page.wait_for_function("window.drawn")
+    page.evaluate("window.frameWanted = true")
+    page.wait_for_function("!window.frameWanted")
     page.screenshot(path=path, **options)
-    page.evaluate("window.drawing = false")

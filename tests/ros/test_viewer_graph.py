@@ -79,9 +79,8 @@ def test_chromium_sees_the_robot_drives_it_and_closes(probe):
         )
         assert standing["robot"] > 20
         assert standing["command"] == 0
-        assert all(
-            10 < int(text.split()[0]) < 30 for text in page.locator(".sunk").all_inner_texts()
-        )
+        sunk = [int(text.split()[0]) for text in page.locator(".sunk").all_inner_texts()]
+        assert 40 < sum(sunk) < 90  # mm; a quarter of the weight sinks a foot by 17
 
         page.get_by_role("button", name="Walk").dispatch_event("click")
         slider = page.get_by_role("slider").first
