@@ -30,7 +30,10 @@ lint: $(VENV)/.test $(VENV)/.ros
 bench: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/soft-locomotion evaluate --parts goals
+	$(BIN)/python benchmarks/backends.py
 	$(BIN)/python benchmarks/robot_link.py
+	$(BIN)/python benchmarks/bag_latency.py
+	$(BIN)/python benchmarks/bags.py
 
 $(VENV)/.made:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or later is needed; try: make PYTHON=python3.12")'
