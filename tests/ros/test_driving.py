@@ -4,14 +4,20 @@ import signal
 import subprocess
 import termios
 import time
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from geometry_msgs.msg import TwistStamped
+from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Joy
 from std_msgs.msg import String
 
 from ros_support import twist
 from soft_locomotion.cli.main import main
+from soft_locomotion.graph.definition import sim_graph
+from soft_locomotion.graph.parameters import ControllerParameters
+from soft_locomotion.nodes.velocity_inputs import VelocityInputs
 from soft_locomotion.robot.urdf import go1_urdf
 from support import COMMAND
 
@@ -37,7 +43,7 @@ def until_command(probe, commands, wanted, repeat=lambda: None):
 def test_the_keyboard_and_a_gamepad_drive_the_robot(probe, policy):
     commands = probe.listen(TwistStamped, "controller/command", 1)
     descriptions = probe.listen(String, "robot_description", probe.latched)
-    joy = probe.node.create_publisher(Joy, "joy", 10)
+    joy = probe.node.create_publisher(Joy, "joy", qos_profile_sensor_data)
     navigation = probe.node.create_publisher(TwistStamped, "cmd_vel", 10)
     probe.launch("demo:=false", "cmd_vel_stamped:=true")
     keys, terminal = pty.openpty()
@@ -64,10 +70,14 @@ def test_the_keyboard_and_a_gamepad_drive_the_robot(probe, policy):
     until_command(probe, commands, (-0.5, 0.0, 0.0), press(b"\x1b[B"))
     press(b"\x1b[1;2L")()  # some other key, whose code ends in the letter for lying down
     until_command(probe, commands, (0.0, 0.0, 0.0))
+    press(b"\x1b[200~a pasted Line\x1b[201~")()
+    until_command(probe, commands, (0.0, 0.5, 0.0), press(b"z"))
+    until_command(probe, commands, (0.0, 0.0, 0.0))
     assert probe.modes[-1].data == "walking"
 
     def steer(buttons, axes=(0.05, 1.0, 1.0, -0.55, 0.0, 1.0)):
         navigation.publish(TwistStamped(twist=twist(0.2, 0.0, 0.1)))
+        joy.publish(Joy(axes=[0.0] * len(axes), buttons=buttons))
         joy.publish(Joy(axes=axes, buttons=buttons))
 
     vx, _, wz = policy.metadata.contract.command_limit
@@ -76,6 +86,14 @@ def test_the_keyboard_and_a_gamepad_drive_the_robot(probe, policy):
     until_command(probe, commands, (0.0, 0.0, 0.0))  # the gamepad has gone silent
     until_command(probe, commands, (0.2, 0.0, 0.1), lambda: steer(L1, axes=[]))
 
+    # As a shell does around a suspension: back to whole lines, and then on again.
+    single_keys = termios.tcgetattr(terminal)
+    assert not single_keys[0] & termios.IXON
+    assert single_keys[6][termios.VSUSP] == b"\0"
+    termios.tcsetattr(terminal, termios.TCSANOW, before)
+    node = int(Path(f"/proc/{drive.pid}/task/{drive.pid}/children").read_text())
+    os.kill(node, signal.SIGCONT)
+    probe.until(lambda: termios.tcgetattr(terminal) == single_keys)
     press(b" ")()
     probe.until_mode("emergency_stop")
     drive.send_signal(signal.SIGINT)
@@ -84,6 +102,23 @@ def test_the_keyboard_and_a_gamepad_drive_the_robot(probe, policy):
     assert [message.data for message in descriptions] == [go1_urdf()]
     for descriptor in (keys, terminal):
         os.close(descriptor)
+
+
+def controller_inputs(**arguments):
+    node, parameters = mock.Mock(), sim_graph({"demo": "false", **arguments}).nodes["controller"]
+    inputs = VelocityInputs(node, ControllerParameters(**parameters), (1.0, 1.0, 1.0), print)
+    return inputs, {call.args[1]: call.args[2] for call in node.create_subscription.call_args_list}
+
+
+def test_sticks_take_over_only_from_the_centre_and_can_be_turned_off():
+    inputs, topics = controller_inputs()
+
+    def turn(axis, buttons=L1):
+        topics["joy"](Joy(axes=[0.0, 0.0, 0.0, axis], buttons=buttons))
+        return inputs.velocity(0.0, walking=True)[2]
+
+    assert [turn(1.0), turn(0.0), turn(1.0), turn(1.0, [0] * 8), turn(1.0)] == [0, 0, 1, 0, 0]
+    assert "joy" not in controller_inputs(joy_sticks="false")[1]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,11 @@ class _WithVelocity(_WithPolicy):
     cmd_vel_stamped: bool = Field(default=False, description="cmd_vel is TwistStamped, not Twist")
 
 
-class ControllerParameters(_WithVelocity):
+class _WithSticks(_WithVelocity):
+    joy_sticks: bool = Field(default=True, description="joy's sticks drive while L1 is held")
+
+
+class ControllerParameters(_WithSticks):
     """Of the `controller` node."""
 
     demo: bool = Field(default=False, description=_DEMO)
@@ -149,7 +153,7 @@ class ViewerParameters(_WithPort):
     )
 
 
-class GraphArguments(_WithExtraTopics, _WithPort):
+class GraphArguments(_WithExtraTopics, _WithSticks, _WithPort):
     """What every graph takes."""
 
     record: str = Field(default="false", description=_RECORD)

@@ -9,6 +9,7 @@ import math
 import os
 import re
 import select
+import signal
 import sys
 import termios
 import time
@@ -52,6 +53,8 @@ _REQUESTS: dict[str, Request] = {
 _SPEED_STEPS = {"+": 0.1, "=": 0.1, "-": -0.1}
 # Many special keys arrive as an escape sequence that ends in a capital, which is not that letter.
 _KEY = re.compile(r"\x1b\[+[0-?]*[@-~]?|\x1bO?[!-~]?|.", re.DOTALL)
+_PASTE_BEGINS, _PASTE_ENDS = "\x1b[200~", "\x1b[201~"
+_LONGEST_PASTE = 0.5  # s; should its end be lost, the stop key works again after this
 _FIRST_REPEAT = 0.7  # s; X11 waits 0.66 s before it repeats a key
 _NEXT_REPEAT = 0.2  # s
 _PERIOD = 0.05  # s
@@ -66,7 +69,7 @@ class KeyboardNode:
         self._publisher: Any = None
         self._mode = f"no robot in {node.get_namespace()} yet"
         self._speed, self._direction, self._held_until = 0.4, STAND_STILL, -math.inf
-        self._line = ""
+        self._line, self._pasting_until = "", -math.inf
         node.create_subscription(String, "mode", self._on_mode, LATCHED)
 
     def run(self, terminal: int) -> None:
@@ -77,7 +80,7 @@ class KeyboardNode:
                 typed = os.read(terminal, 1024).decode(errors="replace")
                 if not typed:
                     break
-                self._on_keys(_KEY.findall(typed))
+                self._on_keys([key for key in _KEY.findall(typed) if not self._is_pasted(key)])
             self._runtime.spin_once(0.001)
             self._connect()
             if self._direction != STAND_STILL:
@@ -87,8 +90,15 @@ class KeyboardNode:
             self._drive(STAND_STILL)
         print()
 
+    def _is_pasted(self, key: str) -> bool:
+        if key in (_PASTE_BEGINS, _PASTE_ENDS):
+            self._pasting_until = time.monotonic() + _LONGEST_PASTE * (key == _PASTE_BEGINS)
+            return True
+        return time.monotonic() < self._pasting_until
+
     def _on_keys(self, keys: list[str]) -> None:
-        # Nobody types several different keys in one read. It is pasted text, which may only stop.
+        # Nobody types several different keys in one read. It is a paste that the terminal has not
+        # marked, or a backlog, and may only stop.
         if len(set(keys)) > 2:
             keys = [" "] if " " in keys else ["paste"]
         for key in keys:
@@ -161,12 +171,26 @@ def _single_keys() -> Iterator[int]:
         raise SoftLocomotionError("driving by keyboard needs a terminal on standard input")
     terminal = sys.stdin.fileno()
     before = termios.tcgetattr(terminal)
-    tty.setcbreak(terminal)
+
+    def take_over(*_signal: object) -> None:
+        """Also drops what has been typed so far, which after a suspension would be obeyed late."""
+        tty.setcbreak(terminal)
+        mode = termios.tcgetattr(terminal)
+        # Ctrl-S, Ctrl-Z and Ctrl-backslash would each take the stop key away.
+        mode[tty.IFLAG] &= ~termios.IXON
+        mode[tty.CC][termios.VSUSP] = mode[tty.CC][termios.VQUIT] = b"\0"
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, mode)
+        os.write(sys.stdout.fileno(), b"\x1b[?2004h")  # asks for pastes to be marked
+
+    take_over()
+    signal.signal(signal.SIGCONT, take_over)
     try:
         yield terminal
     finally:
-        with contextlib.suppress(termios.error):
+        signal.signal(signal.SIGCONT, signal.SIG_DFL)
+        with contextlib.suppress(termios.error, OSError):
             termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
+            os.write(sys.stdout.fileno(), b"\x1b[?2004l")
 
 
 def _serve(runtime: Runtime) -> None:

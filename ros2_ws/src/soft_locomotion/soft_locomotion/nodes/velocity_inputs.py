@@ -39,10 +39,11 @@ class VelocityInputs:
     ) -> None:
         self._source = VelocitySource(parameters.demo)
         self._limit, self._complain = command_limit, complain
-        self._sticks_held = -math.inf
+        self._sticks_held = -math.inf  # when they last gave a command
         twist = TwistStamped if parameters.cmd_vel_stamped else Twist
         node.create_subscription(twist, "cmd_vel", self._on_twist, NEWEST_INPUT)
-        node.create_subscription(Joy, "joy", self._on_joy, EVERY_INPUT)
+        if parameters.joy_sticks:
+            node.create_subscription(Joy, "joy", self._on_joy, EVERY_INPUT)
         if parameters.simulated:
             node.create_subscription(Twist, SIM_VELOCITY_TOPIC, self._on_twist, NEWEST_INPUT)
 
@@ -50,20 +51,24 @@ class VelocityInputs:
         """See `VelocitySource.velocity`."""
         return self._source.velocity(now, walking)
 
+    def _sticks_rule(self) -> bool:
+        return monotonic() - self._sticks_held <= COMMAND_LIFETIME
+
     def _on_twist(self, message: Any) -> None:
-        if monotonic() - self._sticks_held > COMMAND_LIFETIME:
+        if not self._sticks_rule():
             self._receive("cmd_vel", messages.planar_velocity(getattr(message, "twist", message)))
 
     def _on_joy(self, message: Any) -> None:
         held = len(message.buttons) > _ENABLE_BUTTON and message.buttons[_ENABLE_BUTTON]
-        if held and len(message.axes) > max(_STICKS):
+        complete = len(message.axes) > max(_STICKS)
+        sticks = [_deflection(message.axes[axis]) for axis in _STICKS] if complete else []
+        # They take over only from the centre. On some pads one of these axes is a trigger, which
+        # rests at full deflection.
+        if held and complete and (self._sticks_rule() or not any(sticks)):
             self._sticks_held = monotonic()
-            vx, vy, wz = (
-                limit * _deflection(message.axes[axis])
-                for axis, limit in zip(_STICKS, self._limit, strict=True)
-            )
+            vx, vy, wz = (limit * stick for limit, stick in zip(self._limit, sticks, strict=True))
             self._receive("joy", (vx, vy, wz))
-        elif self._sticks_held > -math.inf:
+        elif self._sticks_rule():
             self._sticks_held = -math.inf
             self._source.receive(STAND_STILL)
 
