@@ -76,6 +76,7 @@ setup(
             "colcon-ros",
             "import-linter",
             "mypy",
+            "pillow",
             "playwright",
             "pytest",
             "ruff",

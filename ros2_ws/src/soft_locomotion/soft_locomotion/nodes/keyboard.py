@@ -25,8 +25,8 @@ from std_srvs.srv import Trigger
 from soft_locomotion.control.velocity_source import STAND_STILL, Velocity
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import messages
+from soft_locomotion.nodes.messages import twist_message
 from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
-from soft_locomotion.nodes.vectors import twist_message
 from soft_locomotion.safety.modes import REQUESTS, Request
 
 HELP = """\

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 
 from soft_locomotion.arrays import Array
@@ -74,3 +75,15 @@ def odometry_message(
 def planar_velocity(twist: Any) -> tuple[float, float, float]:
     """Return a `Twist`'s vx, vy and wz."""
     return twist.linear.x, twist.linear.y, twist.angular.z
+
+
+def vector_values(vector: Any) -> tuple[float, float, float]:
+    """Return a `Vector3` or a `Point`."""
+    return vector.x, vector.y, vector.z
+
+
+def twist_message(velocity: Iterable[float]) -> Any:
+    """Return the `Twist` for vx, vy and wz."""
+    message = Twist()
+    message.linear.x, message.linear.y, message.angular.z = map(float, velocity)
+    return message

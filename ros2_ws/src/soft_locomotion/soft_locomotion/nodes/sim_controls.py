@@ -15,8 +15,8 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED, Runtime
-from soft_locomotion.nodes.vectors import vector_values
 from soft_locomotion.safety.modes import REQUESTS
 from soft_locomotion.viewer.stage import Stage
 

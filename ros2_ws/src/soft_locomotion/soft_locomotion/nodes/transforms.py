@@ -10,8 +10,8 @@ from sensor_msgs.msg import JointState
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import messages
+from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
-from soft_locomotion.nodes.vectors import vector_values
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.robot.urdf import go1_urdf

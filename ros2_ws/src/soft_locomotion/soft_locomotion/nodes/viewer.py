@@ -17,9 +17,9 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import ViewerParameters
 from soft_locomotion.nodes import messages
+from soft_locomotion.nodes.messages import twist_message
 from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sim_controls import SCENE_TOPIC
-from soft_locomotion.nodes.vectors import twist_message
 from soft_locomotion.nodes.velocity_inputs import SIM_VELOCITY_TOPIC
 from soft_locomotion.nodes.viewer_inputs import Samples, StatusListener
 from soft_locomotion.safety.modes import REQUESTS, Request

@@ -15,8 +15,8 @@ from std_msgs.msg import String
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED
-from soft_locomotion.nodes.vectors import vector_values
 from soft_locomotion.safety.modes import Mode, Status
 from soft_locomotion.viewer.frame import Frame
 
