@@ -14,11 +14,11 @@ import numpy as np
 from mujoco import rollout
 
 from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.lanes import native_width
 from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.mjcf import feet_only_mjcf
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import Scene, Start
-from soft_locomotion.sim.native.kernel import native_width
 from soft_locomotion.sim.native.simulator import NativeSimulator
 
 TIME_STEP = 0.0025

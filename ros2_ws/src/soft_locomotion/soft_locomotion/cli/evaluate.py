@@ -27,7 +27,7 @@ parts:
   goals     grid to soils;  sweeps: all five;  all: everything"""
 
 _JSON, _CSV = "report.json", "cells.csv"
-_NATIVE_EPISODES, _OTHER_EPISODES = 1000, 4
+_NATIVE_EPISODES, _LATTICE_EPISODES, _OTHER_EPISODES = 1000, 32, 4
 _MAX_EPISODES = 100_000
 _MAX_POLICIES = 32
 
@@ -45,7 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--episodes",
         type=int,
         metavar="N",
-        help=f"a condition (default: {_NATIVE_EPISODES} native, {_OTHER_EPISODES} otherwise)",
+        help=f"a condition (default: {_NATIVE_EPISODES} native, {_LATTICE_EPISODES} on a lattice, "
+        f"{_OTHER_EPISODES} otherwise)",
     )
     add("--out", type=Path, default="runs/evaluation", metavar="DIR", help="default: %(default)s")
     add_list("--parts", "PART", "what to run; see below")
@@ -57,15 +58,20 @@ def run(arguments: argparse.Namespace) -> Report:
     """Check everything, run the episodes, and write the report."""
     from soft_locomotion.control.policy import Policy
     from soft_locomotion.evaluation import parts, report, results, runner
-    from soft_locomotion.ground.files import load_ground
+    from soft_locomotion.ground.files import LatticeGround, load_ground
     from soft_locomotion.reports.data import json_text, jsonable
     from soft_locomotion.reports.folder import OutputFolder
     from soft_locomotion.sim.backends import check_backend
 
     backend, seed, episodes = arguments.backend, arguments.seed, arguments.episodes
     check_backend(backend)
+    grounds = [(name, load_ground(name)) for name in dict.fromkeys(arguments.ground or ())]
+    has_lattice = any(isinstance(ground, LatticeGround) for _, ground in grounds)
+    if has_lattice and backend != "native":
+        raise SoftLocomotionError(f"{backend} cannot simulate a lattice; choose native")
     if episodes is None:
-        episodes = _NATIVE_EPISODES if backend == "native" else _OTHER_EPISODES
+        native = _LATTICE_EPISODES if has_lattice else _NATIVE_EPISODES
+        episodes = native if backend == "native" else _OTHER_EPISODES
     if not 1 <= episodes <= _MAX_EPISODES:
         raise SoftLocomotionError(f"--episodes should be from 1 to {_MAX_EPISODES}")
     if seed < 0:
@@ -73,7 +79,6 @@ def run(arguments: argparse.Namespace) -> Report:
     if len(arguments.policy or ()) > _MAX_POLICIES:
         raise SoftLocomotionError(f"--policy takes at most {_MAX_POLICIES} policies")
     policies = [Policy(name) for name in arguments.policy or [None]]
-    grounds = [(name, load_ground(name)) for name in dict.fromkeys(arguments.ground or ())]
     named = [name for given in arguments.parts or () for name in given.split(",") if name]
     plan = parts.plan(named or ([] if grounds else ["grid"]), grounds)
     shaped = [

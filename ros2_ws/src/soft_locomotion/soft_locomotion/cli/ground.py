@@ -1,6 +1,7 @@
-"""List and plot grounds, or fit one to your own measurements."""
+"""List and plot grounds, fit one to your own measurements, or measure a lattice."""
 
 import argparse
+import math
 import shlex
 import textwrap
 from collections.abc import Sequence
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from soft_locomotion.cli.common import Report, add_json_flag, finite_number
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.files import Ground, load_ground, parse_ground
+from soft_locomotion.extras import needs_extra
+from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
 from soft_locomotion.ground.statics import resting_depth
-from soft_locomotion.reports.data import jsonable
+from soft_locomotion.reports.data import csv_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
 from soft_locomotion.resources import preset_names
@@ -28,7 +30,7 @@ _MAX_FRICTION = 5.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the three actions and their flags."""
+    """Declare the four actions and their flags."""
     actions = parser.add_subparsers(dest="action", required=True)
 
     def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
@@ -52,10 +54,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--friction", type=finite_number, metavar="MU", help="sliding (default: 0.7, assumed)")
     add("--policy", metavar="F", help="whose training range to compare (default: the shipped one)")
 
+    summary = "Load a ball on a lattice and drop it, and write the two tables that 'fit' reads."
+    add = action("press", summary, "mattress_lattice --out pressed").add_argument
+    add("ground", metavar="NAME|FILE", help="a ground with 'law: lattice'")
+    add("--out", type=Path, default="runs/press", metavar="DIR", help="default: %(default)s")
+
 
 def run(arguments: argparse.Namespace) -> Report:
     """Run the chosen action."""
-    return {"list": _list, "plot": _plot, "fit": _fit}[arguments.action](arguments)
+    actions = {"list": _list, "plot": _plot, "fit": _fit, "press": _press}
+    return actions[arguments.action](arguments)
 
 
 def _standing_load() -> float:
@@ -70,13 +78,15 @@ def _load(names: Sequence[str]) -> dict[str, Ground]:
 def _list(arguments: argparse.Namespace) -> Report:
     grounds, values = _load(arguments.grounds), []
     width = max(map(len, ["name", *grounds])) + 2
-    lines = [f"{'name':{width}}{'law':7}{'origin':11}{'sinks, mm':>9}  description"]
+    lines = [f"{'name':{width}}{'law':9}{'origin':11}{'sinks, mm':>9}  description"]
     for name, ground in grounds.items():
-        depth = resting_depth(ground.contact_law(), _standing_load())
+        is_lattice = isinstance(ground, LatticeGround)  # only a simulation could tell
+        depth = math.nan if is_lattice else resting_depth(ground.contact_law(), _standing_load())
+        sinks = "-" if is_lattice else f"{1000 * depth:.3g}"
         given = ground.model_dump(exclude_none=True, exclude={"height_field"})
         values.append({"name": name, **given, "standing_sinkage_m": depth})
         about = textwrap.shorten(ground.description or "", 160, placeholder="...")
-        lines.append(f"{name:{width}}{ground.law:7}{ground.origin:11}{1000 * depth:9.3g}  {about}")
+        lines.append(f"{name:{width}}{ground.law:9}{ground.origin:11}{sinks:>9}  {about}")
     return Report(jsonable({"grounds": values}), printable("\n".join(lines)))
 
 
@@ -86,7 +96,8 @@ def _plot(arguments: argparse.Namespace) -> Report:
     out = _out_file(arguments.out, "grounds.png", [".png"])
     folder, laws = OutputFolder(out.parent, [out.name]), {}
     for name, ground in _load(arguments.grounds).items():
-        if arguments.grounds or ground.is_uniform:  # the other presets repeat these curves
+        # The other presets repeat these curves, or have none.
+        if arguments.grounds or (ground.is_uniform and not isinstance(ground, LatticeGround)):
             laws[name] = ground.contact_law()
             patches = (parse_ground(patch.ground, name).contact_law() for patch in ground.patches)
             for number, law in enumerate(dict.fromkeys(patches), 1):
@@ -144,6 +155,30 @@ def _fit(arguments: argparse.Namespace) -> Report:
         f"Wrote {out} and {plot}",
     ]
     return Report(jsonable(values), printable("\n".join(lines)))
+
+
+def _press(arguments: argparse.Namespace) -> Report:
+    ground, names = load_ground(arguments.ground), ("loads.csv", "drop.csv")
+    if not isinstance(ground, LatticeGround):
+        raise SoftLocomotionError(f"{arguments.ground} is no lattice; 'ground plot' shows its law")
+    folder = OutputFolder(arguments.out, names)
+    with needs_extra("sim"):
+        from soft_locomotion.lattice.press import drop, press
+
+    presses, fall = press(ground), drop(ground)
+    loads = zip(presses.load.round(3), presses.sinkage.round(5), strict=True)
+    log = zip(fall.time.round(4), fall.sinkage.round(5), strict=True)
+    tables = (
+        csv_text(["load (N)", "sinkage (m)"], loads),
+        csv_text(["time (s)", "sinkage (m)"], log),
+    )
+    folder.write(dict(zip(names, tables, strict=True)))
+    loads_file, drop_file = (str(folder.path / name) for name in names)
+    fit = ["soft-locomotion", "ground", "fit", loads_file, "--drop", drop_file]
+    fit += ["--drop-mass", f"{fall.mass:g}", "--friction", f"{ground.mu_k:g}"]
+    values = {"loads": loads_file, "drop": drop_file, "drop_mass_kg": fall.mass}
+    text = f"Wrote {loads_file} and {drop_file}. To fit the point law to them:\n  {shlex.join(fit)}"
+    return Report(jsonable(values), printable(text))
 
 
 def _against_training(fit: "GroundFit", policy: "Policy", out: Path) -> tuple[dict[str, Any], str]:

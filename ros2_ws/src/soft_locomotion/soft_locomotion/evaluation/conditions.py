@@ -9,6 +9,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.protocol import DELAY
+from soft_locomotion.ground.files import LatticeGround
 from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.terrain import Terrain
@@ -31,6 +32,7 @@ class Condition:
         start: x and y in the ground's frame.
         finish: the x to pass, and the y to be within, for the terrain to count as crossed.
         most_episodes: for conditions whose episodes differ in little but their delay.
+        lattice: a mattress that covers `law`.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Condition:
     start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))
     finish: tuple[float, Range] | None = None
     most_episodes: int | None = None
+    lattice: LatticeGround | None = None
 
     @property
     def fixed_command(self) -> Array | None:
@@ -77,7 +80,7 @@ class Draws:
 
 
 def draw(shares: Sequence[Share], seed: int) -> Draws:
-    """Draw shares that have one terrain.
+    """Draw shares that have one terrain or lattice.
 
     Episode i has the same random numbers in every condition, for every policy and backend, and
     however many episodes are run. So any two results can be compared episode by episode.
@@ -89,8 +92,9 @@ def draw(shares: Sequence[Share], seed: int) -> Draws:
         [(c.slope, c.payload, c.push) for c in conditions], counts, 0
     ).T
     law = _side_by_side([condition.law for condition in conditions], counts)
+    common = conditions[0]
     return Draws(
-        Scene(law, slope, delay, Variation(payload=payload), conditions[0].terrain),
+        Scene(law, slope, delay, Variation(payload=payload), common.terrain, common.lattice),
         command=values[:, 4:7],
         heading=heading,
         position=values[:, 7:],

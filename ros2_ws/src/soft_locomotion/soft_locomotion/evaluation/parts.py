@@ -11,7 +11,7 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.evaluation.conditions import Condition, with_friction
 from soft_locomotion.evaluation.protocol import grid_law, standard_grid
-from soft_locomotion.ground.files import Ground, SoilGround, load_ground
+from soft_locomotion.ground.files import Ground, LatticeGround, SoilGround, load_ground
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.resources import preset_names
 from soft_locomotion.sim.sensor_errors import SensorErrors
@@ -37,6 +37,9 @@ class Sweep:
 
 
 def _with_friction_everywhere(base: Condition, friction: float) -> dict[str, Any]:
+    if lattice := base.lattice:
+        ratio = lattice.mu_s / lattice.mu_k if lattice.mu_k else 1.0
+        return {"lattice": lattice.model_copy(update={"mu_k": friction, "mu_s": friction * ratio})}
     terrain = base.terrain
     if terrain is not None and terrain.laws:
         laws = tuple(with_friction(law, friction) for law in terrain.laws)
@@ -178,6 +181,8 @@ def _presets(wanted: Callable[[Ground], bool]) -> list[Condition]:
 
 def _on_ground(name: str, ground: Ground) -> list[Condition]:
     """Return the protocol on that ground, and a walk across its patch if one lies just ahead."""
+    if isinstance(ground, LatticeGround):
+        return [Condition(name, ground.floor(), lattice=ground)]
     terrain = ground.terrain()
     anywhere = Condition(name, ground.contact_law(), terrain=terrain)
     if terrain is None:

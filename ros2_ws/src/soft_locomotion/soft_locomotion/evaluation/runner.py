@@ -14,6 +14,7 @@ from soft_locomotion.ground.soft_law import SoftLaw
 
 # The most robots in one simulator. The other backends gain nothing from more, and lose a core.
 _NATIVE_BATCH, _OTHER_BATCH = 1000, 64
+_LATTICE_BATCH = 8  # each robot has a mattress, which is most of its cost
 _MAX_THREADS = 4  # more would only wait for the interpreter's lock
 
 
@@ -27,14 +28,15 @@ class Outcome:
 
 def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> list[list[Share]]:
     """Split large conditions and pack small ones, since much of a step's cost is per simulator."""
-    most = _NATIVE_BATCH if backend == "native" else _OTHER_BATCH
+    usual = _NATIVE_BATCH if backend == "native" else _OTHER_BATCH
     packed: list[list[Share]] = []
     filling: dict[object, list[Share]] = {}
     for condition in dict.fromkeys(conditions):
+        most = _LATTICE_BATCH if condition.lattice else usual
         wanted = min(episodes, condition.most_episodes or episodes)
         # Sensor noise is drawn for a whole batch, so company would change it.
         alone = condition if condition.sensors or condition.finish else None
-        kind = (condition.terrain, isinstance(condition.law, SoftLaw), alone)
+        kind = (condition.terrain, condition.lattice, isinstance(condition.law, SoftLaw), alone)
         for first in range(0, wanted, most):
             share = Share(condition, first, min(most, wanted - first))
             if kind not in filling or size(filling[kind]) + share.count > most:
@@ -70,7 +72,7 @@ def run(
 
         return run_batch(policy, backend, batch, seed, on_step)
 
-    pool = ThreadPoolExecutor(min(_cores(), _MAX_THREADS))
+    pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
     try:
         futures = [[pool.submit(run_one, policy, batch) for batch in work] for policy in policies]
         for future in as_completed(future for row in futures for future in row):
@@ -94,5 +96,6 @@ def _gather(
     }
 
 
-def _cores() -> int:
+def cores() -> int:
+    """Return how many this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -62,7 +62,8 @@ def compare_law(metadata: Metadata, law: ContactLaw) -> Iterator[Comparison]:
 def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
     """Return each respect in which the condition goes beyond the policy's training."""
     trained, robot = metadata.trained, _section(metadata, "robot")
-    laws = [condition.law, *(condition.terrain.laws if condition.terrain else ())]
+    own = condition.lattice.floor() if condition.lattice else condition.law
+    laws = [own, *(condition.terrain.laws if condition.terrain else ())]
     comparisons = [comparison for law in laws for comparison in compare_law(metadata, law)]
     comparisons.append(Comparison("slope", condition.slope, trained.slope))
     comparisons += [Comparison("delay", delay, trained.delay) for delay in condition.delay]
@@ -78,6 +79,8 @@ def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
     reasons = [str(comparison) for comparison in comparisons if not comparison.inside]
     if condition.terrain and not _met_terrain(metadata):
         reasons.append("ground that varies from place to place (trained never)")
+    if condition.lattice:
+        reasons.append("ground with a mass of its own (trained never)")
     return list(dict.fromkeys(reasons))
 
 

@@ -55,8 +55,10 @@ class _Simulation(_WithPolicy):
         return setting
 
     def chosen_backend(self) -> str:
-        """Return the simulator's name, with `auto` settled."""
-        return default_backend() if self.backend == "auto" else self.backend
+        """Return the simulator's name, with `auto` settled. Only ours simulates a lattice."""
+        if self.backend != "auto":
+            return self.backend
+        return "native" if self.setting().lattice else default_backend()
 
 
 class SimBridgeParameters(_Simulation):

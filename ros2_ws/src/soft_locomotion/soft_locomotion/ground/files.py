@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 from pydantic import Field, model_validator
 
@@ -15,6 +15,7 @@ from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.resources import find_preset_or_file, preset_names
 from soft_locomotion.settings import (
+    Count,
     NonNegative,
     Number,
     Positive,
@@ -24,6 +25,7 @@ from soft_locomotion.settings import (
 )
 
 MAX_PATCHES = 1000
+MAX_LATTICE_MASSES = 50_000
 
 # The limits keep the engine's single-precision arithmetic finite.
 _Stiffness = Annotated[Positive, Field(le=1e10)]
@@ -121,8 +123,60 @@ class SoilGround(_Ground):
         return dataclasses.replace(implied, **given).capped()
 
 
-Ground = RigidGround | SoftGround | SoilGround
-_LAWS: dict[str, type[Ground]] = {"soft": SoftGround, "rigid": RigidGround, "soil": SoilGround}
+class LatticeGround(_Ground):
+    """A mattress of masses and springs, which only the native engine's robots can walk on."""
+
+    law: Literal["lattice"] = "lattice"
+    length: Annotated[Number, Field(ge=1.2, le=10)]  # m; the least that a fallen Go1 stays on
+    width: Annotated[Number, Field(ge=1.2, le=10)]
+    thickness: Annotated[Number, Field(ge=0.03, le=1)]
+    spacing: Annotated[Number, Field(ge=0.02, le=0.15)] = 0.05  # m between neighbours in a layer
+    layers: Annotated[Count, Field(le=20)] = 3
+    density: Annotated[Number, Field(ge=5, le=2000)]  # kg/m3
+    firmness: Annotated[Number, Field(ge=100, le=1e8)]  # Pa of even pressure per unit of strain
+    viscosity: Annotated[NonNegative, Field(le=1e5)]  # Pa s, likewise per rate of strain
+    cover: Annotated[NonNegative, Field(le=1e7)] = 0.0  # N/m added to each spring along the top
+    mu_k: _Friction
+    mu_s: _Friction
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """How many masses lie along z, x and y. The lowest layer is fixed to the floor."""
+        along_x, along_y = (round(side / self.spacing) + 1 for side in (self.length, self.width))
+        return self.layers + 1, along_x, along_y
+
+    @model_validator(mode="after")
+    def _check(self) -> "LatticeGround":
+        if not self.is_uniform:
+            raise ValueError("a lattice takes no height_field, bumps or patches")
+        if self.mu_s < self.mu_k:
+            raise ValueError(f"mu_s ({self.mu_s:g}) should be at least mu_k ({self.mu_k:g})")
+        if math.prod(self.shape) > MAX_LATTICE_MASSES:
+            raise ValueError(
+                f"that is {math.prod(self.shape)} masses, and the limit is {MAX_LATTICE_MASSES}; "
+                "make it smaller, or its spacing wider"
+            )
+        return self
+
+    def floor(self) -> SoftLaw:
+        """Return what lies under it, which nothing touches."""
+        return SoftLaw.rigid(self.mu_k)
+
+    def contact_law(self) -> NoReturn:
+        """Refuse, so that nothing takes a lattice for a law of one point."""
+        raise SoftLocomotionError(
+            "this needs a ground with a contact law, and a lattice has none; "
+            "'ground press' and 'ground fit' make one from it"
+        )
+
+
+Ground = RigidGround | SoftGround | SoilGround | LatticeGround
+_LAWS: dict[str, type[Ground]] = {
+    "soft": SoftGround,
+    "rigid": RigidGround,
+    "soil": SoilGround,
+    "lattice": LatticeGround,
+}
 
 
 def load_ground(name_or_path: str | Path) -> Ground:
@@ -163,4 +217,6 @@ def _with_its_ground(patch: Any, path: Path) -> Any:
     if any(values.get(shape) for shape in ("height_field", "bumps", "patches")):
         raise SoftLocomotionError(f"{source}: a ground with shapes of its own cannot be a patch")
     ground = parse_ground(values, source)
+    if isinstance(ground, LatticeGround):
+        raise SoftLocomotionError(f"{path}: a lattice cannot be a patch")
     return {**patch, "ground": ground.model_dump(mode="json", exclude_none=True)}

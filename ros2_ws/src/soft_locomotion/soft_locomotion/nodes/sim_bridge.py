@@ -15,12 +15,13 @@ import numpy as np
 from geometry_msgs.msg import TwistStamped, Wrench
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import MultiDOFJointState
+from sensor_msgs.msg import MultiDOFJointState, PointCloud2
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.graph.parameters import SimBridgeParameters
 from soft_locomotion.nodes import messages
+from soft_locomotion.nodes.lattice_cloud import LATTICE_TOPIC, cloud_message
 from soft_locomotion.nodes.mode_server import ModeServer
 from soft_locomotion.nodes.runtime import EVERY_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
@@ -62,6 +63,7 @@ class SimBridge:
         self._sensors = SensorPublisher(node)
         self._truth = node.create_publisher(Odometry, "ground_truth/odom", OUTPUT)
         self._forces = node.create_publisher(MultiDOFJointState, "ground_truth/foot_forces", OUTPUT)
+        self._lattice = node.create_publisher(PointCloud2, LATTICE_TOPIC, OUTPUT)
         self._forces_message = MultiDOFJointState(
             joint_names=[f"{leg}_foot" for leg in LEG_NAMES], wrench=[Wrench() for _ in LEG_NAMES]
         )
@@ -108,6 +110,8 @@ class SimBridge:
             for wrench, force in zip(message.wrench, snapshot.foot_force[0], strict=True):
                 messages.set_vector(wrench.force, force)
             self._forces.publish(message)
+        if snapshot.lattice_top is not None and self._lattice.get_subscription_count():
+            self._lattice.publish(cloud_message(stamp, snapshot.lattice_top[0]))
 
     def _await_answer(self, sample_time: float) -> None:
         """Wait for a controller that has been answering; without one, the guards take over."""

@@ -10,11 +10,12 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import Imu, JointState, MultiDOFJointState
+from sensor_msgs.msg import Imu, JointState, MultiDOFJointState, PointCloud2
 from std_msgs.msg import String
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes.lattice_cloud import LATTICE_TOPIC, cloud_points
 from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED
 from soft_locomotion.safety.modes import Mode, Status
@@ -27,6 +28,7 @@ _TOPICS = {
     "controller/command": TwistStamped,
     "ground_truth/odom": Odometry,
     "ground_truth/foot_forces": MultiDOFJointState,
+    LATTICE_TOPIC: PointCloud2,
 }
 _STAMP = slice(4, 12)  # of a serialised message that begins with a header
 _KEPT = 8  # samples of each topic
@@ -107,7 +109,8 @@ def _frame(sample: dict[str, Any]) -> Frame | None:
     arrays: dict[str, Any] = {name: np.array(values, float)[()] for name, values in known.items()}
     if truth and forces:
         foot_force = np.array([vector_values(wrench.force) for wrench in forces.wrench])
-        return Frame(**arrays, foot_force=foot_force)
+        top = cloud_points(sample[LATTICE_TOPIC]) if LATTICE_TOPIC in sample else None
+        return Frame(**arrays, foot_force=foot_force, lattice_top=top)
     torque = messages.joint_values(joints, "effort") if len(joints.effort) else np.zeros(12)
     return Frame.from_sensors(**arrays, joint_torque=torque)
 

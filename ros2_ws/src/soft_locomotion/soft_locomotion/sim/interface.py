@@ -12,7 +12,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.files import Ground
+from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
@@ -48,10 +48,13 @@ class Scene:
     delay: Numeric = 0.0  # s from a sensor sample to the torque that answers it
     variation: Variation = field(default_factory=Variation)
     terrain: Terrain | None = None  # all robots of a simulator share the one given last
+    lattice: LatticeGround | None = None  # likewise; it covers `law`, and each robot dents its own
 
     @classmethod
     def on(cls, ground: Ground, slope: Numeric = 0.0, delay: Numeric = 0.0) -> "Scene":
         """Return the scene of a ground file."""
+        if isinstance(ground, LatticeGround):
+            return cls(ground.floor(), slope, delay, lattice=ground)
         return cls(ground.contact_law(), slope, delay, terrain=ground.terrain())
 
     def __post_init__(self) -> None:
@@ -59,6 +62,8 @@ class Scene:
             raise SoftLocomotionError(f"the slope should be within {MAX_SLOPE:.0%} of level")
         if not 0.0 <= np.min(self.delay) <= np.max(self.delay) <= MAX_DELAY:
             raise SoftLocomotionError(f"the delay should be from 0 to {MAX_DELAY} s")
+        if self.lattice and self.terrain:
+            raise SoftLocomotionError("a lattice cannot lie on terrain")
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,7 @@ class Snapshot:
     foot_load: Array  # (n, 4) N along the normal
     foot_slip: Array  # (n, 4) m/s of each sole along the surface
     foot_force: Array  # (n, 4, 3) N of the ground on each foot, in the world
+    lattice_top: Array | None = None  # (n, nx, ny, 3) m in the ground's frame: its top masses
 
     @property
     def planar_velocity(self) -> Array:

@@ -130,7 +130,7 @@ class SimulationControls(Controls):
             self._ground.options = (*self._ground.options, setting.name)
         self._ground.value = setting.name
         self._stiffness.value, self._slope.value = setting.stiffness, setting.slope
-        self._stiffness.disabled = all(map(is_rigid, setting.laws))
+        self._stiffness.disabled = not setting.lattice and all(map(is_rigid, setting.laws))
 
     def _add_modes(self) -> None:
         modes = self._gui.add_button_group("Mode", list(_MODE_BUTTONS))

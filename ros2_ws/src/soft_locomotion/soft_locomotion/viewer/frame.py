@@ -26,6 +26,7 @@ class Frame:
     velocity: Array  # (3,) vx, vy, wz in the trunk's frame
     command: Array  # (3,) likewise
     estimated: bool = False  # whether position, velocity and forces are only estimates
+    lattice_top: Array | None = None  # (nx, ny, 3) m in the ground's frame
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, command: Array) -> "Frame":
@@ -39,6 +40,7 @@ class Frame:
             snapshot.foot_force[0],
             snapshot.planar_velocity[0],
             command,
+            lattice_top=None if snapshot.lattice_top is None else snapshot.lattice_top[0],
         )
 
     @classmethod
@@ -70,6 +72,7 @@ class Frame:
         """Return whether every number is finite and the quaternion is a rotation."""
         arrays = (self.position, self.joint_position, self.foot_force, self.velocity, self.command)
         finite = np.isfinite(self.time) and all(np.isfinite(array).all() for array in arrays)
+        finite = finite and (self.lattice_top is None or np.isfinite(self.lattice_top).all())
         return bool(finite and abs(np.square(self.quaternion).sum() - 1.0) < 0.1)
 
 

@@ -1,7 +1,7 @@
 """The ground in the scene: its slope, its relief, its patches, and a dent under each foot.
 
 The contact laws know only how far a foot has sunk. That depth is drawn true to scale; the shape
-of the hollow around it is an illustration.
+of the hollow around it is an illustration. A lattice is drawn as it is simulated.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.viewer.colours import SINKAGE
 from soft_locomotion.viewer.frame import FOOT_RADIUS, Frame
+from soft_locomotion.viewer.lattice_view import SpringsView, cover, height_field
 from soft_locomotion.viewer.meshes import grid_faces
 from soft_locomotion.viewer.setting import Setting
 from soft_locomotion.viewer.surface import NEAR, TILE, Surface
@@ -46,6 +47,7 @@ class GroundView:
             cast_shadow=False,
             visible=False,
         )
+        self._springs = SpringsView(scene, f"{name}/springs")
         self._setting: Setting | None = None
         self._surface = Surface(None, np.zeros(2))
         self._to_world = np.eye(3)
@@ -74,6 +76,10 @@ class GroundView:
         depth: Array = np.maximum(self._surface.height(x, y) - z + FOOT_RADIUS, 0.0)
         return depth
 
+    def lacks_lattice(self, frame: Frame) -> bool:
+        """Return whether the ground is a lattice whose shape `frame` does not tell, as in a bag."""
+        return bool(self._setting and self._setting.lattice and frame.lattice_top is None)
+
     def show(self, frame: Frame) -> None:
         """Dent the ground, after moving the fine part if the robot is about to leave it."""
         place = (frame.position @ self._to_world)[:2]
@@ -82,10 +88,17 @@ class GroundView:
         if not self._near:
             self._draw_anew()
         sinkage, feet = self.sinkage(frame), frame.feet @ self._to_world
+        lattice, top = self._setting.lattice if self._setting else None, frame.lattice_top
+        points = cover(top) if lattice and top is not None else None
+        self._springs.show(points)
         if sinkage is None:
             return
-        vertices = self._surface.dented(feet, sinkage)
-        shading = self._surface.shading(feet, sinkage)
+        if lattice:
+            heights = None if points is None else height_field(points, lattice.spacing)
+            vertices, shading = self._surface.covered(heights), None
+        else:
+            vertices = self._surface.dented(feet, sinkage)
+            shading = self._surface.shading(feet, sinkage)
         self._shading.visible = shading is not None
         if shading is not None:
             self._shading.vertices = shading.vertices

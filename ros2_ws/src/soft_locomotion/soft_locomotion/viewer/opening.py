@@ -2,18 +2,22 @@
 
 import argparse
 import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.extras import needs_extra
 
 if TYPE_CHECKING:
+    import viser
+
     from soft_locomotion.viewer.view import View
 
 DEFAULT_PORT = 8080
 FRAME_PERIOD = 0.04  # s
 PLOT_SECONDS = 8.0
+
+_Page = TypeVar("_Page")
 
 
 def add_port_flag(parser: argparse.ArgumentParser) -> None:
@@ -22,16 +26,29 @@ def add_port_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help=summary)
 
 
-@contextlib.contextmanager
-def open_view(port: int, title: str) -> Iterator["View"]:
-    """Serve the page on `port`, or on the next that is free, and print its address."""
+def check_port(port: int) -> None:
+    """Refuse what `open_page` would, so that a command can do so before its work."""
     if not 0 <= port < 1 << 16:
         raise SoftLocomotionError(f"the viewer's port should be from 0 to 65535, not {port}")
     with needs_extra("view"):
-        from soft_locomotion.viewer.server import serving, url
-        from soft_locomotion.viewer.view import View
+        import soft_locomotion.viewer.server  # noqa: F401
+
+
+@contextlib.contextmanager
+def open_page(port: int, make: Callable[["viser.ViserServer"], _Page]) -> Iterator[_Page]:
+    """Serve what `make` draws on `port`, or on the next that is free, and print its address."""
+    check_port(port)
+    from soft_locomotion.viewer.server import serving, url
 
     with serving(port) as server:
-        view = View(server, title)
+        page = make(server)
         print(f"Viewer: {url(server)}", flush=True)
-        yield view
+        yield page
+
+
+def open_view(port: int, title: str) -> contextlib.AbstractContextManager["View"]:
+    """Likewise, for the Go1's page."""
+    check_port(port)
+    from soft_locomotion.viewer.view import View
+
+    return open_page(port, lambda server: View(server, title))

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.files import Ground, load_ground, parse_ground
+from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
@@ -84,9 +84,19 @@ class Setting:
 
     @property
     def laws(self) -> tuple[ContactLaw, ...]:
-        """The ground's own law, and then its patches'."""
+        """The ground's own law, and then its patches'. Under a lattice, the floor's."""
+        if isinstance(self.ground, LatticeGround):
+            return (self.ground.floor(),)
         patches = self.terrain.laws if self.terrain else ()
         return (self._scaled(self.ground.contact_law()), *patches)
+
+    @property
+    def lattice(self) -> LatticeGround | None:
+        """The mattress, if the ground is one."""
+        if not isinstance(self.ground, LatticeGround):
+            return None
+        springs = {"firmness": self.ground.firmness, "cover": self.ground.cover}
+        return self.ground.model_copy(update={n: self.stiffness * k for n, k in springs.items()})
 
     @property
     def quaternion(self) -> Array:
@@ -95,7 +105,9 @@ class Setting:
 
     def scene(self, delay: float) -> Scene:
         """Return what a simulator takes."""
-        return Scene(self.laws[0], self.slope / 100.0, delay, terrain=self.terrain)
+        return Scene(
+            self.laws[0], self.slope / 100.0, delay, terrain=self.terrain, lattice=self.lattice
+        )
 
     def _scaled(self, law: ContactLaw) -> ContactLaw:
         factor = self.stiffness

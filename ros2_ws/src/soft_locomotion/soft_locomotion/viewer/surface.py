@@ -26,7 +26,7 @@ _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), 0.0 * _ANGLES], axis=1)
 _DISC = np.concatenate([radius * _CIRCLE for radius in np.linspace(0.0, 1.0, 7)])
 _DISC_FACES = grid_faces(np.arange(len(_DISC)).reshape(-1, len(_CIRCLE))).reshape(-1, 3)
 
-_FLOOR, _SOIL = (186, 194, 206), (172, 142, 108)
+_FLOOR, _SOIL, _LATTICE = (186, 194, 206), (172, 142, 108), (250, 228, 190)
 _SOFT = {1000.0: (250, 222, 178), 5000.0: (244, 196, 96), 30000.0: (196, 140, 125)}  # by k_min
 
 
@@ -54,6 +54,7 @@ class Surface:
         self.index = np.arange(x.size).reshape(x.shape)
         self.cell_centres = 0.5 * (self.vertices[1:, 1:, :2] + self.vertices[:-1, :-1, :2])
         palette = [_colour(law) for law in setting.laws] if setting else [_FLOOR]
+        palette = [_LATTICE] if setting and setting.lattice else palette
         self.colours, kinds = np.unique(palette, axis=0, return_inverse=True)
         self._patches = patch = self._patch_at(x, y)
         self._kinds = kinds.ravel()
@@ -72,6 +73,14 @@ class Surface:
         vertices = self.vertices.copy()
         near = vertices[self._fine]
         near[..., 2] -= self._hollow(near[..., 0], near[..., 1], feet, sinkage)
+        return vertices.reshape(-1, 3)
+
+    def covered(self, heights: Terrain | None) -> Array:
+        """Return the flattened vertices, with the fine part at those heights if they are known."""
+        vertices = self.vertices.copy()
+        if heights is not None:
+            near = vertices[self._fine]
+            near[..., 2] = heights.surface(near[..., 0], near[..., 1])[0]
         return vertices.reshape(-1, 3)
 
     def shading(self, feet: Array, sinkage: Array) -> Mesh | None:

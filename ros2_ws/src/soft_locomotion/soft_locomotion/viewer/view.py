@@ -61,6 +61,8 @@ class View:
             remark: a few words to stand beside the mode.
             trace: (n, 7) rows of time, command and velocity; by default those of earlier calls.
         """
+        if self.ground.lacks_lattice(frame):
+            remark = f"{remark}, lattice's dents not recorded".removeprefix(", ")
         self.status.show(status, remark)
         if not frame.is_drawable():
             return

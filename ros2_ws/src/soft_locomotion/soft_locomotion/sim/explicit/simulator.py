@@ -143,6 +143,8 @@ class ExplicitSimulator:
         )
 
     def _set_scene(self, scene: Scene, robots: Array) -> None:
+        if scene.lattice:
+            raise SoftLocomotionError("this backend cannot simulate a lattice; choose native")
         if not self._engine.takes_heights and scene.terrain and scene.terrain.height.any():
             raise SoftLocomotionError(
                 "this backend takes flat patches but no bumps or steps; choose native or mujoco"

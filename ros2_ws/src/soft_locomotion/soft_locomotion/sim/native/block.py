@@ -11,8 +11,8 @@ from numba.core import cgutils
 from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.laws import PARAMETER_COUNT
 from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.lanes import Lanes
 from soft_locomotion.sim.interface import Variation
-from soft_locomotion.sim.native.lanes import Lanes
 
 CONTACT_POINTS = 20  # four each of feet, knees and hips, and the trunk's eight corners
 
@@ -46,10 +46,11 @@ _INPUTS = {
     **{field.name: 1 for field in dataclasses.fields(SoftLaw)},
     **{field.name: np.size(field.default) for field in dataclasses.fields(Variation)},  # type: ignore[arg-type]
 }
-# All but the first are used only on soil or terrain, where each point has a ground of its own.
+# All but the first are used only where each point has its own ground: soil, terrain or a lattice.
 _PER_POINT = {
     "contact_force": 3,  # N: two tangents, then the normal
     "touch_position": 3,  # m
+    "touch_velocity": 3,  # m/s; on a lattice only
     "surface_height": 1,  # m, under the point
     "surface_normal": 3,
     "stretch": 2,  # m from the soil's anchor, along the tangents
@@ -95,9 +96,7 @@ class Block:
 
     def broadcast(self, scalar: ir.Value) -> Lanes:
         """Return a float32 of the kernel in every lane."""
-        single = self._builder.insert_element(self._vector(None), scalar, ir.IntType(32)(0))
-        everywhere = ir.VectorType(ir.IntType(32), self._vector.count)(None)
-        return Lanes(self._builder, self._builder.shuffle_vector(single, single, everywhere))
+        return Lanes.broadcast(self._builder, scalar, self._vector.count)
 
     @contextlib.contextmanager
     def repeat(self, times: int, *carried: Array) -> Iterator[None]:

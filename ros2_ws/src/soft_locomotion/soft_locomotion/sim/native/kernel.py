@@ -9,7 +9,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding
 from numba.extending import intrinsic
 
 from soft_locomotion.arrays import Array
@@ -23,16 +22,9 @@ Kernel = Callable[[Array, int, int, int, int, float], None]
 
 _KERNEL_SOURCES = (
     *("robot/description.py", "robot/limits.py", "robot/rotations.py"),
-    *("ground/*law*.py", "sim/interface.py", "sim/native/*.py"),
+    *("ground/*law*.py", "sim/interface.py", "sim/native/*.py", "lanes.py"),
 )
 _log = logging.getLogger(__name__)
-
-
-@functools.cache
-def native_width() -> int:
-    """Return how many float32 this processor's SIMD registers hold."""
-    features = binding.get_host_cpu_features()
-    return 16 if features.get("avx512f") else 8 if features.get("avx") else 4
 
 
 def _block(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Block:
@@ -50,25 +42,25 @@ def _type_advance(
     elapsed: Any,
     width: Any,
     body: Any,
-    any_ground: Any,
+    ground: Any,
 ) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         _log.warning("Compiling the physics engine for this processor; it is kept for next time.")
         block = _block(context, builder, signature, arguments, width.literal_value)
         step, into_period = block.broadcast(arguments[2]), block.broadcast(arguments[3])
-        stepping.advance(block, step, into_period, body.literal_value, any_ground.literal_value)
+        stepping.advance(block, step, into_period, body.literal_value, ground.literal_value)
 
-    return numba.void(table, column, numba.float32, numba.float32, width, body, any_ground), emit
+    return numba.void(table, column, numba.float32, numba.float32, width, body, ground), emit
 
 
 def _type_read_out(
-    _context: Any, table: Any, column: Any, width: Any, body: Any, any_ground: Any
+    _context: Any, table: Any, column: Any, width: Any, body: Any, ground: Any
 ) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         block = _block(context, builder, signature, arguments, width.literal_value)
-        stepping.read_out(block, body.literal_value, any_ground.literal_value)
+        stepping.read_out(block, body.literal_value, ground.literal_value)
 
-    return numba.void(table, column, width, body, any_ground), emit
+    return numba.void(table, column, width, body, ground), emit
 
 
 _advance = intrinsic(prefer_literal=True)(_type_advance)
@@ -86,7 +78,7 @@ def _fingerprint() -> int:
 
 
 @functools.cache
-def compile_kernel(width: int, body_contact: bool, any_ground: bool = False) -> Kernel:
+def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE) -> Kernel:
     """Return the kernel for that SIMD width. It releases the GIL, so threads can share a table."""
     fingerprint = _fingerprint()
 
@@ -95,8 +87,8 @@ def compile_kernel(width: int, body_contact: bool, any_ground: bool = False) -> 
         for block in range(first, end):
             for step in range(begin, stop):
                 elapsed = np.float32(step * time_step)
-                _advance(table, block * width, time_step, elapsed, width, body_contact, any_ground)
-            _read_out(table, block * width, width, body_contact, any_ground)
+                _advance(table, block * width, time_step, elapsed, width, body_contact, ground)
+            _read_out(table, block * width, width, body_contact, ground)
 
     signature = "void(float32[:, ::1], intp, intp, intp, intp, float32)"
     kernel: Kernel = numba.njit(signature, nogil=True, cache=True)(run)

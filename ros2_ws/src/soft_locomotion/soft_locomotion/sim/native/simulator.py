@@ -11,12 +11,14 @@ from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.lanes import native_width
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
 from soft_locomotion.sim.native.block import OBSERVABLE_ROW_COUNT, ROW_COUNT, ROWS
-from soft_locomotion.sim.native.kernel import compile_kernel, native_width
+from soft_locomotion.sim.native.kernel import compile_kernel
+from soft_locomotion.sim.native.stepping import ANY_GROUND, GIVEN_FORCES, PLANE
 from soft_locomotion.sim.native.surfaces import Surfaces
 
 MIN_TIME_STEP = 0.0002  # s
@@ -83,6 +85,8 @@ class NativeSimulator:
         self._table[:, robots] = 0.0
         self._write(values, robots)
         self._set_scene(scene, robots)
+        if self._surfaces.mattresses:
+            self._surfaces.mattresses.smooth(robots)
 
     def change(self, scene: Scene) -> None:
         """See `Simulator.change`."""
@@ -103,7 +107,14 @@ class NativeSimulator:
 
     def integrate(self, steps: int) -> None:
         """Run the kernel alone for that many time steps, under the commands that it last had."""
-        if self._surfaces.terrain is None:
+        if self._surfaces.mattresses:
+            if self._readout_is_stale:
+                self._run_kernel(0, 0)
+            self._surfaces.mattresses.follow(self._view("position")[:, :2])
+            for step in range(steps):
+                self._surfaces.press_mattresses(self.period / self._steps)
+                self._run_kernel(step, step + 1)
+        elif self._surfaces.terrain is None:
             self._run_kernel(0, steps)
         else:
             bounds = [0] * self._readout_is_stale + list(range(steps + 1))
@@ -127,6 +138,7 @@ class NativeSimulator:
         if self._surfaces.terrain is not None:
             under_feet, trunk, soles = self._surfaces.clearances(trunk)
             height = height - under_feet
+        mattresses = self._surfaces.mattresses
         return Snapshot(
             state=RobotState(
                 self._periods_done * self.period,
@@ -144,11 +156,13 @@ class NativeSimulator:
             trunk_clearance=trunk,
             foot_clearance=soles,
             foot_load=_quantity(rows, "foot_load"),
-            foot_slip=_quantity(rows, "foot_slip"),
+            foot_slip=mattresses.slip[:, :4].copy() if mattresses else _quantity(rows, "foot_slip"),
             foot_force=_quantity(rows, "foot_force").reshape(-1, 4, 3),
+            lattice_top=mattresses.top() if mattresses else None,
         )
 
     def _set_scene(self, scene: Scene, robots: Array) -> None:
+        self._surfaces.lay_mattresses(scene.lattice)
         self._delay.restart(robots, scene.delay)
         values = {
             **_fields(MixedLaw.of(scene.law).soft),
@@ -160,7 +174,8 @@ class NativeSimulator:
         self._surfaces.assign(scene.law, scene.terrain, robots)
         special = scene.terrain is not None or not isinstance(scene.law, SoftLaw)
         self._any_ground = special or (self._any_ground and len(robots) < self.count)
-        self._kernel = compile_kernel(self._width, self._body_contact, self._any_ground)
+        ground = GIVEN_FORCES if scene.lattice else ANY_GROUND if self._any_ground else PLANE
+        self._kernel = compile_kernel(self._width, self._body_contact, ground)
         self._readout_is_stale = True
 
     def _write(self, values: dict[str, Numeric], robots: Array) -> None:

@@ -18,6 +18,10 @@ from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange, leg_
 from soft_locomotion.sim.native.mixed_contact import MixedContact, surface_frame
 from soft_locomotion.sim.native.spatial import axis_rotation, point_velocity
 
+# What a kernel is compiled for: a plane of the soft law, which is fastest; any law and terrain; or
+# contact forces that are given, as by a lattice.
+PLANE, ANY_GROUND, GIVEN_FORCES = range(3)
+
 # Feet barely feel each other through the heavy trunk; the points of a lying robot do.
 _SWEEPS_FOR_FEET = 2
 _SWEEPS_FOR_BODY = 4
@@ -56,14 +60,16 @@ class _Motion:
         place: Array = self.position + self.rotation @ point.position
         return place
 
+    def velocity_of(self, point: contact.TouchPoint) -> Array:
+        """Return the point's (3,) m/s in the ground's frame."""
+        own: Array = self.rotation @ point_velocity(point.motion, point.position)
+        return self.velocity + own
+
 
 def advance(
-    block: Block, time_step: Numeric, elapsed: Numeric, body_contact: bool, any_ground: bool
+    block: Block, time_step: Numeric, elapsed: Numeric, body_contact: bool, ground: int
 ) -> None:
-    """Take one semi-implicit Euler step, `elapsed` s into the control period.
-
-    Without `any_ground`, each robot is on a plane of the soft law, which is faster.
-    """
+    """Take one semi-implicit Euler step, `elapsed` s into the control period."""
     now = _Motion(block)
     variation = Variation(*(block.load(field.name) for field in dataclasses.fields(Variation)))
     torque, inertia = _joint_terms(block, now, variation, time_step, elapsed)
@@ -74,13 +80,13 @@ def advance(
         now.touch_points(body_contact),
         _SWEEPS_FOR_BODY if body_contact else _SWEEPS_FOR_FEET,
     )
-    if any_ground:
+    if ground == ANY_GROUND:
         mixed = _mixed_contacts(block, now, points, change, falling, time_step)
         impulses = _solve_contacts(block, mixed, change, sweeps, time_step)
         block.store("stretch", list(map(MixedContact.next_stretch, mixed, impulses)))
     else:
         plain = _plane_contacts(block, now, points, change, falling, time_step)
-        _solve_contacts(block, plain, change, sweeps, time_step)
+        _solve_contacts(block, plain, change, sweeps if ground == PLANE else 0, time_step)
 
     trunk_change, joint_change = change.resolve()
     velocity = falling + now.rotation @ trunk_change[3:]
@@ -97,20 +103,19 @@ def advance(
     block.store("trunk_specific_force", trunk_change[3:] * (1.0 / time_step))
 
 
-def read_out(block: Block, body_contact: bool, any_ground: bool) -> None:
+def read_out(block: Block, body_contact: bool, ground: int) -> None:
     """Write the rows that a `Snapshot` is made of."""
     now = _Motion(block)
     half_slope = 0.5 * block.load("slope_angle")
     pitch = np.array([np.cos(half_slope), 0.0, -np.sin(half_slope), 0.0])
     feet = contact.foot_points(now.legs, now.normal)
     frames = [
-        surface_frame(block.load_point("surface_normal", foot)) if any_ground else np.eye(3)
+        surface_frame(block.load_point("surface_normal", foot))
+        if ground == ANY_GROUND
+        else np.eye(3)
         for foot in range(len(feet))
     ]
-    slips = [
-        frame[:2] @ (now.velocity + now.rotation @ point_velocity(foot.motion, foot.position))
-        for frame, foot in zip(frames, feet, strict=True)
-    ]
+    slips = [frame[:2] @ now.velocity_of(foot) for frame, foot in zip(frames, feet, strict=True)]
     forces, to_world = (
         [block.load_point("contact_force", i) for i in range(4)],
         _ground_to_world(block),
@@ -127,8 +132,11 @@ def read_out(block: Block, body_contact: bool, any_ground: bool) -> None:
     block.store(
         "foot_force", [to_world @ (f @ frame) for f, frame in zip(forces, frames, strict=True)]
     )
-    if any_ground:
-        block.store("touch_position", list(map(now.place_of, now.touch_points(body_contact))))
+    if ground != PLANE:
+        points = now.touch_points(body_contact)
+        block.store("touch_position", list(map(now.place_of, points)))
+        if ground == GIVEN_FORCES:
+            block.store("touch_velocity", list(map(now.velocity_of, points)))
 
 
 def _ground_to_world(block: Block) -> Array:

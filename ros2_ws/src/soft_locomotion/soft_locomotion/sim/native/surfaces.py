@@ -1,11 +1,17 @@
 """Telling the kernel which ground lies under each touch point."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from soft_locomotion.arrays import Array
+from soft_locomotion.ground.files import LatticeGround
 from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.native.block import CONTACT_POINTS, ROWS
+
+if TYPE_CHECKING:
+    from soft_locomotion.lattice.mattress import Mattresses
 
 _FEET = slice(0, 4)
 _TRUNK_CORNERS = slice(-8, None)
@@ -16,6 +22,7 @@ class Surfaces:
 
     Attributes:
         terrain: what the robots are on, or None for the plane.
+        mattresses: one for each robot, while they are on a lattice.
     """
 
     def __init__(self, table: Array, count: int, body_contact: bool) -> None:
@@ -27,11 +34,13 @@ class Surfaces:
 
         self._position, self._law = rows("touch_position"), rows("point_law")
         self._height, self._normal = rows("surface_height")[:, 0], rows("surface_normal")
-        self._load = rows("contact_force")[:, 2]
+        self._velocity, self._force = rows("touch_velocity"), rows("contact_force")
+        self._load = self._force[:, 2]
         self._own_law = np.zeros(self._law.shape[1:], np.float32)
         self._patch = np.zeros((points, count), np.int32)
         self._body_contact = body_contact
         self.terrain: Terrain | None = None
+        self.mattresses: Mattresses | None = None
 
     def assign(self, law: ContactLaw, terrain: Terrain | None, robots: Array) -> None:
         """Give these robots their law, and all robots the terrain."""
@@ -41,6 +50,21 @@ class Surfaces:
         self._law[:, :, robots] = self._own_law[:, robots]
         self._normal[:, :, robots] = np.array([[0.0], [0.0], [1.0]])
         self._height[:, robots], self._patch[:, robots] = 0.0, -1
+
+    def lay_mattresses(self, ground: LatticeGround | None) -> None:
+        """Put all robots on that lattice, or on none. The one that they are on keeps its dents."""
+        if ground is None:
+            self.mattresses = None
+        elif self.mattresses is None or self.mattresses.ground != ground:
+            from soft_locomotion.lattice.mattress import Mattresses
+
+            points, _, count = self._force.shape
+            self.mattresses = Mattresses(ground, count, points)
+
+    def press_mattresses(self, seconds: float) -> None:
+        """Move the lattices through the coming step, and give the kernel their mean forces."""
+        assert self.mattresses is not None
+        self.mattresses.press(self._position, self._velocity, self._force, seconds)
 
     def look_up(self) -> None:
         """Follow the points to where the kernel last left them."""

@@ -5,13 +5,14 @@ compiling. So the physics is ordinary Python and NumPy, run once at compile time
 always vectorised. Products with 0 and 1 are dropped on the way, which makes sparse matrices free.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 
 from soft_locomotion.arrays import Numeric
@@ -22,12 +23,27 @@ _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
 
 
+@functools.cache
+def native_width() -> int:
+    """Return how many float32 this processor's SIMD registers hold."""
+    features = binding.get_host_cpu_features()
+    return 16 if features.get("avx512f") else 8 if features.get("avx") else 4
+
+
 class Lanes:
     """One float32, or one truth value, per robot."""
 
     def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
         self.builder = builder
         self.value = value
+
+    @classmethod
+    def broadcast(cls, builder: ir.IRBuilder, scalar: ir.Value, width: int) -> "Lanes":
+        """Return a float32 of the kernel in every lane."""
+        vector = ir.VectorType(ir.FloatType(), width)
+        single = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+        everywhere = ir.VectorType(ir.IntType(32), width)(None)
+        return cls(builder, builder.shuffle_vector(single, single, everywhere))
 
     def widen(self, number: Numeric) -> ir.Value:
         """Return `number` as a float vector of this width."""
