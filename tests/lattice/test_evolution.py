@@ -1,0 +1,186 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+import tarfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from soft_locomotion.cli.main import main
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.lattice import hexapod
+from soft_locomotion.lattice.hexapod import Genome
+from soft_locomotion.lattice.model import lengths
+from soft_locomotion.lattice.robot_file import Robot, Zoo, load_zoo
+from soft_training.evolution import variation
+from soft_training.evolution.checkpoint import load_checkpoint
+from soft_training.evolution.run import summary
+from soft_training.evolution.search import Contest, Setup
+from support import DATA
+
+ANCESTOR = Genome.ancestor()
+TINY = ["--population", 16, "--seconds", 0.2, "--seed", 3]
+
+
+def evolve(capsys, *arguments, status=0):
+    assert main(["evolve", *map(str, arguments), "--json"]) == status
+    output = capsys.readouterr()
+    return output.err if status == 2 else json.loads(output.out)
+
+
+def test_the_ancestor_stands_on_six_separate_legs_of_muscle():
+    body = ANCESTOR.lattice()
+    feet = np.flatnonzero((body.position[:, 2] == 0.0) & (body.mass > 0.0))
+    soles = body.ends[np.isin(body.ends, feet).all(axis=1)]
+    assert (len(feet), len(soles)) == (6 * 4, 6 * 6)
+    assert body.is_in_one_piece()
+    np.testing.assert_allclose(body.mass[body.mass > 0.0], 0.1)
+    np.testing.assert_allclose(body.a, lengths(body.position, body.ends))
+    in_leg = np.isin(body.ends, feet).any(axis=1)
+    assert np.array_equal(body.b > 0.0, in_leg)
+    assert len(set(body.c[in_leg])) == 4
+    assert set(body.k[~in_leg]) == {1000.0, 6000.0}
+
+
+@pytest.mark.parametrize(
+    ("change", "masses", "springs", "differs"),
+    [
+        (variation.change_tissues, 0, 0, "k"),
+        (variation.change_region, 0, 0, "k"),
+        (variation.change_legs, 0, 0, "position"),
+        (variation.add_spring, 0, 1, "ends"),
+        (variation.remove_spring, 0, -1, "ends"),
+        (variation.change_rest_length, 0, 0, "a"),
+        (variation.add_mass, 1, 1, "mass"),
+        (variation.remove_mass, -1, -1, "mass"),
+        (variation.move_mass, 0, 0, "mass"),
+    ],
+)
+def test_each_change_does_what_its_name_says(change, masses, springs, differs):
+    before, after = ANCESTOR.lattice(), change(ANCESTOR, np.random.default_rng(1)).lattice()
+    assert np.count_nonzero(after.mass) - np.count_nonzero(before.mass) == masses
+    assert np.sign(len(after.ends) - len(before.ends)) == springs
+    assert not np.array_equal(getattr(after, differs), getattr(before, differs))
+    assert after.mass.sum() == pytest.approx(before.mass.sum())
+
+
+def test_a_long_line_of_descent_stays_valid_and_is_stored_exactly(tmp_path):
+    random, genome, path = np.random.default_rng(0), ANCESTOR, tmp_path / "robot.json"
+    for generation in range(600):
+        if generation % 50 == 0:
+            genome = variation.cross(genome, variation.random_genome(random), random)
+        genome = variation.mutate(genome, random)
+        body = genome.lattice()
+        assert body.mass[body.ends].all()
+        assert body.mass.sum() == pytest.approx(hexapod.TOTAL_MASS)
+    path.write_text(Zoo([Robot(genome, 1.5)], 4.0, None).to_json())
+    for name, values in vars(load_zoo(path).robots[0].genome).items():
+        assert np.array_equal(values, getattr(genome, name))
+    assert np.array_equal(ANCESTOR.springs, Genome.ancestor().springs)
+
+
+def test_evolution_beats_random_search_and_its_champion_needs_no_integration_error():
+    contest = Contest(Setup(population=16, seconds=1.5), threads=2)
+    for _ in range(40):
+        contest.step()
+    found = summary(contest)
+    assert found["evolution_m"] > found["random_search_m"] > found["first_generation_m"]
+    assert min(found["half_step_m"], found["quarter_step_m"]) > 0.8 * found["full_step_m"]
+
+
+def test_a_run_that_is_interrupted_and_resumed_ends_as_one_that_is_not(
+    tmp_path, capsys, monkeypatch
+):
+    whole, parts, step = tmp_path / "whole", tmp_path / "parts", Contest.step
+    found = evolve(capsys, *TINY, "--generations", 4, "--out", whole)
+    assert found["evaluations"] == 64
+
+    def interrupted_step(contest):
+        step(contest)
+        if contest.generations == 2:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.setattr(Contest, "step", interrupted_step)
+    assert evolve(capsys, *TINY, "--generations", 4, "--out", parts, status=130)["generations"] == 2
+    assert "add --resume" in evolve(capsys, "--out", parts, status=2)
+    assert "another --seed" in evolve(capsys, "--out", parts, "--resume", "--seed", 4, status=2)
+    evolve(capsys, "--generations", 4, "--out", parts, "--resume")
+    for name in ("zoo.json", "champion.json", "curves.csv", "curves.png", "zoo.gif"):
+        assert (whole / name).read_bytes() == (parts / name).read_bytes()
+
+    header, *rows = csv.reader((whole / "curves.csv").read_text().splitlines())
+    curves = np.array(rows, float)
+    assert header == ["evaluations", "evolution_m", "hill_climber_m", "random_search_m"]
+    assert (np.diff(curves, axis=0) >= 0.0).all()
+    assert len(set(curves[0, 1:])) == 1
+    assert len(load_zoo(whole / "zoo.json").robots) == 8
+    assert evolve(capsys, "--show", whole / "zoo.json")["distances_m"][0] == pytest.approx(
+        found["full_step_m"]
+    )
+
+
+def test_a_robot_of_the_first_format_still_walks_and_is_animated(tmp_path, capsys):
+    shown = evolve(capsys, "--show", DATA / "soft_robot_v1.json", "--out", tmp_path)
+    stored = load_zoo(DATA / "soft_robot_v1.json")
+    assert shown["distances_m"][0] == pytest.approx(stored.robots[0].distance, rel=0.2)
+    with Image.open(shown["animation"]) as animation:
+        assert animation.n_frames == round(stored.seconds / 0.04) + 1
+        assert animation.info["duration"] == 40
+        assert (0, 114, 178) in {colour for _, colour in animation.convert("RGB").getcolors()}
+
+
+def test_a_checkpoint_of_the_first_format_goes_on(tmp_path):
+    with tarfile.open(DATA / "evolution_v1.tar.xz") as archive:
+        (tmp_path / "checkpoint.json").write_bytes(archive.extractfile("checkpoint.json").read())
+    contest = load_checkpoint(tmp_path / "checkpoint.json")
+    contest.step()
+    assert contest.generations == 3
+    assert contest.zoo().ground.law == "soft"
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda zoo, _: zoo.update(format_version=2), "newer than this release"),
+        (lambda zoo, _: zoo.update(robots=zoo["robots"] * 17), "at most 16"),
+        (lambda _, robot: robot["springs"].append([0, 70, 1.0]), "two masses of one cell"),
+        (lambda _, robot: robot["springs"].append(robot["springs"][0]), "given twice"),
+        (lambda _, robot: robot["tissues"].pop("soft"), "is missing"),
+        (lambda _, robot: robot.update(regions=["bone"] * 21), "each region should be"),
+        (lambda _, robot: robot["tissues"]["soft"].update(k=float("nan")), "finite"),
+        (lambda _, robot: robot.update(legs=[]), "unknown key 'robots.0.legs'"),
+        (lambda _, robot: robot["tissues"]["soft"].update(kk=1), "unknown key"),
+    ],
+)
+def test_a_damaged_robot_file_is_refused(tmp_path, edit, message):
+    zoo = json.loads((DATA / "soft_robot_v1.json").read_text())
+    edit(zoo, zoo["robots"][0])
+    (tmp_path / "robot.json").write_text(json.dumps(zoo))
+    with pytest.raises(SoftLocomotionError, match=message):
+        load_zoo(tmp_path / "robot.json")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--population 20", "multiple of 8"),
+        ("--seed -1", "seed"),
+        ("--minutes 0", "above 0"),
+        ("--ground bumpy_foam", "even ground"),
+        ("--resume", "cannot read the checkpoint"),
+        ("--show a.json --seed 1", "takes no --seed"),
+        ("--view --port 70000", "port"),
+    ],
+)
+def test_bad_flags_are_refused_before_anything_is_written(tmp_path, capsys, arguments, message):
+    assert message in evolve(capsys, *arguments.split(), "--out", tmp_path / "out", status=2)
+    assert not (tmp_path / "out").exists()
+
+
+def test_evolution_needs_no_torch():
+    code = "import sys, soft_training.evolution.run; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,1 @@
+"""Evolving the soft robot's control and body. It needs no torch."""

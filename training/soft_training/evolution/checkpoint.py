@@ -1,0 +1,59 @@
+"""A contest as JSON, from which it goes on exactly as if it had not stopped."""
+
+import json
+from pathlib import Path
+
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.lattice.robot_file import Robot, StoredRobot, read_versioned_json, robot_values
+from soft_locomotion.settings import NonNegative, Settings, parse_settings
+from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Search, Setup
+
+_FORMAT_VERSION = 1
+_SIZE_LIMIT = 1 << 25
+
+
+class _StoredSearch(Settings):
+    robots: tuple[StoredRobot, ...]
+    best_m: tuple[NonNegative, ...]
+    seconds: NonNegative
+
+
+class _StoredSearches(Settings):
+    evolution: _StoredSearch
+    hill_climber: _StoredSearch
+    random_search: _StoredSearch
+
+
+class _StoredContest(Settings):
+    setup: Setup
+    searches: _StoredSearches
+
+
+def checkpoint_text(contest: Contest) -> str:
+    """Return the file's content."""
+    searches = {
+        method: {
+            "robots": list(map(robot_values, s.robots)),
+            "best_m": s.best,
+            "seconds": s.seconds,
+        }
+        for method, s in contest.searches.items()
+    }
+    setup = contest.setup.model_dump(mode="json")
+    return json.dumps({"format_version": _FORMAT_VERSION, "setup": setup, "searches": searches})
+
+
+def load_checkpoint(path: Path, threads: int = 1) -> Contest:
+    """Undo `checkpoint_text`."""
+    values = read_versioned_json(path, "checkpoint", _SIZE_LIMIT, _FORMAT_VERSION)
+    stored = parse_settings(_StoredContest, values, path)
+    sizes = {method: len(search.robots) for method, search in stored.searches}
+    generations = {len(search.best_m) for _, search in stored.searches}
+    expected = {**dict.fromkeys(METHODS, 1), EVOLUTION: stored.setup.population}
+    if sizes != expected or len(generations) > 1 or 0 in generations:
+        raise SoftLocomotionError(f"{path}: the checkpoint's searches do not fit its setup")
+    contest = Contest(stored.setup, threads)
+    for method, search in stored.searches:
+        robots = [Robot(robot.genome(), robot.distance_m) for robot in search.robots]
+        contest.searches[method] = Search(robots, list(search.best_m), search.seconds)
+    return contest

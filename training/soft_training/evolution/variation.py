@@ -1,0 +1,148 @@
+"""Drawing a genome, changing one, and crossing two."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.lattice import hexapod
+from soft_locomotion.lattice.hexapod import PAIRS, PLACES, REGION_OF_PAIR, Genome
+
+_ANCESTOR = Genome.ancestor()
+_FEWEST_MASSES = 24
+_LEAST_SUPPORT = 3  # neighbours that hold a new mass in place
+_PHASE = 2  # its column among a tissue's parameters
+_MOST_FIRST_CHANGES = 10
+
+
+def change_tissues(genome: Genome, random: Generator) -> Genome:
+    """Move some of the tissues' a, b, c and k, by a little or by much."""
+    low, high = hexapod.TISSUE_LIMITS
+    steps = random.normal(0.0, random.choice((0.03, 0.1, 0.3)), low.shape) * (high - low)
+    tissues = genome.tissues + steps * (random.random(low.shape) < 0.25)
+    tissues[:, _PHASE] %= math.tau
+    return replace(genome, tissues=np.clip(tissues, low, high))
+
+
+def change_region(genome: Genome, random: Generator) -> Genome:
+    """Make one region of another tissue."""
+    region, kinds = random.integers(hexapod.REGIONS), len(hexapod.TISSUES)
+    tissue = (genome.regions[region] + random.integers(1, kinds)) % kinds
+    return replace(genome, regions=_with(genome.regions, region, tissue))
+
+
+def change_legs(genome: Genome, random: Generator) -> Genome:
+    """Lengthen or shorten one leg, or all."""
+    which = random.integers(hexapod.LEGS) if random.random() < 0.7 else slice(None)
+    length = np.clip(genome.legs[which] + random.normal(0.0, 0.02), *hexapod.LEG_LENGTH)
+    return replace(genome, legs=_with(genome.legs, which, length))
+
+
+def add_spring(genome: Genome, random: Generator) -> Genome:
+    """Join two masses of one cell that have no spring."""
+    free = np.flatnonzero(genome.weights[PAIRS].all(axis=1) & (genome.springs == 0.0))
+    return replace(genome, springs=_with(genome.springs, _one_of(free, random), 1.0))
+
+
+def remove_spring(genome: Genome, random: Generator) -> Genome:
+    """Take one spring away."""
+    spring = _one_of(np.flatnonzero(genome.springs), random)
+    return replace(genome, springs=_with(genome.springs, spring, 0.0))
+
+
+def change_rest_length(genome: Genome, random: Generator) -> Genome:
+    """Lengthen or shorten one spring."""
+    spring = _one_of(np.flatnonzero(genome.springs), random)
+    scale = np.clip(genome.springs[spring] + random.normal(0.0, 0.1), *hexapod.REST_SCALE)
+    return replace(genome, springs=_with(genome.springs, spring, scale))
+
+
+def add_mass(genome: Genome, random: Generator) -> Genome:
+    """Fill an empty place, and join it to its neighbours. The other masses get lighter."""
+    present = genome.weights > 0.0
+    reaching = present[PAIRS].sum(axis=1) == 1
+    neighbours = np.bincount(PAIRS[reaching].ravel(), minlength=len(PLACES))
+    place = _one_of(np.flatnonzero(~present & (neighbours >= _LEAST_SUPPORT)), random)
+    springs = _with(genome.springs, reaching & np.isin(PAIRS, place).any(axis=1), 1.0)
+    return replace(genome, weights=_with(genome.weights, place, 1.0), springs=springs)
+
+
+def remove_mass(genome: Genome, random: Generator) -> Genome:
+    """Take one mass away with its springs. The other masses get heavier."""
+    places = np.flatnonzero(genome.weights)
+    if len(places) <= _FEWEST_MASSES:
+        return genome
+    place = random.choice(places)
+    springs = _with(genome.springs, (place == PAIRS).any(axis=1), 0.0)
+    return replace(genome, weights=_with(genome.weights, place, 0.0), springs=springs)
+
+
+def move_mass(genome: Genome, random: Generator) -> Genome:
+    """Pass weight from one mass to another."""
+    pair = random.choice(np.flatnonzero(genome.weights), 2, replace=False)
+    (giver, taker), (least, most) = genome.weights[pair], hexapod.WEIGHT
+    amount = random.random() * min(giver - least, most - taker)
+    return replace(genome, weights=_with(genome.weights, pair, (giver - amount, taker + amount)))
+
+
+Change = Callable[[Genome, Generator], Genome]
+BODY_CHANGES: tuple[Change, ...] = (
+    *(change_legs, add_spring, remove_spring, change_rest_length),
+    *(add_mass, remove_mass, move_mass),
+)
+# Control is changed as often as the body.
+_CHANGES = (*BODY_CHANGES, *[change_tissues] * 4, *[change_region] * 3)
+
+
+def random_genome(random: Generator) -> Genome:
+    """Return any tissues, regions and legs, on the ancestor's body with a few changes."""
+    genome = replace(
+        _ANCESTOR,
+        tissues=random.uniform(*hexapod.TISSUE_LIMITS),
+        regions=random.integers(len(hexapod.TISSUES), size=hexapod.REGIONS),
+        legs=random.uniform(*hexapod.LEG_LENGTH, hexapod.LEGS),
+    )
+    for change in random.integers(len(BODY_CHANGES), size=random.integers(_MOST_FIRST_CHANGES + 1)):
+        genome = BODY_CHANGES[change](genome, random)
+    return genome
+
+
+def mutate(genome: Genome, random: Generator) -> Genome:
+    """Make one change or more, two on average."""
+    for change in random.integers(len(_CHANGES), size=random.geometric(0.5)):
+        genome = _CHANGES[change](genome, random)
+    return genome
+
+
+def cross(one: Genome, other: Genome, random: Generator) -> Genome:
+    """Return the rear of one body and the front of the other, with each tissue from either."""
+    cut = random.integers(1, hexapod.GRID[1])
+    rear_places = PLACES[:, 1] < cut
+    weights = np.where(rear_places, one.weights, other.weights)
+    springs = np.where(rear_places[PAIRS[:, 0]], one.springs, other.springs)
+    rear_regions = np.zeros(hexapod.REGIONS, bool)
+    rear_regions[REGION_OF_PAIR[rear_places[PAIRS].all(axis=1)]] = True
+    if np.count_nonzero(weights) < _FEWEST_MASSES:
+        return one
+    return Genome(
+        np.where(random.random((len(one.tissues), 1)) < 0.5, one.tissues, other.tissues),
+        np.where(rear_regions, one.regions, other.regions),
+        np.where(rear_regions[hexapod.BODY_CELLS :], one.legs, other.legs),
+        weights,
+        springs * weights[PAIRS].all(axis=1),
+    )
+
+
+def _with(values: Array, where: object, new: object) -> Array:
+    changed: Array = values.copy()
+    changed[where] = new  # type: ignore[call-overload]
+    return changed
+
+
+def _one_of(indices: Array, random: Generator) -> Array:
+    """Return (1,), or (0,) if there is none."""
+    chosen: Array = random.choice(indices, min(len(indices), 1))
+    return chosen
