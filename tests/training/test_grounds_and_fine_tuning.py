@@ -11,7 +11,7 @@ from soft_locomotion.ground.files import load_ground
 from soft_training.grounds import Grounds, reaching_focus
 from soft_training.networks import Agent
 from soft_training.recipe import load_recipe
-from soft_training.warm_start import adopt_policy, fit_recipe
+from soft_training.warm_start import Parent, adopt_policy, fit_recipe
 from support import DATA, SHIPPED_POLICY
 
 DEFAULT = load_recipe()
@@ -96,8 +96,8 @@ def test_fine_tuning_keeps_the_scales_and_lets_the_actor_wait_for_the_critics(tm
     unchanged = [np.allclose(before[name], after[name], 0, 1e-7) for name in before]
     tuned = Policy(tmp_path / "run" / "policy.onnx").metadata
     assert tuned.trained == policy.metadata.trained
-    assert tuned.provenance.recipe["learner"]["first_deviation"] == 0.25  # the finetune recipe's
-    assert unchanged == [True] * 4 + [False] * 6 + [True] * 8  # scales, estimator, the rest
+    assert tuned.provenance.recipe["learner"]["first_deviation"] == 0.15  # the finetune recipe's
+    assert all(unchanged)
 
 
 def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_path, policy, capsys):
@@ -114,6 +114,14 @@ def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_pat
     ground.unlink()
     assert main(["train", "--resume", "--minutes", "0.001", "--out", str(tmp_path / "run")]) == 0
     assert Policy(tmp_path / "run" / "policy.onnx").metadata.provenance.parent is not None
+
+
+def test_a_runs_folder_hands_down_its_critics_too():
+    parent = Parent.load(str(DATA / "run_v1"))
+    agent = Agent(fit_recipe(load_recipe("polish"), parent.policy))
+    parent.hand_down(agent)
+    saved = torch.load(DATA / "run_v1" / "checkpoint.pt")["agent"]["standard_critic.layer0.weight"]
+    assert torch.equal(agent.standard_critic.layers[0].weight, saved)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from soft_locomotion.resources import read_file
 from soft_locomotion.settings import check_format_version
 
 FORMAT_VERSION = 1
+CHECKPOINT_NAME = "checkpoint.pt"
+POLICY_NAME = "policy.onnx"
 CHECKPOINT_SIZE_LIMIT = 256 << 20
 _KEYS = {"recipe", "progress", "agent", "optimiser", "torch_random", "numpy_random"}
 

@@ -15,6 +15,7 @@ from soft_training.rollout import Batch
 _KL_DEAD_BAND = 1.3
 _RATE_STEP = 1.1
 _MIN_LEARNING_RATE = 1e-5
+_WARM_UP_RATE = 2e-3
 
 
 def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
@@ -35,12 +36,14 @@ class Learner:
     def update(self, batch: Batch, iteration: float, warming_up: bool = False) -> dict[str, float]:
         """Learn from one batch; return figures for the log.
 
-        While `warming_up`, the actor waits for the critics.
+        While `warming_up`, the critics alone learn, and faster.
         """
         recipe, agent = self._recipe, self._agent
         deviations = (recipe.min_deviation, recipe.max_deviation)
         lowest, highest = (math.log(value_at(schedule, iteration)) for schedule in deviations)
         old = _log_likelihood(batch.action, batch.action_mean, batch.log_deviation)
+        if warming_up:
+            self.optimiser.param_groups[0]["lr"] = _WARM_UP_RATE
         for _ in range(recipe.epochs):
             figures = []
             for samples in torch.randperm(len(old)).tensor_split(recipe.minibatches):
@@ -50,6 +53,7 @@ class Learner:
                 agent.symmetrise_gradients()
                 if warming_up:
                     agent.actor.zero_grad()
+                    agent.estimator.zero_grad()
                     agent.log_deviation.grad = None
                 norm = torch.nn.utils.clip_grad_norm_(agent.parameters(), recipe.max_gradient_norm)
                 if not norm.isfinite():

@@ -18,14 +18,18 @@ from soft_locomotion.ground.files import load_ground
 from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.settings import parse_settings
 from soft_locomotion.sim.backends import check_backend
-from soft_training.checkpoint import load_checkpoint, save_checkpoint, write_atomically
+from soft_training.checkpoint import (
+    CHECKPOINT_NAME,
+    POLICY_NAME,
+    load_checkpoint,
+    save_checkpoint,
+    write_atomically,
+)
 from soft_training.grounds import reaching_focus
 from soft_training.recipe import Recipe, load_recipe
 from soft_training.trainer import Progress, Trainer
-from soft_training.warm_start import fit_recipe
+from soft_training.warm_start import Parent, fit_recipe
 
-CHECKPOINT_NAME = "checkpoint.pt"
-POLICY_NAME = "policy.onnx"
 _BAR_FORMAT = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
@@ -59,7 +63,7 @@ def train(
         minutes: the whole run's budget, in place of the recipe's iterations.
         seed: by default 0.
         resume: go on from the folder's checkpoint, with its recipe and seed.
-        parent: a policy file to start from; the recipe is then `finetune` by default.
+        parent: a policy or a run's folder to start from; the recipe is then `finetune` by default.
         ground: a ground's name or file, on which most episodes are to be.
         backend: the simulator; by default the native engine.
     """
@@ -69,7 +73,8 @@ def train(
     if seed is not None and not 0 <= seed < 2**63:
         raise SoftLocomotionError(f"--seed should be a whole number from 0, not {seed}")
     check_backend(backend or "native")
-    policy = None if parent is None else Policy(parent)
+    origin = None if parent is None else Parent.load(parent)
+    policy = origin.policy if origin else None
     chosen = any(flag is not None for flag in (config, parent, ground))
     recipe = _choose_recipe(config, policy, ground, backend) if chosen or not resume else None
     if resume and not (out / CHECKPOINT_NAME).exists():
@@ -86,7 +91,7 @@ def train(
             _refuse_to_overwrite(out)
             assert recipe is not None
             progress = Progress(seed or 0, minutes, backend=backend or "native")
-            trainer = Trainer(recipe, progress, parent=policy)
+            trainer = Trainer(recipe, progress, parent=origin)
         _loop(trainer, out, stop, started - trainer.progress.seconds)
     return Result(
         out / POLICY_NAME,

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from soft_locomotion.control.contract import Provenance, TrainedRanges
-from soft_locomotion.control.policy import Policy
 from soft_locomotion.resources import share_directory
 from soft_locomotion.sim.backends import make_simulator
 from soft_training.export import export_policy
@@ -18,7 +17,7 @@ from soft_training.ppo import Learner
 from soft_training.recipe import Recipe, value_at
 from soft_training.rollout import Collector
 from soft_training.task import Task
-from soft_training.warm_start import adopt_policy
+from soft_training.warm_start import Parent
 
 
 @dataclass
@@ -44,7 +43,7 @@ class Trainer:
         recipe: Recipe,
         progress: Progress,
         saved: dict[str, Any] | None = None,
-        parent: Policy | None = None,
+        parent: Parent | None = None,
     ) -> None:
         """Start from nothing or from `parent`, or go on from a checkpoint with fresh episodes."""
         self.recipe, self.progress = recipe, progress
@@ -58,9 +57,9 @@ class Trainer:
             torch.set_rng_state(saved["torch_random"])
             self._random.bit_generator.state = saved["numpy_random"]
         if parent is not None:
-            adopt_policy(self.agent, parent)
-            progress.parent = parent.metadata.provenance.model_dump(mode="json")
-            progress.parent_ranges = parent.metadata.trained.model_dump(mode="json")
+            parent.hand_down(self.agent)
+            progress.parent = parent.policy.metadata.provenance.model_dump(mode="json")
+            progress.parent_ranges = parent.policy.metadata.trained.model_dump(mode="json")
         if progress.parent is not None:
             self.agent.fix_normalisers()
         simulator = make_simulator(

@@ -1,5 +1,7 @@
-"""Starting from a policy file: its networks and normalisers become the agent's."""
+"""Starting from a policy file, whose networks become the agent's, or from a whole earlier run."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -10,10 +12,34 @@ from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.settings import parse_settings
+from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
 from soft_training.networks import Agent
 from soft_training.recipe import Recipe
 
-_INHERITED_FROM_LEARNER = ("actor", "estimator", "mirror_symmetry")
+_INHERITED_FROM_LEARNER = ("actor", "estimator", "critic", "critic_observation", "mirror_symmetry")
+
+
+@dataclass(frozen=True)
+class Parent:
+    """What a run starts from. Only a run's folder has the whole agent, with its critics."""
+
+    policy: Policy
+    agent: dict[str, Any] | None
+
+    @classmethod
+    def load(cls, name: str) -> "Parent":
+        """Return the run in that folder, or else the policy of that file or name."""
+        folder = Path(name).expanduser()
+        if not folder.is_dir():
+            return cls(Policy(name), None)
+        return cls(Policy(folder / POLICY_NAME), load_checkpoint(folder / CHECKPOINT_NAME)["agent"])
+
+    def hand_down(self, agent: Agent) -> None:
+        """Give `agent` all that is known."""
+        if self.agent is None:
+            adopt_policy(agent, self.policy)
+        else:
+            agent.load_state_dict(self.agent)
 
 
 def fit_recipe(recipe: Recipe, policy: Policy) -> Recipe:

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--config",
         metavar="F",
-        help="default, paper, finetune, or a file of changes to one of them",
+        help="default, paper, finetune, polish, or a file of changes to one of them",
     )
     add(
         "--minutes",
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from",
         dest="parent",
         metavar="POLICY",
-        help="fine-tune this file, or go1_soft as shipped",
+        help="fine-tune a file, a run's folder, or go1_soft",
     )
     add("--ground", metavar="NAME|FILE", help="train mostly on this ground, and ones near it")
     add("--backend", metavar="B", help="the simulator (default: native, by far the fastest)")
