@@ -86,7 +86,6 @@ def test_at_zero_command_the_feet_stay_down(standing):
     assert min(snapshot.foot_load.min() for snapshot in standing) > 1.0
 
 
-@pytest.mark.xfail(strict=True, reason="the shipped policy's trunk eases forward by 2.4 cm")
 def test_at_zero_command_the_trunk_drifts_under_2_cm(standing):
     assert np.linalg.norm(standing[-1].position - standing[0].position) < 0.02
 
