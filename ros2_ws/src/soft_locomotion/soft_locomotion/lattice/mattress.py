@@ -139,7 +139,7 @@ def _longest_step(lattice: Lattice, packed: float) -> float:
 
     def felt(values: Array) -> float:
         along_axes = (np.repeat(values * share, 2) for share in shares.T)
-        return 2.0 * max(np.bincount(lattice.ends.ravel(), each).max() for each in along_axes)
+        return 2.0 * max(float(np.bincount(lattice.ends.ravel(), v).max()) for v in along_axes)
 
     k = felt(lattice.k) + 4.0 * packed + cover.STIFFNESS
     c, mass = felt(lattice.dashpot) + cover.DAMPING, lattice.mass.min()
