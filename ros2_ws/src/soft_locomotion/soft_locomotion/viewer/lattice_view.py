@@ -31,18 +31,23 @@ class SpringsView:
     """Lines from each top mass to the next, the darker the deeper."""
 
     def __init__(self, scene: viser.SceneApi, name: str) -> None:
-        nothing = np.zeros((1, 2, 3))
-        self._lines = scene.add_line_segments(
-            name, nothing, SINKAGE, thickness=0.003, visible=False
-        )
+        self._scene, self._name = scene, name
+        self._lines: viser.LineSegmentsHandle | None = None
 
     def show(self, points: Array | None) -> None:
         """Draw those of `cover`, or nothing."""
-        self._lines.visible = points is not None
+        if self._lines is not None:
+            self._lines.visible = points is not None
         if points is None:
             return
         along = ((points[:-1], points[1:]), (points[:, :-1], points[:, 1:]))
         segments = np.concatenate([np.stack(ends, -2).reshape(-1, 2, 3) for ends in along])
         share = np.clip(-segments[..., 2:] / _DARKEST_AT, 0.0, 1.0)
-        self._lines.points = segments + np.array([0.0, 0.0, _LIFT])
-        self._lines.colors = linear(_UNDISTURBED + share * (SINKAGE - _UNDISTURBED))
+        segments[..., 2] += _LIFT
+        colours = linear(_UNDISTURBED + share * (SINKAGE - _UNDISTURBED))
+        if self._lines is None or self._lines.points.shape != segments.shape:
+            self._lines = self._scene.add_line_segments(
+                self._name, segments, colours, thickness=0.003
+            )
+        else:
+            self._lines.points, self._lines.colors = segments, colours
