@@ -34,6 +34,7 @@ bench: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/python benchmarks/robot_link.py
 	$(BIN)/python benchmarks/bag_latency.py
 	$(BIN)/python benchmarks/bags.py
+	$(BIN)/python benchmarks/lattice.py
 
 $(VENV)/.made:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or later is needed; try: make PYTHON=python3.12")'

@@ -21,7 +21,7 @@ ROS_WHEELS = [
 ]
 VIEW = ["viser>=1.1,<2", "websockets>=14"]
 SIM = ["numba>=0.60", *VIEW]
-REPORT = ["matplotlib>=3.5", "scipy>=1.8"]
+REPORT = ["matplotlib>=3.5", "pillow", "scipy>=1.8"]
 CONFIG_FOLDERS = [path for path in sorted(Path("config").iterdir()) if path.is_dir()]
 
 

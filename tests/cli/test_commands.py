@@ -55,7 +55,7 @@ def bad_files(tmp_path, monkeypatch):
         ("walk --policy foreign.onnx", "foreign.onnx: an ONNX model without a policy's metadata"),
         ("walk --policy .", "cannot read the policy file"),
         ("walk --ground matress", "unknown ground 'matress'; did you mean 'mattress'?"),
-        ("walk --ground lava", "choose from carpet, foam, mattress, rigid"),
+        ("walk --ground lava", "choose from bumpy_foam, carpet, foam, mattress, "),
         (
             "walk --ground misspelt.yaml",
             "misspelt.yaml: unknown key 'c_dwon'; did you mean 'c_down'",

@@ -53,8 +53,8 @@ def test_every_goal_is_measured_and_drawn(everything):
     judged = {goal["part"] for goal in values["goals"] if goal["value"] is not None}
     assert judged == {"grid", "slope", "unseen", "stand", "slow", "gait", "soils"}
     assert len(values["unseen"]) == 7
-    assert all(cell["episodes_with_a_step"] == 0 for cell in values["stand"][:2])
-    assert all(0.5 < cell["followed"] < 1.5 for cell in values["slow"])
+    assert all(cell["episodes_with_a_step"] == 0 for cell in values["stand"])
+    assert all(0.7 <= cell["followed"] <= 1.3 for cell in values["slow"])
     assert all(0.04 < cell["foot_lift_m"] < 0.2 for cell in values["gait"])
     assert "crossed" in {c["name"]: c for c in values["terrain"]}["mattress_on_floor, across"]
     assert (out / "report.html").read_text().count("data:image/png") == 3

@@ -1,7 +1,7 @@
 """What the 500 Hz loop does, apart from waiting: link in, mode machine, link out."""
 
 import math
-import time
+from collections.abc import Callable
 
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.errors import SoftLocomotionError
@@ -82,8 +82,8 @@ class Driver:
         self._sample_due = (self._sample_due if on_schedule else now) + self._period
         return reading
 
-    def send(self, now: float) -> None:
-        """Send the motors their command."""
+    def send(self, now: float, clock: Callable[[], float] | None = None) -> None:
+        """Send the motors their command; `clock` lets the figures count the time that takes."""
         machine, reading = self.machine, self._reading
         if self._sent is not None:
             self._account_for(now - self._sent)
@@ -93,11 +93,10 @@ class Driver:
         if reading is None or stale:
             self._link.send(damping_command(self._limits))
             return
-        began = time.perf_counter()
         self._link.send(machine.update(reading.state, reading.health))
         if machine.target is not None and machine.target.time > self._answered:
             self._answered = machine.target.time
-            self._latency.add(now - self._answered + time.perf_counter() - began)
+            self._latency.add((clock() if clock else now) - self._answered)
 
     def figures(self) -> dict[str, object]:
         """Return counts and timings since the start, for the diagnostics."""

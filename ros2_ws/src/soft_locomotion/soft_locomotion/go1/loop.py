@@ -41,7 +41,7 @@ class _Loop:
             self._update_node()
             if (self._node.socket in ready and self._serve_node()) or self._now() >= due:
                 now = self._now()
-                driver.send(now)
+                driver.send(now, self._now)
                 due = now + SEND_PERIOD - _WAKE_UP
                 alive = self._watchdog.beat()
                 driver.machine.set_obstacle(
