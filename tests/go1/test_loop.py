@@ -13,7 +13,7 @@ import numpy as np
 from soft_locomotion import JointCommand
 from soft_locomotion.go1 import driver, loop
 
-def send(self, now):
+def send(self, now, clock):
     self._link.send(JointCommand(np.zeros(12), np.full(12, 20.0), np.ones(12)))
     raise ZeroDivisionError
 
