@@ -109,7 +109,9 @@ def _choose_recipe(
     recipe = load_recipe(config or base, base)
     changes: dict[str, object] = {}
     if ground is not None:
-        changes["focus"] = load_ground(ground).model_dump(mode="json", exclude_none=True)
+        focus = load_ground(ground)
+        focus.contact_law()  # a ground without one is refused before the run's folder is made
+        changes["focus"] = focus.model_dump(mode="json", exclude_none=True)
     if backend not in (None, "native") and any(share for _, share in recipe.ground.terrain_share):
         print("Training without the recipe's steps and bumps, which need the native engine.")
         changes["terrain_share"] = ((0.0, 0.0),)
