@@ -129,7 +129,7 @@ def _floor_and_bed() -> list[Condition]:
 
 
 def _unseen() -> list[Condition]:
-    """Each lies beyond the default recipe in one respect; the sensors' errors are twice its own."""
+    """Each lies beyond the default recipe in one respect."""
     law, tiles = grid_law(3000.0, 100.0), _tiles()
     noise = SensorErrors(
         tilt_noise=0.04, gyro_noise=0.2, joint_position_noise=0.01, joint_velocity_noise=1.0
