@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.evaluation.metrics import CONTACT_LOAD, tracking_error
+from soft_locomotion.evaluation.metrics import CONTACT_LOAD, joint_power, tracking_error
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
@@ -113,7 +113,7 @@ def costs(outcome: Outcome) -> dict[str, Array]:
         "target_second_difference": _squared(target - 2.0 * previous + before_that),
         "tilt": 2.0 * (1.0 - snapshot.ground_normal[:, 2]),  # the squared angle, while small
         "torque": _squared(snapshot.joint_torque),
-        "power": np.abs(snapshot.joint_torque * state.joint_velocity).sum(axis=1),
+        "power": joint_power(snapshot.joint_torque, state.joint_velocity),
         "target_offset": _squared(target - outcome.stand_pose),
         "joint_offset": _squared((state.joint_position - outcome.stand_pose) * _JOINT_OFFSET_SCALE),
         "foot_placement": _squared(feet * _FOOT_PLACEMENT_SCALE),

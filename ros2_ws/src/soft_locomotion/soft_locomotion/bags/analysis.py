@@ -10,6 +10,7 @@ from soft_locomotion.bags import timing, tracking
 from soft_locomotion.bags.delay import estimate_delay
 from soft_locomotion.bags.feet import estimate_feet, truth_is_aligned
 from soft_locomotion.bags.run import Run, interpolated
+from soft_locomotion.evaluation.metrics import joint_power
 from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, go1
 
 FORMAT_VERSION = 1
@@ -151,7 +152,7 @@ class Analysis:
         }
         if joints.velocity is None:
             return values | self._lack("joint_states has no velocities", *keys[1:])
-        self.power = np.abs(joints.torque * joints.velocity).sum(axis=1)
+        self.power = joint_power(joints.torque, joints.velocity)
         if not walking.any():
             return values | self._lack(_NO_WALK, *keys[1:])
         values["mean_power_w"] = power = float(self.power[walking].mean())

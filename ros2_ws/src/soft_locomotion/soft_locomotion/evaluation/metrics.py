@@ -18,6 +18,12 @@ def tracking_error(command: Array, velocity: Array) -> Array:
     return error
 
 
+def joint_power(torque: Array, speed: Array) -> Array:
+    """Return W, the sum of |torque x speed| over the joints, from (..., 12) N m and rad/s."""
+    power: Array = np.abs(torque * speed).sum(axis=-1)
+    return power
+
+
 def has_fallen(snapshot: Snapshot) -> Array:
     """Return (n,): whether the trunk is on the ground or tilts too far from its normal."""
     upright = (snapshot.ground_normal[:, 2] > math.cos(FALL_TILT)) & (snapshot.trunk_clearance > 0)
@@ -52,7 +58,7 @@ class Scorer:
         self.watch(snapshot)
         self.steps += 1
         self._error += tracking_error(command, snapshot.planar_velocity)
-        self._power += np.abs(snapshot.joint_torque * snapshot.state.joint_velocity).sum(axis=1)
+        self._power += joint_power(snapshot.joint_torque, snapshot.state.joint_velocity)
         down = snapshot.foot_load > CONTACT_LOAD
         self._sinkage += (np.maximum(-snapshot.foot_clearance, 0.0) * down).sum(axis=1)
         self._feet_down += down.sum(axis=1)
