@@ -12,6 +12,7 @@ from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_training import symmetry
 from soft_training.recipe import Recipe
 from soft_training.symmetry import Mirror
+from soft_training.team import ALONE, Team
 
 LEAK = 0.1
 NORMALISED_LIMIT = 10.0  # standard deviations
@@ -49,16 +50,17 @@ class Normaliser(nn.Module):
         size = normalised.shape[-1]
         return normalised / self.scale[:size] + self.offset[:size]
 
-    def update(self, values: Tensor) -> None:
-        """Take in (n, size) more samples."""
-        values = values.double()
-        self.count += len(values)
-        weight = len(values) / float(self.count)
-        self.mean.lerp_(values.mean(dim=0), weight)
-        self.mean_square.lerp_(values.square().mean(dim=0), weight)
+    def update(self, values: Tensor, team: Team = ALONE) -> None:
+        """Take in (n, size) more samples from each rank."""
+        count, mean, mean_square = team.moments(values)
+        self.count += count
+        weight = count / float(self.count)
+        self.mean.lerp_(mean, weight)
+        self.mean_square.lerp_(mean_square, weight)
         if self._mirror is not None:
-            self._mirror.symmetrise_(self.mean)
-            self._mirror.unsigned().symmetrise_(self.mean_square)
+            mirror = self._mirror.to(values.device)
+            mirror.symmetrise_(self.mean)
+            mirror.unsigned().symmetrise_(self.mean_square)
         variance = self.mean_square - self.mean.square()
         self.offset[self.fixed :] = self.mean[self.fixed :]
         self.scale[self.fixed :] = variance.clamp(min=_MIN_DEVIATION**2).rsqrt()[self.fixed :]
@@ -120,6 +122,16 @@ class Agent(nn.Module):
             self.actor.layers[-1].weight.mul_(0.1)
             self.actor.layers[-1].bias.zero_()
         self.symmetrise_weights()
+
+    @property
+    def device(self) -> torch.device:
+        """Where it computes."""
+        return self.log_deviation.device
+
+    def move_to(self, device: torch.device) -> "Agent":
+        """Compute on that device from now on; return the agent itself."""
+        self._mirrored = [(parameter, mirror.to(device)) for parameter, mirror in self._mirrored]
+        return self.to(device)
 
     def fix_normalisers(self) -> None:
         """Keep the scales that an actor and an estimator which are already trained rely on."""

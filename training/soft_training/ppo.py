@@ -11,6 +11,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_training.networks import Agent
 from soft_training.recipe import LearnerRecipe, value_at
 from soft_training.rollout import Batch
+from soft_training.team import ALONE, Team
 
 _KL_DEAD_BAND = 1.3
 _RATE_STEP = 1.1
@@ -25,11 +26,12 @@ def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
 
 
 class Learner:
-    """Improves an agent from batches of its own experience."""
+    """Improves an agent from batches of its own experience, in step with the other ranks."""
 
-    def __init__(self, recipe: LearnerRecipe, agent: Agent) -> None:
-        self._recipe, self._agent = recipe, agent
-        self._shares = torch.tensor([1.0 - recipe.barrier_share, recipe.barrier_share])
+    def __init__(self, recipe: LearnerRecipe, agent: Agent, team: Team = ALONE) -> None:
+        self._recipe, self._agent, self._team = recipe, agent, team
+        shares = [1.0 - recipe.barrier_share, recipe.barrier_share]
+        self._shares = torch.tensor(shares, device=agent.device)
         rate = value_at(recipe.learning_rate, 0.0)
         self.optimiser = torch.optim.Adam(agent.parameters(), rate, fused=True)
 
@@ -38,7 +40,8 @@ class Learner:
 
         While `warming_up`, the critics alone learn, and faster.
         """
-        recipe, agent = self._recipe, self._agent
+        recipe, agent, team = self._recipe, self._agent, self._team
+        parameters = list(agent.parameters())
         deviations = (recipe.min_deviation, recipe.max_deviation)
         lowest, highest = (math.log(value_at(schedule, iteration)) for schedule in deviations)
         old = _log_likelihood(batch.action, batch.action_mean, batch.log_deviation)
@@ -46,16 +49,19 @@ class Learner:
             self.optimiser.param_groups[0]["lr"] = _WARM_UP_RATE
         for _ in range(recipe.epochs):
             figures = []
-            for samples in torch.randperm(len(old)).tensor_split(recipe.minibatches):
+            for samples in (
+                torch.randperm(len(old)).to(agent.device).tensor_split(recipe.minibatches)
+            ):
                 loss, of_minibatch = self._loss(batch, samples, old[samples])
                 self.optimiser.zero_grad()
                 torch.autograd.backward(loss)
+                team.average_([each.grad for each in parameters if each.grad is not None])
                 agent.symmetrise_gradients()
                 if warming_up:
                     agent.actor.zero_grad()
                     agent.estimator.zero_grad()
                     agent.log_deviation.grad = None
-                norm = torch.nn.utils.clip_grad_norm_(agent.parameters(), recipe.max_gradient_norm)
+                norm = torch.nn.utils.clip_grad_norm_(parameters, recipe.max_gradient_norm)
                 if not norm.isfinite():
                     raise SoftLocomotionError(
                         "training diverged; the last checkpoint is intact, but check the recipe"
@@ -64,7 +70,8 @@ class Learner:
                 agent.log_deviation.data.clamp_(lowest, highest)
                 figures.append(of_minibatch)
         agent.symmetrise_weights()  # rounding would otherwise add up
-        kl, value_loss, estimator_loss = torch.stack(figures).mean(dim=0).tolist()
+        team.follow_([each.data for each in parameters])  # unlike processors round differently
+        kl, value_loss, estimator_loss = team.mean(torch.stack(figures).mean(dim=0)).tolist()
         return {
             "learner/kl": kl,
             "learner/value_loss": value_loss,

@@ -1,5 +1,6 @@
 """A training run in its folder: the loop, the log, checkpoints, interruption and resuming."""
 
+import collections
 import contextlib
 import fcntl
 import math
@@ -7,28 +8,20 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.files import load_ground
 from soft_locomotion.interrupts import StopFlag, stop_requests
-from soft_locomotion.settings import parse_settings
-from soft_locomotion.sim.backends import check_backend
-from soft_training.checkpoint import (
-    CHECKPOINT_NAME,
-    POLICY_NAME,
-    load_checkpoint,
-    save_checkpoint,
-    write_atomically,
-)
-from soft_training.grounds import reaching_focus
-from soft_training.recipe import Recipe, load_recipe
+from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint, write_atomically
+from soft_training.devices import choose_device
+from soft_training.recipe import Recipe
+from soft_training.request import read_request
+from soft_training.team import RankLostError, joined_team
 from soft_training.trainer import Progress, Trainer
-from soft_training.warm_start import Parent, fit_recipe
 
 _BAR_FORMAT = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
@@ -54,8 +47,11 @@ def train(
     parent: str | None = None,
     ground: str | None = None,
     backend: str | None = None,
+    device: str = "cpu",
 ) -> Result:
     """Train until the budget is spent or a signal asks to stop; either way, save.
+
+    Under `torchrun` every rank calls this, and rank 0 alone writes.
 
     Args:
         out: the run's folder.
@@ -66,33 +62,33 @@ def train(
         parent: a policy or a run's folder to start from; the recipe is then `finetune` by default.
         ground: a ground's name or file, on which most episodes are to be.
         backend: the simulator; by default the native engine.
+        device: where the networks compute: cpu, cuda or cuda:N.
     """
     started = time.monotonic()
-    if minutes is not None and not 0.0 < minutes < math.inf:
-        raise SoftLocomotionError(f"--minutes should be a positive number, not {minutes}")
-    if seed is not None and not 0 <= seed < 2**63:
-        raise SoftLocomotionError(f"--seed should be a whole number from 0, not {seed}")
-    check_backend(backend or "native")
-    origin = None if parent is None else Parent.load(parent)
-    policy = origin.policy if origin else None
-    chosen = any(flag is not None for flag in (config, parent, ground))
-    recipe = _choose_recipe(config, policy, ground, backend) if chosen or not resume else None
-    if resume and not (out / CHECKPOINT_NAME).exists():
-        raise SoftLocomotionError(f"nothing to resume: {out} has no {CHECKPOINT_NAME}")
-    with _exclusive(out), stop_requests() as stop:
-        if resume:
-            trainer = _resume(out / CHECKPOINT_NAME, recipe, minutes, seed, backend)
-            if (
-                policy
-                and policy.metadata.provenance.model_dump(mode="json") != trainer.progress.parent
-            ):
-                raise SoftLocomotionError(f"{out} did not begin from {parent}; leave out --from")
+    trainer: Trainer | None = None
+
+    def lead() -> dict[str, Any]:
+        nonlocal trainer
+        request = read_request(config, minutes, seed, resume, parent, ground, backend)
+        if resume and not (out / CHECKPOINT_NAME).exists():
+            raise SoftLocomotionError(f"nothing to resume: {out} has no {CHECKPOINT_NAME}")
+        held.enter_context(_exclusive(out))
+        arguments = request.resume(out) if resume else request.begin(out)
+        trainer = Trainer(*arguments, team=team, device=place)
+        return trainer.checkpoint()
+
+    place = choose_device(device)
+    with joined_team() as team, contextlib.ExitStack() as held, stop_requests() as stop:
+        # The other ranks read no file, so machines need not share a disk.
+        state = team.decided_by_leader(lead)
+        if trainer is None:
+            recipe, progress = Recipe(**state["recipe"]), Progress(**state["progress"])
+            trainer = Trainer(recipe, progress, state, team=team, device=place)
+        iterations = _iterations(trainer, stop, started - trainer.progress.seconds)
+        if team.leads:
+            _record(trainer, iterations, out)
         else:
-            _refuse_to_overwrite(out)
-            assert recipe is not None
-            progress = Progress(seed or 0, minutes, backend=backend or "native")
-            trainer = Trainer(recipe, progress, parent=origin)
-        _loop(trainer, out, stop, started - trainer.progress.seconds)
+            collections.deque(iterations, maxlen=0)
     return Result(
         out / POLICY_NAME,
         trainer.fraction_done >= 1.0,
@@ -102,71 +98,49 @@ def train(
     )
 
 
-def _choose_recipe(
-    config: str | None, parent: Policy | None, ground: str | None, backend: str | None
-) -> Recipe:
-    base = "default" if parent is None else "finetune"
-    recipe = load_recipe(config or base, base)
-    changes: dict[str, object] = {}
-    if ground is not None:
-        focus = load_ground(ground)
-        focus.contact_law()  # a ground without one is refused before the run's folder is made
-        changes["focus"] = focus.model_dump(mode="json", exclude_none=True)
-    if backend not in (None, "native") and any(share for _, share in recipe.ground.terrain_share):
-        print("Training without the recipe's steps and bumps, which need the native engine.")
-        changes["terrain_share"] = ((0.0, 0.0),)
-    grounds = reaching_focus(recipe.ground.model_copy(update=changes))
-    recipe = recipe.model_copy(update={"ground": grounds})
-    return recipe if parent is None else fit_recipe(recipe, parent)
+def _iterations(trainer: Trainer, stop: StopFlag, origin: float) -> Iterator[dict[str, float]]:
+    """Iterate until the leader's clock says so or any rank is asked to stop; yield the figures.
 
-
-def _refuse_to_overwrite(out: Path) -> None:
-    for name in (CHECKPOINT_NAME, POLICY_NAME):
-        if (out / name).exists():
-            raise SoftLocomotionError(
-                f"{out} already has a {name}; pass --resume to go on, or choose another --out"
-            )
-
-
-def _resume(
-    path: Path, recipe: Recipe | None, minutes: float | None, seed: int | None, backend: str | None
-) -> Trainer:
-    saved = load_checkpoint(path)
-    saved_recipe = parse_settings(Recipe, saved["recipe"], path)
-    progress = Progress(**saved["progress"])
-    if recipe not in (None, saved_recipe):
-        raise SoftLocomotionError(
-            f"{path} was made with another recipe; leave out --config, --from and --ground"
-        )
-    if seed not in (None, progress.seed):
-        raise SoftLocomotionError(f"{path} was made with seed {progress.seed}; leave out --seed")
-    if backend not in (None, progress.backend):
-        raise SoftLocomotionError(f"{path} was made in {progress.backend}; leave out --backend")
-    progress.minutes = minutes or progress.minutes
-    return Trainer(saved_recipe, progress, saved)
-
-
-def _loop(trainer: Trainer, out: Path, stop: StopFlag, origin: float) -> None:
-    """Iterate; `origin` is the monotonic time at which an unbroken run would have begun."""
+    `origin` is the monotonic time at which an unbroken run would have begun.
+    """
+    team, stopping = trainer.team, False
     torch.set_flush_denormal(True)
-    progress, saved_at = trainer.progress, time.monotonic()
+    try:
+        while trainer.fraction_done < 1.0 and not stopping:
+            figures = trainer.iterate()
+            own = [(time.monotonic() - origin) * team.leads, stop.is_set()]
+            agreed = team.sum(torch.tensor(own, dtype=torch.float64))
+            trainer.progress.seconds, stopping = float(agreed[0]), bool(agreed[1])
+            yield figures
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def _record(trainer: Trainer, iterations: Iterator[dict[str, float]], out: Path) -> None:
+    """Show, log and save the run as it goes."""
+    progress = trainer.progress
+    # Nobody can save for a leader that is killed, so a team saves after its first iteration.
+    saved_at = time.monotonic() if trainer.team.size == 1 else -math.inf
     # Events after the checkpoint belong to iterations that a kill has undone.
     log = SummaryWriter(str(out / "tensorboard"), purge_step=progress.iterations + 1)
     bar = tqdm(total=1.0, initial=trainer.fraction_done, bar_format=_BAR_FORMAT, mininterval=1.0)
     with log, bar:
-        while trainer.fraction_done < 1.0 and not stop.is_set():
-            figures = trainer.iterate()
-            progress.seconds = time.monotonic() - origin
-            for name, value in figures.items():
-                log.add_scalar(name, value, progress.iterations)
-            error = figures["task/tracking_error"]
-            bar.set_postfix_str(f"{trainer.samples / 1e6:.1f}M samples, error {error:.2f}", False)
-            bar.update(trainer.fraction_done - bar.n)
-            if time.monotonic() - saved_at >= trainer.recipe.checkpoint_seconds:
-                _save(trainer, out)
-                saved_at = time.monotonic()
+        try:
+            for figures in iterations:
+                for name, value in figures.items():
+                    log.add_scalar(name, value, progress.iterations)
+                samples, error = trainer.samples / 1e6, figures["task/tracking_error"]
+                bar.set_postfix_str(f"{samples:.1f}M samples, error {error:.2f}", False)
+                bar.update(trainer.fraction_done - bar.n)
+                if time.monotonic() - saved_at >= trainer.recipe.checkpoint_seconds:
+                    _save(trainer, out)
+                    saved_at = time.monotonic()
+        except RankLostError as lost:
+            _save(
+                trainer, out
+            )  # an exchange comes before the step that uses it, so none is half done
+            raise SoftLocomotionError(f"{lost}; {out} is saved, and --resume goes on") from None
         _save(trainer, out)
-    torch.set_flush_denormal(False)
 
 
 def _save(trainer: Trainer, out: Path) -> None:

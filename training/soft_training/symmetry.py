@@ -48,6 +48,10 @@ class Mirror:
         """Return the mirror image of (..., size) values."""
         return values.index_select(-1, self.source) * self.sign
 
+    def to(self, device: torch.device) -> "Mirror":
+        """Return the same mirror, for values on that device."""
+        return Mirror(self.source.to(device), self.sign.to(device))
+
     def first(self, size: int) -> "Mirror":
         """Return the mirror of the leading entries, which must not swap with later ones."""
         return Mirror(self.source[:size], self.sign[:size])

@@ -1,7 +1,9 @@
 """One training run's state: what an iteration changes and a checkpoint keeps."""
 
+import copy
 import dataclasses
 import subprocess
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +11,17 @@ import numpy as np
 import torch
 
 from soft_locomotion.control.contract import Provenance, TrainedRanges
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.resources import share_directory
 from soft_locomotion.sim.backends import make_simulator
+from soft_training.devices import CPU, fastest_precision
 from soft_training.export import export_policy
 from soft_training.networks import Agent
 from soft_training.ppo import Learner
 from soft_training.recipe import Recipe, value_at
 from soft_training.rollout import Collector
 from soft_training.task import Task
+from soft_training.team import ALONE, Team
 from soft_training.warm_start import Parent
 
 
@@ -36,7 +41,7 @@ class Progress:
 
 
 class Trainer:
-    """An agent learning a task."""
+    """An agent learning a task, with this rank's share of the robots."""
 
     def __init__(
         self,
@@ -44,18 +49,26 @@ class Trainer:
         progress: Progress,
         saved: dict[str, Any] | None = None,
         parent: Parent | None = None,
+        *,
+        team: Team = ALONE,
+        device: torch.device = CPU,
     ) -> None:
         """Start from nothing or from `parent`, or go on from a checkpoint with fresh episodes."""
-        self.recipe, self.progress = recipe, progress
+        if recipe.robots // team.size * recipe.steps_per_iteration < 2 * recipe.learner.minibatches:
+            raise SoftLocomotionError(f"{recipe.robots} robots are too few for {team.size} ranks")
+        self.recipe, self.progress, self.team = recipe, progress, team
         torch.manual_seed(progress.seed)
         self._random = np.random.default_rng(progress.seed)
-        self.agent = Agent(recipe)
-        self._learner = Learner(recipe.learner, self.agent)
+        self.agent = Agent(recipe).move_to(device)
+        self._learner = Learner(recipe.learner, self.agent, team)
         if saved is not None:
             self.agent.load_state_dict(saved["agent"])
             self._learner.optimiser.load_state_dict(saved["optimiser"])
             torch.set_rng_state(saved["torch_random"])
             self._random.bit_generator.state = saved["numpy_random"]
+        if not team.leads:
+            self._random = np.random.default_rng([progress.seed, team.rank, progress.iterations])
+            torch.manual_seed(int(self._random.integers(2**63)))
         if parent is not None:
             parent.hand_down(self.agent)
             progress.parent = parent.policy.metadata.provenance.model_dump(mode="json")
@@ -64,16 +77,15 @@ class Trainer:
             self.agent.fix_normalisers()
         simulator = make_simulator(
             progress.backend,
-            recipe.robots,
+            team.share(recipe.robots),
             recipe.control.period,
             time_step=recipe.time_step,
             body_contact=False,
             threads=torch.get_num_threads(),
         )
         self.task = Task(recipe, simulator, self._random, self.fraction_done * recipe.iterations)
-        fast = recipe.learner.bfloat16 and _has_native_bfloat16()
-        precision = torch.bfloat16 if fast else torch.float32
-        self._collector = Collector(recipe, self.task, self.agent, precision)
+        precision = fastest_precision(device) if recipe.learner.bfloat16 else torch.float32
+        self._collector = Collector(recipe, self.task, self.agent, precision, team)
         self._commit = _source_commit()
 
     @property
@@ -92,9 +104,13 @@ class Trainer:
         """Collect a batch and learn from it; return figures for the log."""
         progress, ground = self.progress, self.recipe.ground
         self.task.iteration = iteration = self.fraction_done * self.recipe.iterations
+        started = time.perf_counter()
         batch, figures = self._collector.collect()
+        collected = time.perf_counter()
         warming_up = progress.iterations < self.recipe.learner.critic_warmup
         figures |= self._learner.update(batch, iteration, warming_up)
+        figures["time/acting"] = collected - started - figures["time/simulation"]
+        figures["time/learning"] = time.perf_counter() - collected
         slope, soft = value_at(ground.max_slope, iteration), value_at(ground.soft_share, iteration)
         progress.iterations += 1
         progress.steepest_slope = max(progress.steepest_slope, slope)
@@ -106,8 +122,8 @@ class Trainer:
         return {
             "recipe": self.recipe.model_dump(mode="json"),
             "progress": dataclasses.asdict(self.progress),
-            "agent": self.agent.state_dict(),
-            "optimiser": self._learner.optimiser.state_dict(),
+            "agent": _on_cpu(self.agent.state_dict()),
+            "optimiser": _on_cpu(self._learner.optimiser.state_dict()),
             "torch_random": torch.get_rng_state(),
             "numpy_random": self._random.bit_generator.state,
         }
@@ -125,7 +141,8 @@ class Trainer:
             backend=progress.backend,
             parent=None if progress.parent is None else Provenance(**progress.parent),
         )
-        return export_policy(self.agent, recipe, trained, provenance, self.task.observation)
+        agent = self.agent if self.agent.device == CPU else copy.deepcopy(self.agent).move_to(CPU)
+        return export_policy(agent, recipe, trained, provenance, self.task.observation)
 
 
 def _trained_ranges(recipe: Recipe, progress: Progress) -> TrainedRanges:
@@ -140,9 +157,11 @@ def _trained_ranges(recipe: Recipe, progress: Progress) -> TrainedRanges:
     )
 
 
-def _has_native_bfloat16() -> bool:
-    """Elsewhere bfloat16 is emulated, and slower than float32."""
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+def _on_cpu(state: Any) -> Any:
+    """Return nested dictionaries of tensors as a machine without a GPU can load them."""
+    if isinstance(state, dict):
+        return {key: _on_cpu(value) for key, value in state.items()}
+    return state.cpu() if isinstance(state, torch.Tensor) else state
 
 
 def _source_commit() -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
 from soft_locomotion.extras import needs_extra
 
-EXAMPLE = "--minutes 10 --out runs/first"
+EXAMPLE = """--minutes 10 --out runs/first
+  torchrun --standalone --nproc-per-node 8 -m soft_locomotion train --out runs/first"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--ground", metavar="NAME|FILE", help="train mostly on this ground, and ones near it")
     add("--backend", metavar="B", help="the simulator (default: native, by far the fastest)")
+    add("--device", default="cpu", help="for the networks: cpu (default), cuda or cuda:N")
     add("--seed", type=int, metavar="N", help="random seed (default: 0)")
     add("--resume", action="store_true", help="go on from the checkpoint in DIR")
 
@@ -40,6 +42,7 @@ def run(arguments: argparse.Namespace) -> Report:
     """Train until done or interrupted."""
     with needs_extra("train"):
         from soft_training.run import train
+        from soft_training.team import team_of_environment
 
     out = arguments.out.expanduser()
     result = train(
@@ -51,7 +54,11 @@ def run(arguments: argparse.Namespace) -> Report:
         parent=arguments.parent,
         ground=arguments.ground,
         backend=arguments.backend,
+        device=arguments.device,
     )
+    if not team_of_environment().leads:
+        arguments.json = False  # rank 0 speaks for the run
+        return Report({}, "", 0 if result.finished else INTERRUPTED)
     values = {**vars(result), "policy": str(result.policy)}
     spent = f"{result.samples / 1e6:.1f}M samples in {result.minutes:.1f} minutes"
     if result.finished:
