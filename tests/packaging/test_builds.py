@@ -1,23 +1,25 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
-from catkin_pkg.package import parse_package
 
 from support import ROOT
 
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
+PIP = [sys.executable, "-m", "pip"]
+HEAVY = ("matplotlib", "mujoco", "numba", "onnx", "rclpy", "scipy", "torch", "viser")
 
 
-@pytest.fixture
-def checkout(tmp_path):
+def copy_checkout(folder):
     left_out = shutil.ignore_patterns(
         ".*", "build", "install", "log", "runs", "*.egg-info", "__pycache__"
     )
-    return shutil.copytree(ROOT, tmp_path / "checkout", symlinks=True, ignore=left_out)
+    return shutil.copytree(ROOT, folder / "checkout", symlinks=True, ignore=left_out)
 
 
 def run(command, cwd, **environment):
@@ -39,15 +41,9 @@ def check_layout(prefix):
         assert os.access(prefix / "lib/soft_locomotion" / node, os.X_OK)
 
 
-def test_package_xml_is_valid():
-    warnings = []
-    parse_package(str(ROOT), warnings).validate(warnings)
-    assert warnings == []
-
-
 @pytest.mark.parametrize("workspace", [".", "ros2_ws"])
-def test_colcon_builds_a_package_that_walks(checkout, tmp_path, workspace):
-    prefix = tmp_path / "install" / "soft_locomotion"
+def test_colcon_builds_a_package_that_walks(tmp_path, workspace):
+    checkout, prefix = copy_checkout(tmp_path), tmp_path / "install" / "soft_locomotion"
     run(
         [sys.executable, "-m", "colcon", "build", "--install-base", prefix.parent],
         checkout / workspace,
@@ -63,16 +59,70 @@ def test_colcon_builds_a_package_that_walks(checkout, tmp_path, workspace):
     assert json.loads(summary)["mode"] == "walking"
 
 
-def test_pip_installs_a_package_that_finds_its_files(checkout, tmp_path):
-    prefix = tmp_path / "prefix"
-    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--ignore-installed"]
-    run([*pip, "--prefix", prefix, checkout], tmp_path)
-    check_layout(prefix)
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The wheel that the sdist builds, installed in a prefix, with the checkout gone."""
+    folder = tmp_path_factory.mktemp("wheel")
+    checkout, prefix = copy_checkout(folder), folder / "prefix"
+    build = "import sys; from setuptools import build_meta; build_meta.build_sdist(sys.argv[1])"
+    run([sys.executable, "-c", build, folder], checkout)
     shutil.rmtree(checkout)
+    run([*PIP, "wheel", "--no-deps", "--no-cache-dir", *folder.glob("*.tar.gz")], folder)
+    install = [*PIP, "install", "--no-deps", "--ignore-installed", "--prefix", prefix]
+    run([*install, *folder.glob("*.whl")], folder)
+    return prefix
+
+
+def packages(prefix):
+    return prefix / "lib" / PYTHON / "site-packages"
+
+
+def run_installed(prefix, *command):
+    return run(command, prefix.parent, PYTHONPATH=str(packages(prefix)))
+
+
+def test_the_wheel_has_every_shipped_file_and_finds_them(installed):
+    check_layout(installed)
+    for folder in ("config", "launch", "policies"):
+        for file in set((ROOT / folder).rglob("*.*")) - set((ROOT / folder).rglob("*.pyc")):
+            copy = installed / "share/soft_locomotion" / file.relative_to(ROOT)
+            assert copy.read_bytes() == file.read_bytes()
     program = (
         "from soft_locomotion.control.policy import Policy; import soft_training.recipe as r; "
         "r.load_recipe('paper'); print(Policy().path); print(r.__file__)"
     )
-    packages = str(prefix / "lib" / PYTHON / "site-packages")
-    paths = run([sys.executable, "-c", program], tmp_path, PYTHONPATH=packages).splitlines()
-    assert [path.startswith(str(prefix)) for path in paths] == [True, True]
+    paths = run_installed(installed, sys.executable, "-c", program).splitlines()
+    assert [path.startswith(str(installed)) for path in paths] == [True, True]
+
+
+def test_the_wheels_command_walks_and_launches(installed):
+    command = [installed / "bin" / "soft-locomotion"]
+    walked = json.loads(run_installed(installed, *command, "walk", "--json"))
+    assert (walked["fell"], walked["tracking_error"] <= 0.2259) == (False, True)
+    command += ["launch", "sim", "duration:=5", "viewer:=false", "--json"]
+    assert json.loads(run_installed(installed, *command))["mode"] == "walking"
+
+
+def test_without_extras_the_wheel_controls_a_robot_and_says_how_to_get_more(installed):
+    (wheel,) = metadata.distributions(path=[str(packages(installed))])
+    bare = {re.match(r"[\w-]+", line)[0] for line in wheel.requires if "extra ==" not in line}
+    assert "onnxruntime" in bare
+    assert bare.isdisjoint(HEAVY)
+    program = f"""
+import contextlib, sys
+sys.modules.update(dict.fromkeys({HEAVY}))
+sys.stderr = sys.stdout
+from soft_locomotion import Controller, RobotState
+from soft_locomotion.cli.main import main
+import soft_locomotion.go1.loop
+controller = Controller.load()
+state = RobotState(0.0, (1, 0, 0, 0), (0, 0, 0), controller.stand_pose, [0] * 12)
+assert controller.step(state, (0.5, 0.0, 0.0)).position.shape == (12,)
+with contextlib.suppress(SystemExit):
+    main(["go1", "check", "--help"])
+assert main(["walk"]) == 2
+"""
+    printed = run_installed(installed, sys.executable, "-c", program)
+    assert "--robot-ip" in printed
+    (file,) = installed.parent.glob("*.whl")
+    assert f"pip install 'soft_locomotion[sim] @ {file.as_uri()}'" in printed

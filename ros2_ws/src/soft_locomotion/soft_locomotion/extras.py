@@ -1,9 +1,13 @@
 """Saying which optional part to install when one is missing."""
 
 import contextlib
+import json
+import shlex
 from collections.abc import Iterator
 
 from soft_locomotion.errors import SoftLocomotionError
+
+_NAME = "soft_locomotion"
 
 
 @contextlib.contextmanager
@@ -13,6 +17,25 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise SoftLocomotionError(
-            f"this needs {error.name}, which is not installed; "
-            f"in the checkout, run: pip install '.[{extra}]'"
+            f"this needs {error.name}, which is not installed; {install_advice(extra)}"
         ) from None
+
+
+def install_advice(extra: str) -> str:
+    """Return the command that adds `extra` from where this copy came, which is no package index."""
+    if origin := _origin():
+        return f"run: pip install {shlex.quote(f'{_NAME}[{extra}] @ {origin}')}"
+    return f"in the checkout, run: pip install '.[{extra}]'"
+
+
+def _origin() -> str | None:
+    """Return the archive or the commit that pip installed, as it records them (PEP 610)."""
+    from importlib import metadata  # slow to import, and only needed after a failure
+
+    with contextlib.suppress(metadata.PackageNotFoundError, ValueError, KeyError):
+        record = json.loads(metadata.distribution(_NAME).read_text("direct_url.json") or "")
+        if source := record.get("vcs_info"):
+            return f"{source['vcs']}+{record['url']}@{source['commit_id']}"
+        if "archive_info" in record:
+            return str(record["url"])
+    return None
