@@ -7,7 +7,8 @@
   <maintainer email="maintainers@users.noreply.softlocomotion.example">soft_locomotion maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- mcap, numba, onnxruntime, pydantic 2, rosbags and viser come from pip; see docs/ros.md. -->
+  <!-- rosdep has no key for lz4, mcap, viser or zstandard, and Ubuntu's numba and pydantic are too
+       old, as is Humble's NumPy. They come from pip; see docs/ros.md. -->
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -16,6 +17,9 @@
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-onnxruntime-pip</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-rosbags-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
