@@ -18,8 +18,12 @@ sim: $(VENV)/.sim $(VENV)/.ros
 		$(BIN)/soft-locomotion walk; \
 	fi
 
+# The tests start hundreds of processes, each of which would compile the package anew where
+# PYTHONDONTWRITEBYTECODE is set, as in many containers.
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m compileall -q ros2_ws/src/soft_locomotion/soft_locomotion training
+	$(BIN)/python -m pytest -m 'not real_time' --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -m real_time
 
 lint: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/ruff check

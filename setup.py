@@ -79,6 +79,7 @@ setup(
             "pillow",
             "playwright",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-PyYAML",
             "types-tqdm",

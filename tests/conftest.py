@@ -5,13 +5,19 @@ import pytest
 
 from soft_locomotion.control.policy import Policy
 
+# pytest-xdist numbers its workers gw0, gw1 and so on. They share the parent's run.
+_worker = os.environ.get("PYTEST_XDIST_WORKER")
+_process = os.getppid() + int(_worker.removeprefix("gw")) if _worker else os.getpid()
+
 # Set before anything starts rclpy, and inherited by every process that a test starts.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_DOMAIN_ID"] = str(70 + os.getpid() % 30)
+os.environ["ROS_DOMAIN_ID"] = str(70 + _process % 30)
 os.environ["SOFT_LOCOMOTION_LOOPBACK_ONLY"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
+if _worker:  # torch's idle threads would otherwise spin on the cores that other workers need
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 
 def _refuse_all_but_loopback(event, arguments):

@@ -6,6 +6,8 @@ import pytest
 from support import ROOT, run_command, wait_until
 from virtual_robot import VirtualRobot
 
+pytestmark = pytest.mark.real_time
+
 
 def check(robot, link, *flags):
     address = ["--robot-ip", "127.0.0.1", "--robot-port", robot.port, "--local-port", 0]

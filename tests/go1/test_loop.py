@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from soft_locomotion.go1.address import Address
 from soft_locomotion.go1.channel import Channel, Setup
 from support import wait_until
@@ -23,6 +25,7 @@ loop.main()
 """
 
 
+@pytest.mark.real_time
 def test_the_last_packets_after_an_exception_are_damping(policy, tmp_path):
     with VirtualRobot(tmp_path) as robot:
         address = Address(robot_ip="127.0.0.1", robot_port=robot.port, local_port=0, link="udp")

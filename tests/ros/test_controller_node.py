@@ -92,6 +92,7 @@ def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, 
         np.testing.assert_allclose(targets[-1].position, contract.targets(action), atol=1e-5)
 
 
+@pytest.mark.real_time
 @pytest.mark.parametrize("qos", [10, qos_profile_sensor_data], ids=["reliable", "best effort"])
 def test_either_kind_of_publisher_is_heard_and_lost_and_late_samples_replay(probe, policy, qos):
     node, random = probe.node, np.random.default_rng(0)

@@ -46,6 +46,7 @@ def test_a_simulated_run_is_recorded_judged_and_played_again(tmp_path, capfd, po
     assert (played["bag"], len(read_entries(bag))) == (f"{bag}_2", len(decoded))
 
 
+@pytest.mark.real_time
 @pytest.mark.parametrize("early", [True, False], ids=["early and stopped", "late and killed"])
 def test_every_message_is_recorded_whoever_starts_first(probe, early):
     def start():

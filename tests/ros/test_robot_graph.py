@@ -19,6 +19,7 @@ from ros_support import twist
 from support import ROOT, wait_until
 from virtual_robot import VirtualRobot
 
+pytestmark = pytest.mark.real_time
 DEADLINE = 0.1
 
 

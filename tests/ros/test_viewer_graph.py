@@ -148,6 +148,7 @@ def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(p
     assert playback.wait(30) == 0
 
 
+@pytest.mark.real_time
 def test_a_real_robots_viewer_can_only_stop_it_and_cannot_disturb_it(probe, tmp_path):
     with VirtualRobot(tmp_path) as robot:
         link = ["robot_ip:=127.0.0.1", f"robot_port:={robot.port}", "local_port:=0", "link:=udp"]

@@ -16,6 +16,7 @@ from soft_locomotion.control.policy import Policy
 from support import ROOT
 from virtual_robot import VirtualRobot
 
+pytestmark = pytest.mark.real_time
 PAGE = (ROOT / "docs" / "walkthrough.md").read_text()
 SPEED = float(re.search(r"Publish ([\d.]+) m/s", PAGE)[1])
 BUDGETS = {"evaluate": ["--episodes", "4"], "train": ["--minutes", "0.03"]}
