@@ -96,8 +96,12 @@ def main() -> None:
     shims = [tests / "sdk", *[tests / "humble"] * arguments.humble]
     os.environ["PYTHONPATH"] = ":".join([*map(str, shims), os.environ.get("PYTHONPATH", "")])
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="69")
-    with tempfile.TemporaryDirectory() as folder:
-        trace = f"{folder}/trace.csv"
+    # The virtual robot writes its trace between two steps, so a busy disk would silence it.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory(dir="/dev/shm") as ram,
+    ):
+        trace = f"{ram}/trace.csv"
         pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         with running("go1", "virtual", "--port", "0", "--trace", trace, **pipes) as robot:
             port = next(filter(None, (re.search(r":(\d+)\.", line) for line in robot.stderr)))[1]

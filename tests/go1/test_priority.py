@@ -1,4 +1,7 @@
 import os
+import re
+import subprocess
+import sys
 
 import pytest
 
@@ -15,5 +18,18 @@ def test_a_node_gets_real_time_priority_only_where_the_watchdog_can(monkeypatch,
         threads[thread or os.getpid()] = (policy, parameters.sched_priority)
 
     monkeypatch.setattr(os, "sched_setscheduler", set_scheduler)
+    locks = []
+    monkeypatch.setattr(priority, "stay_in_memory", lambda: locks.append(True))
     assert priority.ask_for_real_time(priority.NODE) is granted
     assert set(threads.values()) == ({(os.SCHED_FIFO, 20)} if granted else set())
+    assert bool(locks) is granted
+
+
+def test_the_kernel_agrees_on_whether_memory_is_locked():
+    program = (
+        "from soft_locomotion.go1.priority import stay_in_memory;"
+        "print(stay_in_memory(), open('/proc/self/status').read())"
+    )
+    answer = subprocess.check_output([sys.executable, "-c", program], text=True)
+    locked = int(re.search(r"VmLck:\s*(\d+)", answer)[1])
+    assert answer.startswith("True") == (locked > 0)

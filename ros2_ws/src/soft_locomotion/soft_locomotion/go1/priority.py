@@ -1,6 +1,7 @@
 """Real-time scheduling for the processes between the robot's state and its command."""
 
 import contextlib
+import ctypes
 import os
 from pathlib import Path
 
@@ -10,10 +11,14 @@ ADVICE = (
     "no real-time priority, so commands will come later and less evenly; "
     "docs/robot.md says how to allow it"
 )
+# MCL_CURRENT and MCL_ONFAULT. With MCL_FUTURE, a limit on locked memory would fail allocations.
+_LOCK_WHAT_GETS_USED = 1 | 4
 
 
 def ask_for_real_time(priority: int, process: int | None = None) -> bool:
     """Have all threads of a process, by default this one, run before any ordinary work.
+
+    This process also stays in memory from now on, where the system allows that.
 
     Returns:
         Whether the system allowed it. Under a limit too low for the watchdog nobody gets it, as
@@ -26,4 +31,14 @@ def ask_for_real_time(priority: int, process: int | None = None) -> bool:
                 os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
     except OSError:
         return False
+    stay_in_memory()
     return True
+
+
+def stay_in_memory() -> bool:
+    """Keep the kernel from dropping this process's code, which a busy disk is slow to give back.
+
+    Returns:
+        Whether the system allowed it.
+    """
+    return bool(ctypes.CDLL(None).mlockall(_LOCK_WHAT_GETS_USED) == 0)
