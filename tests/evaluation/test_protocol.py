@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -44,32 +46,46 @@ class OneByOne:
         return JointCommand(*map(np.array, zip(*commands, strict=True)))
 
 
+def run_cell(controller, simulator, law):
+    """Run one episode for each robot, with a drawn delay, command and heading."""
+    random, count = np.random.default_rng(0), simulator.count
+    scores = protocol.run_episodes(
+        controller,
+        simulator,
+        Scene(law, delay=random.uniform(*protocol.DELAY, count)),
+        random.uniform(-1.0, 1.0, (count, 3)),
+        random.uniform(-np.pi, np.pi, count),
+    )
+    errors = scores.tracking_error[~scores.fell]
+    return SimpleNamespace(
+        tracking_error=errors.mean() if errors.size else None, falls=scores.fell.sum()
+    )
+
+
 def test_a_robot_that_does_not_move_scores_the_mean_length_of_a_command():
     """The mean distance from a cube's centre to a point in it is 0.9606 half-sides."""
-    result = protocol.run_cell(Statue(60.0), NativeSimulator(512), SoftLaw.rigid(0.7))
+    result = run_cell(Statue(60.0), NativeSimulator(512), SoftLaw.rigid(0.7))
     assert result.falls == 0
     assert result.tracking_error == pytest.approx(0.9606, abs=0.03)
 
 
 def test_a_robot_that_collapses_counts_as_fallen_and_has_no_score():
-    result = protocol.run_cell(Statue(0.0), NativeSimulator(4), protocol.grid_law(1000.0, 100.0))
+    result = run_cell(Statue(0.0), NativeSimulator(4), protocol.grid_law(1000.0, 100.0))
     assert (result.tracking_error, result.falls) == (None, 4)
 
 
 @pytest.mark.parametrize("cell", protocol.standard_grid())
 def test_the_shipped_policy_beats_the_paper_without_a_fall(policy, cell):
-    result = protocol.run_cell(
-        Controller(policy), NativeSimulator(64), protocol.standard_grid()[cell]
-    )
+    result = run_cell(Controller(policy), NativeSimulator(64), protocol.standard_grid()[cell])
     assert result.falls == 0
     assert result.tracking_error <= 0.2259
 
 
 def test_single_controllers_and_the_papers_time_step_give_the_same_score(policy):
     law = protocol.grid_law(1000.0, 400.0)
-    batched = protocol.run_cell(Controller(policy), NativeSimulator(16), law)
-    single = protocol.run_cell(OneByOne(16), NativeSimulator(16), law)
-    fine = protocol.run_cell(Controller(policy), NativeSimulator(16, time_step=0.0002), law)
+    batched = run_cell(Controller(policy), NativeSimulator(16), law)
+    single = run_cell(OneByOne(16), NativeSimulator(16), law)
+    fine = run_cell(Controller(policy), NativeSimulator(16, time_step=0.0002), law)
     assert single.tracking_error == pytest.approx(batched.tracking_error, abs=1e-3)
     assert fine.tracking_error == pytest.approx(batched.tracking_error, abs=0.01)
 

@@ -1,8 +1,6 @@
 """The tracking protocol, and the standard grid of grounds that it is run on."""
 
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,15 +34,6 @@ def standard_grid() -> dict[str, SoftLaw]:
     return {"rigid": SoftLaw.rigid(0.7), **cells}
 
 
-@dataclass(frozen=True)
-class CellResult:
-    """The episodes on one ground."""
-
-    tracking_error: float | None  # over the episodes that stayed up; None if all fell
-    falls: int
-    episodes: int
-
-
 def episode_steps(
     controller: Controller, simulator: Simulator, commands: Array, seconds: float
 ) -> Iterator[Snapshot]:
@@ -75,19 +64,3 @@ def run_episodes(
         scorer.score(snapshot, commands)
         on_step()
     return scorer.scores()
-
-
-def run_cell(
-    controller: Controller, simulator: Simulator, law: SoftLaw, slope: float = 0.0, seed: int = 0
-) -> CellResult:
-    """Run one episode for each of the simulator's robots, with drawn command, heading and delay."""
-    random, count = np.random.default_rng(seed), simulator.count
-    scores = run_episodes(
-        controller,
-        simulator,
-        Scene(law, slope, random.uniform(*DELAY, count)),
-        random.uniform(-1.0, 1.0, (count, 3)),
-        random.uniform(-math.pi, math.pi, count),
-    )
-    errors = scores.tracking_error[~scores.fell]
-    return CellResult(float(errors.mean()) if errors.size else None, int(scores.fell.sum()), count)

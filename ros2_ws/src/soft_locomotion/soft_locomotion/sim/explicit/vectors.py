@@ -14,12 +14,6 @@ def cross(left: Array, right: Array) -> Array:
     return product
 
 
-def dot(left: Array, right: Array) -> Array:
-    """Return the (...) scalar products."""
-    product: Array = np.einsum("...i,...i->...", left, right)
-    return product
-
-
 def rotate(quaternion: Array, vector: Array) -> Array:
     """Return the (..., 3) vectors turned by the (..., 4) unit quaternions."""
     axis = quaternion[..., 1:]
