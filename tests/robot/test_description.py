@@ -6,6 +6,7 @@ from physics import Judge
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import JOINT_NAMES, go1
 from soft_locomotion.robot.kinematics import foot_positions, joint_angles
+from soft_locomotion.robot.vectors import rotate, unrotate
 
 
 def test_the_mass_is_that_of_unitrees_urdf_less_its_sensor_links():
@@ -48,3 +49,5 @@ def test_quaternions_agree_with_mujoco():
     np.testing.assert_allclose(rotations.multiply(left, right), product)
     np.testing.assert_allclose(rotations.matrix(left).ravel(), matrix)
     np.testing.assert_allclose(rotations.up_in_body(-1.01 * left), matrix[6:])
+    np.testing.assert_allclose(rotate(left, right[:3]), matrix.reshape(3, 3) @ right[:3])
+    np.testing.assert_allclose(unrotate(left, right[:3]), right[:3] @ matrix.reshape(3, 3))

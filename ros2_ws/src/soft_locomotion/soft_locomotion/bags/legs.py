@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import go1, merge_parts
 
 _STRAIGHT_KNEE = 5e-4  # m3; keeps the force finite where the Jacobian is singular
 _FRICTION_SPEED = 0.3  # rad/s over which a joint's dry friction changes sign
@@ -30,20 +30,12 @@ class _Chain:
 @functools.cache
 def _links(index: int) -> tuple[Array, Array, Array]:
     """Return a link of each leg: kg (4, 1), its centre (4, 3) m, and (4, 3) kg m2 about that."""
-    masses, centres, inertias = [], [], []
-    for leg in go1().legs:
-        parts = leg[index].parts
-        mass = sum(part.mass for part in parts)
-        centre = np.sum([part.mass * part.centre for part in parts], axis=0) / mass
-        squares = [np.square(part.centre - centre) for part in parts]
-        about_centre = [
-            np.diag(part.inertia) + part.mass * (square.sum() - square)
-            for part, square in zip(parts, squares, strict=True)
-        ]
-        masses.append([mass])
-        centres.append(centre)
-        inertias.append(np.sum(about_centre, axis=0))
-    return np.array(masses), np.array(centres), np.array(inertias)
+    links = [merge_parts(leg[index].parts) for leg in go1().legs]
+    return (
+        np.array([[link.mass] for link in links]),
+        np.array([link.centre for link in links]),
+        np.array([np.diag(link.inertia) for link in links]),
+    )
 
 
 def _chain(position: Array) -> _Chain:
@@ -119,5 +111,5 @@ def sole_velocities(
     centre = linear[:, None] + np.cross(angular[:, None], chain.foot)
     centre += np.einsum("nlj,nljk->nlk", speeds, chain.jacobian())
     spin = angular[:, None] + np.einsum("nlj,jnlk->nlk", speeds, np.array(chain.axes))
-    soles: Array = centre - go1().legs[0][-1].tip_radius * np.cross(spin, up[:, None])
+    soles: Array = centre - go1().foot_radius * np.cross(spin, up[:, None])
     return soles

@@ -5,19 +5,9 @@ import numpy as np
 from soft_locomotion.arrays import Array
 from soft_locomotion.bags.run import SAME_TIME, interpolated
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.vectors import unrotate
 
 _HALF_WINDOW = 0.02  # s; half a millimetre of noise then costs under 2 cm/s
-
-
-def to_world(quaternion: Array, vector: Array) -> Array:
-    """Turn (n, 3) vectors from the frames of (n, 4) unit quaternions into the world's."""
-    turned: Array = np.einsum("ijn,nj->ni", rotations.matrix(quaternion.T), vector)
-    return turned
-
-
-def to_body(quaternion: Array, vector: Array) -> Array:
-    """Invert `to_world`."""
-    return to_world(_inverse(quaternion), vector)
 
 
 def attitude_at(times: Array, quaternion: Array, wanted: Array) -> Array:
@@ -43,7 +33,7 @@ def velocities(time: Array, position: Array, quaternion: Array) -> tuple[Array, 
     angular = 2.0 * np.arctan2(sine, turn[:, :1]) * turn[:, 1:] / sine / span
     # The chord belongs to the middle of its window, which at the ends and at gaps is not the row.
     middle = attitude_at(time, quaternion, 0.5 * (time[before] + time[after]))
-    return to_body(middle, (position[after] - position[before]) / span), angular
+    return unrotate(middle, (position[after] - position[before]) / span), angular
 
 
 def _inverse(quaternion: Array) -> Array:

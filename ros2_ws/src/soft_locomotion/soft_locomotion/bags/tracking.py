@@ -127,7 +127,7 @@ def falls(run: Run) -> Array | None:
 def _belly_height(joint_position: Array) -> Array:
     """Return how far the lowest sole reaches below the trunk's underside, m, on any slope."""
     robot = go1()
-    sole = foot_positions(joint_position)[:, 2::3].min(axis=1) - robot.legs[0][-1].tip_radius
+    sole = foot_positions(joint_position)[:, 2::3].min(axis=1) - robot.foot_radius
     height: Array = -sole - 0.5 * robot.trunk_size[2]
     return height
 

@@ -126,8 +126,7 @@ class Go1Robot(Settings):
     @property
     def leg_lengths(self) -> tuple[float, float]:
         """Above and below the knee, m."""
-        _, thigh, calf = go1().legs[0]
-        return float(-thigh.tip[2]), float(-calf.tip[2])
+        return go1().leg_lengths
 
 
 class PaperRobot(Go1Robot):

@@ -12,6 +12,7 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.gait_lab.config import Go1Robot, Stride
 from soft_locomotion.robot.description import LEG_NAMES
+from soft_locomotion.robot.kinematics import two_link_angles
 
 JOINTS = ("hip", "knee")
 _SAMPLES = 1000
@@ -79,10 +80,8 @@ def named_gait(name: str, stride: Stride, robot: Go1Robot) -> Gait:
             f"but the legs reach {abs(upper - lower):g} to {upper + lower:g} m; change "
             "stance_height, stroke or lift"
         )
-    cosine = (reach**2 - upper**2 - lower**2) / (2.0 * upper * lower)
-    knee = -np.arccos(np.clip(cosine, -1.0, 1.0))
-    hip = np.arctan2(-ahead, below) - np.arctan2(lower * np.sin(knee), upper + lower * np.cos(knee))
-    return in_pattern(name, stride.period, phase, np.array([hip, knee]), stride)
+    angles = np.array(two_link_angles(ahead, below, upper, lower))
+    return in_pattern(name, stride.period, phase, angles, stride)
 
 
 def in_pattern(name: str, period: float, phase: Array, angles: Array, pattern: Stride) -> Gait:

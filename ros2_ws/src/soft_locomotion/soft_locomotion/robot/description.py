@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,17 @@ class Part:
     mass: float
     centre: Array
     inertia: Array
+
+
+def merge_parts(parts: Sequence[Part]) -> Part:
+    """Return the one part that behaves as all of these fixed together."""
+    mass = sum(part.mass for part in parts)
+    centre = np.sum([part.mass * part.centre for part in parts], axis=0) / mass
+    inertia = np.zeros((3, 3))
+    for part in parts:
+        arm = part.centre - centre
+        inertia += part.inertia + part.mass * (arm @ arm * np.eye(3) - np.outer(arm, arm))
+    return Part(mass, centre, inertia)
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,17 @@ class Description:
         """Total mass, kg."""
         leg_parts = [part for leg in self.legs for link in leg for part in link.parts]
         return sum(part.mass for part in (*self.trunk_parts, *leg_parts))
+
+    @property
+    def leg_lengths(self) -> tuple[float, float]:
+        """Of the thigh and the calf, m."""
+        _, thigh, calf = self.legs[0]
+        return float(-thigh.tip[2]), float(-calf.tip[2])
+
+    @property
+    def foot_radius(self) -> float:
+        """Of the sphere at the end of each leg, m."""
+        return self.legs[0][-1].tip_radius
 
     @property
     def trunk_corners(self) -> Array:

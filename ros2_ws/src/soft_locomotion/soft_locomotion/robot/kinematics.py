@@ -14,8 +14,7 @@ def _geometry(dtype: np.dtype[np.floating]) -> tuple[Array, Array, float, float]
     legs = go1().legs
     hips = np.array([hip.origin for hip, _, _ in legs], dtype)
     widths = np.array([hip.tip[1] for hip, _, _ in legs], dtype)
-    _, thigh, calf = legs[0]
-    return hips, widths, float(-thigh.tip[2]), float(-calf.tip[2])
+    return hips, widths, *go1().leg_lengths
 
 
 def foot_positions(joint_position: Array) -> Array:
@@ -38,10 +37,15 @@ def joint_angles(feet: Array) -> Array:
     x, y, z = (feet.reshape(4, 3) - hips).T
     drop = np.sqrt(np.maximum(y * y + z * z - widths * widths, 0.0))
     roll = np.arctan2(y, -z) - np.arctan2(widths, drop)
-    reach_squared = x * x + drop * drop
-    cosine = (reach_squared - thigh_length**2 - calf_length**2) / (2 * thigh_length * calf_length)
+    return np.stack([roll, *two_link_angles(x, drop, thigh_length, calf_length)], axis=1).ravel()
+
+
+def two_link_angles(ahead: Array, below: Array, upper: float, lower: float) -> tuple[Array, Array]:
+    """Return the thigh's and the knee's rad that put a foot there, in the plane of its leg.
+
+    The place counts from the thigh's joint, and `upper` and `lower` are the links' lengths; all m.
+    """
+    cosine = (ahead * ahead + below * below - upper**2 - lower**2) / (2 * upper * lower)
     knee = -np.arccos(np.clip(cosine, -1.0, 1.0))
-    thigh = np.arctan2(-x, drop) - np.arctan2(
-        calf_length * np.sin(knee), thigh_length + calf_length * np.cos(knee)
-    )
-    return np.stack([roll, thigh, knee], axis=1).ravel()
+    bend = np.arctan2(lower * np.sin(knee), upper + lower * np.cos(knee))
+    return np.arctan2(-ahead, below) - bend, knee

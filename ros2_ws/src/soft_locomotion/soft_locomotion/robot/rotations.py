@@ -30,7 +30,7 @@ def multiply(left: Array, right: Array) -> Array:
 
 
 def matrix(quaternion: Array) -> Array:
-    """Return the (3, 3) matrix of one unit quaternion."""
+    """Return the (3, 3) matrix of a unit quaternion; or (3, 3, n) of (4, n), components first."""
     w, x, y, z = quaternion
     return np.array(
         [

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.robot.description import JOINT_NAMES, Link, Part, go1
+from soft_locomotion.robot.description import JOINT_NAMES, Link, Part, go1, merge_parts
 
 BASE_FRAME = "base_link"
 IMU_FRAME = "imu_link"
@@ -72,18 +72,15 @@ def _add_leg(model: Element, leg: Sequence[Link], collisions: bool, rotor_inerti
 
 def _add_link(model: Element, name: str, parts: Sequence[Part], at: Array = _ORIGIN) -> Element:
     """Add a link with the one inertia of all its parts, and its frame `at` a point of theirs."""
-    mass = sum(part.mass for part in parts)
-    centre = np.sum([part.mass * part.centre for part in parts], axis=0) / mass
-    inertia = np.zeros((3, 3))
-    for part in parts:
-        arm = part.centre - centre
-        inertia += part.inertia + part.mass * (arm @ arm * np.eye(3) - np.outer(arm, arm))
+    whole = merge_parts(parts)
     link = SubElement(model, "link", name=name)
     inertial = SubElement(link, "inertial")
-    SubElement(inertial, "origin", xyz=_text(centre - at), rpy="0 0 0")
-    SubElement(inertial, "mass", value=_text(mass))
+    SubElement(inertial, "origin", xyz=_text(whole.centre - at), rpy="0 0 0")
+    SubElement(inertial, "mass", value=_text(whole.mass))
     SubElement(
-        inertial, "inertia", {key: _text(inertia[entry]) for key, entry in _INERTIA_ENTRIES.items()}
+        inertial,
+        "inertia",
+        {key: _text(whole.inertia[entry]) for key, entry in _INERTIA_ENTRIES.items()},
     )
     return link
 

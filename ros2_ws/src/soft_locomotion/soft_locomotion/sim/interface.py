@@ -92,7 +92,7 @@ class Start:
     @classmethod
     def resting(cls, pose: Array, heading: Numeric = 0.0) -> "Start":
         """Return a start parallel to the ground, in `pose`, with the lowest foot just touching."""
-        sole = foot_positions(pose)[..., 2::3].min(axis=-1) - go1().legs[0][-1].tip_radius
+        sole = foot_positions(pose)[..., 2::3].min(axis=-1) - go1().foot_radius
         belly = -0.5 * go1().trunk_size[2]
         return cls(-np.minimum(sole, belly), rotations.about_axis(2, heading), pose)
 

@@ -8,7 +8,7 @@ from mujoco import batch
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import LEG_NAMES
-from soft_locomotion.sim.explicit.vectors import cross
+from soft_locomotion.robot.vectors import cross
 from soft_locomotion.sim.interface import Variation
 
 _FEET = tuple(f"{leg}_foot" for leg in LEG_NAMES)

@@ -10,7 +10,7 @@ from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot
 
-FOOT_RADIUS = go1().legs[0][-1].tip_radius
+FOOT_RADIUS = go1().foot_radius
 _NUDGE = 1e-6  # rad
 
 

@@ -14,11 +14,11 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import GRAVITY, go1
 from soft_locomotion.robot.limits import clamp_targets, clamp_torque
 from soft_locomotion.robot.state import JointCommand, RobotState
+from soft_locomotion.robot.vectors import rotate, unrotate
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
 from soft_locomotion.sim.explicit.motors import joint_drag, servo_torque
-from soft_locomotion.sim.explicit.vectors import rotate, unrotate
 from soft_locomotion.sim.interface import Scene, Snapshot, Start, Variation
 
 # 1/kg. A foot, the lightest of the spheres, has at most 5.94 in any pose and direction.

@@ -7,7 +7,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import go1
-from soft_locomotion.sim.explicit.vectors import cross, rotate, unrotate
+from soft_locomotion.robot.vectors import cross, rotate, unrotate
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.raisim.install import load_raisimpy
 from soft_locomotion.sim.raisim.model import raisim_urdf
