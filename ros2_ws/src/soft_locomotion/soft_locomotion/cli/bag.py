@@ -5,7 +5,7 @@ import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from soft_locomotion.cli.common import Report, add_json_flag
+from soft_locomotion.cli.common import Report, action_adder
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.interrupts import stop_requests
 from soft_locomotion.reports.data import json_text, jsonable
@@ -23,14 +23,7 @@ _BAG = "a bag's folder, or one of its files"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the actions and their flags."""
-    actions = parser.add_subparsers(dest="action", required=True)
-
-    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
-        epilog = f"example:\n  soft-locomotion bag {name} {example}"
-        added = actions.add_parser(name, help=summary, description=summary, epilog=epilog)
-        add_json_flag(added, default=argparse.SUPPRESS)
-        return added
-
+    action = action_adder(parser)
     summary = "Write a run's metrics and plots as one HTML page and JSON; or compare several."
     report = action("report", summary, "runs/mattress --mocap /vrpn_mocap/go1/pose --csv")
     report.add_argument("bags", nargs="+", metavar="BAG", help=_BAG)

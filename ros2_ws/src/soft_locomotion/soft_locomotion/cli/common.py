@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -39,6 +40,21 @@ def add_json_flag(parser: argparse.ArgumentParser, default: object = False) -> N
     parser.add_argument(
         "--json", action="store_true", default=default, help="print one JSON object"
     )
+
+
+def action_adder(
+    parser: argparse.ArgumentParser,
+) -> Callable[[str, str, str], argparse.ArgumentParser]:
+    """Return what adds an action to a command, from its name, summary and example arguments."""
+    actions = parser.add_subparsers(dest="action", required=True)
+
+    def add(name: str, summary: str, example: str) -> argparse.ArgumentParser:
+        epilog = f"example:\n  {parser.prog} {name} {example}".rstrip()
+        action = actions.add_parser(name, help=summary, description=summary, epilog=epilog)
+        add_json_flag(action, default=argparse.SUPPRESS)  # a default would undo an earlier --json
+        return action
+
+    return add
 
 
 def finite_number(text: str) -> float:

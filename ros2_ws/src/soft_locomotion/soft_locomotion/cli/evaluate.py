@@ -45,8 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--episodes",
         type=int,
         metavar="N",
-        help=f"a condition (default: {_NATIVE_EPISODES} native, {_LATTICE_EPISODES} on a lattice, "
-        f"{_OTHER_EPISODES} otherwise)",
+        help=f"for each condition (default: {_NATIVE_EPISODES} native, "
+        f"{_LATTICE_EPISODES} with a lattice, {_OTHER_EPISODES} otherwise)",
     )
     add("--out", type=Path, default="runs/evaluation", metavar="DIR", help="default: %(default)s")
     add_list("--parts", "PART", "what to run; see below")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from soft_locomotion.cli.common import Report, add_json_flag, finite_number
+from soft_locomotion.cli.common import Report, action_adder, finite_number
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import faults, virtual_console
 from soft_locomotion.go1.address import Address
@@ -29,20 +29,19 @@ _CHECK_SECONDS = 2.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the two actions and their flags."""
-    actions = parser.add_subparsers(dest="action", required=True)
+    action = action_adder(parser)
     summary = "Listen to a Go1 that lies or hangs, with no torque applied."
-    check = actions.add_parser("check", help=summary, description=summary, epilog=parser.epilog)
+    check = action("check", summary, "--robot-ip 127.0.0.1")
     for name, field in Address.model_fields.items():
         text = f"{field.description} (default: %(default)s)"
         check.add_argument(f"--{name.replace('_', '-')}", default=field.default, help=text)
 
     summary = "Simulate a Go1 that speaks the real protocol on 127.0.0.1."
     kinds = [f"  {name:20}{kind.meaning}" for name, kind in faults.KINDS.items()]
-    example = "example:\n  soft-locomotion go1 virtual --ground foam --fault loss=0.05"
-    epilog = "\n".join(
-        ["faults:", *kinds, "", f"While it runs: {virtual_console.HELP}", "", example]
+    virtual = action("virtual", summary, "--ground foam --fault loss=0.05")
+    virtual.epilog = "\n".join(
+        ["faults:", *kinds, "", f"While it runs: {virtual_console.HELP}", "", virtual.epilog or ""]
     )
-    virtual = actions.add_parser("virtual", help=summary, description=summary, epilog=epilog)
     add, number = virtual.add_argument, finite_number
     add("--port", type=int, default=Address().robot_port, help="0 for any (default: %(default)s)")
     add("--ground", default="mattress", metavar="NAME|FILE", help="default: %(default)s")
@@ -51,8 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fault", action="append", default=[], metavar="NAME[=SIZE]", help="may be repeated")
     add("--seconds", type=number, default=math.inf, metavar="S", help="default: until Ctrl-C")
     add("--trace", type=Path, metavar="F", help="a new CSV file with a line for each command")
-    for action in (check, virtual):
-        add_json_flag(action, default=argparse.SUPPRESS)
 
 
 def run(arguments: argparse.Namespace) -> Report:

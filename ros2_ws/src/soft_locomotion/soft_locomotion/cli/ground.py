@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from soft_locomotion.cli.common import Report, add_json_flag, finite_number
+from soft_locomotion.cli.common import Report, action_adder, finite_number
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.extras import needs_extra
 from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
@@ -31,14 +31,7 @@ _MAX_FRICTION = 5.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the four actions and their flags."""
-    actions = parser.add_subparsers(dest="action", required=True)
-
-    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
-        epilog = f"example:\n  soft-locomotion ground {name} {example}".rstrip()
-        added = actions.add_parser(name, help=summary, description=summary, epilog=epilog)
-        add_json_flag(added, default=argparse.SUPPRESS)
-        return added
-
+    action = action_adder(parser)
     listing = action("list", "Show grounds, and how deep a standing Go1 sinks in each.", "")
     plot = action("plot", "Draw the force and friction curves of grounds.", "mattress foam")
     for each in (listing, plot):

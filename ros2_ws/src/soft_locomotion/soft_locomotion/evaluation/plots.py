@@ -12,9 +12,8 @@ from soft_locomotion.evaluation.parts import SWEEPS
 from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.results import Result
 from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
-from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES
 
-_LEGS = [name.split("_")[0] for name in JOINT_NAMES[::3]]
 _TRACE_SECONDS = 2.5
 _STIFFNESS, _DAMPING = "k_min, N/m", "c_down, N s/m"
 
@@ -138,12 +137,12 @@ def gait(result: Result) -> bytes:
             trace = result.outcomes[condition].trace
             shown = trace.time <= _TRACE_SECONDS
             time = trace.time[shown]
-            for foot, leg in enumerate(_LEGS):
+            for foot, leg in enumerate(LEG_NAMES):
                 down = trace.foot_load[shown, foot] > CONTACT_LOAD
                 bar = {"color": COLOURS[foot], "linewidth": 0, "step": "mid"}
                 diagram.fill_between(time, foot - 0.35, foot + 0.35, down, **bar)
                 soles.plot(time, 100 * trace.foot_clearance[shown, foot], lw=1, label=leg)
-            diagram.set_yticks(range(4), _LEGS)
+            diagram.set_yticks(range(4), LEG_NAMES)
             diagram.set(title=plain(condition.name), ylim=(3.6, -0.6), xlim=(0, _TRACE_SECONDS))
             soles.axhline(0, color=GREY, linewidth=0.8)
             for panel, first in zip(torques, (0, 6), strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from soft_locomotion.evaluation import goals, plots
 from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.parts import BASE
 from soft_locomotion.evaluation.results import FEW_EPISODES, Result, error_text, limit_text
 from soft_locomotion.evaluation.statistics import Cell
 from soft_locomotion.reports.page import Marked, Page
@@ -64,7 +65,6 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
         _CROSSING,
     ),
 }
-_COMPARED = ("grounds", "grid", "slope", "unseen", "gait", "soils", "terrain")
 
 
 def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str | bytes]:
@@ -81,7 +81,7 @@ def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str 
         page.figure(content, caption)
 
     _summary(page, results)
-    compared = list(dict.fromkeys(c for part in _COMPARED for c in first.plan.get(part, [])))
+    compared = first.listed()
     if results[1:] and compared:
         page.section("Comparison")
         picture("comparison.png", plots.comparison(results, compared), "Bars are 95% intervals.")
@@ -100,15 +100,10 @@ def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str 
                 _table(page, result, conditions, columns, result.name if results[1:] else "")
     if first.limits():
         page.section("Sweeps")
+        ground = first.plan["grounds"][1] if "grounds" in first.plan else BASE
         page.paragraph(
             f"A step works if its error is at most {goals.WORKING_ERROR:g} (dashed) and at most "
-            f"{goals.WORKING_FALL_RATE:.0%} of its robots fall. The ground is "
-            + (
-                first.plan["grounds"][1].name
-                if "grounds" in first.plan
-                else "k_min 3000, c_down 100"
-            )
-            + "."
+            f"{goals.WORKING_FALL_RATE:.0%} of its robots fall. The ground is {ground.name}."
         )
         picture("sweeps.png", plots.sweeps(results), "Bands are 95% intervals.")
         rows = [[n, *(limit_text(n, *r.limits()[n]) for r in results)] for n in first.limits()]

@@ -20,6 +20,7 @@ from soft_locomotion.reports.text import show
 
 FORMAT_VERSION = 1
 FEW_EPISODES = 100
+_LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "terrain")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Result:
     def parts(self) -> Plan:
         """The plan, less the episodes that are only there to be looked at."""
         return {part: conditions for part, conditions in self.plan.items() if part != "traces"}
+
+    def listed(self) -> list[Condition]:
+        """Return, once each, the conditions of the parts that are read by their tracking error."""
+        return list(dict.fromkeys(c for part in _LISTED_PARTS for c in self.plan.get(part, [])))
 
     def verdicts(self) -> list[goals.Verdict]:
         """Return whether it meets the goals of the parts that were run."""
@@ -158,8 +163,7 @@ def _flat(cell: Cell) -> Iterator[object]:
 
 
 def _lines(result: Result) -> Iterator[str]:
-    listed = ("grounds", "grid", "slope", "unseen", "gait", "soils", "terrain")
-    for condition in dict.fromkeys(c for part in listed for c in result.plan.get(part, [])):
+    for condition in result.listed():
         cell = result.cells[condition]
         crossed = "" if cell.crossed is None else f", {cell.crossed} crossed"
         yield (

@@ -113,9 +113,7 @@ class Player:
             self._mode = mode
             self._modes.publish(String(data=mode.value))
         if command is not None:
-            twist = Twist()
-            twist.linear.x, twist.linear.y, twist.angular.z = command.tolist()
-            self._velocity.publish(twist)
+            self._velocity.publish(messages.twist_message(command))
 
     def _on_targets(self, message: Any) -> None:
         self._answer = message

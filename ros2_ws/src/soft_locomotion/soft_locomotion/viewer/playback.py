@@ -46,8 +46,7 @@ class Recording:
         self._quaternion = attitude_at(*attitude, times) if attitude else level
         commands, velocity = tracking.commands_at(run, times), still
         if motion:
-            planar = np.column_stack([motion.linear_velocity[:, :2], motion.angular_velocity[:, 2]])
-            velocity = interpolated(motion.time, planar, times)
+            velocity = interpolated(motion.time, tracking.planar_velocity(motion), times)
         command = still if commands is None else np.nan_to_num(commands)
         self._trace = np.column_stack([times, command, velocity])
         self._read_setting = functools.lru_cache(maxsize=4)(Setting.from_json)
