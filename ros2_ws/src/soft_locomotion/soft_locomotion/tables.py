@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from soft_locomotion import numerals
 from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.resources import decode_text, read_file
@@ -26,11 +27,6 @@ _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _WORD = re.compile(r"[^\W\d_]+|\d+|[%\N{DEGREE SIGN}]")
 _BRACKETED = re.compile(r"[(\[{]([^(\[{}\])]{0,40})[)\]}]")
 _SPACED_CELL = re.compile(r"\S+(?: +[(\[][^(\[\])]{0,40}[)\]])?")
-_NUMBER = re.compile(
-    r"(?P<digits>[-+]?(?:\d{1,3}(?:[ ']\d{3})+(?:[.,]\d*)?|[.,]?\d[\d.,]*))"
-    r"(?P<exponent>[eE][-+]?\d+)? ?(?P<unit>[^\W\d_]+|[%\N{DEGREE SIGN}])?"
-)
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 _Row = tuple[int, list[str]]  # a line's number, and its cells
 
@@ -98,7 +94,7 @@ class Table:
                 raise SoftLocomotionError(
                     f"{self.path}, line {line}: no value under '{column.header:.60}'"
                 )
-            if not (match := _as_number(cell)):
+            if not (match := numerals.match(cell)):
                 raise SoftLocomotionError(f"{where} is not a number")
             size = sizes.get(match["unit"].lower()) if match["unit"] else header_size
             if size is None:
@@ -109,26 +105,11 @@ class Table:
                     else f"{self.path}: the column '{column.header:.60}' needs a unit in its "
                     f"header: {known}"
                 )
-            value = size * float(self._plain(match["digits"], where) + (match["exponent"] or ""))
+            value = size * numerals.value(match, self.decimal_marks, where)
             if not math.isfinite(value):
                 raise SoftLocomotionError(f"{where} is too large")
             values.append(value)
         return np.array(values)
-
-    def _plain(self, digits: str, where: str) -> str:
-        """Return the digits with a decimal point and no thousands marks."""
-        mark = _decimal_mark(digits)
-        if _MAYBE_THOUSANDS.fullmatch(digits):
-            if len(self.decimal_marks) != 1:
-                decimal, whole = digits.replace(",", "."), re.sub("[.,]", "", digits)
-                raise SoftLocomotionError(
-                    f"{where} could be {decimal}0 or {whole}; write one of those"
-                )
-            (mark,) = self.decimal_marks
-        whole, _, fraction = digits.partition(mark) if mark else (digits, "", "")
-        if not re.fullmatch(r"[-+]?(\d*|\d{1,3}([., ']\d{3})+)\.\d*", f"{whole}.{fraction}"):
-            raise SoftLocomotionError(f"{where} is not a number")
-        return f"{re.sub(r'[^-0-9]', '', whole)}.{fraction}"
 
 
 def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
@@ -183,7 +164,7 @@ def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> T
         ]
     body = [(line, cells) for line, cells in body if not _is_remark(cells)]
     for line, cells in body:
-        if any(map(_as_number, cells[len(header) :])) and separator in ", ":
+        if any(map(numerals.match, cells[len(header) :])) and separator in ", ":
             raise SoftLocomotionError(
                 f"{path}, line {line}: {len(cells)} values under {len(header)} headers; with "
                 "decimal commas, separate the columns by semicolons"
@@ -195,14 +176,8 @@ def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> T
     )
     if separator == "," and not any("." in cell for _, cells in body for cell in cells):
         _refuse_spilt_decimals(path, columns, [line for line, _ in body])
-    numbers = filter(None, (_as_number(cell) for column in columns for cell in column.cells))
-    written = [match["digits"] for match in numbers]
-    marks = {_decimal_mark(text) for text in written if not _MAYBE_THOUSANDS.fullmatch(text)} - {""}
-    if not marks:
-        marks = {_decimal_mark(text) for text in written} - {""}
-        if separator != ";" and "," in marks:
-            marks = set()  # only semicolons tell that 1,250 has a decimal comma
-    return Table(path, columns, tuple(line for line, _ in body), frozenset(marks))
+    marks = numerals.decimal_marks((cell for c in columns for cell in c.cells), separator)
+    return Table(path, columns, tuple(line for line, _ in body), marks)
 
 
 def _refuse_spilt_decimals(path: Path, columns: Sequence[Column], lines: Sequence[int]) -> None:
@@ -247,7 +222,7 @@ def _header_score(cells: list[str], below: list[_Row], names: Collection[str]) -
     named = sum(bool(set(names) & set(_words(cell))) for cell in cells)
     data = (row for _, row in below if not _is_remark(row) and not _is_units(row))
     first = next(data, [])
-    if not named or any(map(_as_number, cells)) or not any(map(_as_number, first)):
+    if not named or any(map(numerals.match, cells)) or not any(map(numerals.match, first)):
         return 0
     return 2 * named - (len(cells) < 2)
 
@@ -265,17 +240,7 @@ def _is_remark(cells: list[str]) -> bool:
 
 def _is_units(cells: list[str]) -> bool:
     known = any(cell.strip("()[]").lower() in _EVERY_UNIT for cell in cells)
-    return known and not any(map(_as_number, cells))
-
-
-def _as_number(cell: str) -> re.Match[str] | None:
-    return _NUMBER.fullmatch(cell) if len(cell) < 64 else None
-
-
-def _decimal_mark(digits: str) -> str:
-    """Return the last point or comma, unless it repeats and so marks thousands."""
-    marks = re.findall("[.,]", digits)
-    return marks[-1] if marks and marks.count(marks[-1]) == 1 else ""
+    return known and not any(map(numerals.match, cells))
 
 
 def _words(text: str) -> list[str]:
