@@ -38,6 +38,7 @@ def read(tmp_path):
         "# load (N)  sinkage (mm)\n  12.5   4\n1250  20.5\n",
         "```\n| load (N) | depth (mm) |\n|---|--:|\n| 12.5 | 4 |\n| 1250 | 20.5 |\n```\n",
         "load\uff08N\uff09,sinkage (mm)\n\uff11\uff12.5,4\nload(N),sinkage (mm)\n1250,20.5\n",
+        "load (N),sinkage (mm)\n\u0661\u0662.5,\u06f4\n1250,\u0968\u0966.5\n",
     ],
 )
 def test_a_table_as_people_save_it_reads_as_the_clean_one(read, content):

@@ -128,6 +128,7 @@ def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
         raise SoftLocomotionError(f"{path}: this is a workbook; save the sheet as CSV")
     text = unicodedata.normalize("NFKC", decode_text(content).replace("\xba", "\N{DEGREE SIGN}"))
     text = re.sub("[\N{MINUS SIGN}\N{EN DASH}]", "-", re.sub("[\0\ufeff\u200b]", "", text))
+    text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)  # of other scripts
     text = re.sub("\r\n?", "\n", text)
     if text.count("\n") > _MAX_LINES or max(map(len, text.split("\n"))) > _MAX_LINE_LENGTH:
         raise SoftLocomotionError(
