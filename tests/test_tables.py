@@ -105,3 +105,11 @@ def test_a_unit_with_an_unknown_prefix_is_not_taken_for_newtons(read, header):
 def test_a_decimal_comma_that_spills_into_a_spare_column_is_refused(read):
     with pytest.raises(SoftLocomotionError, match="line 3: a bare number under 'note'"):
         read("load (kg),sinkage (mm),note\n1,6,edge\n2,5,13\n")
+
+
+def test_a_tilde_is_the_home_folder_or_else_part_of_the_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "~$loads.csv").write_text("load (N)\n7\n")
+    for name in ("~$loads.csv", "~/~$loads.csv"):
+        assert read_table(name, "measurement", LOAD).columns[0].cells == ("7",)

@@ -14,6 +14,7 @@ import numpy as np
 from soft_locomotion import numerals
 from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 from soft_locomotion.resources import decode_text, read_file
 from soft_locomotion.units import ANGLE, FORCE, LENGTH, SHARE, TIME, Units
 
@@ -122,7 +123,7 @@ def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
         kind: What messages call it.
         names: Lower-case words. The header is the row with the most cells that hold one.
     """
-    path = Path(path).expanduser()
+    path = user_path(path)
     content = read_file(path, kind, TABLE_SIZE_LIMIT)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise SoftLocomotionError(f"{path}: this is a workbook; save the sheet as CSV")

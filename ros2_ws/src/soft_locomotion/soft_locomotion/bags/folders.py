@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 
 METADATA_FILE = "metadata.yaml"
 STORAGE_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".mcap.zst", ".db3.zst")
@@ -24,7 +25,7 @@ def dated(parent: Path) -> Path:
 def free_folder(wanted: Path) -> Path:
     """Return `wanted` if it is new or empty; else a name beside a bag, or one inside a folder."""
     try:
-        wanted = wanted.expanduser().resolve()
+        wanted = user_path(wanted).resolve()
         existing = next(path for path in (wanted, *wanted.parents) if path.exists())
         if not existing.is_dir():
             raise SoftLocomotionError(f"cannot record into {wanted}: {existing} is a file")

@@ -15,6 +15,7 @@ from soft_locomotion.bags.folders import free_folder
 from soft_locomotion.bags.storage import Bag
 from soft_locomotion.bags.writer import BagWriter
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _destination(bag: Bag, out: Path | None) -> Path:
     if out is None:
         name = bag.name if bag.path.is_dir() else bag.name.partition(".")[0]
         return free_folder(bag.path.resolve().with_name(f"{name}_repaired"))
-    out = out.expanduser().resolve()
+    out = user_path(out).resolve()
     if os.path.lexists(out) and free_folder(out) != out:
         raise SoftLocomotionError(f"{out} is not empty; choose a new folder with --out")
     return out

@@ -15,6 +15,7 @@ from soft_locomotion.bags import mcap_file, sqlite_file
 from soft_locomotion.bags.folders import METADATA_FILE, STORAGE_SUFFIXES, is_bag
 from soft_locomotion.bags.messages import Message
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 from soft_locomotion.settings import read_yaml
 
 BAG_SIZE_LIMIT = 64 << 30
@@ -34,7 +35,7 @@ class Bag:
     def __init__(self, path: str | Path) -> None:
         self.notes: list[str] = []
         try:
-            self.path = _locate(Path(path).expanduser())
+            self.path = _locate(user_path(path))
             self._files = self._list_files() if self.path.is_dir() else [self.path]
             size = sum(file.stat().st_size for file in self._files)
         except OSError as error:

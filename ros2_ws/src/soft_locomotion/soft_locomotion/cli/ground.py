@@ -13,6 +13,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.extras import needs_extra
 from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
 from soft_locomotion.ground.statics import resting_depth
+from soft_locomotion.paths import user_path
 from soft_locomotion.reports.data import csv_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
@@ -191,7 +192,7 @@ def _against_training(fit: "GroundFit", policy: "Policy", out: Path) -> tuple[di
 
 
 def _out_file(given: str, default_name: str, suffixes: Sequence[str]) -> Path:
-    out = Path(given).expanduser()
+    out = user_path(given)
     if given.endswith("/") or out.is_dir():
         return out / default_name
     if out.suffix.lower() not in suffixes:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 from soft_locomotion.resources import share_directory
 from soft_locomotion.robot.description import LEG_NAMES, go1
 from soft_locomotion.settings import (
@@ -195,11 +196,11 @@ def load_config(path: str | Path | None = None, **flags: Any) -> LabConfig:
     source = share_directory() / "config" / "gait_lab" / "default.yaml"
     values = read_yaml(source, "gait configuration")
     if path is not None:
-        source = Path(path).expanduser()
+        source = user_path(path)
         changes = read_yaml(source, "gait configuration")
         for key in ("gait", "ground"):  # a file's files are looked for beside it
             if isinstance(name := changes.get(key), str) and Path(name).suffix:
-                changes[key] = str(source.parent / Path(name).expanduser())
+                changes[key] = str(source.parent / user_path(name))
         values = overlaid(values, changes)
     parse_settings(LabConfig, values, source)
     given = {key: value for key, value in flags.items() if value is not None}

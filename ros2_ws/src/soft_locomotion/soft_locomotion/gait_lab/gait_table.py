@@ -10,6 +10,7 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.gait_lab.config import GAIT_NAMES, LabConfig, Stride
 from soft_locomotion.gait_lab.gaits import Gait, in_pattern, named_gait
+from soft_locomotion.paths import user_path
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.tables import Column, Table, read_table
 
@@ -33,7 +34,7 @@ def load_gait(config: LabConfig) -> Gait:
     name = config.gait.lower()
     if name in GAIT_NAMES:
         return named_gait(name, getattr(config.gaits, name), config.walker)
-    path = Path(config.gait).expanduser()
+    path = user_path(config.gait)
     if not (path.suffix or len(path.parts) > 1 or path.is_file()):
         raise SoftLocomotionError(f"unknown gait '{config.gait}'; {suggest(name, GAIT_NAMES)}")
     return read_gait_table(path, getattr(config.gaits, config.pattern))

@@ -13,6 +13,7 @@ from soft_locomotion.ground.shapes import Bumps, HeightField, Patch, build_terra
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.paths import user_path
 from soft_locomotion.resources import find_preset_or_file, preset_names
 from soft_locomotion.settings import (
     Count,
@@ -207,7 +208,7 @@ def _with_its_ground(patch: Any, path: Path) -> Any:
     values, source = patch["ground"], path
     if not isinstance(values, dict):
         name, presets = str(values), preset_names("grounds")
-        source = path.parent / Path(name).expanduser()
+        source = path.parent / user_path(name)
         if name.lower() in presets:
             source = find_preset_or_file(name, "grounds", "ground")
         elif not (source.suffix or source.is_file()):

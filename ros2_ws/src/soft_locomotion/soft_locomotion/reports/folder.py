@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 from soft_locomotion.resources import read_file
 from soft_locomotion.settings import check_format_version
 
@@ -28,7 +29,7 @@ class OutputFolder:
     """
 
     def __init__(self, path: str | Path, names: Iterable[str] = ()) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         try:
             existing = next(p for p in (self.path, *self.path.parents) if os.path.lexists(p))
             tempfile.TemporaryFile(dir=existing).close()
