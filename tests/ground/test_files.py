@@ -53,6 +53,8 @@ def test_a_version_1_file_as_people_save_it_gives_the_same_ground(tmp_path, cont
         ("format_version: 1", "format_version: 2", "format version 2 is newer"),
         (CLEAN, "", "holds one set of 'key: value' lines"),
         (CLEAN, "\0\1", "not a YAML text file"),
+        ("1800", "!!bool 1800", "not a YAML text file"),
+        ("1800", "!!map [1800]", "not a YAML text file"),
         pytest.param(CLEAN, "#" * (2 << 20), "larger than 1 MiB", id="huge"),
     ],
 )

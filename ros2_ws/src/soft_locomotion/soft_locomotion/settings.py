@@ -74,7 +74,7 @@ def read_yaml(path: Path, label: str) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise SoftLocomotionError(f"{path}{line}: not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except Exception:  # PyYAML raises all kinds for a value that does not fit its tag
         raise SoftLocomotionError(f"{path}: not a YAML text file") from None
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise SoftLocomotionError(f"{path}: a {label} file holds one set of 'key: value' lines")
