@@ -42,5 +42,7 @@ def run(arguments: argparse.Namespace) -> Report:
         while process.poll() is None and not stop.is_set():
             time.sleep(0.05)
         process.terminate()
-    status = max(process.returncode, 0)
+    status = process.returncode
+    if status < 0:  # a signal: ours, or a crash
+        status = 0 if stop.is_set() else 128 - status
     return Report({"status": status}, "", status)

@@ -1,0 +1,18 @@
+import io
+import sys
+
+from soft_locomotion.cli.main import main
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_a_keyboard_node_that_is_killed_is_no_success(tmp_path, monkeypatch, capfd):
+    node = tmp_path / "node"
+    node.write_text("#!/bin/sh\nkill -KILL $$\n")
+    node.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(node))
+    monkeypatch.setattr(sys, "stdin", Terminal())
+    assert main(["drive"]) == 137
