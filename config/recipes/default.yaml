@@ -83,6 +83,7 @@ robot:
   start_tilt: 0.2
   pushes_per_second: 0.15
   push_speed: 0.5 # m/s added along each axis of the ground
+  least_foot_gap: null # m between neighbouring feet, below which an episode ends as a fall does
 
 sensors: # half-widths of uniform errors
   tilt_noise: 0.02

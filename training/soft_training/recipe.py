@@ -141,6 +141,7 @@ class RobotRecipe(Settings):
     start_tilt: NonNegative
     pushes_per_second: NonNegative
     push_speed: NonNegative
+    least_foot_gap: NonNegative | None = None
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "RobotRecipe":

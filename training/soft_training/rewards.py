@@ -120,12 +120,12 @@ def costs(outcome: Outcome) -> dict[str, Array]:
         "standing_lifted_feet": outcome.standing * (~down).sum(axis=1, dtype=np.float32),
         "standing_joint_speed": outcome.standing * np.sqrt(_squared(state.joint_velocity)),
         "standing_offset": outcome.standing * _offset_from_feet(outcome, shift),
-        "leg_crossing": _squared(np.maximum(_LEAST_GAP - _foot_gaps(places), 0.0)),
+        "leg_crossing": _squared(np.maximum(_LEAST_GAP - foot_gaps(places), 0.0)),
         "target_jump": _squared(np.maximum(np.abs(target - previous) - _JUMP, 0.0)),
     }
 
 
-def _foot_gaps(feet: Array) -> Array:
+def foot_gaps(feet: Array) -> Array:
     """Return (n, 4) m: sideways within the front and the hind pair, then lengthways by side."""
     x, y = feet.T[0::3], feet.T[1::3]
     return np.concatenate([y[1::2] - y[0::2], x[:2] - x[2:]]).T

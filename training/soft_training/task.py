@@ -8,6 +8,7 @@ import numpy as np
 from soft_locomotion.arrays import Array
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.evaluation.metrics import has_fallen, tracking_error
+from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.interface import Simulator, Snapshot
 from soft_locomotion.sim.sensor_errors import Sensors
@@ -98,6 +99,9 @@ class Task:
             self._pose,
         )
         fell = has_fallen(snapshot) | (snapshot.trunk_clearance < _LOWEST_TRUNK_CLEARANCE)
+        if recipe.robot.least_foot_gap is not None:
+            gaps = rewards.foot_gaps(foot_positions(snapshot.state.joint_position))
+            fell |= gaps.min(axis=1) < recipe.robot.least_foot_gap
         standard = rewards.standard_reward(recipe.standard_reward, outcome)
         standard = np.where(fell, recipe.standard_reward.fall, standard)
         self._steps_left -= 1
