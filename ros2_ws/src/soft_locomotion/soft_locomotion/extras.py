@@ -35,7 +35,8 @@ def _origin() -> str | None:
     with contextlib.suppress(metadata.PackageNotFoundError, ValueError, KeyError):
         record = json.loads(metadata.distribution(_NAME).read_text("direct_url.json") or "")
         if source := record.get("vcs_info"):
-            return f"{source['vcs']}+{record['url']}@{source['commit_id']}"
+            url = record["url"].replace("file:///", "file://localhost/")  # older pips want a host
+            return f"{source['vcs']}+{url}@{source['commit_id']}"
         if "archive_info" in record:
             return str(record["url"])
     return None
