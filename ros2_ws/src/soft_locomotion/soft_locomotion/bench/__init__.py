@@ -1,0 +1,1 @@
+"""The measurements of `soft-locomotion bench` that need no torch."""
