@@ -11,21 +11,22 @@ from soft_locomotion import cli
 from soft_locomotion.cli.common import INTERRUPTED, Parser, Report, add_json_flag
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 
-_COMMANDS = {
-    module.name: importlib.import_module(f"{cli.__name__}.{module.name}")
+_COMMANDS = [
+    module.name
     for module in pkgutil.iter_modules(cli.__path__)
     if module.name not in ("main", "common")
-}
+]
 
 
-def _parser() -> Parser:
+def _parser(names: Sequence[str]) -> Parser:
     parser = Parser(
         prog="soft-locomotion",
         description="Train and run a Unitree Go1 on soft ground.",
         epilog="example:\n  soft-locomotion walk --ground foam",
     )
     subcommands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
+    for name in names:
+        module = importlib.import_module(f"{cli.__name__}.{name}")
         subcommand = subcommands.add_parser(
             name,
             help=module.__doc__,
@@ -40,8 +41,11 @@ def _parser() -> Parser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return the exit status."""
+    argv = sys.argv[1:] if argv is None else argv
+    # A command starts sooner without the others' imports.
+    names = argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parser(names).parse_args(argv)
         with contextlib.redirect_stdout(sys.stderr):
             report: Report = arguments.run(arguments)
     except SoftLocomotionError as error:

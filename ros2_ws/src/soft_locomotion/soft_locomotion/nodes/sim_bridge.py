@@ -34,6 +34,8 @@ from soft_locomotion.viewer.stage import Stage
 
 _PATIENCE = 2.0  # wall s without an answer, after which the controller counts as gone
 _STATUS_PERIOD = 1.0  # simulated s
+_RISING = (Mode.PASSIVE, Mode.STANDING_UP, Mode.STANDING)
+_OPENING_SPEED = 3.0  # times real time, at most, until the demo first walks
 
 
 class SimBridge:
@@ -69,11 +71,13 @@ class SimBridge:
         )
         self._forces_message.header.frame_id = "world"
         node.create_subscription(TwistStamped, "controller/command", self._on_command, EVERY_INPUT)
+        self._opening, self._speed = parameters.demo, 1.0
+        self._pacer = Pacer(runtime.spin_once, self._period)
 
     def run(self) -> None:
         """Simulate until asked to stop, or for `duration` from the controller's first answer."""
         stage, machine, duration = self._stage, self._machine, self._parameters.duration
-        pacer, steps = Pacer(self._runtime.spin_once, self._period), 0
+        steps = 0
         last_step = max(1, round(duration / self._period))
         while not self._runtime.stop.is_set() and not (duration and steps >= last_step):
             sample_time = stage.snapshot.state.time
@@ -82,7 +86,7 @@ class SimBridge:
             # A step's command is published after its targets, so it is scored one step late.
             stage.score(self._last_command())
             stage.step()
-            figures = {"real_time_factor": f"{pacer.real_time_factor:.2f}"}
+            figures = {"real_time_factor": f"{self._real_time_factor():.2f}"}
             self._modes.report(sample_time, machine.status(), figures)
             if self._modes.operated:
                 stage.gets_up = self._modes.operated = False
@@ -91,10 +95,21 @@ class SimBridge:
                 steps += 1
                 if steps % round(_STATUS_PERIOD / self._period) == 0:
                     refuse_beside_hardware(self._runtime)
-                    self._print_status(steps * self._period, pacer.real_time_factor)
-            pacer.wait()
+                    self._print_status(steps * self._period, self._real_time_factor())
+            self._keep_pace()
         stage.score(self._last_command())
         self._summarise()
+
+    def _keep_pace(self) -> None:
+        """Hurry through the demo's first getting up. In simulated time it is the robot's own."""
+        self._opening &= self._stage.gets_up and self._machine.mode in _RISING
+        speed = _OPENING_SPEED if self._opening and self._machine.target else 1.0
+        if speed != self._speed:
+            self._speed, self._pacer = speed, Pacer(self._runtime.spin_once, self._period / speed)
+        self._pacer.wait()
+
+    def _real_time_factor(self) -> float:
+        return self._speed * self._pacer.real_time_factor
 
     def _publish(self) -> None:
         snapshot = self._stage.snapshot
