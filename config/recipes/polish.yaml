@@ -1,4 +1,4 @@
-# The last stage of the shipped policy: `train --from RUN_FOLDER --config polish`.
+# The second stage of the shipped policy: `train --from RUN_FOLDER --config polish`.
 format_version: 1
 base: finetune
 

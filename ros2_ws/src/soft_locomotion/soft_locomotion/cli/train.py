@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--config",
         metavar="F",
-        help="default, paper, finetune, polish, or a file of changes to one of them",
+        help="default, paper, finetune, polish, refine, or a file of changes to one of them",
     )
     add(
         "--minutes",
