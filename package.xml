@@ -8,7 +8,7 @@
   <license>Apache-2.0</license>
 
   <!-- rosdep has no key for lz4, mcap, viser or zstandard, and Ubuntu's numba and pydantic are too
-       old, as is Humble's NumPy. They come from pip; see docs/ros.md. -->
+       old, as are Humble's NumPy and tqdm. They come from pip; see docs/ros.md. -->
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

@@ -59,7 +59,7 @@ setup(
         "pydantic>=2.7",
         "PyYAML>=5.4",
         "rosbags>=0.11",
-        "tqdm",
+        "tqdm>=4.62",
         "zstandard",
     ],
     extras_require={
