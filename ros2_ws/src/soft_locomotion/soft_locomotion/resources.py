@@ -5,6 +5,7 @@ import functools
 from pathlib import Path
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.paths import user_path
 
 
 @functools.cache
@@ -27,7 +28,7 @@ def find_preset_or_file(name: str | Path, folder: str, kind: str) -> Path:
     presets = preset_names(folder)
     if str(name).lower() in presets:
         return share_directory() / "config" / folder / f"{str(name).lower()}.yaml"
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.suffix or len(path.parts) > 1 or path.is_file():
         return path
     raise SoftLocomotionError(f"unknown {kind} '{name}'; {suggest(str(name), presets)}")
