@@ -22,7 +22,7 @@ sim: $(VENV)/.sim $(VENV)/.ros
 # PYTHONDONTWRITEBYTECODE is set, as in many containers.
 test: lint
 	$(BIN)/python -m compileall -q ros2_ws/src/soft_locomotion/soft_locomotion training
-	$(BIN)/python -m pytest -m 'not real_time' --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -m 'not real_time' --numprocesses auto --maxprocesses 4 --dist worksteal
 	$(BIN)/python -m pytest -m real_time
 
 lint: $(VENV)/.test $(VENV)/.ros
@@ -32,7 +32,7 @@ lint: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.test $(VENV)/.ros
-	$(BIN)/python benchmarks/engine.py
+	$(BIN)/soft-locomotion bench --parts quick startup
 	$(BIN)/soft-locomotion evaluate --parts goals
 	$(BIN)/python benchmarks/backends.py
 	$(BIN)/python benchmarks/robot_link.py
