@@ -2,7 +2,9 @@
 
 By default each of five seeds gets ten minutes of evolution on two cores. The hill climber and
 random search then have tried as many robots, on top of that time, so it takes about two hours.
-Run it again with the same --out to go on after Ctrl-C. It exits with 1 if a seed misses a goal.
+With --shared the minutes count all three methods, as those of `soft-locomotion evolve` do.
+Run it again with the same --out to go on after Ctrl-C, or without --shared to lengthen such a run.
+It exits with 1 if a seed misses a goal.
 """
 
 import argparse
@@ -26,7 +28,8 @@ def one_seed(seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
     def progress() -> float:
         if arguments.generations:
             return contest.generations / arguments.generations
-        return contest.searches[EVOLUTION].seconds / 60.0 / arguments.minutes
+        seconds = contest.seconds if arguments.shared else contest.searches[EVOLUTION].seconds
+        return seconds / 60.0 / arguments.minutes
 
     if not run.evolve(contest, OutputFolder(out, run.FILES), progress):
         sys.exit(INTERRUPTED)
@@ -38,21 +41,30 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=SEEDS, help="how many")
     parser.add_argument("--minutes", type=float, default=MINUTES, help="of evolution for each")
-    parser.add_argument("--generations", type=int, help="instead of minutes")
+    length = parser.add_mutually_exclusive_group().add_argument
+    length("--shared", action="store_true", help="count the minutes of all three methods")
+    length("--generations", type=int, help="instead of minutes")
     parser.add_argument("--out", type=Path, default=Path("runs/evolution_benchmark"))
     arguments = parser.parse_args()
-    if arguments.seeds < 1 or not arguments.minutes > 0.0:
-        parser.error("--seeds and --minutes should be above 0")
+    counts = (arguments.seeds, arguments.minutes, arguments.generations)
+    if not all(count is None or count > 0 for count in counts):
+        parser.error("--seeds, --minutes and --generations should be above 0")
+    counted = "shared by the three methods" if arguments.shared else "of evolution alone"
+    asked = f"{arguments.minutes:g} minutes {counted}"
+    if arguments.generations:
+        asked = f"{arguments.generations} generations"
+    print(f"Each seed runs until it has had {asked}, with {THREADS} threads.", flush=True)
 
     results = []
     for seed in range(arguments.seeds):
         results.append(found := one_seed(seed, arguments))
         print(
-            "seed {seed}: {evaluations} robots each, {evolution_seconds:.0f} s of evolution. First "
-            "generation {first_generation_m:.2f} m, evolution {evolution_m:.2f}, hill climber "
-            "{hill_climber_m:.2f}, random search {random_search_m:.2f}. The champion at a full, a "
-            "half and a quarter step: {full_step_m:.2f}, {half_step_m:.2f}, "
-            "{quarter_step_m:.2f}".format(**found),
+            "seed {seed}: {evaluations} robots each, {evolution_seconds:.0f} s of evolution in "
+            "{total_seconds:.0f} s. First generation {first_generation_m:.2f} m, evolution "
+            "{evolution_m:.2f}, hill climber {hill_climber_m:.2f}, random search "
+            "{random_search_m:.2f}. The champion at a full, a half and a quarter step: "
+            "{full_step_m:.2f}, {half_step_m:.2f}, {quarter_step_m:.2f}. Its centre rises "
+            "to {champion_height_m:.2f} m.".format(**found),
             flush=True,
         )
     goals = {
@@ -61,14 +73,16 @@ def main() -> int:
             r["evolution_m"] >= 3 * r["first_generation_m"]
         ),
         "keeps 80% at half the step": lambda r: r["half_step_m"] >= 0.8 * r["full_step_m"],
-        # Selection has seen half the step, but never this one.
+        # Selection has seen a half and a third of the step, but never this one.
         "keeps 80% at a quarter": lambda r: r["quarter_step_m"] >= 0.8 * r["full_step_m"],
     }
     met = {name: sum(map(goal, results)) for name, goal in goals.items()}
     for name, count in met.items():
         print(f"{name}: {count} of {len(results)} seeds")
+    ahead = sum(r["evolution_m"] > r["hill_climber_m"] for r in results)
+    print(f"beats the hill climber, which is not a goal: {ahead} of {len(results)} seeds")
     if len(results) < SEEDS or min(r["evolution_seconds"] for r in results) < 60.0 * MINUTES:
-        print("This was shorter than the full protocol.")
+        print(f"This was less than {SEEDS} seeds with {MINUTES:g} minutes of evolution alone.")
     return int(min(met.values()) < len(results))
 
 
