@@ -1,10 +1,12 @@
 import csv
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,12 +16,14 @@ from soft_locomotion.cli.main import main
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.lattice import hexapod
 from soft_locomotion.lattice.hexapod import Genome
-from soft_locomotion.lattice.model import lengths
+from soft_locomotion.lattice.model import World, lengths
 from soft_locomotion.lattice.robot_file import Robot, Zoo, load_zoo
+from soft_locomotion.lattice.trial import film
 from soft_training.evolution import variation
 from soft_training.evolution.checkpoint import load_checkpoint
 from soft_training.evolution.run import summary
-from soft_training.evolution.search import Contest, Setup
+from soft_training.evolution.search import Contest, Setup, resettled
+from soft_training.evolution.symmetry import mirrored
 from support import DATA
 
 ANCESTOR = Genome.ancestor()
@@ -30,6 +34,12 @@ def evolve(capsys, *arguments, status=0):
     assert main(["evolve", *map(str, arguments), "--json"]) == status
     output = capsys.readouterr()
     return output.err if status == 2 else json.loads(output.out)
+
+
+def stored_contest(folder, version):
+    with tarfile.open(DATA / f"evolution_v{version}.tar.xz") as archive:
+        (folder / "checkpoint.json").write_bytes(archive.extractfile("checkpoint.json").read())
+    return load_checkpoint(folder / "checkpoint.json")
 
 
 def test_the_ancestor_stands_on_six_separate_legs_of_muscle():
@@ -55,6 +65,8 @@ def test_the_ancestor_stands_on_six_separate_legs_of_muscle():
         (variation.add_spring, 0, 1, "ends"),
         (variation.remove_spring, 0, -1, "ends"),
         (variation.change_rest_length, 0, 0, "a"),
+        (variation.change_shape, 0, 0, "a"),
+        (variation.shift_weight, 0, 0, "mass"),
         (variation.add_mass, 1, 1, "mass"),
         (variation.remove_mass, -1, -1, "mass"),
         (variation.move_mass, 0, 0, "mass"),
@@ -72,7 +84,9 @@ def test_a_long_line_of_descent_stays_valid_and_is_stored_exactly(tmp_path):
     random, genome, path = np.random.default_rng(0), ANCESTOR, tmp_path / "robot.json"
     for generation in range(600):
         if generation % 50 == 0:
-            genome = variation.cross(genome, variation.random_genome(random), random)
+            strangers = [variation.random_genome(random) for _ in range(2)]
+            genome = variation.cross(genome, strangers[0], random)
+            genome = variation.drift(genome, *strangers, random)
         genome = variation.mutate(genome, random)
         body = genome.lattice()
         assert body.mass[body.ends].all()
@@ -83,12 +97,68 @@ def test_a_long_line_of_descent_stays_valid_and_is_stored_exactly(tmp_path):
     assert np.array_equal(ANCESTOR.springs, Genome.ancestor().springs)
 
 
+@pytest.mark.parametrize("left", [False, True])
+def test_a_mirrored_robot_keeps_one_side_and_goes_straight(left):
+    random = np.random.default_rng(4)
+    genome = variation.random_genome(random)
+    for change in (*variation.BODY_CHANGES, variation.change_shape) * 5:
+        genome = change(genome, random)
+    even = mirrored(genome, left)
+    kept = (hexapod.PLACES[:, 2] >= 2) == left
+    within = kept[hexapod.PAIRS].all(axis=1)
+    assert np.array_equal(even.weights[kept], genome.weights[kept])
+    assert np.array_equal(even.springs[within], genome.springs[within])
+    centre = film([genome.lattice(), even.lattice()], World(), 0.5, 0.5).centre
+    (_, veered, _), (ahead, aside, _) = np.abs(centre[-1] - centre[0])
+    assert aside < 1e-4 < 0.005 < min(ahead, veered)
+
+
+def test_drift_goes_from_the_worse_towards_the_better_and_the_short_way_round():
+    def relative(leg, phase):
+        tissues = ANCESTOR.tissues.copy()
+        tissues[0, 2] = phase
+        return replace(ANCESTOR, tissues=tissues, legs=np.full(6, leg))
+
+    better, worse = relative(0.12, 0.1), relative(0.11, math.tau - 0.1)
+    child = variation.drift(relative(0.1, 1.0), better, worse, np.random.default_rng(0))
+    shares = [(child.legs[0] - 0.1) / 0.01, (child.tissues[0, 2] - 1.0) / 0.2]
+    assert 0.0 < shares[0] == pytest.approx(shares[1])
+
+
+@pytest.mark.parametrize(("weakest", "replaced"), [(0.5, [6, 7]), (0.9, [])])
+def test_only_an_island_that_is_far_behind_is_resettled(weakest, replaced):
+    robots = [Robot(ANCESTOR, m) for m in np.repeat([1, 1, 1, weakest, 1, 1, 1, 1], 2)]
+    after = resettled(robots, np.random.default_rng(0))
+    assert [index for index in range(16) if after[index] is not robots[index]] == replaced
+
+
+def test_the_first_generation_of_a_seed_is_what_it_was_when_a_checkpoint_was_stored(tmp_path):
+    stored = stored_contest(tmp_path, 1)
+    again = Contest(stored.setup)
+    again.step()
+    assert again.searches["evolution"].best == pytest.approx(
+        stored.searches["evolution"].best[:1], rel=0.05
+    )
+
+
+def test_a_generation_of_parents_that_blow_up_stops_nothing():
+    contest = Contest(Setup(population=16, seconds=0.2))
+    contest.step()
+    brittle = replace(ANCESTOR, weights=ANCESTOR.weights * np.tile([1e-4, 1.0], 48))
+    contest.searches["hill_climber"].robots = [Robot(brittle, 0.0)]
+    contest.searches["evolution"].robots = [Robot(brittle, 0.0)] * 16
+    assert contest.distances([brittle]) == [0.0]
+    contest.step()
+    assert np.isfinite(list(summary(contest).values())).all()
+
+
 def test_evolution_beats_random_search_and_its_champion_needs_no_integration_error():
     contest = Contest(Setup(population=16, seconds=1.5), threads=2)
     for _ in range(40):
         contest.step()
     found = summary(contest)
     assert found["evolution_m"] > found["random_search_m"] > found["first_generation_m"]
+    assert found["evolution_m"] > 2.0 * found["first_generation_m"]
     assert min(found["half_step_m"], found["quarter_step_m"]) > 0.8 * found["full_step_m"]
 
 
@@ -134,9 +204,7 @@ def test_a_robot_of_the_first_format_still_walks_and_is_animated(tmp_path, capsy
 
 
 def test_a_checkpoint_of_the_first_format_goes_on(tmp_path):
-    with tarfile.open(DATA / "evolution_v1.tar.xz") as archive:
-        (tmp_path / "checkpoint.json").write_bytes(archive.extractfile("checkpoint.json").read())
-    contest = load_checkpoint(tmp_path / "checkpoint.json")
+    contest = stored_contest(tmp_path, 1)
     contest.step()
     assert contest.generations == 3
     assert contest.zoo().ground.law == "soft"

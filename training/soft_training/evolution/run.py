@@ -11,6 +11,8 @@ from tqdm import tqdm
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.lattice.looks import FRAME_PERIOD
+from soft_locomotion.lattice.trial import film, world_on
 from soft_locomotion.reports import figures
 from soft_locomotion.reports.data import csv_text
 from soft_locomotion.reports.folder import OutputFolder
@@ -58,7 +60,9 @@ def evolve(contest: Contest, folder: OutputFolder, progress: Callable[[], float]
 
 def summary(contest: Contest) -> dict[str, Any]:
     """Return the results under their JSON keys. A method's distance is its best score."""
-    champion, shares = contest.zoo().robots[0].genome, {"full": 1.0, "half": 0.5, "quarter": 0.25}
+    zoo, shares = contest.zoo(), {"full": 1.0, "half": 0.5, "quarter": 0.25}
+    champion = zoo.robots[0].genome
+    seen = film([champion.lattice()], world_on(zoo.ground), zoo.seconds, FRAME_PERIOD)
     return {
         "seed": contest.setup.seed,
         "generations": contest.generations,
@@ -66,7 +70,9 @@ def summary(contest: Contest) -> dict[str, Any]:
         "first_generation_m": contest.searches[EVOLUTION].best[0],
         **{f"{method}_m": search.best[-1] for method, search in contest.searches.items()},
         **{f"{n}_step_m": float(contest.distances([champion], s)[0]) for n, s in shares.items()},
+        "champion_height_m": float(seen.centre[..., 2].max()),
         "evolution_seconds": contest.searches[EVOLUTION].seconds,
+        "total_seconds": contest.seconds,
     }
 
 

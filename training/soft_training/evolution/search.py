@@ -2,11 +2,12 @@
 
 All three start from the same first generation and try the same number of robots in each. A robot
 that would set a record runs again at half the time step and scores the shorter distance. Otherwise
-the records go to tumblers that were lucky, or that live off the integration's error.
+the records go to tumblers that were lucky, or that live off the integration's error. Among the
+many children of evolution some are lucky twice, so they have to pass a third of the step too.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
@@ -20,13 +21,16 @@ from soft_locomotion.lattice.hexapod import Genome
 from soft_locomotion.lattice.robot_file import Robot, Seconds, Zoo
 from soft_locomotion.lattice.trial import distances, world_on
 from soft_locomotion.settings import Settings
-from soft_training.evolution.variation import cross, mutate, random_genome
+from soft_training.evolution.variation import cross, drift, mutate, random_genome
 
 EVOLUTION, HILL_CLIMBER, RANDOM_SEARCH = METHODS = ("evolution", "hill_climber", "random_search")
 ISLANDS = 8
 
-_CROSSING = 0.5  # the share of children that have two parents
-_FOREIGN_MATE = 0.1  # the share of those whose second parent is from any island
+_DRIFTING, _CROSSING = 0.2, 0.15  # shares of the children; the others are plain mutants
+_FOREIGN_MATE = 0.2  # the share of the crossed whose second parent is from any island
+_RESETTLING_PERIOD = 25  # generations
+_LEFT_BEHIND = 0.8  # of the champion's distance
+_RECHECKS, _EVOLUTIONS_RECHECKS = (1 / 2,), (1 / 2, 1 / 3)  # shares of the time step
 
 
 class Setup(Settings):
@@ -82,15 +86,14 @@ class Contest:
             started = time.monotonic()
             random = np.random.default_rng([self.setup.seed, number, generation])
             if generation == 0:
-                tried = first = first or self._score(_guess([], size, random), 0.0)
+                first = first or self._score(_guess(size, random), 0.0)
+                search.robots = _survivors([], first) if method == EVOLUTION else _fittest(first, 1)
+            elif method == EVOLUTION:
+                search.robots = self._next_generation(search.robots, random)
             else:
-                groups = _islands(search.robots) if method == EVOLUTION else [search.robots]
-                records = np.repeat([group[0].distance for group in groups], size // len(groups))
-                tried = self._score(_PROPOSALS[method](search.robots, size, random), records)
-            if method == EVOLUTION:
-                search.robots = _survivors(search.robots, tried)
-            else:
-                search.robots = _fittest([*tried, *search.robots], 1)
+                (best,) = search.robots
+                new = _climb(best, size, random) if method == HILL_CLIMBER else _guess(size, random)
+                search.robots = _fittest([*self._score(new, best.distance), best], 1)
             search.best.append(max(robot.distance for robot in search.robots))
             search.seconds += time.monotonic() - started
 
@@ -105,37 +108,65 @@ class Contest:
         lattices = [genome.lattice() for genome in genomes]
         return distances(lattices, world, self.setup.seconds, self._threads)
 
-    def _score(self, genomes: Sequence[Genome], records: Numeric) -> list[Robot]:
+    def _next_generation(self, parents: Sequence[Robot], random: Generator) -> list[Robot]:
+        if self.generations % _RESETTLING_PERIOD == 0:
+            parents = resettled(parents, random)
+        records = [island[0].distance for island in _islands(parents) for _ in island]
+        children = self._score(_breed(parents, random), np.array(records), _EVOLUTIONS_RECHECKS)
+        return _survivors(parents, children)
+
+    def _score(
+        self, genomes: Sequence[Genome], records: Numeric, rechecks: Sequence[float] = _RECHECKS
+    ) -> list[Robot]:
         gone = self.distances(genomes)
-        if len(doubted := np.flatnonzero(gone > records)):
-            again = self.distances([genomes[index] for index in doubted.tolist()], 0.5)
-            gone[doubted] = np.minimum(gone[doubted], again)
+        for share in rechecks:
+            if len(doubted := np.flatnonzero(gone > records)):
+                again = self.distances([genomes[index] for index in doubted.tolist()], share)
+                gone[doubted] = np.minimum(gone[doubted], again)
         return list(map(Robot, genomes, gone.tolist()))
 
 
-def _guess(_kept: Sequence[Robot], count: int, random: Generator) -> list[Genome]:
+def resettled(robots: Sequence[Robot], random: Generator) -> list[Robot]:
+    """Give the weakest island, if it is far behind, to untried crosses of the best and the rest.
+
+    One that keeps up is left alone, so that the zoo has more than one kind of robot.
+    """
+    islands = _islands(robots)
+    best, *others, weakest = sorted(islands, key=lambda island: -island[0].distance)
+    if weakest[0].distance >= _LEFT_BEHIND * best[0].distance:
+        return list(robots)
+    mates = (others[index] for index in random.integers(len(others), size=len(weakest)))
+    settlers = [Robot(cross(_parent(best, random), _parent(m, random), random), 0.0) for m in mates]
+    return [robot for island in islands for robot in (settlers if island is weakest else island)]
+
+
+def _guess(count: int, random: Generator) -> list[Genome]:
     return [random_genome(random) for _ in range(count)]
 
 
-def _climb(kept: Sequence[Robot], count: int, random: Generator) -> list[Genome]:
-    return [mutate(kept[0].genome, random) for _ in range(count)]
+def _climb(best: Robot, count: int, random: Generator) -> list[Genome]:
+    return [mutate(best.genome, random) for _ in range(count)]
 
 
-def _breed(kept: Sequence[Robot], _count: int, random: Generator) -> list[Genome]:
+def _breed(robots: Sequence[Robot], random: Generator) -> list[Genome]:
     """Return as many children as each island has members, island by island."""
 
-    def parent(pool: Sequence[Robot]) -> Genome:
-        return _fittest([pool[i] for i in random.integers(len(pool), size=2)], 1)[0].genome
+    def child(island: Sequence[Robot]) -> Genome:
+        genome, way = _parent(island, random), random.random()
+        if way < _DRIFTING:
+            better, worse = sorted(random.choice(len(island), 2, replace=False))
+            return drift(genome, island[better].genome, island[worse].genome, random)
+        if way < _DRIFTING + _CROSSING:
+            mate = _parent(robots if random.random() < _FOREIGN_MATE else island, random)
+            genome = cross(genome, mate, random)
+        return mutate(genome, random)
 
-    children = []
-    for island in _islands(kept):
-        for _ in island:
-            child = parent(island)
-            if random.random() < _CROSSING:
-                mate = parent(kept if random.random() < _FOREIGN_MATE else island)
-                child = cross(child, mate, random)
-            children.append(mutate(child, random))
-    return children
+    return [child(island) for island in _islands(robots) for _ in island]
+
+
+def _parent(pool: Sequence[Robot], random: Generator) -> Genome:
+    """Return the winner of a tournament of two."""
+    return _fittest([pool[i] for i in random.integers(len(pool), size=2)], 1)[0].genome
 
 
 def _survivors(parents: Sequence[Robot], children: Sequence[Robot]) -> list[Robot]:
@@ -151,10 +182,3 @@ def _islands(robots: Sequence[Robot]) -> list[Sequence[Robot]]:
 def _fittest(robots: Sequence[Robot], count: int) -> list[Robot]:
     """Of two that are as good, the earlier stays."""
     return sorted(robots, key=lambda robot: -robot.distance)[:count]
-
-
-_PROPOSALS: dict[str, Callable[[Sequence[Robot], int, Generator], list[Genome]]] = {
-    EVOLUTION: _breed,
-    HILL_CLIMBER: _climb,
-    RANDOM_SEARCH: _guess,
-}

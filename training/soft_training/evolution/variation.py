@@ -10,21 +10,27 @@ from numpy.random import Generator
 from soft_locomotion.arrays import Array
 from soft_locomotion.lattice import hexapod
 from soft_locomotion.lattice.hexapod import PAIRS, PLACES, REGION_OF_PAIR, Genome
+from soft_locomotion.lattice.model import lengths, spans
+from soft_training.evolution.symmetry import mirrored
 
 _ANCESTOR = Genome.ancestor()
 _FEWEST_MASSES = 24
 _LEAST_SUPPORT = 3  # neighbours that hold a new mass in place
 _PHASE = 2  # its column among a tissue's parameters
 _MOST_FIRST_CHANGES = 10
+_MIRRORING = 0.9  # the share of mutants whose two sides are made alike
+
+_DIRECTIONS = spans(PLACES, PAIRS) / lengths(PLACES, PAIRS)[:, None]  # (pairs, 3)
+_OFFSETS = (PLACES - PLACES.mean(axis=0)) / PLACES.std(axis=0)  # (places, 3) from the middle
+# Over which springs a change of shape spreads: all, the legs, and two ways of bending the body.
+_SPREADS = (1.0, REGION_OF_PAIR >= hexapod.BODY_CELLS, *_OFFSETS[PAIRS].mean(axis=1).T[:2])
 
 
 def change_tissues(genome: Genome, random: Generator) -> Genome:
     """Move some of the tissues' a, b, c and k, by a little or by much."""
     low, high = hexapod.TISSUE_LIMITS
     steps = random.normal(0.0, random.choice((0.03, 0.1, 0.3)), low.shape) * (high - low)
-    tissues = genome.tissues + steps * (random.random(low.shape) < 0.25)
-    tissues[:, _PHASE] %= math.tau
-    return replace(genome, tissues=np.clip(tissues, low, high))
+    return _with_tissues(genome, genome.tissues + steps * (random.random(low.shape) < 0.25))
 
 
 def change_region(genome: Genome, random: Generator) -> Genome:
@@ -60,6 +66,15 @@ def change_rest_length(genome: Genome, random: Generator) -> Genome:
     return replace(genome, springs=_with(genome.springs, spring, scale))
 
 
+def change_shape(genome: Genome, random: Generator) -> Genome:
+    """Change many rest lengths as one strain would, so that legs lean or the back arches."""
+    strain = random.normal(0.0, random.choice((0.02, 0.05, 0.1)), (3, 3))
+    spreads = (*_SPREADS, random.integers(hexapod.REGIONS) == REGION_OF_PAIR)
+    stretch = (_DIRECTIONS @ strain * _DIRECTIONS).sum(axis=1)
+    scales = genome.springs + stretch * spreads[random.integers(len(spreads))]
+    return replace(genome, springs=np.clip(scales, *hexapod.REST_SCALE) * (genome.springs > 0.0))
+
+
 def add_mass(genome: Genome, random: Generator) -> Genome:
     """Fill an empty place, and join it to its neighbours. The other masses get lighter."""
     present = genome.weights > 0.0
@@ -88,13 +103,23 @@ def move_mass(genome: Genome, random: Generator) -> Genome:
     return replace(genome, weights=_with(genome.weights, pair, (giver - amount, taker + amount)))
 
 
+def shift_weight(genome: Genome, random: Generator) -> Genome:
+    """Make the body heavier towards one end, and lighter towards the other."""
+    slope = random.normal(0.0, random.choice((0.05, 0.15)), 3)
+    weights = np.clip(genome.weights * np.exp(_OFFSETS @ slope), *hexapod.WEIGHT)
+    return replace(genome, weights=weights * (genome.weights > 0.0))
+
+
 Change = Callable[[Genome, Generator], Genome]
 BODY_CHANGES: tuple[Change, ...] = (
     *(change_legs, add_spring, remove_spring, change_rest_length),
     *(add_mass, remove_mass, move_mass),
 )
-# Control is changed as often as the body.
-_CHANGES = (*BODY_CHANGES, *[change_tissues] * 4, *[change_region] * 3)
+_CHANGES = (
+    *BODY_CHANGES,
+    *(shift_weight, *[change_shape] * 5),
+    *(*[change_tissues] * 4, *[change_region] * 3),
+)
 
 
 def random_genome(random: Generator) -> Genome:
@@ -111,10 +136,17 @@ def random_genome(random: Generator) -> Genome:
 
 
 def mutate(genome: Genome, random: Generator) -> Genome:
-    """Make one change or more, two on average."""
+    """Make one change or more, two on average, and mostly to both sides of the body."""
+    child = genome
     for change in random.integers(len(_CHANGES), size=random.geometric(0.5)):
-        genome = _CHANGES[change](genome, random)
-    return genome
+        child = _CHANGES[change](child, random)
+    if random.random() < _MIRRORING:
+        for left in random.permutation(2):  # the changes may all be on one side
+            even = mirrored(child, bool(left))
+            is_new = not all(map(np.array_equal, vars(even).values(), vars(genome).values()))
+            if is_new and np.count_nonzero(even.weights) >= _FEWEST_MASSES:
+                return even
+    return child
 
 
 def cross(one: Genome, other: Genome, random: Generator) -> Genome:
@@ -134,6 +166,31 @@ def cross(one: Genome, other: Genome, random: Generator) -> Genome:
         weights,
         springs * weights[PAIRS].all(axis=1),
     )
+
+
+def drift(genome: Genome, better: Genome, worse: Genome, random: Generator) -> Genome:
+    """Move a genome's numbers along the way that leads from one of its relatives to a better."""
+    share = random.uniform(0.3, 1.2)
+
+    def moved(name: str, limits: tuple[float, float]) -> Array:
+        own, ahead, behind = (getattr(each, name) for each in (genome, better, worse))
+        step = (ahead - behind) * (ahead * behind > 0.0)
+        values: Array = np.clip(own + share * step, *limits) * (own > 0.0)
+        return values
+
+    steps = better.tissues - worse.tissues
+    steps[:, _PHASE] = (steps[:, _PHASE] + math.pi) % math.tau - math.pi
+    return replace(
+        _with_tissues(genome, genome.tissues + share * steps),
+        legs=moved("legs", hexapod.LEG_LENGTH),
+        weights=moved("weights", hexapod.WEIGHT),
+        springs=moved("springs", hexapod.REST_SCALE),
+    )
+
+
+def _with_tissues(genome: Genome, tissues: Array) -> Genome:
+    tissues[:, _PHASE] %= math.tau
+    return replace(genome, tissues=np.clip(tissues, *hexapod.TISSUE_LIMITS))
 
 
 def _with(values: Array, where: object, new: object) -> Array:

@@ -87,7 +87,7 @@ def _evolve(arguments: argparse.Namespace) -> Report:
         "{hill_climber_m:.2f} m by hill climbing and {random_search_m:.2f} m by random search.\n"
         "The first generation's best went {first_generation_m:.2f} m. The champion goes "
         "{full_step_m:.2f} m at the usual time step, {half_step_m:.2f} m at half and "
-        "{quarter_step_m:.2f} m at a quarter.\n"
+        "{quarter_step_m:.2f} m at a quarter. Its centre rises to {champion_height_m:.2f} m.\n"
     ).format(**found)
     if not finished:
         return Report(values, f"{text}Stopped and saved; --resume goes on.", INTERRUPTED)
