@@ -16,6 +16,7 @@ with needs_extra("report"):
 _ALONE, _IN_A_ZOO = (640, 400), (300, 220)  # pixels of a panel
 _ACROSS = 1.4  # m that a panel shows
 _TILE = 0.25  # m
+_FLYING = 0.6  # m of height; the camera follows, so only the label shows it
 _MOST_FRAMES = 250
 _AZIMUTH, _ELEVATION = math.radians(20.0), math.radians(24.0)
 _RIGHT = np.array([math.cos(_AZIMUTH), math.sin(_AZIMUTH), 0.0])
@@ -38,6 +39,8 @@ def gif(walkers: Sequence[Walker]) -> bytes:
         for index, walker in enumerate(walkers):
             panel = _panel(walker, frame, size)
             label = f"{walker.distance(frame):.2f} m in {frame * FRAME_PERIOD:.1f} s"
+            if (above := walker.centre[frame, 2]) > _FLYING:
+                label += f", {above:.1f} m up"
             ImageDraw.Draw(panel).text((8, 6), label, _INK, font)
             picture.paste(panel, (index % columns * width, index // columns * height))
         pictures.append(picture)
@@ -48,7 +51,8 @@ def gif(walkers: Sequence[Walker]) -> bytes:
 
 
 def _panel(walker: Walker, frame: int, size: tuple[int, int]) -> Image.Image:
-    panel, focus = Image.new("P", size, _LIGHT), np.array([*walker.centre[frame, :2], 0.2])
+    x, y, height = walker.centre[frame]
+    panel, focus = Image.new("P", size, _LIGHT), np.array([x, y, max(height - 0.15, 0.2)])
     draw = ImageDraw.Draw(panel)
 
     def pixels(points: Array) -> list[list[float]]:
@@ -59,7 +63,9 @@ def _panel(walker: Walker, frame: int, size: tuple[int, int]) -> Image.Image:
         )
         return shapes
 
-    cells = np.indices((16, 20, 1)).reshape(3, -1).T + np.floor(focus / _TILE) - (8, 8, 0)
+    # The floor that is seen behind a robot lies further off, the higher that robot is.
+    behind = (focus + _AWAY * (focus[2] - 0.2) / math.tan(_ELEVATION)) * (1.0, 1.0, 0.0)
+    cells = np.indices((16, 20, 1)).reshape(3, -1).T + np.floor(behind / _TILE) - (8, 8, 0)
     corners = cells[cells.sum(axis=1) % 2 == 1, None] + [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]
     for tile in pixels(_TILE * corners):
         draw.polygon(tile, _DARK)
