@@ -22,7 +22,7 @@ from soft_locomotion.lattice.trial import film
 from soft_training.evolution import variation
 from soft_training.evolution.checkpoint import load_checkpoint
 from soft_training.evolution.run import summary
-from soft_training.evolution.search import Contest, Setup, resettled
+from soft_training.evolution.search import Contest, Length, Setup, resettled
 from soft_training.evolution.symmetry import mirrored
 from support import DATA
 
@@ -178,7 +178,7 @@ def test_a_run_that_is_interrupted_and_resumed_ends_as_one_that_is_not(
     assert evolve(capsys, *TINY, "--generations", 4, "--out", parts, status=130)["generations"] == 2
     assert "add --resume" in evolve(capsys, "--out", parts, status=2)
     assert "another --seed" in evolve(capsys, "--out", parts, "--resume", "--seed", 4, status=2)
-    evolve(capsys, "--generations", 4, "--out", parts, "--resume")
+    assert evolve(capsys, "--out", parts, "--resume")["generations"] == 4
     for name in ("zoo.json", "champion.json", "curves.csv", "curves.png", "zoo.gif"):
         assert (whole / name).read_bytes() == (parts / name).read_bytes()
 
@@ -188,6 +188,7 @@ def test_a_run_that_is_interrupted_and_resumed_ends_as_one_that_is_not(
     assert (np.diff(curves, axis=0) >= 0.0).all()
     assert len(set(curves[0, 1:])) == 1
     assert len(load_zoo(whole / "zoo.json").robots) == 8
+    assert evolve(capsys, "--out", parts, "--resume", "--generations", 5)["generations"] == 5
     assert evolve(capsys, "--show", whole / "zoo.json")["distances_m"][0] == pytest.approx(
         found["full_step_m"]
     )
@@ -203,8 +204,10 @@ def test_a_robot_of_the_first_format_still_walks_and_is_animated(tmp_path, capsy
         assert (0, 114, 178) in {colour for _, colour in animation.convert("RGB").getcolors()}
 
 
-def test_a_checkpoint_of_the_first_format_goes_on(tmp_path):
-    contest = stored_contest(tmp_path, 1)
+@pytest.mark.parametrize(("version", "length"), [(1, Length()), (2, Length(generations=2))])
+def test_a_checkpoint_of_each_format_goes_on(tmp_path, version, length):
+    contest = stored_contest(tmp_path, version)
+    assert contest.length == length
     contest.step()
     assert contest.generations == 3
     assert contest.zoo().ground.law == "soft"
@@ -241,6 +244,7 @@ def test_a_damaged_robot_file_is_refused(tmp_path, edit, message):
         ("--ground bumpy_foam", "even ground"),
         ("--resume", "cannot read the checkpoint"),
         ("--show a.json --seed 1", "takes no --seed"),
+        ("--show checkpoint.json", "is for --resume"),
         ("--view --port 70000", "port"),
     ],
 )

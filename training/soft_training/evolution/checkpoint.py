@@ -6,9 +6,9 @@ from pathlib import Path
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.lattice.robot_file import Robot, StoredRobot, read_versioned_json, robot_values
 from soft_locomotion.settings import NonNegative, Settings, parse_settings
-from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Search, Setup
+from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Length, Search, Setup
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _SIZE_LIMIT = 1 << 25
 
 
@@ -26,6 +26,7 @@ class _StoredSearches(Settings):
 
 class _StoredContest(Settings):
     setup: Setup
+    length: Length = Length()  # format 1 has none
     searches: _StoredSearches
 
 
@@ -39,8 +40,9 @@ def checkpoint_text(contest: Contest) -> str:
         }
         for method, s in contest.searches.items()
     }
-    setup = contest.setup.model_dump(mode="json")
-    return json.dumps({"format_version": _FORMAT_VERSION, "setup": setup, "searches": searches})
+    setup, length = (part.model_dump(mode="json") for part in (contest.setup, contest.length))
+    values = {"setup": setup, "length": length, "searches": searches}
+    return json.dumps({"format_version": _FORMAT_VERSION, **values})
 
 
 def load_checkpoint(path: Path, threads: int = 1) -> Contest:
@@ -53,6 +55,7 @@ def load_checkpoint(path: Path, threads: int = 1) -> Contest:
     if sizes != expected or len(generations) > 1 or 0 in generations:
         raise SoftLocomotionError(f"{path}: the checkpoint's searches do not fit its setup")
     contest = Contest(stored.setup, threads)
+    contest.length = stored.length
     for method, search in stored.searches:
         robots = [Robot(robot.genome(), robot.distance_m) for robot in search.robots]
         contest.searches[method] = Search(robots, list(search.best_m), search.seconds)

@@ -20,7 +20,7 @@ from soft_locomotion.ground.files import Ground, parse_ground
 from soft_locomotion.lattice.hexapod import Genome
 from soft_locomotion.lattice.robot_file import Robot, Seconds, Zoo
 from soft_locomotion.lattice.trial import distances, world_on
-from soft_locomotion.settings import Settings
+from soft_locomotion.settings import Positive, Settings
 from soft_training.evolution.variation import cross, drift, mutate, random_genome
 
 EVOLUTION, HILL_CLIMBER, RANDOM_SEARCH = METHODS = ("evolution", "hill_climber", "random_search")
@@ -46,6 +46,13 @@ class Setup(Settings):
         return parse_ground(self.ground, "the run's ground") if self.ground else None
 
 
+class Length(Settings):
+    """When a run ends: after its generations if they are given, or else after its minutes."""
+
+    minutes: Positive = 5.0
+    generations: Annotated[int, Field(ge=1, lt=1 << 63)] | None = None
+
+
 @dataclass
 class Search:
     """One method's progress.
@@ -65,7 +72,7 @@ class Contest:
     """The three searches, side by side. Random numbers follow from the seed and the generation."""
 
     def __init__(self, setup: Setup, threads: int = 1) -> None:
-        self.setup, self._threads = setup, threads
+        self.setup, self.length, self._threads = setup, Length(), threads
         self.searches = {method: Search() for method in METHODS}
         self._world = world_on(setup.parsed_ground())
 
@@ -78,6 +85,12 @@ class Contest:
     def seconds(self) -> float:
         """The wall time of all three."""
         return sum(search.seconds for search in self.searches.values())
+
+    def progress(self) -> float:
+        """Return the share of its length that is done."""
+        if self.length.generations:
+            return self.generations / self.length.generations
+        return self.seconds / 60.0 / self.length.minutes
 
     def step(self) -> None:
         """Give each method one generation."""

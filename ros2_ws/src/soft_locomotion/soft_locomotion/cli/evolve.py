@@ -2,15 +2,17 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.extras import needs_extra
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.paths import user_path
 from soft_locomotion.reports.data import jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
+from soft_locomotion.settings import parse_settings
 from soft_locomotion.viewer.opening import add_port_flag, check_port, open_page
 
 if TYPE_CHECKING:
@@ -19,9 +21,9 @@ if TYPE_CHECKING:
 EXAMPLE = """--minutes 2 --out runs/soft
   soft-locomotion evolve --minutes 10 --out runs/soft --resume
   soft-locomotion evolve --show runs/soft/zoo.json --view"""
-_MINUTES = 5.0
 _DEFAULT_OUT = Path("runs/evolution")
 _SETUP = ("seed", "population", "seconds", "ground")
+_LENGTH = ("minutes", "generations")
 _ANIMATIONS = ("champion.gif", "zoo.gif")
 
 
@@ -34,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=finite_number,
         metavar="M",
         help="length of the whole run, which evolution shares with a hill climber and random "
-        f"search (default: {_MINUTES:g})",
+        "search (default: 5, or what a resumed run was given)",
     )
     length("--generations", type=int, metavar="N", help="instead, so that a seed repeats a run")
     add("--seed", type=int, metavar="N", help="random seed (default: 0)")
@@ -56,6 +58,10 @@ def run(arguments: argparse.Namespace) -> Report:
     return _show(arguments) if arguments.show else _evolve(arguments)
 
 
+def _given(arguments: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
 def _evolve(arguments: argparse.Namespace) -> Report:
     from dataclasses import replace
 
@@ -63,23 +69,25 @@ def _evolve(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.lattice.animation import gif
     from soft_locomotion.lattice.looks import walkers
     from soft_training.evolution import run as runs
+    from soft_training.evolution.search import Length
 
-    generations = arguments.generations
-    minutes = _MINUTES if arguments.minutes is None else arguments.minutes
-    if minutes <= 0.0 or (generations is not None and generations < 1):
+    given, length = _given(arguments, _SETUP), _given(arguments, _LENGTH)
+    if any(value <= 0 for value in length.values()):
         raise SoftLocomotionError("--minutes or --generations should be above 0")
-    given = {name: value for name in _SETUP if (value := getattr(arguments, name)) is not None}
     if "ground" in given:
         given["ground"] = load_ground(given["ground"]).model_dump(mode="json", exclude_none=True)
-    out = (arguments.out or _DEFAULT_OUT).expanduser()
+    out = user_path(arguments.out or _DEFAULT_OUT)
     contest = runs.open_contest(out, given, arguments.resume, cores())
+    if length:
+        contest.length = parse_settings(Length, length, "evolve")
     folder = OutputFolder(out, [*runs.FILES, *_ANIMATIONS])
-
-    def progress() -> float:
-        return contest.generations / generations if generations else contest.seconds / 60 / minutes
-
+    if contest.progress() >= 1.0:
+        print(
+            f"The run has had {contest.seconds / 60:.1f} minutes and {contest.generations} "
+            "generations already. To lengthen it, give a larger --minutes or --generations."
+        )
     folder.remove(_ANIMATIONS)
-    finished = runs.evolve(contest, folder, progress)
+    finished = runs.evolve(contest, folder, contest.progress)
     found, zoo = runs.summary(contest), contest.zoo()
     values = jsonable({**found, "finished": finished, "out": out})
     text = (
@@ -102,18 +110,20 @@ def _show(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.lattice.robot_file import load_zoo
     from soft_locomotion.lattice.trial import distances, world_on
 
-    flags = [
-        name for name in (*_SETUP, "minutes", "generations") if vars(arguments)[name] is not None
-    ]
+    flags = _given(arguments, (*_SETUP, *_LENGTH))
     if flags or arguments.resume:
         raise SoftLocomotionError(
             f"--show evolves nothing, so it takes no --{[*flags, 'resume'][0]}"
         )
-    path = arguments.show.expanduser()
+    path = user_path(arguments.show)
+    if path.name == "checkpoint.json":
+        raise SoftLocomotionError(f"{path} is for --resume; show the zoo.json beside it")
     zoo = load_zoo(path)
     lattices = [robot.genome.lattice() for robot in zoo.robots]
     gone = distances(lattices, world_on(zoo.ground), zoo.seconds)
     text = f"In {zoo.seconds:g} s: {', '.join(f'{each:.2f} m' for each in gone)}."
+    if not gone.all():
+        text += " A body that blows up, tears or is not in one piece scores 0."
     if arguments.view:
         _view(zoo, arguments.port)
         return Report(jsonable({"distances_m": gone}), text)
