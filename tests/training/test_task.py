@@ -1,7 +1,12 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
+from soft_locomotion import SoftLocomotionError
+from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
+from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_locomotion.sim.sensor_errors import Sensors
 from soft_training.grounds import Grounds
@@ -89,3 +94,32 @@ def test_fallen_and_timed_out_robots_start_again():
         falls, time_outs = falls + feedback.fell.sum(), time_outs + feedback.timed_out.sum()
     assert falls > recipe.robots
     assert time_outs > 0
+
+
+@pytest.mark.parametrize(("least_gap", "ended"), [(None, False), (0.05, True)])
+def test_feet_that_meet_end_an_episode_if_the_recipe_says_so(least_gap, ended):
+    recipe = load_recipe(TINY_RECIPE)
+    robot = recipe.robot.model_copy(update={"least_foot_gap": least_gap})
+    recipe = recipe.model_copy(update={"robot": robot, "episode_seconds": 1e4})
+    simulator = NativeSimulator(recipe.robots, body_contact=False)
+    task = Task(recipe, simulator, np.random.default_rng(0))
+    # In the air, with each hip rolled inwards by 0.5 rad: 0.3 m legs then bring the feet together.
+    aloft = dataclasses.replace(Start.resting(np.array(recipe.contract().stand_pose)), height=5.0)
+    simulator.place(Scene(SoftLaw.rigid(0.7)), aloft)
+    inwards = np.tile([2.0, 0, 0, -2.0, 0, 0], (recipe.robots, 2)).astype(np.float32)
+    fell = np.any([task.step(inwards).fell for _ in range(25)], axis=0)
+    assert fell.tolist() == [ended] * recipe.robots
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("robots: 1000000000", "robots"),
+        ("steps_per_iteration: 100000", "at most 16,777,216"),
+        ("learner: {actor: [100000]}", "actor"),
+    ],
+)
+def test_a_recipe_that_would_exhaust_memory_is_refused(tmp_path, text, message):
+    (tmp_path / "huge.yaml").write_text(text)
+    with pytest.raises(SoftLocomotionError, match=message):
+        load_recipe(tmp_path / "huge.yaml")

@@ -45,7 +45,8 @@ def _require_rising_iterations(points: _Points) -> _Points:
 _RISING = AfterValidator(_require_rising_iterations)
 Schedule = Annotated[tuple[tuple[NonNegative, Positive], ...], _RISING]
 FractionSchedule = Annotated[tuple[tuple[NonNegative, Fraction], ...], _RISING]
-Layers = Annotated[tuple[Count, ...], Field(min_length=1)]
+Layers = Annotated[tuple[Annotated[Count, Field(le=2048)], ...], Field(min_length=1, max_length=8)]
+_MOST_SAMPLES = 1 << 24  # in an iteration; the default observation then takes some 30 GB
 
 
 def value_at(schedule: _Points, iteration: float) -> float:
@@ -248,7 +249,7 @@ class Recipe(Settings):
     """A whole run."""
 
     iterations: Count
-    robots: Count
+    robots: Annotated[Count, Field(le=1 << 20)]
     steps_per_iteration: Count
     episode_seconds: Positive
     time_step: Annotated[Positive, Field(ge=MIN_TIME_STEP, le=MAX_TIME_STEP)]
@@ -266,6 +267,8 @@ class Recipe(Settings):
     def _check_batch(self) -> "Recipe":
         if self.robots * self.steps_per_iteration < 2 * self.learner.minibatches:
             raise ValueError("robots x steps_per_iteration is too small for learner.minibatches")
+        if self.robots * self.steps_per_iteration > _MOST_SAMPLES:
+            raise ValueError(f"robots x steps_per_iteration should be at most {_MOST_SAMPLES:,}")
         return self
 
     def contract(self) -> Contract:

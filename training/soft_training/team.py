@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
@@ -129,7 +129,7 @@ def joined_team() -> Iterator[Team]:
         distributed.destroy_process_group()
 
 
-def _local_store(team: Team) -> "distributed.Store | None":
+def _local_store(team: Team) -> Any:
     """Keep a run on one machine off the network. Torch's own store listens on every interface."""
     if os.environ.get("MASTER_ADDR") not in _LOOPBACK:
         return None
@@ -138,7 +138,7 @@ def _local_store(team: Team) -> "distributed.Store | None":
         return None  # torchrun has opened one already
     address = (_LOOPBACK[0], int(os.environ["MASTER_PORT"]))
     listener = socket.create_server(address).detach() if team.leads else None
-    return distributed.TCPStore(
+    return distributed.TCPStore(  # type: ignore[attr-defined]
         *address, team.size, team.leads, _PATIENCE, master_listen_fd=listener
     )
 
@@ -156,5 +156,6 @@ def _joined(tensors: list[Tensor]) -> Tensor:
 
 
 def _scatter(joined: Tensor, tensors: list[Tensor]) -> None:
-    for tensor, part in zip(tensors, joined.split([t.numel() for t in tensors]), strict=True):
+    parts = torch.split(joined, [tensor.numel() for tensor in tensors])
+    for tensor, part in zip(tensors, parts, strict=True):
         tensor.copy_(part.view_as(tensor))

@@ -1,7 +1,6 @@
 """Starting from a policy file, whose networks become the agent's, or from a whole earlier run."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import onnx
@@ -11,6 +10,7 @@ from onnx import numpy_helper
 from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 from soft_locomotion.settings import parse_settings
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
 from soft_training.networks import Agent
@@ -29,7 +29,7 @@ class Parent:
     @classmethod
     def load(cls, name: str) -> "Parent":
         """Return the run in that folder, or else the policy of that file or name."""
-        folder = Path(name).expanduser()
+        folder = user_path(name)
         if not folder.is_dir():
             return cls(Policy(name), None)
         return cls(Policy(folder / POLICY_NAME), load_checkpoint(folder / CHECKPOINT_NAME)["agent"])
@@ -53,7 +53,7 @@ def fit_recipe(recipe: Recipe, policy: Policy) -> Recipe:
 @torch.no_grad()
 def adopt_policy(agent: Agent, policy: Policy) -> None:
     """Make `agent` act and estimate as `policy` does. A policy file holds no critics."""
-    graph = onnx.load(policy.path).graph
+    graph = onnx.load_from_string(policy.content).graph
     constants = {item.name: torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer}
 
     def operands(*operators: str) -> list[Any]:

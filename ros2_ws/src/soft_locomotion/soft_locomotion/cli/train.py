@@ -5,6 +5,7 @@ from pathlib import Path
 
 from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
 from soft_locomotion.extras import needs_extra
+from soft_locomotion.paths import user_path
 
 EXAMPLE = """--minutes 10 --out runs/first
   torchrun --standalone --nproc-per-node 8 -m soft_locomotion train --out runs/first"""
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> Report:
         from soft_training.run import train
         from soft_training.team import team_of_environment
 
-    out = arguments.out.expanduser()
+    out = user_path(arguments.out)
     result = train(
         out,
         arguments.config,
