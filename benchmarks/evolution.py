@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from soft_locomotion.cli.common import INTERRUPTED
+from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 from soft_locomotion.reports.folder import OutputFolder
 from soft_training.evolution import run
 from soft_training.evolution.search import EVOLUTION
@@ -23,7 +24,8 @@ SEEDS, MINUTES, THREADS = 5, 10.0, 2
 def one_seed(seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
     """Run or finish that seed, and return its results."""
     out = arguments.out / f"seed_{seed}"
-    contest = run.open_contest(out, {"seed": seed}, (out / run.CHECKPOINT).exists(), THREADS)
+    given = {"seed": seed, "ceiling": arguments.ceiling}
+    contest = run.open_contest(out, given, (out / run.CHECKPOINT).exists(), THREADS)
 
     def progress() -> float:
         if arguments.generations:
@@ -44,6 +46,7 @@ def main() -> int:
     length = parser.add_mutually_exclusive_group().add_argument
     length("--shared", action="store_true", help="count the minutes of all three methods")
     length("--generations", type=int, help="instead of minutes")
+    parser.add_argument("--ceiling", type=float, help="m, as for `evolve` (default: none)")
     parser.add_argument("--out", type=Path, default=Path("runs/evolution_benchmark"))
     arguments = parser.parse_args()
     counts = (arguments.seeds, arguments.minutes, arguments.generations)
@@ -53,7 +56,8 @@ def main() -> int:
     asked = f"{arguments.minutes:g} minutes {counted}"
     if arguments.generations:
         asked = f"{arguments.generations} generations"
-    print(f"Each seed runs until it has had {asked}, with {THREADS} threads.", flush=True)
+    under = f"a ceiling of {arguments.ceiling:g} m" if arguments.ceiling else "no ceiling"
+    print(f"Each seed gets {asked}, with {THREADS} threads and {under}.", flush=True)
 
     results = []
     for seed in range(arguments.seeds):
@@ -87,4 +91,8 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except SoftLocomotionError as error:
+        print(error, file=sys.stderr)
+        sys.exit(BAD_INPUT)

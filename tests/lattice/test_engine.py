@@ -141,6 +141,16 @@ def test_a_body_that_blows_up_or_falls_apart_scores_nothing_and_stops_nothing():
     assert np.isfinite(film([exploding], World(), 0.2, 0.04).position).all()
 
 
+def test_a_body_that_is_thrown_above_a_ceiling_scores_nothing():
+    walker = Genome.ancestor().lattice()
+    thrown = replace(walker, a=1.3 * walker.a, k=5000.0)
+    heights = film([walker, thrown], World(), 0.5, 0.5).centre[-1, :, 2]
+    assert heights[0] < 0.5 < heights[1]
+    free, capped = (distances([walker, thrown], World(), 1.0, ceiling=m) for m in (None, 0.5))
+    assert free.all()
+    assert capped.tolist() == [free[0], 0.0]
+
+
 @pytest.mark.parametrize("ends", [[[0, 0]], [[0, 8]], [[0, 1], [1, 0]]])
 def test_springs_that_join_no_new_pair_are_refused(ends):
     with pytest.raises(SoftLocomotionError, match="spring"):

@@ -152,6 +152,14 @@ def test_a_generation_of_parents_that_blow_up_stops_nothing():
     assert np.isfinite(list(summary(contest).values())).all()
 
 
+def test_the_ceiling_holds_in_a_contest():
+    swollen = replace(ANCESTOR, tissues=ANCESTOR.tissues * (1.3, 1.0, 1.0, 2.0))
+    free, capped = (
+        Contest(Setup(seconds=0.5, ceiling=m)).distances([swollen]) for m in (None, 0.5)
+    )
+    assert free[0] > capped[0] == 0.0
+
+
 def test_evolution_beats_random_search_and_its_champion_needs_no_integration_error():
     contest = Contest(Setup(population=16, seconds=1.5), threads=2)
     for _ in range(40):
@@ -240,6 +248,7 @@ def test_a_damaged_robot_file_is_refused(tmp_path, edit, message):
     [
         ("--population 20", "multiple of 8"),
         ("--seed -1", "seed"),
+        ("--ceiling 0.1", "ceiling"),
         ("--minutes 0", "above 0"),
         ("--ground bumpy_foam", "even ground"),
         ("--resume", "cannot read the checkpoint"),

@@ -36,7 +36,7 @@ def open_contest(out: Path, given: Mapping[str, Any], resume: bool, threads: int
     contest = load_checkpoint(checkpoint, threads)
     for name in given:
         if getattr(setup, name) != getattr(contest.setup, name):
-            raise SoftLocomotionError(f"the run in {out} has another --{name}; leave the flag out")
+            raise SoftLocomotionError(f"the run in {out} was started with another --{name}")
     return contest
 
 

@@ -20,7 +20,7 @@ from soft_locomotion.ground.files import Ground, parse_ground
 from soft_locomotion.lattice.hexapod import Genome
 from soft_locomotion.lattice.robot_file import Robot, Seconds, Zoo
 from soft_locomotion.lattice.trial import distances, world_on
-from soft_locomotion.settings import Positive, Settings
+from soft_locomotion.settings import Number, Positive, Settings
 from soft_training.evolution.variation import cross, drift, mutate, random_genome
 
 EVOLUTION, HILL_CLIMBER, RANDOM_SEARCH = METHODS = ("evolution", "hill_climber", "random_search")
@@ -40,6 +40,7 @@ class Setup(Settings):
     population: Annotated[int, Field(ge=2 * ISLANDS, le=512, multiple_of=ISLANDS)] = 64
     seconds: Seconds = 4.0
     ground: dict[str, Any] | None = None
+    ceiling: Annotated[Number, Field(ge=0.3)] | None = None  # m; a robot stands up to that high
 
     def parsed_ground(self) -> Ground | None:
         """Return the ground, unless it is the engine's own floor."""
@@ -119,7 +120,7 @@ class Contest:
         """Return the m that each goes, at that share of the usual time step."""
         world = replace(self._world, time_step=step_share * self._world.time_step)
         lattices = [genome.lattice() for genome in genomes]
-        return distances(lattices, world, self.setup.seconds, self._threads)
+        return distances(lattices, world, self.setup.seconds, self._threads, self.setup.ceiling)
 
     def _next_generation(self, parents: Sequence[Robot], random: Generator) -> list[Robot]:
         if self.generations % _RESETTLING_PERIOD == 0:

@@ -1,4 +1,4 @@
-"""Evolve a six-legged soft robot that walks, or show robots that were saved."""
+"""Evolve a six-legged soft robot that goes far, or show robots that were saved."""
 
 import argparse
 from pathlib import Path
@@ -22,7 +22,7 @@ EXAMPLE = """--minutes 2 --out runs/soft
   soft-locomotion evolve --minutes 10 --out runs/soft --resume
   soft-locomotion evolve --show runs/soft/zoo.json --view"""
 _DEFAULT_OUT = Path("runs/evolution")
-_SETUP = ("seed", "population", "seconds", "ground")
+_SETUP = ("seed", "population", "seconds", "ground", "ceiling")
 _LENGTH = ("minutes", "generations")
 _ANIMATIONS = ("champion.gif", "zoo.gif")
 
@@ -43,6 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--population", type=int, metavar="N", help="a multiple of 8, from 16 (default: 64)")
     add("--seconds", type=finite_number, metavar="S", help="that each robot gets (default: 4)")
     add("--ground", metavar="NAME|FILE", help="default: rubber on concrete")
+    add(
+        "--ceiling",
+        type=finite_number,
+        metavar="M",
+        help="a robot whose centre rises above it scores 0; 0.5 leaves walkers (default: none)",
+    )
     add("--resume", action="store_true", help="go on from the checkpoint in DIR")
     add("--show", type=Path, metavar="F", help="evolve nothing, and animate the robots of a file")
     add("--view", action="store_true", help="show the robots in the browser, until Ctrl-C")

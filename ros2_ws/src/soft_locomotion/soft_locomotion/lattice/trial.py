@@ -34,10 +34,17 @@ def world_on(ground: Ground | None) -> World:
     return World(ground=ground.contact_law())
 
 
-def distances(lattices: Sequence[Lattice], world: World, seconds: float, threads: int = 1) -> Array:
+def distances(
+    lattices: Sequence[Lattice],
+    world: World,
+    seconds: float,
+    threads: int = 1,
+    ceiling: float | None = None,
+) -> Array:
     """Return the m that each centre of mass ends from its start, along the ground.
 
-    One that blows up, tears, or is not in one piece gets 0.
+    One that blows up, tears, or is not in one piece gets 0. So does one whose centre is above the
+    `ceiling`, m, at one of the checks.
     """
     population = Population(lattices, world, threads)
     sound = np.array([lattice.is_in_one_piece() for lattice in lattices])
@@ -46,6 +53,8 @@ def distances(lattices: Sequence[Lattice], world: World, seconds: float, threads
         for time in (*np.arange(_CHECK_PERIOD, seconds, _CHECK_PERIOD), seconds):
             population.run_until(time)
             sound &= np.abs(population.velocity).max(axis=(1, 2)) < _BLOWN_UP
+            if ceiling is not None:
+                sound &= _centres(population)[:, 2] < ceiling
         for index, (lattice, place) in enumerate(zip(lattices, population.position, strict=True)):
             sound[index] &= (lengths(place, lattice.ends) < _TORN * (lattice.a + lattice.b)).all()
         return np.where(sound, np.hypot(*(_centres(population) - start).T[:2]), 0.0)
