@@ -71,10 +71,14 @@ def test_damping_takes_the_same_share_in_a_second_at_any_time_step(time_step):
     assert population.velocity[0, :, 2].mean() == pytest.approx(expected, rel=1e-3)
 
 
-def test_an_undamped_bouncing_cube_keeps_its_energy_within_a_hundredth_for_ten_seconds():
+def undamped_cubes():
     tilted = np.array([0.9, 0.3, 0.2, 0.1])
     cubes = [cube(0.2), cube(0.2, tilted), cube(0.5, tilted)]
-    population = Population(cubes, World(damping=1.0, ground=Floor(mu_s=0.0, mu_k=0.0)))
+    return cubes, Population(cubes, World(damping=1.0, ground=Floor(mu_s=0.0, mu_k=0.0)))
+
+
+def test_an_undamped_bouncing_cube_keeps_its_energy_within_a_hundredth_for_ten_seconds():
+    cubes, population = undamped_cubes()
     energies, rising = [], []
     for time in np.arange(0.0008, 10.0, 0.02):
         population.run_until(time)
@@ -89,6 +93,19 @@ def test_an_undamped_bouncing_cube_keeps_its_energy_within_a_hundredth_for_ten_s
         rising.append(velocity[..., 2].mean(axis=1) > 0.0)
     assert np.diff(rising, axis=0).sum(axis=0).min() > 20
     np.testing.assert_allclose(np.divide(energies, energies[0]), 1.0, atol=0.01)
+
+
+def test_the_textbook_energy_of_the_cubes_tenth_second_is_that_of_their_start():
+    cubes, population = undamped_cubes()
+    start = 0.1 * 9.81 * population.position[..., 2].sum(axis=1)
+    times = np.arange(9.0, 10.0, 0.0008)
+    track = np.array([population.run_until(time) or population.position for time in times])
+    places, velocity = track[1:-1], (track[2:] - track[:-2]) / 0.0016
+    spans = places[:, :, EDGES[:, 0]] - places[:, :, EDGES[:, 1]]
+    of_springs = 1000.0 * (np.linalg.norm(spans, axis=-1) - cubes[0].a) ** 2
+    of_height = 0.1 * 9.81 * places[..., 2] + 1e5 * np.minimum(places[..., 2], 0.0) ** 2
+    energy = 0.05 * np.square(velocity).sum(axis=(2, 3)) + of_springs.sum(2) + of_height.sum(2)
+    np.testing.assert_allclose(energy.mean(axis=0), start, rtol=0.01)
 
 
 def dragged(force, ground, seconds):
