@@ -5,7 +5,6 @@ import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -19,15 +18,12 @@ _PATIENCE = 180.0  # s, which a first compilation has to fit into
 
 
 def measure(options: Options) -> Measurement:
-    """Launch the demo with its viewer and recorder. The first start may compile and is left out."""
+    """Launch the demo as `make sim` does. The first start may compile, and is left out."""
     command = [sys.executable, "-m", "soft_locomotion", "launch", "sim", "backend:=native"]
     command.append(f"namespace:=bench_{os.getpid()}")
     if options.policy:
         command.append(f"policy:={options.policy}")
-    starts = []
-    for _ in progress(range(options.repeats + 1), "Start-up"):
-        with tempfile.TemporaryDirectory() as folder:
-            starts.append(time_modes([*command, f"record:={folder}/bag"]))
+    starts = [time_modes(command) for _ in progress(range(options.repeats + 1), "Start-up")]
     seconds = {mode: [start[mode] for start in starts[1:]] for mode in starts[0]}
     values = {
         mode: {"median_s": statistics.median(own), "worst_s": max(own)}
