@@ -9,6 +9,7 @@ from pathlib import Path
 
 from soft_locomotion.cli.common import Report
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.extras import install_advice
 from soft_locomotion.graph.definition import (
     Graph,
     default_text,
@@ -52,8 +53,7 @@ def run(arguments: argparse.Namespace) -> Report:
     graph = build(dict(map(_name_and_value, arguments.values)))
     if importlib.util.find_spec("rclpy") is None:
         raise SoftLocomotionError(
-            "rclpy is not installed; source a ROS 2 installation, or in the checkout run: "
-            "pip install '.[ros]'"
+            f"rclpy is not installed; source a ROS 2 installation, or {install_advice('ros')}"
         )
     with tempfile.TemporaryDirectory() as folder:
         summary = Path(folder) / "summary.json"

@@ -12,6 +12,7 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.control import contract
 from soft_locomotion.control.observation import observation_size
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.paths import user_path
 from soft_locomotion.resources import read_file, share_directory
 from soft_locomotion.settings import check_format_version, parse_settings
 
@@ -36,7 +37,7 @@ class Policy:
         """
         shipped = {file.stem: file for file in (share_directory() / "policies").glob("*.onnx")}
         name = path or "go1_soft"
-        self.path = shipped.get(str(name)) or Path(name).expanduser()
+        self.path = shipped.get(str(name)) or user_path(name)
         if content is None:
             content = read_file(self.path, "policy", POLICY_SIZE_LIMIT)
         self.content = content
