@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from physics import STAND, hold, run
+from soft_locomotion import SoftLocomotionError
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.sim.interface import Scene, Start, Variation
 from soft_locomotion.sim.native.simulator import NativeSimulator
@@ -38,3 +39,17 @@ def test_placing_one_robot_leaves_the_others_alone():
     np.testing.assert_array_equal(simulator.read().position[[0, 2]], before.position[[0, 2]])
     masses = run(simulator, hold(), 2.0)[-1].foot_load.sum(axis=1) / 9.81
     np.testing.assert_allclose(masses, [13.0994, 13.0994 + 2.0 + 0.75394, 13.0994], rtol=2e-3)
+
+
+def test_a_refused_command_leaves_those_on_their_way_alone():
+    def angles(refusing):
+        simulator = NativeSimulator(2, body_contact=False)
+        simulator.place(Scene(SoftLaw.rigid(0.7), delay=np.array([0.0, 0.1])), Start.resting(STAND))
+        for step in range(30):
+            simulator.step(hold(STAND + 0.01 * step))
+            if refusing:
+                with pytest.raises(SoftLocomotionError, match="not finite"):
+                    simulator.step(hold(STAND * np.nan))
+        return simulator.read().state.joint_position
+
+    np.testing.assert_array_equal(angles(True), angles(False))

@@ -6,14 +6,16 @@ always vectorised. Products with 0 and 1 are dropped on the way, which makes spa
 """
 
 import functools
+import hashlib
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba.core import cgutils
+from llvmlite import ir
+from numba.core import cgutils, codegen, config
 
 from soft_locomotion.arrays import Numeric
 
@@ -25,9 +27,16 @@ _EXPONENT_BIAS = 127
 
 @functools.cache
 def native_width() -> int:
-    """Return how many float32 this processor's SIMD registers hold."""
-    features = binding.get_host_cpu_features()
-    return 16 if features.get("avx512f") else 8 if features.get("avx") else 4
+    """Return how many float32 this processor's SIMD registers hold, as numba compiles for it."""
+    chosen = config.CPU_FEATURES
+    features = (codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
+    return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
+
+
+def fingerprint(sources: Iterable[Path]) -> int:
+    """Hash all that goes into a kernel; numba itself notices changes to the kernel's file only."""
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
+    return int.from_bytes(digest[:7], "big")
 
 
 class Lanes:

@@ -67,6 +67,7 @@ _STARTS = dict(zip(_SIZES, np.cumsum([0, *_SIZES.values()]).tolist(), strict=Fal
 ROWS = {name: slice(start, start + _SIZES[name]) for name, start in _STARTS.items()}
 ROW_COUNT = sum(_SIZES.values())
 OBSERVABLE_ROW_COUNT = sum(_READOUT.values()) + sum(_STATE.values())
+USUAL_ROW_COUNT = ROWS["contact_force"].start + 4 * 3  # all that feet on a plane need
 
 
 class Block:

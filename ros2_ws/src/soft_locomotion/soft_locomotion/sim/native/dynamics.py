@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.arrays import Array, Numeric
-from soft_locomotion.robot.description import Link, Part, go1
+from soft_locomotion.robot.description import Link, Part, go1, merge_parts
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.native.spatial import (
     Cholesky,
@@ -19,7 +19,6 @@ from soft_locomotion.sim.native.spatial import (
     cross,
     cross_force,
     cross_motion,
-    merge_parts,
 )
 
 

@@ -1,7 +1,6 @@
 """Compiling the physics into a numba kernel, and keeping it on disk."""
 
 import functools
-import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -12,17 +11,24 @@ import numpy as np
 from numba.extending import intrinsic
 
 from soft_locomotion.arrays import Array
+from soft_locomotion.lanes import fingerprint
 from soft_locomotion.resources import share_directory
 from soft_locomotion.sim.native import stepping
-from soft_locomotion.sim.native.block import Block
+from soft_locomotion.sim.native.block import USUAL_ROW_COUNT, Block
+from soft_locomotion.sim.native.commands import deliver, prefetch_commands
+from soft_locomotion.sim.native.prefetch import prefetch
 
-# (table, first block, end block, first step of the period, end step, time step in s).
-# With no steps, it only refreshes the readout.
-Kernel = Callable[[Array, int, int, int, int, float], None]
+# (table, a `CommandFeed`'s sent and due, first block, end block, first step of the period,
+# end step, time step in s). With no steps, it only refreshes the readout.
+Kernel = Callable[[Array, Array, Array, int, int, int, int, float], None]
 
 _KERNEL_SOURCES = (
     *("robot/description.py", "robot/limits.py", "robot/rotations.py"),
     *("ground/*law*.py", "sim/interface.py", "sim/native/*.py", "lanes.py"),
+)
+_COMPILING = (
+    "Compiling the physics engine for this processor, which takes some seconds. "
+    "It is kept for next time."
 )
 _log = logging.getLogger(__name__)
 
@@ -45,7 +51,7 @@ def _type_advance(
     ground: Any,
 ) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _log.warning("Compiling the physics engine for this processor; it is kept for next time.")
+        _log.warning(_COMPILING)
         block = _block(context, builder, signature, arguments, width.literal_value)
         step, into_period = block.broadcast(arguments[2]), block.broadcast(arguments[3])
         stepping.advance(block, step, into_period, body.literal_value, ground.literal_value)
@@ -67,29 +73,39 @@ _advance = intrinsic(prefer_literal=True)(_type_advance)
 _read_out = intrinsic(prefer_literal=True)(_type_read_out)
 
 
-def _fingerprint() -> int:
-    """Hash all that goes into the kernel; numba itself notices changes to this file only."""
+def _sources() -> list[Path]:
     package = Path(__file__).parents[2]
-    sources = [path for pattern in _KERNEL_SOURCES for path in package.glob(pattern)]
-    digest = hashlib.sha256()
-    for path in (*sorted(sources), share_directory() / "config" / "go1.yaml"):
-        digest.update(path.read_bytes())
-    return int.from_bytes(digest.digest()[:7], "big")
+    code = sorted(path for pattern in _KERNEL_SOURCES for path in package.glob(pattern))
+    return [*code, share_directory() / "config" / "go1.yaml"]
 
 
 @functools.cache
 def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE) -> Kernel:
     """Return the kernel for that SIMD width. It releases the GIL, so threads can share a table."""
-    fingerprint = _fingerprint()
+    version = fingerprint(_sources())
 
-    def run(table: Array, first: int, end: int, begin: int, stop: int, time_step: float) -> None:
-        _ = fingerprint  # closure variables are part of numba's cache key
+    def run(
+        table: Array,
+        sent: Array,
+        due: Array,
+        first: int,
+        end: int,
+        begin: int,
+        stop: int,
+        time_step: float,
+    ) -> None:
+        _ = version  # closure variables are part of numba's cache key
         for block in range(first, end):
+            if begin == 0 < stop:
+                deliver(table, sent, due, block * width, width)
+                prefetch_commands(sent, due, (block + 1) * width, width)
             for step in range(begin, stop):
+                for row in range(step - begin, USUAL_ROW_COUNT, stop - begin):
+                    prefetch(table, row * table.shape[1] + (block + 1) * width)
                 elapsed = np.float32(step * time_step)
                 _advance(table, block * width, time_step, elapsed, width, body_contact, ground)
             _read_out(table, block * width, width, body_contact, ground)
 
-    signature = "void(float32[:, ::1], intp, intp, intp, intp, float32)"
+    signature = "void(f4[:, ::1], f4[:, :, :, ::1], f4[:, ::1], intp, intp, intp, intp, f4)"
     kernel: Kernel = numba.njit(signature, nogil=True, cache=True)(run)
     return kernel

@@ -12,11 +12,11 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.lanes import native_width
-from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.lattice.tables import aligned_zeros
 from soft_locomotion.robot.state import JointCommand, RobotState
-from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
 from soft_locomotion.sim.native.block import OBSERVABLE_ROW_COUNT, ROW_COUNT, ROWS
+from soft_locomotion.sim.native.commands import CommandFeed
 from soft_locomotion.sim.native.kernel import compile_kernel
 from soft_locomotion.sim.native.stepping import ANY_GROUND, GIVEN_FORCES, PLANE
 from soft_locomotion.sim.native.surfaces import Surfaces
@@ -64,9 +64,7 @@ class NativeSimulator:
         self._blocks = math.ceil(count / self._width)
         self._table = _allocate_table(self._blocks * self._width)
         self._surfaces = Surfaces(self._table, count, body_contact)
-        self._delay = DelayLine(
-            count, ROWS["later_command"].stop - ROWS["later_command"].start, period
-        )
+        self._commands = CommandFeed(count, period)
         self._threads = max(1, min(threads, self._blocks * self._steps // _BLOCK_STEPS_PER_THREAD))
         self._pool = ThreadPoolExecutor(self._threads)
         self._readout_is_stale = True
@@ -94,14 +92,7 @@ class NativeSimulator:
 
     def step(self, command: JointCommand) -> None:
         """See `Simulator.step`."""
-        fields = np.empty((self.count, 3, 12), np.float32)
-        fields[:, 0] = clamp_targets(command.position)
-        fields[:, 1], fields[:, 2] = command.kp, command.kd
-        if not np.isfinite(fields).all():
-            raise SoftLocomotionError("the joint command is not finite")
-        earlier, later = self._delay.advance(fields.reshape(self.count, -1))
-        self._view("earlier_command")[...] = earlier
-        self._view("later_command")[...] = later
+        self._commands.send(command)
         self.integrate(self._steps)
         self._periods_done += 1
 
@@ -163,11 +154,11 @@ class NativeSimulator:
 
     def _set_scene(self, scene: Scene, robots: Array) -> None:
         self._surfaces.lay_mattresses(scene.lattice)
-        self._delay.restart(robots, scene.delay)
+        self._commands.delay.restart(robots, scene.delay)
         values = {
             **_fields(MixedLaw.of(scene.law).soft),
             **_fields(scene.variation),
-            "switch_time": self._delay.switch_time[robots],
+            "switch_time": self._commands.delay.switch_time[robots],
             "slope_angle": np.arctan(scene.slope),
         }
         self._write(values, robots)
@@ -184,8 +175,9 @@ class NativeSimulator:
 
     def _run_kernel(self, first_step: int, end_step: int) -> None:
         edges = [self._blocks * thread // self._threads for thread in range(self._threads + 1)]
+        arrays = self._table, self._commands.sent, self._commands.due
         own, *others = [
-            (self._table, first, end, first_step, end_step, self.period / self._steps)
+            (*arrays, first, end, first_step, end_step, self.period / self._steps)
             for first, end in itertools.pairwise(edges)
         ]
         pending = [self._pool.submit(self._kernel, *arguments) for arguments in others]
@@ -210,7 +202,4 @@ def _fields(instance: Numeric) -> dict[str, Numeric]:
 def _allocate_table(columns: int) -> Array:
     """Return rows that start on cache lines, an odd number apart so as to spread over the cache."""
     lines = math.ceil(columns / _FLOATS_PER_CACHE_LINE) | 1
-    size = ROW_COUNT * lines * _FLOATS_PER_CACHE_LINE
-    memory = np.zeros(size + _FLOATS_PER_CACHE_LINE, np.float32)
-    start = -(memory.ctypes.data // memory.itemsize) % _FLOATS_PER_CACHE_LINE
-    return memory[start : start + size].reshape(ROW_COUNT, -1)
+    return aligned_zeros(ROW_COUNT, lines * _FLOATS_PER_CACHE_LINE)

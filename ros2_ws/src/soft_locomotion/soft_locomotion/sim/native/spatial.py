@@ -3,13 +3,11 @@
 A spatial vector is (6,): its angular part, then its linear part, about the trunk's origin.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from soft_locomotion.arrays import Array, Numeric
-from soft_locomotion.robot.description import Part
 
 
 def cross(a: Array, b: Array) -> Array:
@@ -80,14 +78,6 @@ class Inertia:
     def matrix(self) -> Array:
         """Return the (6, 6) form."""
         return np.array([self @ unit for unit in np.eye(6)])
-
-
-def merge_parts(parts: Sequence[Part]) -> Part:
-    """Return the one part that behaves as all of these fixed together."""
-    mass = sum(part.mass for part in parts)
-    centre = np.sum([part.mass * part.centre for part in parts], axis=0) / mass
-    shifted = [Inertia.of_body(part.mass, part.centre - centre, part.inertia) for part in parts]
-    return Part(mass, centre, np.sum([inertia.rotational for inertia in shifted], axis=0))
 
 
 class Cholesky:
