@@ -16,8 +16,6 @@ os.environ["SOFT_LOCOMOTION_LOOPBACK_ONLY"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
-if _worker:  # torch's idle threads would otherwise spin on the cores that other workers need
-    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 
 def _refuse_all_but_loopback(event, arguments):
@@ -28,6 +26,12 @@ def _refuse_all_but_loopback(event, arguments):
 
 
 sys.addaudithook(_refuse_all_but_loopback)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """The idle threads of torch and NumPy would spin on the cores that other workers need."""
+    os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session")

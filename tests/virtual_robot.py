@@ -1,6 +1,9 @@
 """`soft-locomotion go1 virtual` as a process, and what it saw on the wire."""
 
+import contextlib
+import random
 import re
+import socket
 import subprocess
 
 import numpy as np
@@ -8,13 +11,27 @@ import numpy as np
 from support import COMMAND
 
 
+def spare_port():
+    """Return a free UDP port below those of the tests' ROS domains and those that Linux assigns."""
+    while True:
+        with socket.socket(type=socket.SOCK_DGRAM) as trial, contextlib.suppress(OSError):
+            trial.bind(("127.0.0.1", random.SystemRandom().randrange(10_000, 20_000)))
+            return trial.getsockname()[1]
+
+
 class VirtualRobot:
-    def __init__(self, folder, *flags):
+    def __init__(self, folder, *flags, port=0):
+        """Given a port, this returns at once; call `wait_until_listening` before anything else."""
         self._trace = folder / "trace.csv"
-        command = [*COMMAND, "go1", "virtual", "--port", "0", "--trace", self._trace, *flags]
+        command = [*COMMAND, "go1", "virtual", "--port", str(port), "--trace", self._trace, *flags]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
+        self.port = str(port)
+        if not port:
+            self.wait_until_listening()
+
+    def wait_until_listening(self):
         listening = (re.search(r"127\.0\.0\.1:(\d+)", line) for line in self.process.stderr)
         self.port = next(filter(None, listening))[1]
 

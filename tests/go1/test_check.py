@@ -6,8 +6,6 @@ import pytest
 from support import ROOT, run_command, wait_until
 from virtual_robot import VirtualRobot
 
-pytestmark = pytest.mark.real_time
-
 
 def check(robot, link, *flags):
     address = ["--robot-ip", "127.0.0.1", "--robot-port", robot.port, "--local-port", 0]
@@ -19,6 +17,7 @@ def sdk_on_path(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "sdk"), prepend=":")
 
 
+@pytest.mark.real_time
 @pytest.mark.parametrize(("asked", "used"), [("udp", "udp"), ("auto", "sdk")])
 def test_a_sound_robot_passes_with_no_torque_applied(tmp_path, asked, used):
     with VirtualRobot(tmp_path) as robot:
@@ -39,10 +38,11 @@ def test_a_sound_robot_passes_with_no_torque_applied(tmp_path, asked, used):
         (["wrong_length"], {"link"}, "SDK 3.4.2"),
         (["zero_state"], {"link"}, "another protocol"),
         (["frozen_tick"], {"link"}, "restart it"),
-        (
+        pytest.param(
             ["loss=0.2", "factory_controller", "low_battery", "overheating"],
             {"loss", "control", "battery", "motors"},
             "L1+L2+Start",
+            marks=pytest.mark.real_time,  # the only link here that has to pass
         ),
     ],
 )
@@ -56,6 +56,7 @@ def test_each_failure_comes_with_a_cause_and_a_cure(tmp_path, faults, failures, 
     assert advice in result.stdout
 
 
+@pytest.mark.real_time
 def test_a_link_that_dies_part_way_fails(tmp_path):
     with VirtualRobot(tmp_path) as robot, ThreadPoolExecutor() as pool:
         result = pool.submit(check, robot, "udp", "--json")

@@ -17,23 +17,32 @@ from sensor_msgs.msg import BatteryState, JointState, Joy
 from bag_support import RECORDED, figures
 from ros_support import twist
 from support import ROOT, wait_until
-from virtual_robot import VirtualRobot
+from virtual_robot import VirtualRobot, spare_port
 
 pytestmark = pytest.mark.real_time
 DEADLINE = 0.1
 
 
+@pytest.fixture(scope="module")
+def compiled_engine(tmp_path_factory):
+    with VirtualRobot(tmp_path_factory.mktemp("first")):
+        pass
+
+
 @pytest.fixture
-def robot(tmp_path, monkeypatch):
+def robot(compiled_engine, tmp_path, monkeypatch):
+    """It starts on one core while `launch` starts the graph on another, which takes longer."""
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "sdk"), prepend=":")
-    with VirtualRobot(tmp_path) as robot:
+    with VirtualRobot(tmp_path, port=spare_port()) as robot:
         yield robot
 
 
 def launch(probe, robot, *arguments, link="udp", record=False):
     address = ["robot_ip:=127.0.0.1", f"robot_port:={robot.port}", "local_port:=0", f"link:={link}"]
     recording = [] if record else ["record:=false"]
-    return probe.launch(*address, *recording, *arguments, graph="go1_real")
+    graph = probe.launch(*address, *recording, *arguments, graph="go1_real")
+    robot.wait_until_listening()
+    return graph
 
 
 def arm(probe, mode="standing_up"):
