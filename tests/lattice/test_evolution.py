@@ -21,7 +21,7 @@ from soft_locomotion.lattice.robot_file import Robot, Zoo, load_zoo
 from soft_locomotion.lattice.trial import film
 from soft_training.evolution import variation
 from soft_training.evolution.checkpoint import load_checkpoint
-from soft_training.evolution.run import summary
+from soft_training.evolution.run import open_contest, summary
 from soft_training.evolution.search import Contest, Length, Setup, resettled
 from soft_training.evolution.symmetry import mirrored
 from support import DATA
@@ -158,6 +158,11 @@ def test_the_ceiling_holds_in_a_contest():
         Contest(Setup(seconds=0.5, ceiling=m)).distances([swollen]) for m in (None, 0.5)
     )
     assert free[0] > capped[0] == 0.0
+
+
+def test_a_new_run_has_a_ceiling_and_one_of_the_first_format_gets_none(tmp_path):
+    assert open_contest(tmp_path, {}, False, 1).setup.ceiling == 0.5
+    assert stored_contest(tmp_path, 1).setup.ceiling is None
 
 
 def test_evolution_beats_random_search_and_its_champion_needs_no_integration_error():
