@@ -40,6 +40,7 @@ KEPT = {
     "bag_v1/bag_v1_0.mcap": "db147cdf5ef4fb93",
     "bag_v1/metadata.yaml": "3d4c1e4e31b58a79",
     "evolution_v1.tar.xz": "67629620751b93b2",
+    "evolution_v2.tar.xz": "ec9a69447fe87d90",
     "gait_config_v1.yaml": "8a9bfeb287eb4668",
     "gait_table_v1.csv": "1877f8b7d765b370",
     "ground_v1.yaml": "a189369e842acddc",
@@ -53,51 +54,52 @@ KEPT = {
 }
 
 
-def newer_yaml(path):
+def newer_yaml(path, version):
     rest = re.sub(r"format_version: 1\n", "", path.read_text())
-    path.write_text(f"format_version: 2\nkey_of_the_future: 1\n{rest}")
+    path.write_text(f"format_version: {version}\nkey_of_the_future: 1\n{rest}")
 
 
-def newer_json(path):
-    future = {"format_version": 2, "key_of_the_future": 1}
+def newer_json(path, version):
+    future = {"format_version": version, "key_of_the_future": 1}
     path.write_text(json.dumps(json.loads(path.read_text()) | future))
 
 
-def newer_policy(path):
-    edited_policy(path, lambda metadata: metadata.update(format_version=2, contract=None))
+def newer_policy(path, version):
+    edited_policy(path, lambda metadata: metadata.update(format_version=version, contract=None))
 
 
-def newer_checkpoint(path):
-    torch.save({"format_version": 2}, path)
+def newer_checkpoint(path, version):
+    torch.save({"format_version": version}, path)
 
 
 class Format(NamedTuple):
-    file: str
     load: Callable
     make_newer: Callable
     mebibytes: int
 
 
 FORMATS = {
-    "Policy": Format("run_v1/policy.onnx", Policy, newer_policy, 64),
-    "Training checkpoint": Format(
-        "run_v1/checkpoint.pt", checkpoint.load_checkpoint, newer_checkpoint, 256
-    ),
-    "Recipe": Format("tiny_recipe.yaml", load_recipe, newer_yaml, 1),
-    "Ground": Format("ground_v1.yaml", load_ground, newer_yaml, 1),
-    "Lattice ground": Format("lattice_v1.yaml", load_ground, newer_yaml, 1),
-    "Gait configuration": Format("gait_config_v1.yaml", load_config, newer_yaml, 1),
-    "Evolved robots": Format("soft_robot_v1.json", load_zoo, newer_json, 4),
-    "Evolution checkpoint": Format(
-        "evolution_v1.tar.xz", evolution.load_checkpoint, newer_json, 32
-    ),
-    "Ledger": Format("report_ledger_v1.json", lambda p: OutputFolder(p.parent), newer_json, 1),
-    "Scene": Format("scene_v1.json", lambda p: Setting.from_json(p.read_text()), newer_json, 8),
+    "Policy": Format(Policy, newer_policy, 64),
+    "Training checkpoint": Format(checkpoint.load_checkpoint, newer_checkpoint, 256),
+    "Recipe": Format(load_recipe, newer_yaml, 1),
+    "Ground": Format(load_ground, newer_yaml, 1),
+    "Lattice ground": Format(load_ground, newer_yaml, 1),
+    "Gait configuration": Format(load_config, newer_yaml, 1),
+    "Evolved robots": Format(load_zoo, newer_json, 4),
+    "Evolution checkpoint": Format(evolution.load_checkpoint, newer_json, 32),
+    "Ledger": Format(lambda p: OutputFolder(p.parent), newer_json, 1),
+    "Scene": Format(lambda p: Setting.from_json(p.read_text()), newer_json, 8),
 }
 
 
-def kept_copy(name, folder):
-    source = DATA / FORMATS[name].file
+def stated(name):
+    """Return the manual's newest version of a format, and the kept file of each version."""
+    version, files = re.search(rf"^\| {name} \| (\d+) \| (.*) \|$", PAGE, re.MULTILINE).groups()
+    return int(version), re.findall(r"`([^`]+)`", files)
+
+
+def kept_copy(name, folder, version=1):
+    source = DATA / stated(name)[1][version - 1]
     path = folder / (LEDGER if name == "Ledger" else source.name)
     content = source.read_bytes()
     if source.suffix == ".xz":
@@ -114,12 +116,15 @@ def test_no_kept_file_has_been_written_anew():
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_the_kept_file_loads_and_a_newer_one_is_refused_for_its_version(tmp_path, name):
-    path, stored = kept_copy(name, tmp_path), FORMATS[name]
-    assert stored.load(path)
-    stored.make_newer(path)
-    before = path.read_bytes()
-    with pytest.raises(SoftLocomotionError, match=r"version 2 is newer .*; upgrade") as refusal:
+def test_every_version_loads_and_a_newer_one_is_refused_for_its_version(tmp_path, name):
+    stored, (newest, files) = FORMATS[name], stated(name)
+    assert KEPT.keys() >= set(files)
+    for version in range(1, newest + 1):
+        path = kept_copy(name, tmp_path, version)
+        assert stored.load(path)
+    stored.make_newer(path, newest + 1)
+    before, line = path.read_bytes(), rf"version {newest + 1} is newer .*\({newest}\); upgrade"
+    with pytest.raises(SoftLocomotionError, match=line) as refusal:
         stored.load(path)
     assert "\n" not in str(refusal.value)
     assert path.read_bytes() == before
@@ -128,7 +133,6 @@ def test_the_kept_file_loads_and_a_newer_one_is_refused_for_its_version(tmp_path
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_size_limit_is_the_one_in_the_manual(tmp_path, name):
     path, stored = kept_copy(name, tmp_path), FORMATS[name]
-    assert re.search(rf"^\| {name} \| 1 \| `{stored.file}` \|$", PAGE, re.MULTILINE)
     assert re.search(rf"^\| [^|]*{name}[^|]* \| {stored.mebibytes} MiB", PAGE, re.M | re.I)
     with path.open("ab") as file:
         file.write(b" ")
