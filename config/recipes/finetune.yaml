@@ -10,6 +10,18 @@ ground:
   max_slope: [[0, 0.51]]
   terrain_share: [[0, 0.2]]
 
+# As in the shipped policy's last stage, so that it keeps its legs apart and its gait smooth.
+robot:
+  least_foot_gap: 0.05 # calves that cross hook each other, though not in the native engine
+
+standard_reward:
+  penalties:
+    target_second_difference: 8.0
+    power: 0.008
+
+barrier_reward:
+  swing_height: 0.11 # a hind foot that swings lower catches on a mattress's edge
+
 learner:
   critic_warmup: 50
   gae_lambda: 0.93 # new critics miss what an action gains later, which teaches slowing down

@@ -13,12 +13,16 @@ ground:
   c_down: [8, 500]
   terrain_share: [[0, 0.25]]
 
+robot:
+  least_foot_gap: null
+
 standard_reward:
   penalties:
     target_second_difference: 1.1
+    power: 0.004
 
 barrier_reward:
-  swing_height: 0.095 # a hind foot that swings lower catches on a mattress's edge
+  swing_height: 0.095
 
 learner:
   learning_rate: [[0, 0.0002], [300, 0.0002], [900, 0.00001]]

@@ -10,7 +10,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
 from soft_training.grounds import Grounds, reaching_focus
 from soft_training.networks import Agent
-from soft_training.recipe import load_recipe
+from soft_training.recipe import Recipe, load_recipe
 from soft_training.warm_start import Parent, adopt_policy, fit_recipe
 from support import DATA, SHIPPED_POLICY
 
@@ -136,3 +136,11 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, capsys, flags
     assert fine_tune(tmp_path, 1, *flags, parent=parent) == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_the_shipped_recipes_are_those_that_made_the_shipped_policy(policy):
+    stage = policy.metadata.provenance
+    for name in ("refine", "polish", "default"):
+        assert Recipe(**stage.recipe) == load_recipe(name)
+        stage = stage.parent
+    assert stage is None

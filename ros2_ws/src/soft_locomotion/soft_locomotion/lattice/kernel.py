@@ -6,7 +6,6 @@ its own it has all its forces and is needed no more: it is moved while it is sti
 
 import dataclasses
 import functools
-import hashlib
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +20,7 @@ from numba.extending import intrinsic
 from soft_locomotion.arrays import Array
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
-from soft_locomotion.lanes import Lanes
+from soft_locomotion.lanes import Lanes, fingerprint
 from soft_locomotion.lattice import physics
 from soft_locomotion.lattice.cover import crush, touch
 from soft_locomotion.lattice.model import Floor
@@ -167,17 +166,13 @@ _move = intrinsic(prefer_literal=True)(_type_move)
 
 
 def _fingerprint() -> int:
-    """Hash all that goes into the kernels; numba itself notices changes to this file only."""
-    sources = (Path(__file__).parents[1] / name for name in _KERNEL_SOURCES)
-    return int.from_bytes(
-        hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()[:7], "big"
-    )
+    return fingerprint(Path(__file__).parents[1] / name for name in _KERNEL_SOURCES)
 
 
 @functools.cache
 def free_kernel(width: int, ground: int) -> Callable[..., None]:
     """Return what steps a lattice on that one of `GROUNDS`. It releases the GIL."""
-    fingerprint = _fingerprint()
+    sources = _fingerprint()
 
     def run(
         masses: Array,
@@ -189,7 +184,7 @@ def free_kernel(width: int, ground: int) -> Callable[..., None]:
         end: int,
         turn: float,
     ) -> None:
-        _ = fingerprint  # closure variables are part of numba's cache key
+        _ = sources  # closure variables are part of numba's cache key
         for step in range(begin, end):
             sine, cosine = math.sin(step * turn), math.cos(step * turn)
             bundle = 0
@@ -207,7 +202,7 @@ def free_kernel(width: int, ground: int) -> Callable[..., None]:
 @functools.cache
 def mattress_kernel(width: int) -> Callable[..., None]:
     """Return what steps mattresses under moving points; see `cover.touch`."""
-    fingerprint = _fingerprint()
+    sources = _fingerprint()
 
     def run(
         tables: Array,
@@ -218,7 +213,7 @@ def mattress_kernel(width: int) -> Callable[..., None]:
         points: Array,
         steps: int,
     ) -> None:
-        _ = fingerprint
+        _ = sources
         for index in range(len(tables)):
             masses, own = tables[index], points[index]
             for _step in range(steps):
