@@ -22,7 +22,7 @@ sim: $(VENV)/.sim $(VENV)/.ros
 # PYTHONDONTWRITEBYTECODE is set, as in many containers.
 test: lint
 	$(BIN)/python -m compileall -q ros2_ws/src/soft_locomotion/soft_locomotion training
-	$(BIN)/python -m pytest -m 'not real_time' --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest -m 'not real_time' --numprocesses 3 --dist loadfile
 	$(BIN)/python -m pytest -m real_time
 
 lint: $(VENV)/.test $(VENV)/.ros

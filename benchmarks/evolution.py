@@ -24,7 +24,7 @@ SEEDS, MINUTES, THREADS = 5, 10.0, 2
 def one_seed(seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
     """Run or finish that seed, and return its results."""
     out = arguments.out / f"seed_{seed}"
-    given = {"seed": seed, "ceiling": arguments.ceiling}
+    given = {"seed": seed} | ({} if arguments.ceiling is None else {"ceiling": arguments.ceiling})
     contest = run.open_contest(out, given, (out / run.CHECKPOINT).exists(), THREADS)
 
     def progress() -> float:
@@ -46,7 +46,7 @@ def main() -> int:
     length = parser.add_mutually_exclusive_group().add_argument
     length("--shared", action="store_true", help="count the minutes of all three methods")
     length("--generations", type=int, help="instead of minutes")
-    parser.add_argument("--ceiling", type=float, default=run.CEILING, help="m, as for `evolve`")
+    parser.add_argument("--ceiling", type=float, help="m, as for `evolve`")
     parser.add_argument("--out", type=Path, default=Path("runs/evolution_benchmark"))
     arguments = parser.parse_args()
     counts = (arguments.seeds, arguments.minutes, arguments.generations)
@@ -56,8 +56,7 @@ def main() -> int:
     asked = f"{arguments.minutes:g} minutes {counted}"
     if arguments.generations:
         asked = f"{arguments.generations} generations"
-    under = f"a ceiling of {arguments.ceiling:g} m"
-    print(f"Each seed gets {asked}, with {THREADS} threads and {under}.", flush=True)
+    print(f"Each seed gets {asked}, with {THREADS} threads.", flush=True)
 
     results = []
     for seed in range(arguments.seeds):

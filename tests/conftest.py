@@ -30,8 +30,8 @@ sys.addaudithook(_refuse_all_but_loopback)
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
-    """The idle threads of torch and NumPy would spin on the cores that other workers need."""
-    os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
+    """The threads of torch and NumPy would wait for each other on cores that other workers have."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session")

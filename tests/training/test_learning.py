@@ -19,6 +19,7 @@ def trained():
     """The default recipe's networks after a short run, and each iteration's figures."""
     recipe = load_recipe().model_copy(update={"robots": 256, "steps_per_iteration": 24})
     trainer = Trainer(recipe, Progress(seed=0, minutes=None))
+    # The barrier reward wavers for the first hundred, by a rounding that differs among machines.
     return trainer, [trainer.iterate() for _ in range(120)]
 
 

@@ -49,7 +49,10 @@ def process_of_rank(job, rank):
 
 
 def listening_addresses(pid):
-    sockets = {str(path.readlink()) for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists()}
+    sockets = set()
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # the log's file comes and goes
+            sockets.add(str(path.readlink()))
     tables = (path.read_text().splitlines()[1:] for path in Path("/proc/net").glob("tcp*"))
     rows = [line.split() for table in tables for line in table]
     return {r[1].split(":")[0] for r in rows if r[3] == "0A" and f"socket:[{r[9]}]" in sockets}

@@ -45,7 +45,8 @@ def _require_rising_iterations(points: _Points) -> _Points:
 _RISING = AfterValidator(_require_rising_iterations)
 Schedule = Annotated[tuple[tuple[NonNegative, Positive], ...], _RISING]
 FractionSchedule = Annotated[tuple[tuple[NonNegative, Fraction], ...], _RISING]
-Layers = Annotated[tuple[Annotated[Count, Field(le=2048)], ...], Field(min_length=1, max_length=8)]
+# The largest networks still make a policy and a checkpoint within those files' limits.
+Layers = Annotated[tuple[Annotated[Count, Field(le=1024)], ...], Field(min_length=1, max_length=5)]
 _MOST_SAMPLES = 1 << 24  # in an iteration; the default observation then takes some 30 GB
 
 

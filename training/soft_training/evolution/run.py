@@ -23,14 +23,14 @@ from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Setup
 CHECKPOINT, CHAMPION, ZOO = "checkpoint.json", "champion.json", "zoo.json"
 CURVES, CURVES_TABLE = "curves.png", "curves.csv"
 FILES = (CHECKPOINT, CHAMPION, ZOO, CURVES, CURVES_TABLE)
-CEILING = 0.5  # m, for a new run; without one, evolution finds bodies that throw themselves
+_CEILING = 0.5  # m, for a new run; without one, evolution finds bodies that throw themselves
 _SAVE_PERIOD = 20.0  # s
 
 
 def open_contest(out: Path, given: Mapping[str, Any], resume: bool, threads: int) -> Contest:
     """Return a new contest with the `given` fields of `Setup`, or the one saved in `out`."""
     setup, checkpoint = (
-        parse_settings(Setup, {"ceiling": CEILING, **given}, "evolve"),
+        parse_settings(Setup, {"ceiling": _CEILING, **given}, "evolve"),
         out / CHECKPOINT,
     )
     if not resume:

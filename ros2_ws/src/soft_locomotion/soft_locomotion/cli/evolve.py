@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--ceiling",
         type=finite_number,
         metavar="M",
-        help="a robot whose centre rises above it scores 0 (default: 0.5)",
+        help="a robot whose centre is above it at a whole half second scores 0 (default: 0.5)",
     )
     add("--resume", action="store_true", help="go on from the checkpoint in DIR")
     add("--show", type=Path, metavar="F", help="evolve nothing, and animate the robots of a file")
