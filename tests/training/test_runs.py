@@ -39,11 +39,12 @@ def test_the_command_writes_a_policy_a_log_and_a_progress_bar(tmp_path):
     assert [event.step for event in log.Scalars("task/tracking_error")] == [1, 2, 3, 4]
 
 
-def test_the_paper_recipe_runs(tmp_path):
-    (tmp_path / "short.yaml").write_text("base: paper\niterations: 2\nrobots: 16\n")
-    assert train(tmp_path / "run", str(tmp_path / "short.yaml")).samples == 2 * 16 * 400
+@pytest.mark.parametrize(("base", "steps", "inputs"), [("paper", 400, 288), ("fast", 12, 138)])
+def test_the_other_recipes_from_nothing_run(tmp_path, base, steps, inputs):
+    (tmp_path / "short.yaml").write_text(f"base: {base}\niterations: 2\nrobots: 16\n")
+    assert train(tmp_path / "run", str(tmp_path / "short.yaml")).samples == 2 * 16 * steps
     policy = Policy(tmp_path / "run" / "policy.onnx")
-    assert len(policy.metadata.examples[0].observation) == 288
+    assert len(policy.metadata.examples[0].observation) == inputs
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])

@@ -28,6 +28,7 @@ from soft_training.checkpoint import POLICY_NAME
 from soft_training.recipe import Recipe, load_recipe
 from soft_training.run import train
 
+_RECIPE = "fast"
 _SNAPSHOTS = 12  # a run
 _POLL = 0.1  # s
 _SCREEN = 2  # rigid ground and the softest cell, which turn most snapshots away cheaply
@@ -52,7 +53,8 @@ class CellResult:
 
 def measure(options: Options) -> Measurement:
     """Train each seed for the budget; then, off the clock, evaluate what it saved on the way."""
-    recipe = load_recipe(options.config or "default")
+    config = options.config or _RECIPE
+    recipe = load_recipe(config)
     for done in STAGES.values():
         time_iterations(recipe, done, 1)  # compiles what a run will need
     runs = [
@@ -66,13 +68,14 @@ def measure(options: Options) -> Measurement:
     return Measurement(
         {
             "tracking_error": PAPER_TRACKING_ERROR,
+            "config": config,
             "minutes": options.minutes,
             "episodes": options.episodes,
             "median_reached_s": median,
             "runs": runs,
         },
-        f"To {PAPER_TRACKING_ERROR} in every cell, within 'train --minutes {options.minutes:g}'; "
-        f"the median: {verdict}\n"
+        f"To {PAPER_TRACKING_ERROR} in every cell, within "
+        f"'train --config {config} --minutes {options.minutes:g}'; the median: {verdict}\n"
         + table([*header, "there at the end"], [[run[key] for key in columns] for run in runs])
         + f"\n  Errors and falls are the last policy's, in {options.episodes} episodes a cell.",
     )

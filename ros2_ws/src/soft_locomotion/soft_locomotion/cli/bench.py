@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--parts", nargs="+", action="extend", metavar="PART", help="see below (default: quick)")
     add("--repeats", type=int, metavar="N", help=f"of each timed run {usual}")
     add("--policy", metavar="F", help="for controller and startup (default: the shipped one)")
-    add("--config", metavar="F", help="the recipe for training and goal (default: default)")
+    add("--config", metavar="F", help="the recipe (default: default for training, fast for goal)")
     add("--minutes", type=finite_number, metavar="M", help=f"of each of goal's runs {usual}")
     add("--seeds", type=int, metavar="N", help=f"goal's runs {usual}")
     add("--episodes", type=int, metavar="N", help=f"in each of goal's cells {usual}")

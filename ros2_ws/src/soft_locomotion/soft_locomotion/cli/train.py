@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--config",
         metavar="F",
-        help="default, paper, finetune, polish, refine, or a file of changes to one of them",
+        help="default, fast, paper, finetune, polish, refine, or a file of changes to one of them",
     )
     add(
         "--minutes",
