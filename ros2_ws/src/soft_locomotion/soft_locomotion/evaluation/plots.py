@@ -56,6 +56,8 @@ def grid(result: Result) -> bytes:
         solid.view_init(20, 55)
         solid.set_title(plain(result.name))
         solid.legend(loc="upper left", ncol=2)
+        # Until 3D axes have been drawn once, Matplotlib 3.10 finds them too wide to lay out.
+        solid.draw(solid.figure.canvas.get_renderer())
 
         flat.imshow(error.T, origin="lower", aspect="auto", **colours)
         for (row, column), cell in zip(np.ndindex(error.shape), cells, strict=True):
