@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -32,6 +33,11 @@ sys.addaudithook(_refuse_all_but_loopback)
 def pytest_xdist_setupnodes():
     """The threads of torch and NumPy would wait for each other on cores that other workers have."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+def pytest_collection_finish():
+    """Each full collection of garbage would otherwise walk through all that has been imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

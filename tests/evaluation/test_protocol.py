@@ -1,3 +1,4 @@
+from dataclasses import astuple
 from types import SimpleNamespace
 
 import numpy as np
@@ -74,11 +75,28 @@ def test_a_robot_that_collapses_counts_as_fallen_and_has_no_score():
     assert (result.tracking_error, result.falls) == (None, 4)
 
 
+@pytest.fixture(scope="module")
+def on_the_grid(policy):
+    """Each cell's errors and falls in the same 64 episodes, from one batch for speed."""
+    grid, random = protocol.standard_grid(), np.random.default_rng(0)
+    law = SoftLaw(*np.repeat([astuple(law) for law in grid.values()], 64, axis=0).T)
+    episode = np.tile(np.arange(64), len(grid))
+    scores = protocol.run_episodes(
+        Controller(policy),
+        NativeSimulator(len(episode)),
+        Scene(law, delay=random.uniform(*protocol.DELAY, 64)[episode]),
+        random.uniform(-1.0, 1.0, (64, 3))[episode],
+        random.uniform(-np.pi, np.pi, 64)[episode],
+    )
+    errors, falls = scores.tracking_error.reshape(-1, 64), scores.fell.reshape(-1, 64)
+    return {cell: (errors[row], falls[row]) for row, cell in enumerate(grid)}
+
+
 @pytest.mark.parametrize("cell", protocol.standard_grid())
-def test_the_shipped_policy_beats_the_paper_without_a_fall(policy, cell):
-    result = run_cell(Controller(policy), NativeSimulator(64), protocol.standard_grid()[cell])
-    assert result.falls == 0
-    assert result.tracking_error <= 0.2259
+def test_the_shipped_policy_beats_the_paper_without_a_fall(on_the_grid, cell):
+    errors, falls = on_the_grid[cell]
+    assert not falls.any()
+    assert errors.mean() <= 0.2259
 
 
 def test_single_controllers_and_the_papers_time_step_give_the_same_score(policy):

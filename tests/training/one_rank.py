@@ -9,7 +9,7 @@ from soft_training.team import joined_team
 from soft_training.trainer import Progress, Trainer
 
 with joined_team() as team:
-    recipe = load_recipe().model_copy(update={"robots": 255})
+    recipe = load_recipe("fast").model_copy(update={"robots": 255})
     trainer = Trainer(recipe, Progress(seed=0, minutes=None), team=team)
     first_observation = torch.from_numpy(trainer.task.observation.copy())
     figures = [trainer.iterate()]

@@ -70,7 +70,7 @@ def test_the_robots_are_split_and_the_normaliser_sees_them_all(ranks):
     first, second = (rank["first_observation"] for rank in ranks)
     assert (len(first), len(second)) == (128, 127)
     assert not (first[:127] == second).all(dim=1).any()
-    mirror = symmetry.observation_mirror(load_recipe().control.observation)
+    mirror = symmetry.observation_mirror(load_recipe("fast").control.observation)
     everyone = torch.cat([first, second])
     expected = torch.cat([everyone, mirror(everyone)]).double().mean(dim=0)
     np.testing.assert_allclose(ranks[1]["first_mean"], expected, atol=1e-12)
