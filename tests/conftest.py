@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 
 import pytest
@@ -17,6 +18,10 @@ os.environ["SOFT_LOCOMOTION_LOOPBACK_ONLY"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+# Under nohup the tests' processes would inherit the ignoring of SIGHUP, but not a handler.
+if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def _refuse_all_but_loopback(event, arguments):
@@ -38,6 +43,15 @@ def pytest_xdist_setupnodes():
 def pytest_collection_finish():
     """Each full collection of garbage would otherwise walk through all that has been imported."""
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _no_garbage_collection_in_real_time(request):
+    """With torch and more imported, one collection in this process can outlast a deadline."""
+    if request.node.get_closest_marker("real_time"):
+        gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(scope="session")
