@@ -40,7 +40,7 @@ bench: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/python benchmarks/bags.py
 	$(BIN)/python benchmarks/lattice.py
 
-# With Python 3.10's own pip, resolving the test extra under the constraints does not end.
+# With Python 3.10's own pip, resolving the test extra under the constraints takes over ten minutes.
 $(VENV)/.made:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or later is needed; try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(if $(SOURCED_ROS),--system-site-packages) $(VENV)
