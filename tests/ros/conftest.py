@@ -11,8 +11,9 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from support import wait_until
+from support import ROOT, wait_until
 
+PROFILE = ROOT / "tests" / "ros" / "probe_profile.xml"
 _numbers = itertools.count()
 
 
@@ -23,7 +24,9 @@ class Probe:
 
     def __init__(self, folder):
         self.namespace, self.folder = f"/test_{next(_numbers)}", folder
-        self.node = rclpy.create_node("probe", namespace=self.namespace)
+        with pytest.MonkeyPatch.context() as patch:  # the nodes under test keep the defaults
+            patch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(PROFILE))
+            self.node = rclpy.create_node("probe", namespace=self.namespace)
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.processes = []
