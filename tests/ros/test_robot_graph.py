@@ -217,12 +217,26 @@ def test_a_gamepad_stands_and_stops_the_robot(probe, robot):
     probe.until(lambda: "emergency stop: requested by the gamepad" in probe.output())
 
 
-def test_a_simulator_beside_the_robot_is_refused_and_moves_nothing(probe, robot):
+def test_another_graph_or_node_is_refused_and_the_robot_keeps_its_torque(probe, robot):
     launch(probe, robot)
-    probe.until_mode("passive")
-    assert probe.launch().wait(60) == 2
-    assert "go1_hardware node is running in the namespace" in probe.output()
-    assert not robot.wire()[:, 1].any()
+    arm(probe)
+    until_stiff(robot)
+    began = time.monotonic()
+    address = {"robot_ip": "127.0.0.1", "robot_port": spare_port(), "local_port": 0}
+    arguments = [f"{name}:={value}" for name, value in address.items()]
+    newcomers = [
+        (lambda: probe.launch(), "give the simulation another"),
+        (lambda: probe.launch(*arguments, graph="go1_real"), "end that run first"),
+        (lambda: probe.start_node("controller", simulated=True), "give the simulation another"),
+        (lambda: probe.start_node("go1_hardware", **address), "end that run first"),
+    ]
+    for start, advice in newcomers:
+        before = len(probe.output())
+        assert start().wait(60) == 2
+        refusal = f"go1_hardware node is running in the namespace {probe.namespace}; {advice}"
+        assert refusal in probe.output()[before:]
+    assert robot.wire(began)[:, 1].all()
+    assert "emergency stop" not in probe.output()
 
 
 def test_a_replay_beside_the_robot_is_refused_and_is_never_heard(probe, robot):

@@ -13,6 +13,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1.driver import check_period
 from soft_locomotion.go1.links import import_sdk
+from soft_locomotion.graph import claims
 from soft_locomotion.graph.discovery import discovery_environment
 from soft_locomotion.graph.launcher import launcher_environment
 from soft_locomotion.graph.parameters import (
@@ -52,6 +53,7 @@ def sim_graph(values: Mapping[str, str]) -> Graph:
     check_backend(arguments.backend)
     Policy(arguments.policy)
     graph = _graph(arguments, sim_bridge=SimBridgeParameters, controller=ControllerParameters)
+    claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_SIMULATION)
     graph.nodes["controller"]["simulated"] = True
     _add_recorder(graph, arguments, "sim")
     _add_displays(graph, arguments, "sim")
@@ -65,6 +67,7 @@ def go1_real_graph(values: Mapping[str, str]) -> Graph:
     import_sdk(arguments)
     check_period(Policy(arguments.policy).metadata.contract)
     graph = _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
+    claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_ROBOT)
     _add_recorder(graph, arguments, "go1_real")
     _add_displays(graph, arguments, "robot")
     return graph

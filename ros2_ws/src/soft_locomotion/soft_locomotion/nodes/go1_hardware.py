@@ -19,12 +19,12 @@ from soft_locomotion.go1.channel import Setup
 from soft_locomotion.go1.driver import check_period
 from soft_locomotion.go1.driver_process import DriverProcess
 from soft_locomotion.go1.reading import Reading
+from soft_locomotion.graph.claims import HARDWARE_NODE, claim
 from soft_locomotion.graph.parameters import HardwareParameters
 from soft_locomotion.nodes import diagnostics, messages
 from soft_locomotion.nodes.mode_server import ModeServer
 from soft_locomotion.nodes.runtime import OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
-from soft_locomotion.nodes.separation import HARDWARE_NODE
 from soft_locomotion.safety.modes import Mode
 
 _POLL = 0.05  # s
@@ -121,7 +121,7 @@ def _serve(runtime: Runtime) -> None:
     policy = Policy(parameters.policy)
     check_period(policy.metadata.contract)
     setup = Setup(parameters.address(), policy.metadata.contract, parameters.gain_scale)
-    with contextlib.closing(DriverProcess(setup)) as driver:
+    with claim(runtime.node.get_namespace()), contextlib.closing(DriverProcess(setup)) as driver:
         # No service is offered until there is a driver to answer it.
         while not (updates := driver.updates(_POLL)):
             if runtime.stop.is_set():

@@ -25,7 +25,7 @@ from soft_locomotion.graph.parameters import PlayerParameters
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
-from soft_locomotion.nodes.separation import HARDWARE_NODE, look_for_hardware
+from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
 
@@ -125,14 +125,10 @@ class Player:
     def _refuse_beside_robot(self) -> None:
         if time.monotonic() - self._checked < _CHECK_PERIOD:
             return
-        self._checked, node = time.monotonic(), self._runtime.node
-        own = node.get_namespace()
+        self._checked, own = time.monotonic(), self._runtime.node.get_namespace()
+        advice = "give the replay another, such as namespace:=bag"
         for namespace in (own, own.rpartition("/")[0] or "/"):
-            if (HARDWARE_NODE, namespace) in node.get_node_names_and_namespaces():
-                raise SoftLocomotionError(
-                    f"a robot's {HARDWARE_NODE} node is running in the namespace {namespace}; "
-                    "give the replay another, such as namespace:=bag"
-                )
+            refuse_beside_hardware(self._runtime, namespace, advice)
 
     def _summarise(self, played: int, seconds: float, differences: list[float]) -> None:
         worst = max(differences, default=None)

@@ -2,22 +2,21 @@
 
 import time
 
-from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.graph import claims
 from soft_locomotion.nodes.runtime import Runtime
 
-HARDWARE_NODE = "go1_hardware"
-# Usually enough. A hardware node that is found later stops its robot by itself.
+# For a robot on another computer. One that is found later stops by itself.
 _DISCOVERY_SECONDS = 1.0
 
 
-def refuse_beside_hardware(runtime: Runtime) -> None:
-    """Raise if a hardware node has been discovered in this node's namespace."""
-    namespace = runtime.node.get_namespace()
-    if (HARDWARE_NODE, namespace) in runtime.node.get_node_names_and_namespaces():
-        raise SoftLocomotionError(
-            f"a robot's {HARDWARE_NODE} node is running in the namespace {namespace}; "
-            "give the simulation another, such as namespace:=sim"
-        )
+def refuse_beside_hardware(
+    runtime: Runtime, namespace: str | None = None, advice: str = claims.ADVICE_FOR_A_SIMULATION
+) -> None:
+    """Raise if a hardware node is known to run in a namespace, by default this node's."""
+    namespace = namespace or runtime.node.get_namespace()
+    claims.refuse_if_claimed(namespace, advice)
+    if (claims.HARDWARE_NODE, namespace) in runtime.node.get_node_names_and_namespaces():
+        raise claims.NamespaceTakenError(namespace, advice)
 
 
 def look_for_hardware(runtime: Runtime) -> None:
