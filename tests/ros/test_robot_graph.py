@@ -125,6 +125,7 @@ def test_the_graph_stands_walks_and_lays_down_the_virtual_go1(
         pair.key: pair.value for m in statuses for status in m.status for pair in status.values
     }
     assert values["link"] == link
+    assert "this policy was not trained" not in probe.output()
     assert "state_to_command_p99_ms" in values
     graph.send_signal(signal.SIGINT)
     assert graph.wait(30) == 0
@@ -200,10 +201,11 @@ def test_the_remote_is_obeyed_while_ros_hangs(probe, robot):
     probe.until(lambda: "emergency stop: requested by the remote" in probe.output())
 
 
-def test_a_gamepad_stands_and_stops_the_robot(probe, robot):
+def test_a_gamepad_stands_and_stops_the_robot_after_a_warning_of_its_policy(probe, robot):
     joy = probe.node.create_publisher(Joy, "joy", 10)
-    launch(probe, robot)
+    launch(probe, robot, "policy:=go1_rigid")
     probe.until_mode("passive")
+    assert "this policy was not trained to keep its legs apart" in probe.output()
 
     def press(*indices):
         joy.publish(Joy(buttons=[0] * 11))

@@ -26,6 +26,7 @@ from soft_locomotion.nodes.mode_server import ModeServer
 from soft_locomotion.nodes.runtime import OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.safety.policy_check import policy_warning
 
 _POLL = 0.05  # s
 _LAUNCHER_PERIOD = 0.015  # s
@@ -131,6 +132,8 @@ def _serve(runtime: Runtime) -> None:
             f"link, gain scale {parameters.gain_scale:g}. "
             "B stops. With R1: A stands, X walks, Y lies down, start clears a stop."
         )
+        if warning := policy_warning(policy.metadata):
+            runtime.node.get_logger().warning(warning)
         HardwareNode(runtime, parameters, policy, driver).run()
 
 
