@@ -1,88 +1,14 @@
-"""The driver against the virtual Go1 over real UDP, taking turns on a simulated clock."""
-
-import collections
+"""The driver against the virtual Go1."""
 
 import numpy as np
 import pytest
 
-from soft_locomotion import Controller
+from driver_bench import MATTRESS, Bench, walking
 from soft_locomotion.go1 import packets
-from soft_locomotion.go1.address import Address
-from soft_locomotion.go1.driver import Driver
-from soft_locomotion.go1.links import open_link
 from soft_locomotion.go1.virtual import VirtualGo1
-from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot.description import go1
-from soft_locomotion.safety.limits import load_safety_limits
-from soft_locomotion.safety.modes import Mode, Target
-from soft_locomotion.sim.interface import Scene, Start
-
-MATTRESS = Scene(load_ground("mattress").contact_law(), delay=0.015)
-COMMAND = (0.6, 0.2, -0.3)
-
-
-class Bench:
-    """`wire` and `truth` hold, for each 2 ms, what the robot received and how it moved."""
-
-    def __init__(self, policy, link="udp", gain_scale=1.0, **faults):
-        self.robot = VirtualGo1(MATTRESS, port=0)
-        self.robot.faults.update(faults)
-        address = Address(robot_ip="127.0.0.1", robot_port=self.robot.port, local_port=0, link=link)
-        self.link = open_link(address)
-        self.driver = Driver(self.link, policy.metadata.contract, load_safety_limits(), gain_scale)
-        self.machine, self.controller = self.driver.machine, Controller(policy)
-        self.now, self.compute_time, self.answers = 1.8e9, 0.0, collections.deque()
-        self.wire, self.truth, self.samples = [], [], []
-
-    def step(self):
-        self.now += 0.002
-        self.robot.step()
-        self.driver.receive(self.now)
-        if sample := self.driver.take_sample(self.now):
-            self.samples.append(sample)
-            if self.machine.mode.runs_policy:
-                velocity = np.multiply(COMMAND, self.machine.mode is Mode.WALKING)
-                answer = self.controller.step(sample.state, velocity)
-            else:
-                answer = self.controller.follow(sample.state, sample.health.joint_torque)
-            self.answers.append(Target(sample.state.time, answer.position))
-        while self.answers and self.answers[0].time + self.compute_time <= self.now + 1e-6:
-            self.machine.offer(self.answers.popleft())
-        self.driver.send(self.now)
-        (command,) = self.robot.receive()
-        self.wire.append(command)
-        self.truth.append(self.robot.snapshot)
-
-    def run(self, seconds):
-        for _ in range(round(seconds / 0.002)):
-            self.step()
-        return self
-
-    def until(self, mode):
-        for _ in range(4000):
-            if self.machine.mode is mode:
-                return self
-            self.step()
-        pytest.fail(f"stuck in {self.machine.status()}")
-
-    def press(self, *buttons):
-        self.robot.buttons = set(buttons)
-        self.run(0.02).robot.buttons = set()
-        return self.run(0.02)
-
-    def walking(self):
-        self.run(0.6).press("R1", "A").until(Mode.STANDING).run(0.6).press("R1", "X")
-        assert self.machine.mode is Mode.WALKING
-        return self.run(0.5)
-
-    def tracking_error(self, seconds):
-        truth = self.run(seconds).truth[-round(seconds / 0.002) :]
-        assert self.machine.mode is Mode.WALKING, self.machine.status()
-        return np.mean([np.linalg.norm(snapshot.planar_velocity - COMMAND) for snapshot in truth])
-
-    def only_damps(self, seconds):
-        recent = self.wire[-round(seconds / 0.002) :]
-        return all(not command.kp.any() and set(command.kd) == {3.0} for command in recent)
+from soft_locomotion.safety.modes import Mode
+from soft_locomotion.sim.interface import Start
 
 
 @pytest.fixture(params=["udp", "sdk"])
@@ -91,7 +17,7 @@ def link(request):
 
 
 def test_the_remote_stands_walks_and_lays_down_the_robot(policy, link):
-    bench = Bench(policy, link).walking()
+    bench = walking(policy, link)
     assert bench.tracking_error(2.0) <= 0.2259
     assert np.diff([sample.state.time for sample in bench.samples]) == pytest.approx(0.01, abs=1e-5)
     assert bench.press("R1", "Y").until(Mode.PASSIVE).run(0.5).only_damps(0.5)
@@ -112,7 +38,7 @@ def test_the_remote_stands_walks_and_lays_down_the_robot(policy, link):
     ],
 )
 def test_a_fault_that_cannot_wait_damps_within_60_ms_and_latches(policy, link, fault, size, cause):
-    bench = Bench(policy, link).walking()
+    bench = walking(policy, link)
     bench.robot.faults[fault] = size
     assert bench.run(0.06).only_damps(0.002)
     assert cause in bench.machine.stop_cause
@@ -131,7 +57,7 @@ def test_a_fault_that_cannot_wait_damps_within_60_ms_and_latches(policy, link, f
     ],
 )
 def test_a_poor_link_is_walked_through(policy, link, fault, size, rejection):
-    bench = Bench(policy, link).walking()
+    bench = walking(policy, link)
     bench.robot.faults[fault] = size
     assert bench.tracking_error(2.0) <= 0.2259
     assert np.all(np.diff([sample.tick for sample in bench.samples]) > 0)
@@ -174,7 +100,7 @@ def test_ignored_commands_abort_the_stand_and_both_causes_are_named(policy):
 def test_heat_and_a_low_battery_warn_and_then_lie_the_robot_down(
     policy, fault, worrying, too_far, warning
 ):
-    bench = Bench(policy).walking()
+    bench = walking(policy)
     bench.robot.faults[fault] = worrying
     assert bench.tracking_error(1.5) <= 0.2259
     assert warning in bench.machine.status().warning
@@ -214,7 +140,7 @@ def test_ten_ms_of_compute_keeps_the_rate_and_is_reported(policy):
 
 
 def test_with_a_stalled_policy_the_driver_keeps_sending_and_then_damps(policy):
-    bench = Bench(policy).walking()
+    bench = walking(policy)
     bench.compute_time = 0.2
     assert all(command.kp.all() for command in bench.run(0.05).wire[-25:])
     assert bench.run(0.03).run(1.0).only_damps(1.0)
@@ -224,7 +150,7 @@ def test_with_a_stalled_policy_the_driver_keeps_sending_and_then_damps(policy):
 @pytest.mark.parametrize("robot_wakes_first", [True, False])
 @pytest.mark.parametrize(("pause", "mode"), [(0.15, Mode.WALKING), (0.3, Mode.EMERGENCY_STOP)])
 def test_a_short_pause_of_the_computer_is_forgiven(policy, pause, mode, robot_wakes_first):
-    bench = Bench(policy).walking()
+    bench = walking(policy)
     bench.now += pause
     bench.robot.skipped += pause
     bench.compute_time = 0.004
@@ -235,7 +161,7 @@ def test_a_short_pause_of_the_computer_is_forgiven(policy, pause, mode, robot_wa
 
 
 def test_a_delay_that_creeps_up_ends_in_damping_and_forbids_standing(policy):
-    bench = Bench(policy).walking()
+    bench = walking(policy)
     for milliseconds in range(0, 60, 2):
         bench.robot.faults["delay"] = milliseconds / 1000
         bench.run(0.01)
@@ -259,7 +185,7 @@ def test_a_robot_with_its_legs_hanging_stands_in_the_air(policy, gain_scale):
 
 
 def test_a_robot_that_ran_on_while_the_computer_slept_is_damped(policy):
-    bench = Bench(policy).walking()
+    bench = walking(policy)
     bench.robot.faults["silence"] = 1
     for _ in range(200):
         bench.robot.step()
@@ -270,7 +196,7 @@ def test_a_robot_that_ran_on_while_the_computer_slept_is_damped(policy):
 
 
 def test_the_remotes_stop_acts_on_the_next_packet(policy):
-    bench = Bench(policy).walking()
+    bench = walking(policy)
     bench.robot.buttons = {"L2", "B"}
     assert bench.run(0.002).only_damps(0.002)
     assert bench.machine.stop_cause == "requested by the remote"
@@ -286,7 +212,7 @@ def test_gain_scale_scales_the_gains_but_not_the_damping_of_a_stop(policy):
 
 
 def test_the_foot_force_sensors_play_no_part(policy, monkeypatch):
-    clean = Bench(policy).walking()
+    clean = walking(policy)
     honest = VirtualGo1._state_datagram
 
     def with_offsets(robot):
@@ -298,3 +224,12 @@ def test_the_foot_force_sensors_play_no_part(policy, monkeypatch):
     np.testing.assert_array_equal(
         Bench(policy).walking().wire[-1].position, clean.wire[-1].position
     )
+
+
+def test_the_shared_stand_up_is_as_good_as_a_new_one_whatever_an_earlier_test_did(policy, link):
+    spoilt = walking(policy, link)
+    spoilt.robot.faults.update(delay=0.012, bad_crc=0.2)
+    spoilt.run(0.1).press("B")
+    shared, new = walking(policy, link).run(0.2), Bench(policy, link).walking().run(0.2)
+    np.testing.assert_array_equal(*([c.position for c in bench.wire] for bench in (shared, new)))
+    assert shared.driver.figures() == new.driver.figures()

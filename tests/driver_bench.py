@@ -1,0 +1,97 @@
+"""The driver and the virtual Go1 over real UDP, taking turns on a simulated clock."""
+
+import collections
+import copy
+import functools
+
+import numpy as np
+import pytest
+
+from soft_locomotion import Controller
+from soft_locomotion.go1.address import Address
+from soft_locomotion.go1.driver import Driver
+from soft_locomotion.go1.links import open_link
+from soft_locomotion.go1.virtual import VirtualGo1
+from soft_locomotion.ground.files import load_ground
+from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.safety.modes import Mode, Target
+from soft_locomotion.sim.interface import Scene
+
+MATTRESS = Scene(load_ground("mattress").contact_law(), delay=0.015)
+COMMAND = (0.6, 0.2, -0.3)
+
+
+class Bench:
+    """`wire` and `truth` hold, for each 2 ms, what the robot received and how it moved."""
+
+    def __init__(self, policy, link="udp", gain_scale=1.0, **faults):
+        self.robot = VirtualGo1(MATTRESS, port=0)
+        self.robot.faults.update(faults)
+        address = Address(robot_ip="127.0.0.1", robot_port=self.robot.port, local_port=0, link=link)
+        self.link = open_link(address)
+        self.driver = Driver(self.link, policy.metadata.contract, load_safety_limits(), gain_scale)
+        self.machine, self.controller = self.driver.machine, Controller(policy)
+        self.now, self.compute_time, self.answers = 1.8e9, 0.0, collections.deque()
+        self.wire, self.truth, self.samples = [], [], []
+
+    def step(self):
+        self.now += 0.002
+        self.robot.step()
+        self.driver.receive(self.now)
+        if sample := self.driver.take_sample(self.now):
+            self.samples.append(sample)
+            if self.machine.mode.runs_policy:
+                velocity = np.multiply(COMMAND, self.machine.mode is Mode.WALKING)
+                answer = self.controller.step(sample.state, velocity)
+            else:
+                answer = self.controller.follow(sample.state, sample.health.joint_torque)
+            self.answers.append(Target(sample.state.time, answer.position))
+        while self.answers and self.answers[0].time + self.compute_time <= self.now + 1e-6:
+            self.machine.offer(self.answers.popleft())
+        self.driver.send(self.now)
+        (command,) = self.robot.receive()
+        self.wire.append(command)
+        self.truth.append(self.robot.snapshot)
+
+    def run(self, seconds):
+        for _ in range(round(seconds / 0.002)):
+            self.step()
+        return self
+
+    def until(self, mode):
+        for _ in range(4000):
+            if self.machine.mode is mode:
+                return self
+            self.step()
+        pytest.fail(f"stuck in {self.machine.status()}")
+
+    def press(self, *buttons):
+        self.robot.buttons = set(buttons)
+        self.run(0.02).robot.buttons = set()
+        return self.run(0.02)
+
+    def walking(self):
+        self.run(0.6).press("R1", "A").until(Mode.STANDING).run(0.6).press("R1", "X")
+        assert self.machine.mode is Mode.WALKING
+        return self.run(0.5)
+
+    def tracking_error(self, seconds):
+        truth = self.run(seconds).truth[-round(seconds / 0.002) :]
+        assert self.machine.mode is Mode.WALKING, self.machine.status()
+        return np.mean([np.linalg.norm(snapshot.planar_velocity - COMMAND) for snapshot in truth])
+
+    def only_damps(self, seconds):
+        recent = self.wire[-round(seconds / 0.002) :]
+        return all(not command.kp.any() and set(command.kd) == {3.0} for command in recent)
+
+
+_first_to_walk = functools.cache(lambda policy, link: Bench(policy, link).walking())
+
+
+def walking(policy, link="udp"):
+    """Return the same as `Bench(policy, link).walking()`, from one stand-up for each link."""
+    first = _first_to_walk(policy, link)
+    # The sockets are empty between steps, and the past does not change, so copies can share them.
+    shared = [policy, first.link, first.robot.socket, first.robot._simulator._pool]
+    shared += first.wire + first.truth + first.samples
+    return copy.deepcopy(first, {id(item): item for item in shared})
