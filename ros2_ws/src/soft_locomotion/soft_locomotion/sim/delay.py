@@ -27,14 +27,12 @@ class DelayLine:
 
     def advance(self, command: Array) -> tuple[Array, Array]:
         """Queue (count, width) values; return those that act before and after `switch_time`."""
-        length = len(self._ring)
+        length, count, _ = self._ring.shape
         self._newest = (self._newest + 1) % length
         self._ring[self._newest] = command
         if self._restarted.any():
             self._ring[:, self._restarted] = command[self._restarted]
             self._restarted[:] = False
-        later = self._newest - self._whole_periods
-        return (
-            self._ring[(later - 1) % length, self._robots],
-            self._ring[later % length, self._robots],
-        )
+        rows = self._ring.reshape(length * count, -1)
+        later = (self._newest - self._whole_periods) * count + self._robots  # wraps if negative
+        return rows.take(later - count, axis=0), rows.take(later, axis=0)

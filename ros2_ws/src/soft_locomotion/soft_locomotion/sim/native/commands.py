@@ -41,7 +41,8 @@ class CommandFeed:
         """Queue one period's command. One that is refused changes nothing that is still needed."""
         slot = (self._newest + 1) % len(self.sent)
         fields = self.sent[slot]
-        fields[0], fields[1], fields[2] = clamp_targets(command.position), command.kp, command.kd
+        fields[0], fields[1], fields[2] = command.position, command.kp, command.kd
+        fields[0] = clamp_targets(fields[0])  # several times faster here than on a strided original
         if not np.isfinite(fields).all():
             raise SoftLocomotionError("the joint command is not finite")
         self._newest = slot

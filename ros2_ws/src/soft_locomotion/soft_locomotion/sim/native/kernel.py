@@ -36,6 +36,9 @@ _log = logging.getLogger(__name__)
 def _block(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Block:
     """Return the block named by an intrinsic's first two arguments, the table and a column."""
     table = context.make_array(signature.args[0])(context, builder, arguments[0])
+    # Thousands of registers spill to the stack, and unaligned each would straddle two cache lines.
+    builder.function.attributes.alignstack = 4 * width
+    builder.function.attributes.add("noinline")  # llvmlite drops an alignment that stands alone
     stride = builder.extract_value(table.shape, 1)
     return Block(builder, builder.gep(table.data, [arguments[1]]), stride, width)
 
