@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from physics import STAND, hold, run
-from soft_locomotion import SoftLocomotionError
+from soft_locomotion import JointCommand, SoftLocomotionError
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.sim.interface import Scene, Start, Variation
 from soft_locomotion.sim.native.simulator import NativeSimulator
@@ -53,3 +53,21 @@ def test_a_refused_command_leaves_those_on_their_way_alone():
         return simulator.read().state.joint_position
 
     np.testing.assert_array_equal(angles(True), angles(False))
+
+
+def test_values_for_all_robots_act_as_a_copy_for_each_would():
+    """Commands of both kinds are on their way at once, and slots are used again by the other."""
+    count, random = 19, np.random.default_rng(0)
+    simulators = [NativeSimulator(count, body_contact=False) for _ in range(2)]
+    for simulator in simulators:
+        delay = np.linspace(0.0, 0.1, count)
+        simulator.place(Scene(SoftLaw.rigid(0.7), delay=delay), Start.resting(STAND))
+    for _ in range(40):
+        shapes = [(count, 12) if each_own else (12,) for each_own in random.integers(2, size=3)]
+        fields = [
+            middle + random.uniform(-spread, spread, shape)
+            for middle, spread, shape in zip((STAND, 40, 1), (0.1, 10, 0.5), shapes, strict=True)
+        ]
+        simulators[0].step(JointCommand(*fields))
+        simulators[1].step(JointCommand(*(np.broadcast_to(f, (count, 12)) for f in fields)))
+    np.testing.assert_array_equal(*(simulator.read().joint_torque for simulator in simulators))

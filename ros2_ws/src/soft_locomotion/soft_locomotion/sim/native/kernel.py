@@ -18,9 +18,9 @@ from soft_locomotion.sim.native.block import USUAL_ROW_COUNT, Block
 from soft_locomotion.sim.native.commands import deliver, prefetch_commands
 from soft_locomotion.sim.native.prefetch import prefetch
 
-# (table, a `CommandFeed`'s sent and due, first block, end block, first step of the period,
-# end step, time step in s). With no steps, it only refreshes the readout.
-Kernel = Callable[[Array, Array, Array, int, int, int, int, float], None]
+# (table, a `CommandFeed`'s sent, each_own and due, first block, end block, first step of the
+# period, end step, time step in s). With no steps, it only refreshes the readout.
+Kernel = Callable[[Array, Array, Array, Array, int, int, int, int, float], None]
 
 _KERNEL_SOURCES = (
     *("robot/description.py", "robot/limits.py", "robot/rotations.py"),
@@ -90,6 +90,7 @@ def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE)
     def run(
         table: Array,
         sent: Array,
+        each_own: Array,
         due: Array,
         first: int,
         end: int,
@@ -100,8 +101,8 @@ def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE)
         _ = version  # closure variables are part of numba's cache key
         for block in range(first, end):
             if begin == 0 < stop:
-                deliver(table, sent, due, block * width, width)
-                prefetch_commands(sent, due, (block + 1) * width, width)
+                deliver(table, sent, each_own, due, block * width, width)
+                prefetch_commands(sent, each_own, due, (block + 1) * width, width)
             for step in range(begin, stop):
                 for row in range(step - begin, USUAL_ROW_COUNT, stop - begin):
                     prefetch(table, row * table.shape[1] + (block + 1) * width)
@@ -109,6 +110,7 @@ def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE)
                 _advance(table, block * width, time_step, elapsed, width, body_contact, ground)
             _read_out(table, block * width, width, body_contact, ground)
 
-    signature = "void(f4[:, ::1], f4[:, :, :, ::1], f4[:, ::1], intp, intp, intp, intp, f4)"
+    arrays = "f4[:, ::1], f4[:, :, :, ::1], uintp[:, ::1], f4[:, ::1]"
+    signature = f"void({arrays}, intp, intp, intp, intp, f4)"
     kernel: Kernel = numba.njit(signature, nogil=True, cache=True)(run)
     return kernel

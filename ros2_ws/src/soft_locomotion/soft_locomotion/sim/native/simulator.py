@@ -175,7 +175,7 @@ class NativeSimulator:
 
     def _run_kernel(self, first_step: int, end_step: int) -> None:
         edges = [self._blocks * thread // self._threads for thread in range(self._threads + 1)]
-        arrays = self._table, self._commands.sent, self._commands.due
+        arrays = self._table, self._commands.sent, self._commands.each_own, self._commands.due
         own, *others = [
             (*arrays, first, end, first_step, end_step, self.period / self._steps)
             for first, end in itertools.pairwise(edges)
