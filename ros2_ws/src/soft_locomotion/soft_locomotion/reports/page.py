@@ -1,6 +1,7 @@
 """One HTML page that holds everything it shows. Whatever goes in is text, never markup."""
 
 import base64
+import datetime
 import html
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,10 +35,11 @@ th, td { padding: 6px 10px; text-align: left; border-bottom: 1px solid #edf0f2; 
 th { color: #52606d; font-weight: 600; border-bottom: 2px solid #d9dee3; vertical-align: bottom; }
 .number { text-align: right; }
 dl { display: flex; flex-wrap: wrap; gap: 12px; margin: 12px 0; }
-dl div { flex: 1 1 150px; padding: 10px 14px; background: #f4f5f7; border-radius: 8px; }
+:where(dl div) { flex: 1 1 150px; padding: 10px 14px; background: #f4f5f7; border-radius: 8px; }
 dt { color: #52606d; font-size: 13px; }
 dd { margin: 0; font-size: 20px; font-weight: 600; }
 aside { margin: 12px 0; padding: 10px 14px; border-left: 4px solid; border-radius: 4px; }
+section:first-of-type > aside:first-child { font-size: 18px; font-weight: 600; }
 pre { padding: 10px 14px; background: #f4f5f7; border-radius: 8px; white-space: pre-wrap; }
 .info { background: #e8f3fa; border-left-color: #0072b2; }
 .good { background: #e4f5ee; border-left-color: #009e73; }
@@ -49,17 +51,18 @@ pre { padding: 10px 14px; background: #f4f5f7; border-radius: 8px; white-space: 
 
 @dataclass(frozen=True)
 class Marked:
-    """A table's cell with a coloured background."""
+    """A table's cell or a headline figure with a coloured background."""
 
     value: object
     tone: Tone
 
 
 class Page:
-    """A report, written from top to bottom."""
+    """A report, written from top to bottom. The date follows the subtitle."""
 
     def __init__(self, title: str, subtitle: str = "") -> None:
         self._title, self._subtitle = title, subtitle
+        self._written = f"Written {datetime.datetime.now().astimezone():%Y-%m-%d %H:%M %Z}"
         self._sections: list[tuple[str, list[str]]] = [("", [])]
 
     def section(self, heading: str) -> None:
@@ -79,10 +82,11 @@ class Page:
         self._add(f"<pre>{_escape(text)}</pre>")
 
     def facts(self, values: Mapping[str, object]) -> None:
-        """Add a row of headline figures, each under its label."""
+        """Add a row of headline figures, each under its label. They may be `Marked`."""
         tiles = (
-            f"<div><dt>{_escape(label)}</dt><dd>{_escape(show(value))}</dd></div>"
+            f'<div class="{_escape(tone)}"><dt>{_escape(label)}</dt><dd>{_escape(text)}</dd></div>'
             for label, value in values.items()
+            for text, tone in [_text_and_tone(value)]
         )
         self._add(f"<dl>{''.join(tiles)}</dl>")
 
@@ -136,6 +140,7 @@ class Page:
                 f"<title>{_escape(self._title)}</title>\n<style>{_STYLE}</style>\n</head>",
                 f"<body>\n<main>\n<header>\n<h1>{_escape(self._title)}</h1>",
                 f"<p>{_escape(self._subtitle)}</p>" if self._subtitle else "",
+                f"<p>{_escape(self._written)}</p>",
                 f"<nav>{''.join(links)}</nav>" if len(links) > 2 else "",
                 "</header>",
                 *sections,
