@@ -10,6 +10,8 @@ import numpy as np
 import onnx
 
 from soft_locomotion import RobotState
+from soft_locomotion.control.check_record import Check, CheckRecord
+from soft_locomotion.control.policy import Policy
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
@@ -45,4 +47,14 @@ def edited_policy(path, edit):
     edit(metadata)
     model.metadata_props[0].value = json.dumps(metadata)
     onnx.save(model, path)
+    return path
+
+
+def checked_policy(path, edit=lambda _: None, passed=True, **ranges):
+    """As `edited_policy`, with a made-up result of the check; `ranges` are the record's keys."""
+    policy = Policy(edited_policy(path, edit))
+    covered = {"command_limit": policy.metadata.contract.command_limit, "delay": (0.005, 0.035)}
+    falls = Check(name="falls", value=0 if passed else 3, limit=0, unit="", passed=passed)
+    record = CheckRecord(**covered | ranges, checks=[falls], simulator="none", date="2026-01-01")
+    path.write_bytes(policy.content_with(record))
     return path

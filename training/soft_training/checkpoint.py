@@ -1,14 +1,13 @@
 """Checkpoints: tensors and plain values only, replaced in one step."""
 
 import io
-import os
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.resources import read_file
+from soft_locomotion.resources import read_file, write_atomically
 from soft_locomotion.settings import check_format_version
 
 FORMAT_VERSION = 1
@@ -16,19 +15,6 @@ CHECKPOINT_NAME = "checkpoint.pt"
 POLICY_NAME = "policy.onnx"
 CHECKPOINT_SIZE_LIMIT = 256 << 20
 _KEYS = {"recipe", "progress", "agent", "optimiser", "torch_random", "numpy_random"}
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path`, so that a kill or a power cut leaves the old file or the new one."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise SoftLocomotionError(f"cannot write {path}: {error.strerror}") from None
 
 
 def save_checkpoint(path: Path, contents: dict[str, Any]) -> None:

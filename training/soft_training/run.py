@@ -16,7 +16,8 @@ from tqdm import tqdm
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.interrupts import StopFlag, stop_requests
-from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint, write_atomically
+from soft_locomotion.resources import write_atomically
+from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint
 from soft_training.devices import choose_device
 from soft_training.recipe import Recipe
 from soft_training.request import read_request

@@ -1,7 +1,10 @@
-"""Finding the shipped files and reading the user's."""
+"""Finding the shipped files, and reading and replacing the user's."""
 
 import codecs
+import contextlib
 import functools
+import os
+import shutil
 from pathlib import Path
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
@@ -46,6 +49,28 @@ def read_file(path: Path, kind: str, size_limit: int) -> bytes:
             f"{path}: larger than {size_limit >> 20} MiB, the limit for a {kind} file"
         )
     return content
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace a file, so that a kill, a full disk or a power cut leaves the old one or the new.
+
+    The file keeps its permissions, and a symbolic link goes on pointing to it.
+    """
+    target = path.resolve()
+    partial = target.with_name(f".{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # a new file, or a disk without permissions
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise SoftLocomotionError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def decode_text(content: bytes) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 import onnxruntime
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.control import contract
+from soft_locomotion.control import check_record, contract
+from soft_locomotion.control.check_record import CheckRecord
 from soft_locomotion.control.observation import observation_size
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.paths import user_path
@@ -22,12 +23,13 @@ _FATAL_ONLY = 4
 
 
 class Policy:
-    """A checked policy file, run by onnxruntime on the calling thread.
+    """A policy file, run by onnxruntime on the calling thread.
 
     Attributes:
         metadata: all that the file says about itself.
         content: the file's bytes.
-        sha256: of the file, by which two nodes can tell that they have the same one.
+        sha256: of the file less the result of its check, so that checking does not make it
+            another policy. Nodes and bags know a policy by this.
     """
 
     def __init__(self, path: str | Path | None = None, content: bytes | None = None) -> None:
@@ -41,16 +43,38 @@ class Policy:
         if content is None:
             content = read_file(self.path, "policy", POLICY_SIZE_LIMIT)
         self.content = content
-        self.sha256 = hashlib.sha256(content).hexdigest()
         self._session = _open_session(content, self.path)
         self.metadata = _read_metadata(self._session, self.path)
         self._check_examples()
+        entries = self._session.get_modelmeta().custom_metadata_map
+        self._check_text: str | None = entries.get(check_record.METADATA_KEY)
+        self.sha256 = hashlib.sha256(self._unchecked_content()).hexdigest()
+
+    def check_record(self) -> CheckRecord | None:
+        """Return the stored result of `policy check`, or None if there is none.
+
+        Raises:
+            SoftLocomotionError: if the result is damaged, too new, or not that of this policy.
+        """
+        if self._check_text is None:
+            return None
+        return check_record.decode_record(self._check_text, self.sha256, self.path)
+
+    def content_with(self, record: CheckRecord) -> bytes:
+        """Return the file's bytes, with `record` in place of any earlier result."""
+        text = check_record.encode_record(record, self.sha256)
+        return self._unchecked_content() + check_record.metadata_entry(text)
 
     def infer(self, observation: Array) -> tuple[Array, Array]:
         """Return the (n, 12) actions and (n, 11) estimates for (n, size) float32 observations."""
         feed = {contract.INPUT_NAME: np.ascontiguousarray(observation)}
         action, estimate = self._session.run(contract.OUTPUT_NAMES, feed)
         return action, estimate
+
+    def _unchecked_content(self) -> bytes:
+        if self._check_text is None:
+            return self.content
+        return self.content.replace(check_record.metadata_entry(self._check_text), b"")
 
     def _check_examples(self) -> None:
         """This also warms the session up, so that the first control step is not a slow one."""

@@ -1,6 +1,45 @@
-"""What a policy's own record says against running it on a robot."""
+"""The one rule about policies: a robot runs only one that has passed `policy check`."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
 
 from soft_locomotion.control.contract import Metadata
+from soft_locomotion.control.policy import Policy
+from soft_locomotion.errors import SoftLocomotionError
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The ranges within which a policy has passed."""
+
+    command_limit: tuple[float, float, float]  # the largest vx, vy in m/s and wz in rad/s
+    delay: tuple[float, float]  # the lowest and highest s from a sensor sample to its torque
+
+
+def require_checked(policy: Policy) -> Checked:
+    """Return what the policy's check covered, or refuse the policy. This needs no simulator."""
+    cure = f"on a computer with MuJoCo, run: {check_command(policy.path)}"
+    try:
+        record = policy.check_record()
+    except SoftLocomotionError as error:
+        raise SoftLocomotionError(f"{error}, so it may not run on a robot; {cure}") from None
+    if record is None:
+        raise SoftLocomotionError(
+            f"{policy.path} has not been checked, so it may not run on a robot; {cure}"
+        )
+    if not record.passed:
+        failed = ", ".join(check.name for check in record.checks if not check.passed)
+        raise SoftLocomotionError(
+            f"{policy.path} has failed its check ({failed}), so it may not run on a robot; "
+            f"to see why and what to do, {cure}"
+        )
+    return Checked(record.command_limit, record.delay)
+
+
+def check_command(path: Path) -> str:
+    """Return the shell command that checks a policy file, from any folder."""
+    return shlex.join(["soft-locomotion", "policy", "check", str(path.absolute())])
 
 
 def policy_warning(metadata: Metadata) -> str | None:
