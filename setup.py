@@ -20,8 +20,10 @@ ROS_WHEELS = [
     "ros-jazzy-std-srvs==5.3.6",
 ]
 VIEW = ["viser>=1.1,<2", "websockets>=14"]
-SIM = ["numba>=0.60", *VIEW]
-REPORT = ["matplotlib>=3.5", "pillow", "scipy>=1.8"]
+# numba imports any SciPy that it finds, and Ubuntu 22.04's is too old for our NumPy.
+SCIPY = "scipy>=1.11"
+SIM = ["numba>=0.60", SCIPY, *VIEW]
+REPORT = ["matplotlib>=3.5", "pillow", SCIPY]
 CONFIG_FOLDERS = [path for path in sorted(Path("config").iterdir()) if path.is_dir()]
 
 
@@ -55,6 +57,8 @@ setup(
         "lz4",
         "mcap>=1.6",
         "numpy>=1.26",
+        # Beside Humble, pip has to replace Ubuntu's NumPy, and the rest of Ubuntu needs NumPy 1.
+        'numpy<2; python_version < "3.11"',
         "onnxruntime>=1.17",
         "pydantic>=2.7",
         "PyYAML>=5.4",
