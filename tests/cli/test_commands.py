@@ -1,10 +1,12 @@
 import json
+from xml.etree import ElementTree
 
 import onnx
 import pytest
+from tqdm import tqdm
 
 from soft_locomotion.cli.main import main
-from support import DATA, SHIPPED_POLICY, edited_policy, run_command
+from support import DATA, ROOT, SHIPPED_POLICY, edited_policy, run_command
 
 REAL = "launch go1_real robot_ip:=127.0.0.1"
 
@@ -98,3 +100,19 @@ def test_bad_input_gets_one_clear_line(bad_files, capfd, line, message):
     assert (output.out, len(output.err.splitlines())) == ("", 1)
     assert message in output.err
     assert not (bad_files / "run").exists()
+
+
+def test_the_version_is_the_packages(capsys):
+    with pytest.raises(SystemExit) as ended:
+        main(["--version"])
+    version = ElementTree.parse(ROOT / "package.xml").findtext("version")
+    assert (ended.value.code, capsys.readouterr().out) == (0, f"soft-locomotion {version}\n")
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_is_drawn_only_in_a_terminal(terminal, capsys, monkeypatch):
+    make = tqdm.__init__
+    monkeypatch.setattr(tqdm, "__init__", lambda *a, **k: make(*a, **k | {"delay": 0}))
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    assert main(["walk", "--seconds", "0.1"]) == 0
+    assert ("\r" in capsys.readouterr().err) == terminal

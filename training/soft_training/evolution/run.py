@@ -47,7 +47,13 @@ def open_contest(out: Path, given: Mapping[str, Any], resume: bool, threads: int
 def evolve(contest: Contest, folder: OutputFolder, progress: Callable[[], float]) -> bool:
     """Go on until `progress` reaches 1 or Ctrl-C, and save. Return whether it was the former."""
     shape, saved = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]", time.monotonic()
-    options = {"desc": "Evolving", "bar_format": shape, "delay": 2.0, "leave": False}
+    options = {
+        "desc": "Evolving",
+        "bar_format": shape,
+        "delay": 2.0,
+        "leave": False,
+        "disable": None,
+    }
     with stop_requests() as stop:
         with tqdm(total=1.0, initial=min(progress(), 1.0), **options) as bar:  # type: ignore[call-overload]
             while not contest.generations or (progress() < 1.0 and not stop.is_set()):

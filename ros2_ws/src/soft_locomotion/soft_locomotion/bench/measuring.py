@@ -43,7 +43,7 @@ class Workload:
 
 def progress(items: Iterable[Item], title: str) -> Iterable[Item]:
     """Return `items`, behind a bar that goes away again."""
-    return tqdm(items, desc=title, leave=False, delay=1.0)
+    return tqdm(items, desc=title, leave=False, delay=1.0, disable=None)
 
 
 def time_in_turns(

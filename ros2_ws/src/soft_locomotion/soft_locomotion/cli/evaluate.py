@@ -91,7 +91,9 @@ def run(arguments: argparse.Namespace) -> Report:
     work = runner.batches(itertools.chain(*plan.values()), episodes, backend)
     total = len(policies) * sum(map(runner.size, work))
     shape = "{l_bar}{bar}| {n:.0f}/{total} episodes [{elapsed}<{remaining}]"
-    with tqdm(total=total, desc="Evaluating", bar_format=shape, delay=2.0, leave=False) as bar:
+    with tqdm(
+        total=total, desc="Evaluating", bar_format=shape, delay=2.0, leave=False, disable=None
+    ) as bar:
         outcomes = runner.run(
             policies, backend, work, seed, lambda done: bar.update(min(done, total - bar.n))
         )

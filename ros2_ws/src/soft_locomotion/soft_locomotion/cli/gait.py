@@ -56,7 +56,9 @@ def run(arguments: argparse.Namespace) -> Report:
         from soft_locomotion.gait_lab.report import FILE_NAMES, report_files
 
         folder = OutputFolder(arguments.out, FILE_NAMES)
-    with tqdm(total=study.steps, desc="Walking", unit="step", delay=2.0, leave=False) as bar:
+    with tqdm(
+        total=study.steps, desc="Walking", unit="step", delay=2.0, leave=False, disable=None
+    ) as bar:
         study.run(bar.update)
     values = jsonable(study.values())
     text = f"The {study.robot.title}, {values['gait']} on {values['ground']}: {_outcome(values)}"

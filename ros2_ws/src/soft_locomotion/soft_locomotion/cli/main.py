@@ -1,5 +1,6 @@
 """Choosing a subcommand, printing its report, and turning errors into one line."""
 
+import argparse
 import contextlib
 import importlib
 import json
@@ -18,12 +19,23 @@ _COMMANDS = [
 ]
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when asked, since that slows every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(parser.prog, version("soft_locomotion"))
+        parser.exit()
+
+
 def _parser(names: Sequence[str]) -> Parser:
     parser = Parser(
         prog="soft-locomotion",
         description="Train and run a Unitree Go1 on soft ground.",
         epilog="example:\n  soft-locomotion walk --ground foam",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     subcommands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in names:
         module = importlib.import_module(f"{cli.__name__}.{name}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.protocol import DELAY
-from soft_locomotion.ground.files import LatticeGround
+from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.terrain import Terrain
@@ -33,6 +33,7 @@ class Condition:
         finish: the x to pass, and the y to be within, for the terrain to count as crossed.
         most_episodes: for conditions whose episodes differ in little but their delay.
         lattice: a mattress that covers `law`.
+        bumps: the height of the terrain's random bumps, from trough to crest.
     """
 
     name: str
@@ -50,6 +51,13 @@ class Condition:
     finish: tuple[float, Range] | None = None
     most_episodes: int | None = None
     lattice: LatticeGround | None = None
+    bumps: float = 0.0
+
+    @classmethod
+    def on(cls, name: str, ground: Ground) -> "Condition":
+        """Return the protocol on a ground file, starting at its origin."""
+        scene, bumps = Scene.on(ground), ground.bumps.height if ground.bumps else 0.0
+        return cls(name, scene.law, terrain=scene.terrain, lattice=scene.lattice, bumps=bumps)
 
     @property
     def fixed_command(self) -> Array | None:

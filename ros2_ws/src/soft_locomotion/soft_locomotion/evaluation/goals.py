@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from soft_locomotion.control.contract import Contract
+from soft_locomotion.evaluation.metrics import WORKING_ERROR
 from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.statistics import Cell
 
 # A sweep counts as working by the slope's goal, the most lenient one.
-WORKING_ERROR = 0.30
 WORKING_FALL_RATE = 0.02
 
 Cells = Sequence[tuple[str, Cell]]  # each with its condition's name

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.evaluation import goals
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.evaluation.metrics import CONTACT_LOAD
+from soft_locomotion.evaluation.metrics import CONTACT_LOAD, WORKING_ERROR
 from soft_locomotion.evaluation.parts import SWEEPS
 from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.results import Result
@@ -88,7 +87,7 @@ def sweeps(results: Sequence[Result]) -> bytes:
                     panel.plot(sweep.values, values[:, 0], label=plain(result.name), **style)
                     band = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
                     panel.fill_between(sweep.values, values[:, 1], values[:, 2], **band)
-            above.axhline(goals.WORKING_ERROR, color=GREY, linestyle="--", linewidth=1)
+            above.axhline(WORKING_ERROR, color=GREY, linestyle="--", linewidth=1)
             above.set_title(sweep.title)
             below.set_xlabel(sweep.unit or "mu_k")
             if sweep.values[0] > sweep.values[-1]:

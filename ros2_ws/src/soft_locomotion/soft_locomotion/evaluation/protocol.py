@@ -1,6 +1,6 @@
 """The tracking protocol, and the standard grid of grounds that it is run on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -52,7 +52,6 @@ def run_episodes(
     commands: Array,
     headings: Numeric = 0.0,
     seconds: float = EPISODE,
-    on_step: Callable[[], object] = lambda: None,
 ) -> Scores:
     """Place each robot in the stand pose, run the lead-in, then score it at its command."""
     controller.reset()
@@ -62,5 +61,4 @@ def run_episodes(
         scorer.watch(snapshot)
     for snapshot in episode_steps(controller, simulator, commands, seconds):
         scorer.score(snapshot, commands)
-        on_step()
     return scorer.scores()

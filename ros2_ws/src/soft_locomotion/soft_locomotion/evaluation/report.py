@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from soft_locomotion.evaluation import goals, plots
 from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.metrics import WORKING_ERROR
 from soft_locomotion.evaluation.parts import BASE
 from soft_locomotion.evaluation.results import FEW_EPISODES, Result, error_text, limit_text
 from soft_locomotion.evaluation.statistics import Cell
@@ -102,7 +103,7 @@ def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str 
         page.section("Sweeps")
         ground = first.plan["grounds"][1] if "grounds" in first.plan else BASE
         page.paragraph(
-            f"A step works if its error is at most {goals.WORKING_ERROR:g} (dashed) and at most "
+            f"A step works if its error is at most {WORKING_ERROR:g} (dashed) and at most "
             f"{goals.WORKING_FALL_RATE:.0%} of its robots fall. The ground is {ground.name}."
         )
         picture("sweeps.png", plots.sweeps(results), "Bands are 95% intervals.")

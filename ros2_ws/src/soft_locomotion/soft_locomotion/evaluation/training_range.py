@@ -1,8 +1,11 @@
 """Whether a ground or a condition lies within what a policy met in training."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.evaluation.conditions import Condition
@@ -10,9 +13,32 @@ from soft_locomotion.ground.files import Ground, SoftGround, SoilGround, parse_g
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.terrain import Terrain
 
 _ROUNDING = 1e-6
 _RIGID = SoftLaw.rigid(0.0).k_min
+_STEP_LENGTH = 0.14  # m; over this, the steepest slope of training rises less than its highest step
+
+# What a file's key means where it does not say so, the unit that it is shown in, and that per SI.
+_SHOWN = {
+    "k_min": ("stiffness", " N/m", 1),
+    "c_down": ("damping", " N s/m", 1),
+    "mu_k": ("friction", "", 1),
+    "k_normal": ("the soil's stiffness", "", 1),
+    "k_max_ratio": ("deep over first stiffness", "", 1),
+    "c_up_ratio": ("rising over sinking damping", "", 1),
+    "l_t": ("depth of stiffening", " m", 1),
+    "slope": ("", "%", 100),
+    "delay": ("", " ms", 1000),
+    "payload": ("", " kg", 1),
+    "push": ("", " m/s", 1),
+    "step": ("", " cm", 100),
+    "bumps": ("", " cm", 100),
+    **dict.fromkeys(("gyro_noise", "gyro_bias", "joint_velocity_noise"), ("", " rad/s", 1)),
+    **dict.fromkeys(
+        ("tilt_noise", "tilt_offset", "joint_position_noise", "joint_zero_offset"), ("", " rad", 1)
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +58,13 @@ class Comparison:
         return low - _ROUNDING <= self.value <= high + _ROUNDING
 
     def __str__(self) -> str:
-        trained = "never" if self.trained is None else "on {:.4g} to {:.4g}".format(*self.trained)
-        return f"{self.name} {self.value:.5g} (trained {trained})"
+        meaning, unit, scale = _SHOWN.get(self.name, ("", "", 1))
+        trained = "trained never"
+        if self.trained is not None:
+            low, high = (scale * bound for bound in self.trained)
+            trained = f"trained on {low:.5g} to {high:.5g}{unit}"
+        remarks = "; ".join(filter(None, (meaning, trained)))
+        return f"{self.name} {scale * self.value:.5g}{unit} ({remarks})"
 
 
 def compare_law(metadata: Metadata, law: ContactLaw) -> Iterator[Comparison]:
@@ -76,6 +107,10 @@ def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
         errors = _section(metadata, "sensors")
         for name, size in condition.sensors:
             comparisons.append(Comparison(name, size, (0.0, errors.get(name, 0.0))))
+    if condition.terrain and (step := _highest_step(condition.terrain)):
+        steps, bumps = _shapes_met(metadata)
+        comparisons.append(Comparison("step", step, (0.0, steps)))
+        comparisons.append(Comparison("bumps", condition.bumps, (0.0, bumps)))
     reasons = [str(comparison) for comparison in comparisons if not comparison.inside]
     if condition.terrain and not _met_terrain(metadata):
         reasons.append("ground that varies from place to place (trained never)")
@@ -107,6 +142,30 @@ def _soil_range(metadata: Metadata) -> tuple[float, float] | None:
     if isinstance(focus, SoilGround):
         met.append(focus.contact_law().k_normal)
     return (min(met), max(met)) if met else None
+
+
+@functools.lru_cache(maxsize=8)
+def _highest_step(terrain: Terrain) -> float:
+    """Return the greatest rise or drop within a short way along x or y, to the mm."""
+    reach = max(1, round(_STEP_LENGTH / terrain.spacing))
+    rises = (
+        np.abs(height[apart:] - height[:-apart]).max(initial=0.0)
+        for height in (terrain.height, terrain.height.T)
+        for apart in range(1, reach + 1)
+    )
+    return round(float(max(rises)), 3)
+
+
+def _shapes_met(metadata: Metadata) -> tuple[float, float]:
+    """Return the highest step and the highest bumps of training, m."""
+    recipe, focus = _section(metadata, "ground"), _focus(metadata)
+    step, bumps = 0.0, 0.0
+    if any(share for _, share in recipe.get("terrain_share", ())):
+        step, bumps = recipe.get("max_step", 0.0), recipe.get("max_bump", 0.0)
+    if focus and (terrain := focus.terrain()):
+        step = max(step, _highest_step(terrain))
+        bumps = max(bumps, focus.bumps.height if focus.bumps else 0.0)
+    return max(step, bumps), bumps
 
 
 def _met_terrain(metadata: Metadata) -> bool:
