@@ -118,3 +118,17 @@ def test_the_robots_computer_needs_no_simulator(tmp_path):
         "require_checked(Policy(sys.argv[1]))"
     )
     subprocess.run([sys.executable, "-c", program, checked_policy(tmp_path / "p.onnx")], check=True)
+
+
+@pytest.mark.parametrize(
+    ("limit", "asked", "followed"),
+    [
+        ((1, 0.5, 2), (0.5, -0.2, 1), (0.5, -0.2, 1)),
+        ((1, 0.5, 2), (-7, 0, 0), (-1, 0, 0)),
+        ((1, 0.5, 2), (3, 0, 8), (0.6, 0, 1.6)),
+        ((1, 0, 2), (0.5, 0.3, 0), (0.5, 0, 0)),
+        ((0, 0, 0), (1, 1, 1), (0, 0, 0)),
+    ],
+)
+def test_a_command_is_slowed_to_what_was_checked_and_keeps_its_direction(limit, asked, followed):
+    assert Checked(limit, (0.005, 0.035)).clamp(asked) == pytest.approx(followed)

@@ -6,6 +6,8 @@ the one that was checked.
 
 import hashlib
 import json
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +44,7 @@ class Check(Settings):
 class CheckRecord(Settings):
     """What was checked, and how it went."""
 
-    command_limit: tuple[NonNegative, NonNegative, NonNegative]  # vx, vy in m/s and wz in rad/s
+    command_limit: tuple[NonNegative, NonNegative, NonNegative]  # see `within_limit`
     delay: NonNegativeInterval  # s from a sensor sample to its torque
     checks: Annotated[tuple[Check, ...], Field(min_length=1)]
     simulator: str
@@ -52,6 +54,18 @@ class CheckRecord(Settings):
     def passed(self) -> bool:
         """Whether every check did."""
         return all(check.passed for check in self.checks)
+
+
+def within_limit(velocity: Sequence[float], limit: Sequence[float]) -> tuple[float, float, float]:
+    """Return a finite vx, vy (m/s) and wz (rad/s), slowed to what a check with that limit covers.
+
+    That is the ellipsoid with those half-axes: each part may reach its limit alone, but not all at
+    once. The command keeps its direction, and so the curve that the robot walks.
+    """
+    allowed = [part if most else 0.0 for part, most in zip(velocity, limit, strict=True)]
+    size = math.hypot(*(part / most for part, most in zip(allowed, limit, strict=True) if most))
+    vx, vy, wz = (part / max(size, 1.0) for part in allowed)
+    return vx, vy, wz
 
 
 def encode_record(record: CheckRecord, policy_sha256: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.control.policy import Policy
@@ -38,11 +38,12 @@ class Controller:
         """Return a controller for the policy file at `path`, by default the shipped one."""
         return cls(Policy(path))
 
-    def reset(self, began: float | None = None) -> None:
+    def reset(self, began: Numeric | None = None) -> None:
         """Forget the past, so that the next sample begins an episode.
 
         Args:
-            began: the time, s, at which the gait clock was zero; by default that sample's.
+            began: the time, s, at which the gait clock was zero, or one for each robot; by
+                default that sample's.
         """
         self._began = began
         self._builder: ObservationBuilder | None = None

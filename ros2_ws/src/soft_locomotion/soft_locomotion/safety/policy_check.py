@@ -1,9 +1,11 @@
 """The one rule about policies: a robot runs only one that has passed `policy check`."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from soft_locomotion.control.check_record import within_limit
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
@@ -13,8 +15,12 @@ from soft_locomotion.errors import SoftLocomotionError
 class Checked:
     """The ranges within which a policy has passed."""
 
-    command_limit: tuple[float, float, float]  # the largest vx, vy in m/s and wz in rad/s
+    command_limit: tuple[float, float, float]  # the most vx, vy (m/s) or wz (rad/s) alone
     delay: tuple[float, float]  # the lowest and highest s from a sensor sample to its torque
+
+    def clamp(self, velocity: Sequence[float]) -> tuple[float, float, float]:
+        """Return a finite vx, vy, wz, slowed in its own direction to what the check covered."""
+        return within_limit(velocity, self.command_limit)
 
 
 def require_checked(policy: Policy) -> Checked:
