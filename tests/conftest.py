@@ -15,7 +15,9 @@ _process = os.getppid() + int(_worker.removeprefix("gw")) if _worker else os.get
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(70 + _process % 30)
 os.environ["SOFT_LOCOMOTION_LOOPBACK_ONLY"] = "1"
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # Humble always checks the types in a message
 os.environ.pop("ROS_STATIC_PEERS", None)
+os.environ.pop("SOFT_LOCOMOTION_DISCOVERY", None)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import logging
-import os
 import signal
 import sys
 import time
@@ -18,7 +17,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
-from soft_locomotion.graph.discovery import discovery_environment
+from soft_locomotion.graph.discovery import limit_discovery
 from soft_locomotion.graph.launcher import Launcher
 from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.settings import SettingsT, parse_settings
@@ -82,8 +81,10 @@ class Runtime:
 
 def run_node(name: str, body: Callable[[Runtime], None]) -> int:
     """Run `body` as the node `name` and return the process's exit status."""
-    for variable, value in discovery_environment("localhost").items():
-        os.environ.setdefault(variable, value)
+    try:
+        limit_discovery()
+    except SoftLocomotionError as error:
+        return _refuse(name, error)
     logging.basicConfig(format="%(message)s")
     # Under `ros2 launch` Ctrl-C comes twice, and the second may find the node already ending.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -98,9 +99,13 @@ def run_node(name: str, body: Callable[[Runtime], None]) -> int:
         try:
             body(Runtime(node, executor, stop))
         except SoftLocomotionError as error:
-            print(f"{name}: {error}", file=sys.stderr)
-            return BAD_INPUT
+            return _refuse(name, error)
     return 0
+
+
+def _refuse(name: str, error: SoftLocomotionError) -> int:
+    print(f"{name}: {error}", file=sys.stderr)
+    return BAD_INPUT
 
 
 def _make_executor() -> Any:
