@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -37,7 +38,13 @@ def run(arguments: argparse.Namespace) -> Report:
     environment = os.environ | discovery_environment(graph.discovery) | launcher_environment()
     with (
         stop_requests() as stop,
-        subprocess.Popen([sys.executable, *node], env=environment, stdout=sys.stderr) as process,
+        subprocess.Popen(
+            [sys.executable, *node],
+            env=environment,
+            stdout=sys.stderr,
+            # Ctrl-C would print a traceback while the node imports. It is passed on below.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+        ) as process,
     ):
         while process.poll() is None and not stop.is_set():
             time.sleep(0.05)
