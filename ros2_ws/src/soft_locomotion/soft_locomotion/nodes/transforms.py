@@ -1,30 +1,36 @@
 """The `transforms` node: `tf` for RViz and Nav2, with no need of robot_state_publisher."""
 
+import math
 import sys
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
+from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.robot.description import JOINT_NAMES, go1
+from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.urdf import go1_urdf
 
+_FOOTPRINT_FRAME = "base_footprint"
 _JOINT_PERIOD = 0.019  # s; the legs are only looked at, whereas the trunk's pose is navigated by
 
 
 class TransformsNode:
-    """Publishes each joint of the URDF, and the controller's `odom` as the trunk's pose."""
+    """Publishes each joint of the URDF, the controller's `odom`, and the ground below the trunk."""
 
     def __init__(self, node: Any, tf_message: Any) -> None:
         self._tf_message = tf_message
         self._joints_sent = -1.0
+        self._angles: Array | None = None
         self._moving: dict[str, tuple[Any, int]] = {}
         fixed = []
         for joint in ElementTree.fromstring(go1_urdf()).iter("joint"):
@@ -51,6 +57,9 @@ class TransformsNode:
             angles = messages.joint_values(message, "position")
         except SoftLocomotionError:
             return  # The controller complains of it.
+        if not np.isfinite(angles).all():
+            return
+        self._angles = angles
         for name, angle in zip(JOINT_NAMES, angles, strict=True):
             transform, axis = self._moving[name]
             transform.header.stamp = message.header.stamp
@@ -63,10 +72,44 @@ class TransformsNode:
         pose, transform = message.pose.pose, _transform("", message.child_frame_id)
         transform.header, transform.transform.rotation = message.header, pose.orientation
         messages.set_vector(transform.transform.translation, vector_values(pose.position))
-        self._tf.publish(self._tf_message(transforms=[transform]))
+        transforms, turn = [transform], pose.orientation
+        quaternion = np.array([turn.w, turn.x, turn.y, turn.z])
+        if self._angles is not None and 0.0 < (norm := np.linalg.norm(quaternion)) < math.inf:
+            transforms.append(_footprint(quaternion / norm, self._angles))
+            transforms[-1].header.stamp = message.header.stamp
+        self._tf.publish(self._tf_message(transforms=transforms))
 
     def _is_heard(self) -> bool:
         return bool(self._tf.get_subscription_count())
+
+
+def _footprint(quaternion: Array, angles: Array) -> Any:
+    """Return the level frame on the ground straight below the trunk, with the trunk's heading.
+
+    It is the trunk's child, as in REP 120, so the trunk keeps `odom` as its one parent.
+    """
+    to_world = rotations.matrix(quaternion)
+    feet = foot_positions(angles).reshape(4, 3) @ to_world.T
+    heading = rotations.about_axis(2, math.atan2(to_world[1, 0], to_world[0, 0]))
+    rotation = rotations.multiply(quaternion * (1, -1, -1, -1), heading)
+    transform = _transform(messages.BASE_FRAME, _FOOTPRINT_FRAME)
+    messages.set_vector(transform.transform.translation, -_height(feet) * to_world[2])
+    messages.set_quaternion(transform.transform.rotation, rotation)
+    return transform
+
+
+def _height(feet: Array) -> float:
+    """Return the trunk's height, m, from the feet's centres: (4, 3) m from it, in the world's axes.
+
+    The ground is the plane that slopes as the feet do and touches the lowest of them. So neither
+    a slope nor a foot in the air moves it.
+    """
+    robot, spread = go1(), feet - feet.mean(axis=0)
+    slope = np.linalg.lstsq(spread[:, :2], spread[:, 2], rcond=0.1)[0]
+    height = np.max(feet[:, :2] @ slope - feet[:, 2]) + robot.foot_radius * math.hypot(1.0, *slope)
+    # A robot that has fallen rests on its trunk, and its feet may be anywhere.
+    reach = sum(robot.leg_lengths) + robot.foot_radius
+    return float(np.clip(height, robot.trunk_size[2] / 2, reach))
 
 
 def _transform(parent: str, child: str) -> Any:
