@@ -1,6 +1,7 @@
 import json
 from importlib import metadata
 
+import numpy as np
 import pytest
 
 from soft_locomotion.extras import install_advice
@@ -24,4 +25,7 @@ def test_an_extra_is_offered_from_where_pip_found_the_package(
     if record:
         (tmp_path / "direct_url.json").write_text(json.dumps(record))
     monkeypatch.setattr(metadata, "distribution", lambda _: metadata.PathDistribution(tmp_path))
+    monkeypatch.setattr(np, "__version__", "2.4.6")
     assert install_advice("sim").endswith(advice)
+    monkeypatch.setattr(np, "__version__", "1.26.4")
+    assert install_advice("sim").endswith(f"{advice} 'numpy<2'")

@@ -52,5 +52,6 @@ def test_rosdep_and_the_manuals_pip_command_bring_all_that_is_imported_and_no_mo
     from_pip = {re.match(r"\w+", word)[0] for word in shlex.split(command[1])}
     needed = {BROUGHT_BY.get(name, name) for name in imported() - NOT_FOR_NODES}
     assert {ROSDEP_KEYS.get(name, name) for name in needed - from_pip} <= keys
-    assert keys - {ROSDEP_KEYS.get(name, name) for name in needed} == {"ros2launch"}
+    for_the_ros2_command = {"ros2launch", "rosbag2_storage_mcap"}
+    assert keys - {ROSDEP_KEYS.get(name, name) for name in needed} == for_the_ros2_command
     assert from_pip <= needed

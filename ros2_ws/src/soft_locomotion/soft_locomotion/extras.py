@@ -23,9 +23,13 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 def install_advice(extra: str) -> str:
     """Return the command that adds `extra` from where this copy came, which is no package index."""
+    import numpy as np
+
+    # What is already compiled against NumPy 1, such as Ubuntu's packages, would break on NumPy 2.
+    keep = " 'numpy<2'" if np.__version__.startswith("1.") else ""
     if origin := _origin():
-        return f"run: pip install {shlex.quote(f'{_NAME}[{extra}] @ {origin}')}"
-    return f"in the checkout, run: pip install '.[{extra}]'"
+        return f"run: pip install {shlex.quote(f'{_NAME}[{extra}] @ {origin}')}{keep}"
+    return f"in the checkout, run: pip install '.[{extra}]'{keep}"
 
 
 def _origin() -> str | None:
