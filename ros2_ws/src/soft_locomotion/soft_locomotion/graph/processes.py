@@ -7,49 +7,53 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Collection
 from typing import Any
 
 from soft_locomotion.graph.definition import BYSTANDERS, Graph
+from soft_locomotion.graph.outcome import has_failed
 from soft_locomotion.interrupts import stop_requests
 
 _POLL = 0.01  # s
-_GRACE = 15.0  # s for a node to end by itself, which may be in the middle of compiling
+GRACE = 15.0  # s for a node to end by itself, which may be in the middle of compiling
 
 
 def run_graph(graph: Graph, stdout: int) -> int:
     """Run until a node ends or a signal comes, end the rest, and return the worst exit status.
 
-    A bystander's end is reported, and changes nothing else.
+    A bystander's end is reported, and the others go on.
 
     Args:
         graph: what to start.
         stdout: the file descriptor that the nodes print to.
     """
-    nodes: list[subprocess.Popen[bytes]] = []
-    bystanders: dict[str, subprocess.Popen[bytes]] = {}
-    with stop_requests() as stop, contextlib.ExitStack() as cleanup:
-        for executable, parameters in graph.nodes.items():
-            node = subprocess.Popen(
-                _command(executable, parameters, graph.namespace),
-                env={**os.environ, **graph.environment},
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                # Ctrl-C then comes here alone, and cannot catch a node half way through an import.
-                start_new_session=True,
-            )
-            cleanup.callback(_end, node)
-            if executable in BYSTANDERS:
-                bystanders[executable] = node
-            else:
-                nodes.append(node)
-        while not stop.is_set() and all(node.poll() is None for node in nodes):
-            time.sleep(_POLL)
-            for name in [name for name, node in bystanders.items() if node.poll() is not None]:
-                _warn(f"the {name} has ended (status {bystanders.pop(name).returncode})")
-        failures = [node.returncode for node in nodes if node.poll()]
-        for node in (*nodes, *bystanders.values()):
-            node.terminate()
-    failures += [node.returncode for node in nodes if node.returncode not in (0, -signal.SIGTERM)]
+    nodes: dict[str, subprocess.Popen[bytes]] = {}
+    ended_unasked: set[str] = set()
+    with stop_requests() as stop:
+        try:
+            for executable, parameters in graph.nodes.items():
+                nodes[executable] = subprocess.Popen(
+                    _command(executable, parameters, graph.namespace),
+                    env={**os.environ, **graph.environment},
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    # Ctrl-C then comes here alone, and cannot catch a node in an import.
+                    start_new_session=True,
+                )
+            while not stop.is_set() and ended_unasked <= BYSTANDERS:
+                time.sleep(_POLL)
+                for name, node in nodes.items():
+                    if name not in ended_unasked and node.poll() is not None:
+                        ended_unasked.add(name)
+                        if name in BYSTANDERS:
+                            _warn(f"the {name} has ended (status {node.returncode})")
+        finally:
+            _end(nodes.values())
+    failures = [
+        node.returncode
+        for name, node in nodes.items()
+        if has_failed(name, node.returncode, was_asked_to_end=name not in ended_unasked)
+    ]
     return max((code if code > 0 else 128 - code for code in failures), default=0)
 
 
@@ -67,11 +71,14 @@ def _command(executable: str, parameters: dict[str, Any], namespace: str) -> lis
     return [*command, "-r", f"__ns:={namespace}"]
 
 
-def _end(node: "subprocess.Popen[bytes]") -> None:
-    node.terminate()
-    node.send_signal(signal.SIGCONT)  # a suspended one could not obey
-    try:
-        node.wait(_GRACE)
-    except subprocess.TimeoutExpired:
-        node.kill()
-        node.wait()
+def _end(nodes: Collection["subprocess.Popen[bytes]"]) -> None:
+    """All are told before any is waited for, since the recorder waits for the others."""
+    for node in nodes:
+        node.terminate()
+        node.send_signal(signal.SIGCONT)  # a suspended one could not obey
+    for node in nodes:
+        try:
+            node.wait(GRACE)
+        except subprocess.TimeoutExpired:
+            node.kill()
+            node.wait()

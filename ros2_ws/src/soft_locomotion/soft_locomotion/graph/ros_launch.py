@@ -1,37 +1,53 @@
 """A graph as a description for `ros2 launch`."""
 
-import shlex
+import contextlib
+import functools
+import os
+import signal
 import sys
+import traceback
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.event_handlers import OnShutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from launch import LaunchDescription
+from launch import LaunchContext, LaunchDescription
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.definition import BYSTANDERS, Graph, default_text
+from soft_locomotion.graph.launch_scope import command_prefix, take_arguments
+from soft_locomotion.graph.outcome import has_failed
+from soft_locomotion.graph.processes import GRACE
 from soft_locomotion.settings import Settings
+
+_NAMESPACES = "soft_locomotion_namespaces"
+
+
+class _ListedArgument(DeclareLaunchArgument):  # type: ignore[misc]
+    """Appears in `--show-args`, but stores no default for the next included file to inherit."""
+
+    def execute(self, context: Any) -> None:
+        pass
 
 
 def launch_description(
     arguments: type[Settings], build: Callable[[Mapping[str, str]], Graph]
 ) -> Any:
     """Return the `LaunchDescription` that declares `arguments` and starts what `build` returns."""
-    fields = arguments.model_fields
+    fields, loading = arguments.model_fields, _loading_context()
+    outer = dict(loading.launch_configurations)
+    is_included = bool(outer) or "current_launch_file_path" in loading.get_locals_as_dict()
 
     def start(context: Any) -> list[Any]:
-        # `ros2 launch` ignores a misspelt argument, which could mean full gains or the real robot.
-        # But if another launch file has included this one, the typed arguments are that file's.
-        file_name = Path(context.locals.current_launch_file_path).name
-        included = file_name not in (Path(argument).name for argument in sys.argv)
-        typed = [] if included else [argument.partition(":=")[0] for argument in context.argv]
-        given = context.launch_configurations
-        return _actions(build({name: given[name] for name in (*fields, *typed) if name in given}))
+        typed = [] if is_included else context.argv
+        graph = build(take_arguments(fields, typed, context.launch_configurations, outer))
+        _reserve(graph.namespace, context)
+        return _actions(graph, context.launch_configurations)
 
     declarations = [
-        DeclareLaunchArgument(
+        _ListedArgument(
             name, default_value=default_text(field.default), description=field.description
         )
         for name, field in fields.items()
@@ -39,8 +55,52 @@ def launch_description(
     return LaunchDescription([*declarations, OpaqueFunction(function=start)])
 
 
-def _actions(graph: Graph) -> list[Any]:
-    return [
+def _loading_context() -> Any:
+    """Return the context that is loading this file; under `--show-args`, an empty one.
+
+    An include loads its file, and then overwrites the outer arguments for good. Only now can they
+    be seen, and `launch` passes no context to a file, so it is taken from the callers.
+    """
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if isinstance(context := frame.f_locals.get("context"), LaunchContext):
+            return context
+    return LaunchContext()
+
+
+def _reserve(namespace: str, context: Any) -> None:
+    """Graphs that start at the same moment could not yet find each other."""
+    taken = context.get_locals_as_dict().get(_NAMESPACES, ())
+    if namespace in taken:
+        raise SoftLocomotionError(
+            f"two included launch files use the namespace {namespace}; give each its own"
+        )
+    context.extend_globals({_NAMESPACES: (*taken, namespace)})
+
+
+def _actions(graph: Graph, configurations: Mapping[str, str]) -> list[Any]:
+    failures: list[str] = []
+
+    def on_exit(executable: str, event: Any, context: Any) -> Any:
+        if has_failed(executable, event.returncode, context.is_shutdown):
+            failures.append(f"{executable} ended with status {event.returncode}")
+        if executable in BYSTANDERS and not context.is_shutdown:
+            return None
+        if failures:
+            message = "; ".join(failures)
+            failures.clear()
+            # Only an exception makes `ros2 launch` exit with 1. It ends the other nodes first.
+            raise SoftLocomotionError(message)
+        return None if context.is_shutdown else Shutdown()
+
+    def on_shutdown(event: Any, _context: Any) -> None:
+        # `launch` trusts a terminal to have sent SIGINT to all. After `kill -INT`, the robot
+        # would walk on for five seconds.
+        for node in nodes if event.due_to_sigint else []:
+            if node.return_code is None:
+                with contextlib.suppress(KeyError, ProcessLookupError):  # not started, or gone
+                    os.kill(node.process_details["pid"], signal.SIGINT)
+
+    nodes = [
         Node(
             package="soft_locomotion",
             executable=executable,
@@ -54,11 +114,12 @@ def _actions(graph: Graph) -> list[Any]:
             ]
             if values
             else [],
-            # This interpreter has found the package, which the first python3 on PATH may not.
-            prefix=shlex.quote(sys.executable),
+            prefix=command_prefix(executable, configurations),
             additional_env=graph.environment,
             output="screen",
-            on_exit=None if executable in BYSTANDERS else Shutdown(),
+            sigkill_timeout=str(GRACE),
+            on_exit=functools.partial(on_exit, executable),
         )
         for executable, values in graph.nodes.items()
     ]
+    return [*nodes, RegisterEventHandler(OnShutdown(on_shutdown=on_shutdown))]
