@@ -12,6 +12,7 @@ from soft_locomotion.robot.vectors import cross
 from soft_locomotion.sim.interface import Variation
 
 _FEET = tuple(f"{leg}_foot" for leg in LEG_NAMES)
+_FLOOR_READINGS = 3 * len(_FEET)  # which come first among the sensors'
 _TRUNK = 1  # the first body after the world
 _EVERY_SHAPE = 2**31 - 1
 _KINEMATICS = int(mujoco.mjtStage.mjSTAGE_VEL)
@@ -21,13 +22,20 @@ _ROBOTS_PER_THREAD = 32
 
 
 class MujocoEngine:
-    """Copies of one model, stepped together in C. See `Engine` for the methods."""
+    """Copies of one model, stepped together in C. See `Engine` for the methods.
+
+    Attributes:
+        peak_self_contact: (n,) N, the greatest force so far with which one shape of a robot has
+            pressed on another; zero unless the engine `senses_self_contact`.
+    """
 
     takes_heights = True
 
-    def __init__(self, mjcf: str, count: int, threads: int = 1) -> None:
+    def __init__(
+        self, mjcf: str, count: int, threads: int = 1, senses_self_contact: bool = False
+    ) -> None:
         """Compile `mjcf`: a floating robot whose sites are its spheres, and named feet."""
-        self._model = model = mujoco.MjModel.from_xml_string(_with_floor(mjcf))
+        self._model = model = mujoco.MjModel.from_xml_string(_with_floor(mjcf, senses_self_contact))
         threads = max(1, min(threads, count // _ROBOTS_PER_THREAD))
         kept = count <= _MOST_KEPT_WORKSPACES * threads
         self._batch = robots = batch.Batch(model, count, threads, persistent=kept)
@@ -43,6 +51,8 @@ class MujocoEngine:
         self._body_motions = robots.bind("cvel").reshape(-1, 6)
         self._subtree_centres = robots.bind("subtree_com").reshape(-1, 3)
         self._sensors = robots.bind("sensordata")
+        self._senses_self_contact = senses_self_contact
+        self.peak_self_contact = np.zeros(count)
         self.watch(np.zeros(0, int), np.zeros(0, int))
 
     def joint_index(self, name: str) -> int:
@@ -119,10 +129,13 @@ class MujocoEngine:
         self._wrenches[self._loaded] = wrenches
         self._joint_torque[...] = joint_torque
         self._batch.step(stage=_KINEMATICS)
+        if self._senses_self_contact:
+            normal_force = np.abs(self._sensors[:, _FLOOR_READINGS])
+            np.maximum(self.peak_self_contact, normal_force, out=self.peak_self_contact)
 
     def floor_forces(self) -> Array:
         """See `Engine.floor_forces`."""
-        forces: Array = self._sensors.reshape(-1, len(_FEET), 3).copy()
+        forces: Array = self._sensors[:, :_FLOOR_READINGS].reshape(-1, len(_FEET), 3).copy()
         return forces
 
     def _velocities(self, body_rows: Array, root_rows: Array, points: Array) -> Array:
@@ -133,7 +146,7 @@ class MujocoEngine:
         return velocities
 
 
-def _with_floor(mjcf: str) -> str:
+def _with_floor(mjcf: str, senses_self_contact: bool) -> str:
     """Add a plane that touches nothing until it is told to, and make constraints nearly rigid."""
     model = fromstring(mjcf)
     SubElement(model, "size", memory="256K")
@@ -148,4 +161,7 @@ def _with_floor(mjcf: str) -> str:
     sensors = SubElement(model, "sensor")
     for foot in _FEET:
         SubElement(sensors, "contact", geom1="floor", geom2=foot, data="force", reduce="netforce")
+    if senses_self_contact:
+        within = {"subtree1": "trunk", "subtree2": "trunk"}
+        SubElement(sensors, "contact", within, data="force", reduce="maxforce")
     return tostring(model, encoding="unicode")

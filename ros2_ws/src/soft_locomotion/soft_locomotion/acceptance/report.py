@@ -1,0 +1,139 @@
+"""A check's result in plain words: what was found, why it matters and what to do."""
+
+import textwrap
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from soft_locomotion.control.check_record import Check, CheckRecord
+from soft_locomotion.reports.text import printable, show
+
+
+class _Words(NamedTuple):
+    figure: str
+    fault: str  # completes "it ..."
+    advice: str
+
+
+_SMOOTHER = "Train on with a higher standard_reward.penalties.{} in the recipe."
+_WORDS = {
+    "walking": _Words(
+        "speed error",
+        "cannot walk ahead on a floor",
+        "It has not learned to walk, so the other checks were not run. Train it for longer.",
+    ),
+    "breakdowns": _Words(
+        "count",
+        "makes the simulation break down",
+        "Its network gives wild answers. Train it again.",
+    ),
+    "falls": _Words(
+        "count",
+        "falls",
+        "A fall can break the robot. Train on with soft ground, slopes and changing commands, as "
+        "the finetune recipe has them.",
+    ),
+    "tracking": _Words(
+        "mean error",
+        "strays from its command",
+        "You could not steer it away from a wall or a person. Train it for longer on that ground.",
+    ),
+    "delay": _Words(
+        "mean error",
+        "cannot bear the robot's delay",
+        "Train on with a robot.delay that covers the whole checked range.",
+    ),
+    "leg strikes": _Words(
+        "hardest",
+        "strikes its legs together",
+        "Real legs hook each other and trip the robot. Train on with robot.least_foot_gap set, as "
+        "the finetune recipe has it.",
+    ),
+    "power": _Words(
+        "mean",
+        "takes too much power",
+        f"The motors would soon overheat. {_SMOOTHER.format('power')}",
+    ),
+    "peak power": _Words(
+        "highest",
+        "would trip the power guard",
+        f"The robot would go limp in mid-stride. {_SMOOTHER.format('power')}",
+    ),
+    "motor load": _Words(
+        "highest",
+        "would trip the torque guard",
+        f"The robot would go limp in mid-stride. {_SMOOTHER.format('torque')}",
+    ),
+    "smoothness": _Words(
+        "torque jitter",
+        "shakes its motors",
+        f"That wears the gears. {_SMOOTHER.format('target_second_difference')}",
+    ),
+    "drift": _Words(
+        "fastest",
+        "wanders off when told to stand",
+        "Train on with a higher commands.stand_share in the recipe.",
+    ),
+    "standing": _Words(
+        "joint speed",
+        "does not stand still",
+        f"It could not lie down gently. {_SMOOTHER.format('standing_joint_speed')}",
+    ),
+}
+_MARGIN = " " * 19
+
+
+def describe(record: CheckRecord, path: Path) -> str:
+    """Return the verdict, a line for each check, and advice on each that failed."""
+    lines = [_verdict(record, path)]
+    for check in record.checks:
+        unit, words = f" {check.unit}".rstrip().replace(" %", "%"), _words(check)
+        found = (
+            "not measured" if check.value is None else f"{words.figure} {show(check.value)}{unit}"
+        )
+        where = f": {check.where}" if check.where else ""
+        mark = "ok" if check.passed else "FAIL"
+        lines.append(f"{mark:6}{check.name:13}{found} (limit {show(check.limit)}{unit}){where}")
+        if not check.passed:
+            lines += [_MARGIN + line for line in textwrap.wrap(words.advice, 80)]
+    lines.append(f"Checked in {record.simulator} on {record.date}.")
+    return printable("\n".join(lines))
+
+
+def values(record: CheckRecord) -> dict[str, Any]:
+    """Return what `--json` prints."""
+    checks = {
+        check.name: check.model_dump(exclude={"name"})
+        | {"advice": None if check.passed else _words(check).advice}
+        for check in record.checks
+    }
+    return {
+        "passed": record.passed,
+        "checks": checks,
+        "command_limit": record.command_limit,
+        "delay_s": record.delay,
+        "simulator": record.simulator,
+        "date": record.date,
+    }
+
+
+def _verdict(record: CheckRecord, path: Path) -> str:
+    if record.passed:
+        (vx, vy, wz), (shortest, longest) = record.command_limit, record.delay
+        return (
+            f"PASSED: {path} is safe to try on a robot, as far as simulation can tell.\n"
+            f"That covers up to {vx:g} m/s ahead, {vy:g} m/s sideways or {wz:g} rad/s of turning, "
+            f"and {1000 * shortest:g} to {1000 * longest:g} ms of delay."
+        )
+    *faults, last = [_words(check).fault for check in record.checks if not check.passed]
+    listed = f"{', '.join(faults)} and {last}" if faults else last
+    return (
+        f"FAILED: {path} may not run on a robot, because it {listed}. "
+        "It still runs in simulation.\n"
+        "The shortest way to a policy that passes is to start from the shipped one:\n"
+        "  soft-locomotion train --from go1_soft --minutes 5 --out runs/tuned"
+    )
+
+
+def _words(check: Check) -> _Words:
+    """A later release may have stored a check that this one does not know."""
+    return _WORDS.get(check.name, _Words("value", f"fails on {check.name}", ""))

@@ -1,0 +1,110 @@
+"""The trials of the check. They are fixed, and owe nothing to the recipe that made the policy."""
+
+import dataclasses
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.arrays import Array
+from soft_locomotion.control.check_record import within_limit
+from soft_locomotion.control.contract import Metadata
+from soft_locomotion.evaluation.protocol import grid_law
+from soft_locomotion.ground.laws import MixedLaw
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.sim.interface import MAX_DELAY, Scene, Variation
+from soft_locomotion.sim.sensor_errors import SensorErrors
+
+# A Go1 answers in 10 to 20 ms, and the computer's loop adds up to about 10.
+DELAY = (0.005, 0.035)  # s
+SLOPE = 0.25  # rise over run
+RIGID, SOFT, SLOPED = GROUNDS = ("on rigid ground", "on soft ground", f"on a {SLOPE:.0%} slope")
+SENSORS = SensorErrors(
+    tilt_noise=0.02,
+    gyro_noise=0.1,
+    joint_position_noise=0.005,
+    joint_velocity_noise=0.5,
+    tilt_offset=0.02,
+    gyro_bias=0.02,
+    joint_zero_offset=0.02,
+)
+
+_FLOOR, _SOFTEST, _MATTRESS = SoftLaw.rigid(0.7), grid_law(1000.0, 20.0), grid_law(2000.0, 100.0)
+_LAWS = {RIGID: (_FLOOR, _FLOOR), SOFT: (_SOFTEST, _MATTRESS), SLOPED: (_FLOOR, _MATTRESS)}
+# Each robot's motors and load are drawn from these.
+_VARIATION = {
+    "payload": (0.0, 2.0),
+    "motor_strength": (0.85, 1.05),
+    "kd_scale": (0.8, 1.2),
+    "rotor_inertia_scale": (1.0, 1.6),
+    "joint_friction_scale": (0.5, 2.0),
+    "joint_damping_scale": (1.0, 5.0),
+}
+# As shares of the policy's limits: the edge of the covered commands in 16 directions, and two slow.
+_DIRECTIONS = (
+    *np.eye(3),
+    *-np.eye(3),
+    *itertools.product((-1, 1), repeat=3),
+    (1, 1, 0),
+    (1, -1, 0),
+)
+_COMMANDS = np.array(
+    [*(within_limit(way, (1, 1, 1)) for way in _DIRECTIONS), (0.2, 0.0, 0.3), (-0.1, 0.2, 0.0)]
+)
+_COMMANDS_A_TRIAL = 3
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Robots that each stand, follow some commands in turn, and stand again.
+
+    Attributes:
+        ground: (n,) one of `GROUNDS` for each.
+        heading: (n,) rad.
+        commands: (n, commands, 3) vx, vy in m/s and wz in rad/s.
+        still_seconds: how long their last standing is watched.
+    """
+
+    ground: Array
+    scene: Scene
+    heading: Array
+    commands: Array
+    still_seconds: float
+
+    @property
+    def delay(self) -> Array:
+        """(n,) s."""
+        return np.broadcast_to(self.scene.delay, self.ground.shape)
+
+
+def delay_range(metadata: Metadata) -> tuple[float, float]:
+    """Return the delays to check, s: a Go1's, and any longer ones that the policy is meant for."""
+    return DELAY[0], min(max(DELAY[1], metadata.trained.delay[1]), MAX_DELAY)
+
+
+def first_trial(metadata: Metadata) -> Trials:
+    """Return one easy trial, after which a policy that cannot walk needs no other."""
+    ahead = np.array([[[metadata.contract.command_limit[0] / 2.0, 0.0, 0.0]]])
+    return Trials(np.array([RIGID]), Scene(_FLOOR, delay=0.02), np.zeros(1), ahead, 0.0)
+
+
+def all_trials(metadata: Metadata, seed: int = 0) -> Trials:
+    """Return trials that give every command on every ground at a short, middle and long delay."""
+    random, delays = np.random.default_rng(seed), np.linspace(*delay_range(metadata), 3)
+    robots = len(_COMMANDS) // _COMMANDS_A_TRIAL
+    ground, delay, robot = zip(*itertools.product(GROUNDS, delays, range(robots)), strict=True)
+    count = len(ground)
+    laws = [MixedLaw.of(_LAWS[name][i % 2]) for name, i in zip(ground, robot, strict=True)]
+    law = MixedLaw.from_parameters(np.hstack([law.parameters(1) for law in laws])).soft
+    drawn = {name: random.uniform(*bounds, count) for name, bounds in _VARIATION.items()}
+    variation = dataclasses.replace(Variation(), **drawn)
+    slope = SLOPE * (np.array(ground) == SLOPED)
+    shares = np.array([random.permutation(_COMMANDS) for _ in range(count // robots)])
+    return Trials(
+        np.array(ground),
+        Scene(law, slope, np.array(delay), variation),
+        heading=math.tau * (np.array(robot) + random.random(count)) / robots,
+        commands=shares.reshape(count, _COMMANDS_A_TRIAL, 3) * metadata.contract.command_limit,
+        still_seconds=1.5,
+    )

@@ -1,0 +1,108 @@
+"""Check whether a policy may run on a robot, or show what it is."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from soft_locomotion.cli.common import Report, action_adder
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.extras import needs_extra
+from soft_locomotion.paths import user_path
+
+if TYPE_CHECKING:
+    from soft_locomotion.control.contract import Metadata, Provenance
+
+EXAMPLE = "check runs/first/policy.onnx"
+_FILE = "a policy file, or a shipped policy such as go1_soft"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the two actions and their flags."""
+    action = action_adder(parser)
+    summary = "Test a policy in MuJoCo, and store the result in its file. A robot needs a pass."
+    check = action("check", summary, "runs/first/policy.onnx")
+    check.add_argument("file", metavar="FILE", help=_FILE)
+    check.add_argument("--out", type=Path, metavar="F", help="store it in this copy instead")
+    show = action("show", "Say what a policy is, how it was made and checked.", "go1_soft")
+    show.add_argument("file", metavar="FILE", help=_FILE)
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    """Run the chosen action."""
+    if arguments.action == "show":
+        return _show(arguments.file)
+    return check_file(arguments.file, arguments.out and user_path(arguments.out))
+
+
+def check_file(name: str | Path, out: Path | None = None) -> Report:
+    """Check a policy and store the result. The status is 1 if it fails."""
+    from soft_locomotion.acceptance import report, storing
+    from soft_locomotion.control.policy import Policy
+    from soft_locomotion.reports.text import printable
+
+    policy = Policy(name)
+    storing.require_place(policy, out)
+    with needs_extra("mujoco"):
+        from soft_locomotion.acceptance.judging import check_policy
+
+    record = check_policy(policy)
+    stored = storing.store(policy, record, out)
+    path = out or policy.path
+    values = {"policy": str(path), "sha256": policy.sha256, **report.values(record)}
+    text = printable("\n".join([report.describe(record, path), *stored]))
+    return Report(values | {"notes": stored}, text, int(not record.passed))
+
+
+def _show(name: str) -> Report:
+    from soft_locomotion.acceptance import report
+    from soft_locomotion.control.policy import Policy
+    from soft_locomotion.reports.text import printable
+    from soft_locomotion.safety.policy_check import check_command
+
+    policy = Policy(name)
+    try:
+        record, cause = policy.check_record(), f"{policy.path} has not been checked"
+    except SoftLocomotionError as error:
+        record, cause = None, str(error)
+    verdict = f"{cause}, so it may not run on a robot. Run:\n  {check_command(policy.path)}"
+    facts = [("SHA-256", f"{policy.sha256}, without the check's result"), *_facts(policy.metadata)]
+    lines = [report.describe(record, policy.path) if record else verdict, ""]
+    lines += [f"{label:14}{fact}" for label, fact in facts]
+    values = {
+        "policy": str(policy.path),
+        "sha256": policy.sha256,
+        **policy.metadata.model_dump(mode="json", exclude={"examples"}),
+        "check": record and report.values(record),
+    }
+    return Report(values, printable("\n".join(lines)))
+
+
+def _facts(metadata: "Metadata") -> list[tuple[str, str]]:
+    contract, trained = metadata.contract, metadata.trained
+
+    def span(bounds: tuple[float, float], unit: str, scale: float = 1.0) -> str:
+        return f"{scale * bounds[0]:g} to {scale * bounds[1]:g}{unit}"
+
+    ground = "rigid only"
+    if trained.k_min and trained.c_down:
+        ground = f"k_min {span(trained.k_min, ' N/m')}, c_down {span(trained.c_down, ' N s/m')}"
+    vx, vy, wz = contract.command_limit
+    return [
+        ("Runs", f"every {1000 * contract.period:g} ms; a stride takes {contract.gait.period:g} s"),
+        ("Gains", f"kp {contract.kp:g} N m/rad, kd {contract.kd:g} N m s/rad"),
+        ("Action scale", f"{contract.action_scale:g} rad"),
+        ("Commands", f"up to {vx:g} m/s ahead, {vy:g} m/s sideways, {wz:g} rad/s of turning"),
+        ("Observes", ", ".join(term.signal for term in contract.observation)),
+        ("Trained on", f"ground: {ground}; friction {span(trained.mu_k, '')}"),
+        ("", f"slopes of {span(trained.slope, '%', 100)}"),
+        ("", f"delays of {span(trained.delay, ' ms', 1000)}"),
+        *((f"Stage {n}", stage) for n, stage in enumerate(_stages(metadata.provenance), 1)),
+    ]
+
+
+def _stages(last: "Provenance") -> list[str]:
+    own = (
+        f"{last.samples:,} samples in {last.minutes:g} minutes, {last.backend} simulator, "
+        f"seed {last.seed}, commit {last.commit[:12]}{'-dirty' * last.commit.endswith('-dirty')}"
+    )
+    return [*(_stages(last.parent) if last.parent else []), own]
