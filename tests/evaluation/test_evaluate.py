@@ -51,7 +51,7 @@ def test_plain_evaluate_is_the_standard_grid_and_clears_an_earlier_reports_pictu
 def test_every_goal_is_measured_and_drawn(everything):
     out, values = everything
     judged = {goal["part"] for goal in values["goals"] if goal["value"] is not None}
-    assert judged == {"grid", "slope", "unseen", "stand", "slow", "gait", "soils"}
+    assert judged == {"grid", "slope", "unseen", "stand", "slow", "gait", "soils", "terrain"}
     assert len(values["unseen"]) == 7
     assert all(cell["episodes_with_a_step"] == 0 for cell in values["stand"])
     assert all(0.7 <= cell["followed"] <= 1.3 for cell in values["slow"])
@@ -87,6 +87,7 @@ def test_policies_are_compared_on_a_users_ground_and_their_names_stay_text(tmp_p
     assert (values["grid"], other["policy"]["name"]) == ([], ODD_NAME)
     assert other["grounds"][1]["name"] == str(ground)
     assert other["grounds"][1]["difference_ci95"][0] > 0.3
+    assert values["keep"] == "go1_soft"
     assert other["sweeps"]["push"]["works_to"] is None
     page = (tmp_path / "out" / "report.html").read_text()
     assert "<b>" not in page
@@ -95,11 +96,17 @@ def test_policies_are_compared_on_a_users_ground_and_their_names_stay_text(tmp_p
         assert {row["policy"] for row in csv.DictReader(file)} == {"go1_soft", f"'{ODD_NAME}"}
 
 
-def test_a_ground_on_which_every_robot_falls_has_a_report_without_a_score(tmp_path, capsys):
+def test_a_ground_on_which_every_robot_falls_is_the_verdict_whatever_the_parts(tmp_path, capsys):
     bog = tmp_path / "bog.yaml"
     bog.write_text("{k_min: 5, k_max: 5, l_t: 1, c_down: 20, c_up: 20, mu_k: 0.5, mu_s: 0.5}")
-    assert main(["evaluate", "--ground", str(bog), "--episodes", "1", "--out", str(tmp_path)]) == 0
-    assert "all fell" in capsys.readouterr().out
+    flags = ["--ground", str(bog), "--parts", "stand", "--episodes", "1", "--out", str(tmp_path)]
+    assert main(["evaluate", *flags]) == 0
+    text, page = capsys.readouterr().out, (tmp_path / "report.html").read_text()
+    verdict = f"BAD: go1_soft fails on {bog}: 1 of 1 robots fall."
+    assert text.startswith(f"{verdict}\nNext: soft-locomotion train --from go1_soft --ground {bog}")
+    assert "Goals met: 5 of 7 (bad)" in text
+    assert "all fell" in text
+    assert page.index(verdict) < page.index("<h2>")
     cell = json.loads((tmp_path / "report.json").read_text())["grounds"][1]
     assert (cell["tracking_error"], cell["falls"]) == (None, 1)
 

@@ -50,14 +50,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, default="runs/evaluation", metavar="DIR", help="default: %(default)s")
     add_list("--parts", "PART", "what to run; see below")
-    add_list("--ground", "NAME|FILE", "grounds of your choice; sweeps run on the first")
+    add_list("--ground", "NAME|FILE", "your grounds, judged first; sweeps run on the first")
     add("--seed", type=int, default=0, metavar="N", help="random seed (default: %(default)s)")
 
 
 def run(arguments: argparse.Namespace) -> Report:
     """Check everything, run the episodes, and write the report."""
     from soft_locomotion.control.policy import Policy
-    from soft_locomotion.evaluation import parts, report, results, runner
+    from soft_locomotion.evaluation import conclusion, parts, report, results, runner
     from soft_locomotion.ground.files import LatticeGround, load_ground
     from soft_locomotion.reports.data import json_text, jsonable
     from soft_locomotion.reports.folder import OutputFolder
@@ -103,12 +103,17 @@ def run(arguments: argparse.Namespace) -> Report:
         for name, policy, outcome in zip(names, policies, outcomes, strict=True)
     ]
 
-    values = jsonable(results.as_values(scored, backend, episodes, seed))
-    files = report.render(scored, backend, seed)
+    flags = {name: getattr(arguments, name) for name in ("policy", "ground", "episodes", "out")}
+    flags |= {"parts": named, "backend": backend != "native" and backend, "seed": seed or None}
+    verdict, kept = conclusion.conclude(scored, flags)
+    values = results.as_values(scored, backend, episodes, seed)
+    values = jsonable({**values, "verdict": verdict.values(), "keep": kept.name if kept else None})
+    files = report.render(scored, verdict, backend, seed)
     folder.write({_JSON: json_text(values), _CSV: results.as_csv(scored), **files})
     folder.remove(set(report.PICTURES) - set(files))
     page = jsonable(folder.path / report.PAGE)
-    return Report({**values, "report": page}, f"{results.as_text(scored)}\n\nWrote {page}")
+    text = f"{verdict.text()}\n\n{results.as_text(scored)}\n\nWrote {page}"
+    return Report({**values, "report": page}, text)
 
 
 def _distinct_names(paths: Sequence[Path]) -> list[str]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.evaluation.protocol import DELAY
+from soft_locomotion.evaluation.crossing import Route
+from soft_locomotion.evaluation.protocol import DELAY, EPISODE
 from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
@@ -30,9 +31,11 @@ class Condition:
         push: the size of one sudden change of velocity, in a drawn direction along the ground.
         command: vx, vy, wz.
         start: x and y in the ground's frame.
-        finish: the x to pass, and the y to be within, for the terrain to count as crossed.
+        route: the lane along which robots are steered, in place of the command's wz.
+        not_crossed: which edges of this ground no route tests, and why.
         most_episodes: for conditions whose episodes differ in little but their delay.
         lattice: a mattress that covers `law`.
+        source: the ground's file or preset, as the user named it.
         bumps: the height of the terrain's random bumps, from trough to crest.
     """
 
@@ -48,16 +51,25 @@ class Condition:
     command: tuple[Range, Range, Range] = ((-1.0, 1.0), (-1.0, 1.0), (-1.0, 1.0))
     heading: Range = (-math.pi, math.pi)
     start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))
-    finish: tuple[float, Range] | None = None
+    route: Route | None = None
+    not_crossed: str = ""
     most_episodes: int | None = None
     lattice: LatticeGround | None = None
+    source: str = ""
     bumps: float = 0.0
 
     @classmethod
     def on(cls, name: str, ground: Ground) -> "Condition":
         """Return the protocol on a ground file, starting at its origin."""
         scene, bumps = Scene.on(ground), ground.bumps.height if ground.bumps else 0.0
-        return cls(name, scene.law, terrain=scene.terrain, lattice=scene.lattice, bumps=bumps)
+        return cls(
+            name, scene.law, terrain=scene.terrain, lattice=scene.lattice, source=name, bumps=bumps
+        )
+
+    @property
+    def seconds(self) -> float:
+        """How long an episode lasts after the lead-in."""
+        return max(EPISODE, self.route.seconds) if self.route else EPISODE
 
     @property
     def fixed_command(self) -> Array | None:

@@ -13,9 +13,10 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.conditions import Share, draw
+from soft_locomotion.evaluation.crossing import Crossing
 from soft_locomotion.evaluation.gait import FootLift, Roughness
 from soft_locomotion.evaluation.metrics import Scorer
-from soft_locomotion.evaluation.protocol import EPISODE, LEAD_IN, episode_steps
+from soft_locomotion.evaluation.protocol import LEAD_IN, episode_steps
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Start
@@ -84,7 +85,7 @@ def run_batch(
 ) -> list[tuple[Episodes, Trace]]:
     """Run shares in one simulator. Return each one's episodes, and the trace of its first.
 
-    The shares have the same terrain, sensors and finish.
+    The shares have the same terrain, sensors and route.
     """
     draws, common = draw(shares, seed), shares[0].condition
     count, edges = len(draws.command), np.cumsum([0, *(share.count for share in shares)])
@@ -103,20 +104,21 @@ def run_batch(
         scorer.watch(snapshot)
         on_step()
 
-    origin, velocity, crossed = snapshot.position, np.zeros((count, 3)), np.zeros(count, bool)
+    origin, velocity = snapshot.position, np.zeros((count, 3))
+    crossing = Crossing(common.route, count) if common.route else None
     lift, roughness = FootLift(count, controller.period), Roughness(*controller.targets)
     push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / controller.period), -1)
     traced = []
-    for snapshot in episode_steps(controller, simulator, draws.command, EPISODE):
+    for snapshot in episode_steps(controller, simulator, draws.command, common.seconds):
         scorer.score(snapshot, draws.command)
         lift.add(snapshot.foot_load, snapshot.foot_clearance)
         roughness.add(controller.targets[-1])
         velocity += snapshot.planar_velocity
         signals = (snapshot.foot_load, snapshot.foot_clearance, snapshot.joint_torque)
         traced.append([signal[edges[:-1]] for signal in signals])
-        if common.finish:
-            (line, (right, left)), (x, y, _) = common.finish, snapshot.position.T
-            crossed |= (x > line) & (right < y) & (y < left)
+        if crossing:
+            crossing.add(snapshot)
+            draws.command[:, 2] = crossing.turn_rate(snapshot)  # which the next step reads
         if len(pushed := np.flatnonzero(push_step == scorer.steps)):
             simulator.push(pushed, draws.push[pushed])
         on_step()
@@ -128,7 +130,7 @@ def run_batch(
         lifted_a_foot=lift.ever_lifted,
         foot_lift=lift.mean(),
         roughness=roughness.rms(),
-        crossed=crossed,
+        crossed=crossing.crossed if crossing else np.zeros(count, bool),
     )
     time = controller.period * np.arange(1, scorer.steps + 1)
     by_share = zip(*(np.stack(signal, 1) for signal in zip(*traced, strict=True)), strict=True)

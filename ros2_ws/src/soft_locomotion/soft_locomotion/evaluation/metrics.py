@@ -10,6 +10,7 @@ from soft_locomotion.sim.interface import Snapshot
 
 FALL_TILT = math.radians(60.0)
 CONTACT_LOAD = 1.0  # N above which a foot counts as down
+ERROR_UNIT = "m/s and rad/s"  # the tracking error is a norm over both
 WORKING_ERROR = 0.30  # the tracking error up to which a robot counts as following its command
 
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.evaluation import crossing
 from soft_locomotion.evaluation.conditions import Condition, with_friction
 from soft_locomotion.evaluation.protocol import grid_law, standard_grid
-from soft_locomotion.ground.files import Ground, LatticeGround, SoilGround, load_ground
+from soft_locomotion.ground.files import Ground, SoilGround, load_ground
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.resources import preset_names
 from soft_locomotion.sim.sensor_errors import SensorErrors
@@ -20,9 +21,7 @@ BASE = Condition("k_min 3000, c_down 100", grid_law(3000.0, 100.0))
 
 _FIXED_COMMAND_EPISODES = 32
 _START_WITHIN = 2.0  # m of a terrain's middle
-_HALF_LENGTH = 0.3  # m from the trunk's origin to beyond the feet
-_CROSSING_SPEED = (0.6, 1.0)  # m/s
-_CROSSING_REACH = 2.5  # m that the slowest of those surely covers in an episode
+_MOST_ROUTES = 16  # on one ground
 
 
 @dataclass(frozen=True)
@@ -180,27 +179,34 @@ def _presets(wanted: Callable[[Ground], bool]) -> list[Condition]:
 
 
 def _on_ground(name: str, ground: Ground) -> list[Condition]:
-    """Return the protocol on that ground, and a walk across its patch if one lies just ahead."""
-    if isinstance(ground, LatticeGround):
-        return [Condition(name, ground.floor(), lattice=ground)]
-    terrain = ground.terrain()
-    anywhere = Condition(name, ground.contact_law(), terrain=terrain)
-    if terrain is None:
-        return [anywhere]
-    conditions = [dataclasses.replace(anywhere, start=_starts_on(terrain))]
-    if len(ground.patches) == 1:
-        (near, far), (right, left) = ground.patches[0].box()
-        if near > _HALF_LENGTH and far + _HALF_LENGTH <= _CROSSING_REACH and right < 0.0 < left:
-            crossing = dataclasses.replace(
-                anywhere,
-                name=f"{name}, across",
-                command=(_CROSSING_SPEED, (0.0, 0.0), (0.0, 0.0)),
-                heading=(-0.1, 0.1),
-                start=((-0.1, 0.0), (0.0, 0.0)),
-                finish=(far + _HALF_LENGTH, (right, left)),
+    """Return the protocol on that ground, and a walk along each of its routes."""
+    plain, routes = Condition.on(name, ground), list(crossing.routes(ground).items())
+    anywhere = (
+        dataclasses.replace(plain, start=_starts_on(plain.terrain)) if plain.terrain else plain
+    )
+    if not routes:
+        return [
+            dataclasses.replace(
+                anywhere, not_crossed="no crossing is tested, since the ground has no edge"
             )
-            conditions.append(crossing)
-    return conditions
+        ]
+    if len(routes) > _MOST_ROUTES:
+        why = f"only the {_MOST_ROUTES} highest of its {len(routes)} routes were walked"
+        anywhere = dataclasses.replace(anywhere, not_crossed=why)
+    return [
+        anywhere,
+        *(
+            dataclasses.replace(
+                plain,
+                name=f"{name}, across {over}" if routes[1:] else f"{name}, across",
+                command=(crossing.SPEED, (0.0, 0.0), (0.0, 0.0)),
+                heading=route.heading,
+                start=route.start,
+                route=route,
+            )
+            for over, route in routes[:_MOST_ROUTES]
+        ),
+    ]
 
 
 def _starts_on(terrain: Terrain) -> tuple[tuple[float, float], tuple[float, float]]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.evaluation.metrics import CONTACT_LOAD, WORKING_ERROR
+from soft_locomotion.evaluation.metrics import CONTACT_LOAD, ERROR_UNIT, WORKING_ERROR
 from soft_locomotion.evaluation.parts import SWEEPS
 from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.results import Result
@@ -14,7 +14,8 @@ from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
 from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES
 
 _TRACE_SECONDS = 2.5
-_STIFFNESS, _DAMPING = "k_min, N/m", "c_down, N s/m"
+_STIFFNESS, _DAMPING = "stiffness k_min, N/m", "damping c_down, N s/m"
+_ERROR = f"tracking error, {ERROR_UNIT}"
 
 
 def grid(result: Result) -> bytes:
@@ -25,9 +26,9 @@ def grid(result: Result) -> bytes:
     error = np.reshape([cell.tracking_error for cell in cells], (len(k_min), len(c_down)))
     on_rigid = result.cells[rigid].tracking_error
     known = error[np.isfinite(error)]
-    low, high = (known.min(), known.max()) if known.size else (0.0, 1.0)
-    colours: dict[str, Any] = {"cmap": "viridis", "vmin": low, "vmax": max(high, low + 0.01)}
-    with drawing(1, 2, height=4.8, gridspec_kw={"width_ratios": (1.25, 1)}) as (
+    # One scale for every report, so that a colour always means the same error.
+    colours: dict[str, Any] = {"cmap": "viridis", "vmin": 0.0, "vmax": WORKING_ERROR}
+    with drawing(1, 2, height=4.8, gridspec_kw={"width_ratios": (1.1, 1)}) as (
         figure,
         (place, flat),
     ):
@@ -50,19 +51,26 @@ def grid(result: Result) -> bytes:
         solid.plot(x[rim], y[rim], PAPER_TRACKING_ERROR, "--", color=GREY, lw=1, label=paper)
         solid.set_xticks(np.log10(k_min), [f"{value / 1000:g}k" for value in k_min])
         solid.set_yticks(np.log10(c_down), [f"{value:g}" for value in c_down])
-        solid.set(xlabel=_STIFFNESS, ylabel=_DAMPING, zlabel="tracking error")
-        solid.set_zlim(0.7 * min(low, PAPER_TRACKING_ERROR), max(high, PAPER_TRACKING_ERROR))
+        solid.set(xlabel=_STIFFNESS, ylabel=_DAMPING)
+        solid.set_zlim(0.0, known.max(initial=WORKING_ERROR))
         solid.view_init(20, 55)
-        solid.set_title(plain(result.name))
+        solid.set_title(f"{plain(result.name)}\n{_ERROR}")
         solid.legend(loc="upper left", ncol=2)
         # Until 3D axes have been drawn once, Matplotlib 3.10 finds them too wide to lay out.
         solid.draw(solid.figure.canvas.get_renderer())
 
-        flat.imshow(error.T, origin="lower", aspect="auto", **colours)
+        image = flat.imshow(error.T, origin="lower", aspect="auto", **colours)
+        figure.colorbar(image, ax=flat, extend="max", label=_ERROR)
         for (row, column), cell in zip(np.ndindex(error.shape), cells, strict=True):
-            dark = cell.tracking_error < 0.5 * (low + colours["vmax"])
+            dark = cell.tracking_error < 0.5 * WORKING_ERROR
             mean = f"{cell.tracking_error:.3f}\n" if cell.falls < cell.episodes else ""
-            style = {"ha": "center", "va": "center", "color": "white" if dark else "black"}
+            style: dict[str, Any] = {
+                "ha": "center",
+                "va": "center",
+                "color": "white" if dark else "black",
+            }
+            if cell.falls:
+                style |= {"color": "white", "backgroundcolor": COLOURS[1]}
             flat.text(row, column, f"{mean}{cell.falls} fell", fontsize=9, **style)
         flat.set_xticks(range(len(k_min)), [f"{value:g}" for value in k_min])
         flat.set_yticks(range(len(c_down)), [f"{value:g}" for value in c_down])
@@ -89,10 +97,10 @@ def sweeps(results: Sequence[Result]) -> bytes:
                     panel.fill_between(sweep.values, values[:, 1], values[:, 2], **band)
             above.axhline(WORKING_ERROR, color=GREY, linestyle="--", linewidth=1)
             above.set_title(sweep.title)
-            below.set_xlabel(sweep.unit or "mu_k")
+            below.set_xlabel(sweep.unit or "friction coefficient mu_k")
             if sweep.values[0] > sweep.values[-1]:
                 below.invert_xaxis()
-        axes[0, 0].set(ylabel="tracking error", ylim=(0, min(1.2, axes[0, 0].get_ylim()[1])))
+        axes[0, 0].set(ylabel=_ERROR, ylim=(0, min(1.2, axes[0, 0].get_ylim()[1])))
         axes[1, 0].set(ylabel="falls, %", ylim=(-3, 103))
         _legend(axes[0, 0], axes[0, -1])
     return png(figure)
@@ -119,7 +127,7 @@ def comparison(results: Sequence[Result], conditions: Sequence[Condition]) -> by
             left.hlines(y, *np.transpose([cell.tracking_error_ci95 for cell in cells]), **bars)
             right.hlines(y, *100 * np.transpose([cell.fall_rate_ci95 for cell in cells]), **bars)
         left.set_yticks(rows, [plain(condition.name[-40:]) for condition in conditions])
-        left.set(xlabel="tracking error", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
+        left.set(xlabel=_ERROR, xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
         right.set_xlabel("falls, %")
         _legend(left, right)
     return png(figure)

@@ -5,28 +5,31 @@ from collections.abc import Callable, Sequence
 
 from soft_locomotion.evaluation import goals, plots
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.evaluation.metrics import WORKING_ERROR
+from soft_locomotion.evaluation.metrics import ERROR_UNIT, WORKING_ERROR
 from soft_locomotion.evaluation.parts import BASE
-from soft_locomotion.evaluation.results import FEW_EPISODES, Result, error_text, limit_text
+from soft_locomotion.evaluation.results import Result, all_remarks, error_text, limit_text
 from soft_locomotion.evaluation.statistics import Cell
 from soft_locomotion.reports.page import Marked, Page
-from soft_locomotion.reports.text import show
+from soft_locomotion.reports.verdict import Verdict
 
 PAGE = "report.html"
 PICTURES = ("grid.png", "sweeps.png", "gait.png", "comparison.png")
 
 _Columns = dict[str, Callable[[Cell], object]]
 _TRACKING: _Columns = {
-    "Tracking error": lambda cell: error_text(cell).replace("+-", "\N{PLUS-MINUS SIGN} "),
+    f"Tracking error, {ERROR_UNIT}": lambda cell: error_text(cell).replace(
+        "+-", "\N{PLUS-MINUS SIGN} "
+    ),
     "Falls": lambda cell: _falls(cell),
     "Fall rate, 95%": lambda cell: "{:.1%} to {:.1%}".format(*cell.fall_rate_ci95),
 }
 _GAIT: _Columns = {
     "Foot lift, cm": lambda cell: _fixed(100 * cell.foot_lift_m, 1),
-    "In the worst episode": lambda cell: _fixed(100 * cell.least_foot_lift_m, 1),
+    "In the worst episode, cm": lambda cell: _fixed(100 * cell.least_foot_lift_m, 1),
     "Power, W": lambda cell: _fixed(cell.mean_power_w, 1),
-    "Second difference, rad": lambda cell: _fixed(cell.target_second_difference_rad, 4),
+    "Roughness, rad": lambda cell: _fixed(cell.target_second_difference_rad, 4),
     "Sinkage, mm": lambda cell: _fixed(1000 * cell.mean_sinkage_m, 1),
+    "Falls": _TRACKING["Falls"],
 }
 _STAND: _Columns = {
     "Greatest drift, cm": lambda cell: _fixed(100 * (cell.drift_m or 0.0), 2),
@@ -34,16 +37,26 @@ _STAND: _Columns = {
     "Falls": _TRACKING["Falls"],
 }
 _SLOW: _Columns = {"Share followed": lambda cell: _fixed(cell.followed, 2), **_TRACKING}
-_CROSSING: _Columns = {**_TRACKING, "Crossed": lambda cell: cell.crossed}
+_CROSSING: _Columns = {**_TRACKING, "Got across": lambda cell: _crossed(cell)}
 
 _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
-    "grounds": ("Your grounds", "Rigid ground is there for reference.", _CROSSING),
-    "grid": ("Standard grid", "Stiffness by damping, and rigid ground.", _TRACKING),
-    "slope": ("Slope", "Any heading, on k_min 3000 and c_down 100.", _TRACKING),
+    "grounds": (
+        "Your grounds",
+        "Rigid ground is there for reference. Robots that go across start on the floor, and are "
+        "steered straight over at 0.6 to 1 m/s.",
+        _CROSSING,
+    ),
+    "grid": (
+        "Standard grid",
+        "Stiffness k_min, N/m, by damping c_down, N s/m, and rigid ground.",
+        _TRACKING,
+    ),
+    "slope": ("Slope", "Any heading, on stiffness 3000 N/m and damping 100 N s/m.", _TRACKING),
     "unseen": (
         "Unseen grounds and robots",
-        "Each changes one thing on k_min 3000 and c_down 100. The uneven ground has squares of "
-        "0.25 m; a policy file records whether it trained on patches, but not on how small ones.",
+        "Each changes one thing on stiffness 3000 N/m and damping 100 N s/m. The uneven ground "
+        "has squares of 0.25 m; a policy file records whether it trained on patches, but not on "
+        "how small ones.",
         _TRACKING,
     ),
     "stand": (
@@ -55,7 +68,7 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
     "gait": (
         "Gait",
         "The lift is that of the lowest foot, above the undisturbed surface, averaged over its "
-        "swings. The second difference of the joint targets is a root mean square.",
+        "swings. Roughness is the root mean square of the joint targets' second difference.",
         _GAIT,
     ),
     "soils": ("Soils", "Elastic soils, nearly rigid under a Go1.", _TRACKING),
@@ -68,7 +81,9 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
 }
 
 
-def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str | bytes]:
+def render(
+    results: Sequence[Result], verdict: Verdict, backend: str, seed: int
+) -> dict[str, str | bytes]:
     """Return the page, and the first policy's pictures, by file name."""
     first, files = results[0], dict[str, str | bytes]()
     count = sum(cell.episodes for result in results for cell in result.cells.values())
@@ -81,7 +96,11 @@ def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str 
         files.setdefault(name, content)
         page.figure(content, caption)
 
-    _summary(page, results)
+    verdict.write(page)
+    for remark in all_remarks(results):
+        page.note(remark, "warning")
+    if first.verdicts():
+        _goals(page, results)
     compared = first.listed()
     if results[1:] and compared:
         page.section("Comparison")
@@ -113,37 +132,16 @@ def render(results: Sequence[Result], backend: str, seed: int) -> dict[str, str 
     return {PAGE: page.html(), **files}
 
 
-def _summary(page: Page, results: Sequence[Result]) -> None:
-    first, verdicts = results[0], [result.verdicts() for result in results]
-    page.section("Summary")
-    facts: dict[str, object] = {}
-    for condition in first.plan.get("grounds", first.plan.get("grid", [])[:1])[:4]:
-        facts[f"Error on {condition.name}"] = _fixed(first.cells[condition].tracking_error, 3)
-    if soft := [first.cells[condition] for condition in first.plan.get("grid", [])[1:]]:
-        errors = [cell.tracking_error for cell in soft if not math.isnan(cell.tracking_error)]
-        if errors:
-            facts["Error on the grid"] = f"{min(errors):.3f} to {max(errors):.3f}"
-        falls, episodes = sum(c.falls for c in soft), sum(c.episodes for c in soft)
-        facts["Falls on the grid"] = f"{falls:,} of {episodes:,}"
-    facts |= {f"{n.title()} sweep": limit[0] for n, limit in first.limits().items() if not facts}
-    if verdicts[0]:
-        facts["Goals met"] = f"{sum(v.met for v in verdicts[0])} of {len(verdicts[0])}"
-    page.facts(facts)
-    if verdicts[0]:
-        rows = [
-            [_SECTIONS[row[0].part][0], row[0].measure, row[0].goal, *map(_verdict, row)]
-            + ([] if results[1:] else [row[0].worst])
-            for row in zip(*verdicts, strict=True)
-        ]
-        header = ["Part", "Measure", "Goal", *(result.name for result in results)]
-        caption = "Each figure is that of the part's worst condition."
-        page.table(header + ([] if results[1:] else ["Worst on"]), rows, caption)
-    if (most := max(cell.episodes for cell in first.cells.values())) < FEW_EPISODES:
-        page.note(
-            f"With {most} episodes a condition these figures are rough, and a rare fall goes "
-            "unseen. Read the intervals.",
-            "warning",
-        )
+def _goals(page: Page, results: Sequence[Result]) -> None:
+    page.section("Goals")
+    rows = []
+    for row in zip(*(result.verdicts() for result in results), strict=True):
+        goal, places = row[0], {verdict.worst for verdict in row}
+        where = goal.worst if len(places) == 1 else ""
+        part = _SECTIONS[goal.part][0]
+        rows.append([part, where, goal.plain_measure, goal.goal, *map(_verdict, row)])
+    header = ["Part", "Condition", "Measure", "Goal", *(result.name for result in results)]
+    page.table(header, rows, "Where a part has several conditions, the figure is the worst one's.")
 
 
 def _table(
@@ -200,9 +198,15 @@ def _fixed(value: float | None, decimals: int) -> str | None:
 
 def _falls(cell: Cell) -> object:
     text = f"{cell.falls} of {cell.episodes}"
-    return Marked(text, "warning") if cell.falls else text
+    return Marked(text, "bad") if cell.falls else text
+
+
+def _crossed(cell: Cell) -> object:
+    if cell.crossed is None:
+        return None
+    return Marked(f"{cell.crossed} of {cell.episodes}", "bad" if cell.not_crossed else "good")
 
 
 def _verdict(verdict: goals.Verdict) -> Marked:
     word = "met" if verdict.met else "missed"
-    return Marked(f"{show(verdict.value)}, {word}", "good" if verdict.met else "bad")
+    return Marked(f"{verdict.figure}, {word}", "good" if verdict.met else "bad")

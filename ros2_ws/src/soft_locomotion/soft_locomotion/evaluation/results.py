@@ -16,14 +16,14 @@ from soft_locomotion.evaluation.runner import Outcome
 from soft_locomotion.evaluation.statistics import Cell, paired_difference, summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.reports.data import csv_text
-from soft_locomotion.reports.text import show
+from soft_locomotion.reports.text import printable
 
 FORMAT_VERSION = 1
 FEW_EPISODES = 100
 _LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "terrain")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Result:
     """What a policy did in each condition of a plan."""
 
@@ -42,14 +42,47 @@ class Result:
         """The plan, less the episodes that are only there to be looked at."""
         return {part: conditions for part, conditions in self.plan.items() if part != "traces"}
 
+    def own_grounds(self) -> list[Condition]:
+        """Return the conditions on the user's grounds, without the rigid reference."""
+        return self.plan.get("grounds", [])[1:]
+
     def listed(self) -> list[Condition]:
-        """Return, once each, the conditions of the parts that are read by their tracking error."""
-        return list(dict.fromkeys(c for part in _LISTED_PARTS for c in self.plan.get(part, [])))
+        """Return, once each, the conditions that are read by their error; the user's come first."""
+        listed = (c for part in _LISTED_PARTS for c in self.plan.get(part, []))
+        return list(dict.fromkeys([*self.own_grounds(), *listed]))
 
     def verdicts(self) -> list[goals.Verdict]:
-        """Return whether it meets the goals of the parts that were run."""
+        """Return whether it meets the goals on the user's grounds, and then those of the parts."""
         parts = {part: [(c.name, self.cells[c]) for c in own] for part, own in self.parts.items()}
+        if grounds := parts.get("grounds"):
+            parts["grounds"] = [*grounds[1:], grounds[0]]
         return list(goals.judge(parts, self.policy.metadata.contract))
+
+    def missed_on_own_grounds(self) -> list[Condition]:
+        """Return the user's conditions in which it misses a goal, the worst first."""
+        missed = {
+            condition: cell.not_crossed or cell.falls
+            for condition in self.own_grounds()
+            for cell in [self.cells[condition]]
+            if not all(verdict.met for verdict in goals.judge_ground("grounds", "", cell))
+        }
+        return sorted(missed, key=lambda condition: -missed[condition])
+
+    def remarks(self) -> list[str]:
+        """Return what lies outside its training on the user's grounds, and what was not tested."""
+        remarks = []
+        for ground in (condition for condition in self.own_grounds() if not condition.route):
+            if reasons := self.outside(ground):
+                remarks.append(
+                    f"{ground.name} is outside the training of {self.name}: {'; '.join(reasons)}."
+                )
+            if ground.not_crossed:
+                remarks.append(f"{ground.name}: {ground.not_crossed}.")
+        if (most := max(cell.episodes for cell in self.cells.values())) < FEW_EPISODES:
+            remarks.append(
+                f"With {most} episodes a condition the figures are rough, and rare falls go unseen."
+            )
+        return remarks
 
     def outside(self, condition: Condition) -> list[str]:
         """Return how the condition goes beyond this policy's training."""
@@ -108,6 +141,8 @@ class Result:
     def _cell_values(self, condition: Condition, reference: "Result") -> dict[str, Any]:
         figures = {k: v for k, v in vars(self.cells[condition]).items() if v is not None}
         values = {"name": condition.name, **condition.labels, **figures}
+        if condition.not_crossed:
+            values["crossing_left_out"] = condition.not_crossed
         if reference is not self:
             values["difference"], values["difference_ci95"] = self.difference(reference, condition)
         return {**values, "outside_training": self.outside(condition)}
@@ -136,7 +171,14 @@ def as_csv(results: Sequence[Result]) -> str:
 
 def as_text(results: Sequence[Result]) -> str:
     """Return the main figures, for a terminal."""
-    return "\n\n".join("\n".join([show(result.name), *_lines(result)]) for result in results)
+    blocks = [[f"Note: {remark}" for remark in all_remarks(results)]]
+    blocks += [[result.name, *_lines(result)] for result in results]
+    return printable("\n\n".join("\n".join(block) for block in blocks if block))
+
+
+def all_remarks(results: Sequence[Result]) -> list[str]:
+    """Return the policies' remarks, once each."""
+    return list(dict.fromkeys(remark for result in results for remark in result.remarks()))
 
 
 def error_text(cell: Cell) -> str:
@@ -167,19 +209,10 @@ def _lines(result: Result) -> Iterator[str]:
         cell = result.cells[condition]
         crossed = "" if cell.crossed is None else f", {cell.crossed} crossed"
         yield (
-            f"  {show(condition.name):26} error {error_text(cell):14} "
+            f"  {condition.name:26} error {error_text(cell):14} "
             f"falls {cell.falls} of {cell.episodes}{crossed}"
         )
     for name, limit in result.limits().items():
         yield f"  {name + ' sweep':26} {limit_text(name, *limit)}"
     for verdict in result.verdicts():
-        where = f" on {verdict.worst}" if verdict.worst else ""
-        yield (
-            f"  {'met' if verdict.met else 'MISSED':7}{verdict.part}: {verdict.measure} "
-            f"{show(verdict.value)}{where} (goal: {verdict.goal})"
-        )
-    if (
-        result.verdicts()
-        and (most := max(c.episodes for c in result.cells.values())) < FEW_EPISODES
-    ):
-        yield f"  With {most} episodes a condition these are rough; rare falls go unseen."
+        yield f"  {'met' if verdict.met else 'MISSED':7}{verdict}"

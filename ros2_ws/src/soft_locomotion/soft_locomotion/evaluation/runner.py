@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.conditions import Condition, Share
 from soft_locomotion.evaluation.episodes import Episodes, Trace, run_batch
-from soft_locomotion.evaluation.protocol import EPISODE, LEAD_IN
+from soft_locomotion.evaluation.protocol import LEAD_IN
 from soft_locomotion.ground.soft_law import SoftLaw
 
 # The most robots in one simulator. The other backends gain nothing from more, and lose a core.
@@ -35,7 +35,7 @@ def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> lis
         most = _LATTICE_BATCH if condition.lattice else usual
         wanted = min(episodes, condition.most_episodes or episodes)
         # Sensor noise is drawn for a whole batch, so company would change it.
-        alone = condition if condition.sensors or condition.finish else None
+        alone = condition if condition.sensors or condition.route else None
         kind = (condition.terrain, condition.lattice, isinstance(condition.law, SoftLaw), alone)
         for first in range(0, wanted, most):
             share = Share(condition, first, min(most, wanted - first))
@@ -62,7 +62,8 @@ def run(
     stop, reporting = threading.Event(), threading.Lock()
 
     def run_one(policy: Policy, batch: Sequence[Share]) -> list[tuple[Episodes, Trace]]:
-        step = size(batch) * policy.metadata.contract.period / (LEAD_IN + EPISODE)
+        seconds = LEAD_IN + batch[0].condition.seconds
+        step = size(batch) * policy.metadata.contract.period / seconds
 
         def on_step() -> None:
             if stop.is_set():

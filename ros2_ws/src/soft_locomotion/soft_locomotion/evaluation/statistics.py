@@ -33,7 +33,12 @@ class Cell:
     drift_m: float | None  # at zero command, in the worst episode
     episodes_with_a_step: int | None  # at zero command
     followed: float | None  # at another fixed command, the share of it that is reached
-    crossed: int | None  # episodes that passed the finish and stayed up
+    crossed: int | None  # episodes that got over the route and stayed up
+
+    @property
+    def not_crossed(self) -> int | None:
+        """The episodes on a route that fell, got stuck or strayed from it."""
+        return None if self.crossed is None else self.episodes - self.crossed
 
 
 def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
@@ -58,7 +63,7 @@ def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
         drift_m=float(episodes.displacement.max()) if standing else None,
         episodes_with_a_step=int(episodes.lifted_a_foot.sum()) if standing else None,
         followed=followed,
-        crossed=int(up.crossed.sum()) if condition.finish else None,
+        crossed=int(up.crossed.sum()) if condition.route else None,
     )
 
 

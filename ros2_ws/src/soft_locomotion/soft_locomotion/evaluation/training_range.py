@@ -109,8 +109,11 @@ def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
             comparisons.append(Comparison(name, size, (0.0, errors.get(name, 0.0))))
     if condition.terrain and (step := _highest_step(condition.terrain)):
         steps, bumps = _shapes_met(metadata)
-        comparisons.append(Comparison("step", step, (0.0, steps)))
-        comparisons.append(Comparison("bumps", condition.bumps, (0.0, bumps)))
+        comparisons.append(Comparison("step", step, (0.0, steps) if steps else None))
+        if condition.bumps:
+            comparisons.append(
+                Comparison("bumps", condition.bumps, (0.0, bumps) if bumps else None)
+            )
     reasons = [str(comparison) for comparison in comparisons if not comparison.inside]
     if condition.terrain and not _met_terrain(metadata):
         reasons.append("ground that varies from place to place (trained never)")

@@ -1,0 +1,97 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from soft_locomotion.evaluation import parts
+from soft_locomotion.evaluation.conditions import Share, draw
+from soft_locomotion.evaluation.crossing import Crossing
+from soft_locomotion.evaluation.episodes import run_batch
+from soft_locomotion.evaluation.statistics import summarise_cell
+from soft_locomotion.evaluation.training_range import outside_training
+from soft_locomotion.ground.files import parse_ground
+
+SOFT = {"k_min": 1500, "k_max": 3000, "l_t": 0.05, "c_down": 60, "c_up": 30, "mu_k": 0.7, "mu_s": 1}
+
+
+def patch(x, y, height=0.1):
+    return {"ground": SOFT, "x": x, "y": y, "height": height}
+
+
+def field(heights, spacing=0.1):
+    return {"corner": (1, -1), "spacing": spacing, "heights": heights.tolist()}
+
+
+def conditions(*patches, **shapes):
+    ground = parse_ground({"law": "rigid", "friction": 0.7, "patches": patches, **shapes}, "room")
+    return parts.plan([], [("room", ground)])["grounds"][1:]
+
+
+@pytest.mark.parametrize(
+    ("patches", "shapes", "lengths"),
+    [
+        ([patch((0.6, 2.6), (-1, 1))], {}, [2]),
+        ([patch((9, 29), (-1, 1))], {}, [20]),
+        ([patch((-1, 1), (-0.45, 0.45))], {}, [2]),
+        ([patch((-5, -3), (2, 3))], {}, [2]),
+        ([patch((-1, 1), (-4, -2.5))], {}, [1.5]),
+        ([patch((1, 5), (0.5, 0.6))], {}, [0.1]),
+        ([patch((1, 2), (-1, 1), -0.1)], {}, [1]),
+        ([patch((1, 2), (-1, 1)), patch((2, 3), (-1, 1)), patch((3.5, 4), (-1, 1))], {}, [2.5]),
+        ([patch((1, 3), (-1.2, -0.3)), patch((1, 2), (0.3, 1.2))], {}, [2, 1]),
+        ([], {"height_field": field(np.pad(np.full((11, 9), 0.1), ((2, 2), (30, 2))))}, [1.1]),
+    ],
+)
+def test_a_mattress_of_any_size_and_place_is_crossed_from_floor_to_floor(patches, shapes, lengths):
+    _, *crossings = conditions(*patches, **shapes)
+    assert len(crossings) == len(lengths)
+    for crossing, length in zip(crossings, lengths, strict=True):
+        start = draw([Share(crossing, 0, 1)], 0).position[0]
+        heading, way = np.mean(crossing.heading), np.arange(0, 0.5 * crossing.seconds, 0.01)
+        line = start[:, None] + np.outer([np.cos(heading), np.sin(heading)], way)
+        raised = np.abs(crossing.terrain.surface(*line)[0]) > 0.05
+        assert not raised[:50].any()
+        assert not raised[-20:].any()
+        assert 0.01 * raised.sum() == pytest.approx(length, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("mattress", "crossed"),
+    [(patch((2, 2.9), (-7, -3), 0.04), 4), (patch((1, 3), (-1, 1), 0.2), 0)],
+)
+def test_robots_cross_a_long_thin_mattress_and_not_a_thick_one(policy, mattress, crossed):
+    _, crossing = conditions(mattress)
+    ((episodes, _),) = run_batch(policy, "native", [Share(crossing, 0, 4)], 0)
+    assert summarise_cell(crossing, episodes).crossed == crossed
+
+
+def test_walking_round_a_mattress_is_not_crossing_it():
+    watch = Crossing(conditions(patch((1, 2), (-0.5, 0.5)))[1].route, 3)
+    for places in ([[1.5, 0.4], [1.5, 0.7], [1.5, 0]], [[2.4, 0], [2.4, 0], [2.2, 0]]):
+        watch.add(SimpleNamespace(position=np.array(places)))
+    assert watch.crossed.tolist() == [True, False, False]
+
+
+def test_what_is_not_crossed_is_said_and_the_highest_patch_never_is_left_out():
+    assert "no edge" in conditions()[0].not_crossed
+    many = [patch((25, 26), (y, y + 0.9), 0.001 * y) for y in range(20)]
+    anywhere, first, *_ = conditions(*many)
+    assert "16 highest of its 20" in anywhere.not_crossed
+    assert first.name == "room, across patch 20"
+
+
+@pytest.mark.parametrize(
+    ("patches", "shapes", "reason"),
+    [
+        ([patch((1, 2), (-1, 1), 0.2)], {}, "step 20 cm (trained on 0 to 8 cm)"),
+        ([patch((1, 2), (-1, 1), -0.09)], {}, "step 9 cm (trained on 0 to 8 cm)"),
+        ([patch((1, 2), (-1, 1), 0.08)], {}, None),
+        ([patch((1, 4), (-2, 2), 0.06), patch((2, 3), (-1, 1), 0.12)], {}, None),
+        ([], {"height_field": field(np.array([[0, 0.2], [0, 0.2]]))}, "step 20 cm"),
+        ([], {"height_field": field(np.array([[0, 0], [0.6, 0.6]]), 2)}, None),
+        ([], {"bumps": {"height": 0.1, "width": 1, "size": 4}}, "bumps 10 cm (trained on 0 to 6"),
+    ],
+)
+def test_steps_and_bumps_beyond_training_are_flagged(policy, patches, shapes, reason):
+    reasons = outside_training(policy.metadata, conditions(*patches, **shapes)[0])
+    assert [found[: len(reason or "")] for found in reasons] == ([reason] if reason else [])
