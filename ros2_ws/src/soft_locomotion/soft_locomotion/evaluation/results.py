@@ -178,7 +178,8 @@ def as_text(results: Sequence[Result]) -> str:
 
 def all_remarks(results: Sequence[Result]) -> list[str]:
     """Return the policies' remarks, once each."""
-    return list(dict.fromkeys(remark for result in results for remark in result.remarks()))
+    rows = itertools.zip_longest(*(result.remarks() for result in results))
+    return list(dict.fromkeys(remark for row in rows for remark in row if remark))
 
 
 def error_text(cell: Cell) -> str:

@@ -35,9 +35,9 @@ th, td { padding: 6px 10px; text-align: left; border-bottom: 1px solid #edf0f2; 
 th { color: #52606d; font-weight: 600; border-bottom: 2px solid #d9dee3; vertical-align: bottom; }
 .number { text-align: right; }
 dl { display: flex; flex-wrap: wrap; gap: 12px; margin: 12px 0; }
-:where(dl div) { flex: 1 1 150px; padding: 10px 14px; background: #f4f5f7; border-radius: 8px; }
+:where(dl div) { flex: 1 1 190px; padding: 10px 14px; background: #f4f5f7; border-radius: 8px; }
 dt { color: #52606d; font-size: 13px; }
-dd { margin: 0; font-size: 20px; font-weight: 600; }
+dd { margin: 0; font-size: 18px; font-weight: 600; }
 aside { margin: 12px 0; padding: 10px 14px; border-left: 4px solid; border-radius: 4px; }
 section:first-of-type > aside:first-child { font-size: 18px; font-weight: 600; }
 pre { padding: 10px 14px; background: #f4f5f7; border-radius: 8px; white-space: pre-wrap; }
