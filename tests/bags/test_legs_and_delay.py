@@ -10,6 +10,7 @@ from scipy.linalg import expm
 from soft_locomotion import Controller
 from soft_locomotion.bags.analysis import Analysis
 from soft_locomotion.bags.run import Inertial, Joints, Motion, Run, Series
+from soft_locomotion.go1 import virtual
 from soft_locomotion.go1.address import Address
 from soft_locomotion.go1.driver import Driver
 from soft_locomotion.go1.links import open_link
@@ -40,7 +41,8 @@ def walk_virtual_go1(policy, delay, ground="mattress", answer_time=0.004):
     with robot.socket, link.socket:
         while len(rows) < 400:
             now += 0.002
-            robot.step()
+            for _ in range(round(0.002 / virtual.PERIOD)):
+                robot.step()
             driver.receive(now)
             if sample := driver.take_sample(now):
                 if machine.mode.runs_policy:

@@ -6,8 +6,8 @@ same places. One walk through the type finds those, and NumPy cuts them out of a
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from rosbags.interfaces import Nodetype
@@ -17,12 +17,14 @@ from soft_locomotion.bags.messages import standard_types
 
 _HEADER = 4  # bytes, whose second gives the byte order; alignment counts from their end
 _ONE_BYTE = ("bool", "byte", "char")
+# Each type's constants and fields, as `rosbags` parses them.
+Definitions: TypeAlias = Mapping[str, tuple[Any, list[tuple[str, Any]]]]
 
 
 class _Layout:
     """Where one message keeps its fields, by dotted name."""
 
-    def __init__(self, kind: str, data: bytes) -> None:
+    def __init__(self, kind: str, data: bytes, definitions: Definitions) -> None:
         if data[:2] not in (b"\0\0", b"\0\1"):
             raise ValueError("not CDR")
         self._data, self._at, self._order = data, _HEADER, "<" if data[1] else ">"
@@ -30,16 +32,20 @@ class _Layout:
         self.numbers: dict[str, list[tuple[int, np.dtype[Any], int]]] = defaultdict(list)
         self.texts: dict[str, list[str]] = defaultdict(list)
         self.structure = [0, 1]  # the offsets of all bytes that are no field's number
+        self._definitions = definitions
         self._walk("", (Nodetype.NAME, kind), 1)
+        self.spare = len(data) - self._at  # bytes
 
     def _walk(self, name: str, description: tuple[Nodetype, Any], count: int) -> None:
         node, detail = description
+        if count > len(self._data):
+            raise ValueError("longer than the message")
         if node == Nodetype.ARRAY:
             self._walk(name, *detail)
         elif node == Nodetype.SEQUENCE:
             self._walk(name, detail[0], self._length())
         elif node == Nodetype.NAME:
-            for field, inner in standard_types().fielddefs[detail][1] * count:
+            for field, inner in self._definitions[detail][1] * count:
                 self._walk(f"{name}.{field}".lstrip("."), inner, 1)
         elif detail[0] == "string":
             for _ in range(count):
@@ -58,8 +64,6 @@ class _Layout:
         start = self._take(4, 4)
         self.structure += range(start, self._at)
         length: int = struct.unpack_from(f"{self._order}I", self._data, start)[0]
-        if length > len(self._data):
-            raise ValueError("longer than the message")
         return length
 
     def _take(self, size: int, alignment: int) -> int:
@@ -75,10 +79,12 @@ class Block:
 
     Attributes:
         rows: (n,) their places in the list that was decoded.
+        is_exact: whether the type accounts for all their bytes, but for padding.
     """
 
     def __init__(self, rows: Array, content: Array, layout: _Layout) -> None:
         self.rows, self._content, self._layout = rows, content, layout
+        self.is_exact = layout.spare < _HEADER
 
     def has(self, name: str) -> bool:
         """Return whether the type has a numeric field of that name."""
@@ -99,8 +105,11 @@ class Block:
         return self._layout.texts[name]
 
 
-def decode(kind: str, messages: Sequence[bytes]) -> Iterator[Block]:
+def decode(
+    kind: str, messages: Sequence[bytes], definitions: Definitions | None = None
+) -> Iterator[Block]:
     """Yield the messages in blocks. Those that are not of the type `kind` are in none."""
+    definitions = definitions or standard_types().fielddefs
     lengths = np.fromiter(map(len, messages), int, len(messages))
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
@@ -109,8 +118,8 @@ def decode(kind: str, messages: Sequence[bytes]) -> Iterator[Block]:
         left = np.arange(len(rows))
         while len(left):
             try:
-                layout = _Layout(kind, messages[rows[left[0]]])
-            except ValueError:
+                layout = _Layout(kind, messages[rows[left[0]]], definitions)
+            except (ValueError, KeyError, TypeError, RecursionError):  # or the definitions are bad
                 left = left[1:]
                 continue
             rest = content if len(left) == len(rows) else content[left]

@@ -24,10 +24,12 @@ class Clock:
     Attributes:
         is_wall_time: whether the stamps keep to the clock that the bag was recorded by.
         notes: what had to be mended.
+        doubts: those notes that leave a figure unsure.
     """
 
     def __init__(self, streams: list[Stream]) -> None:
         self.notes: list[str] = []
+        self.doubts: list[str] = []
         self._window = (0, np.iinfo(np.int64).max)  # ns; arrivals that belong to this run
         self._origin = min(int(stream.received[-1]) for stream in streams)
         self._arrivals = self._stamps = np.zeros(0)
@@ -61,6 +63,7 @@ class Clock:
                     f"{stream.name} arrives {early:.2f} s after its stamps; they are believed, so "
                     "if its clock is behind, the figures that use it are wrong"
                 )
+                self.doubts.append(self.notes[-1])
             # A simulation's first sample is truly at zero, however long it waited to go on.
             if not stamped[0] and stamped[1:].all() and stamp[1] < _RESTART:
                 stamped[0] = True
@@ -89,6 +92,7 @@ class Clock:
                 f"the stamps start again, so the bag holds {len(restarts) + 1} runs; "
                 "only the longest is used"
             )
+            self.doubts.append(self.notes[-1])
             between = [(int(received[row - 1]) + int(received[row])) // 2 for row in restarts]
             limits = [self._window[0], *between, self._window[1]]
             part = [0, *restarts].index(first)

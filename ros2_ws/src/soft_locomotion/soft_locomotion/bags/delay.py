@@ -50,7 +50,7 @@ def estimate_delay(run: Run, feet: Feet | None) -> Delay:
     if joints is None or targets is None:
         return Delay(doubt="it needs joint_states and joint_targets")
     if joints.velocity is None:
-        return Delay(doubt="joint_states has no velocities")
+        return Delay(doubt=run.lacks.get("velocities", "joint_states has no velocities"))
     fits = []
     for leg in range(4):
         rows = _intervals(run, joints, targets, feet, leg)

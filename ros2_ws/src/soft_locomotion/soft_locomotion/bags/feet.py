@@ -6,6 +6,7 @@ import numpy as np
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.bags import legs, poses, tracking
+from soft_locomotion.bags.attitude import ALIGNED
 from soft_locomotion.bags.run import Joints, Run, interpolated
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import GRAVITY
@@ -15,7 +16,6 @@ DOWN_LOAD = 15.0  # N; about twice the error of an estimated load
 _FIRM_LOAD = 30.0  # N; an error in the instant of touch-down must not count a swing as slip
 _SWING = (0.05, 1.0)  # s, the shortest and the longest
 _BATCH = 2000  # samples, whose arrays then fit the processor's cache
-_ALIGNED = 0.9  # the cosine between two verticals that agree
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def truth_is_aligned(run: Run) -> bool:
         return True
     theirs = rotations.up_in_body(poses.attitude_at(truth.time, truth.quaternion, imu.time))
     cosines = np.einsum("ni,ni->n", theirs, rotations.up_in_body(imu.quaternion))
-    return bool(np.median(cosines) > _ALIGNED)
+    return bool(np.median(cosines) > ALIGNED)
 
 
 def estimate_feet(run: Run) -> Feet | None:
@@ -64,7 +64,7 @@ def estimate_feet(run: Run) -> Feet | None:
     joints, attitude = run.joints, tracking.attitude(run)
     if joints is None or joints.velocity is None or joints.torque is None or attitude is None:
         return None
-    if len(time := joints.time) < 3:
+    if len(time := joints.time) < 3 or not joints.has_our_signs:
         return None
     up = rotations.up_in_body(poses.attitude_at(*attitude, time))
     force = GRAVITY * up

@@ -15,6 +15,7 @@ from soft_locomotion.safety.modes import Mode
 
 _BINS = 1500  # more than a figure has pixels across
 _GAIT_WINDOW = 3.0  # s
+_LARGE = 0.25  # rad of difference; the same in every heat map, so that two can be compared
 _SECONDS = "time, s"
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY = COLOURS[:6]
 _MODE_COLOURS = dict(
@@ -36,7 +37,7 @@ def velocities(analysis: Analysis) -> bytes | None:
     if (track := analysis.tracking) is None:
         return None
     with drawing(4, height=7.0, sharex=True) as (figure, axes):
-        for axis, label in enumerate(("vx, m/s", "vy, m/s", "wz, rad/s")):
+        for axis, label in enumerate(("forward, m/s", "left, m/s", "turn, rad/s")):
             axes[axis].plot(*thinned(track.time, track.velocity[:, axis]), lw=0.9, label="actual")
             axes[axis].plot(*thinned(track.time, track.command[:, axis]), label="command")
             axes[axis].set_ylabel(label)
@@ -49,7 +50,7 @@ def velocities(analysis: Analysis) -> bytes | None:
 
 
 def modes(analysis: Analysis) -> bytes | None:
-    """The modes, guard trips and falls."""
+    """The modes, emergency stops and falls."""
     values = analysis.values
     if not values["modes"]:
         return None
@@ -62,7 +63,7 @@ def modes(analysis: Analysis) -> bytes | None:
             bars = [(span["start_s"], span["end_s"] - span["start_s"]) for span in spans]
             axes.broken_barh(bars, (row - 0.35, 0.7), color=_MODE_COLOURS.get(name, _ORANGE))
         trips = [trip["time_s"] for trip in values["guard_trips"]]
-        marks = (("guard trip", trips, _RED), ("fall", values["fall_times_s"], "black"))
+        marks = (("emergency stop", trips, _RED), ("fall", values["fall_times_s"], "black"))
         for label, times, colour in marks:
             if times:
                 axes.vlines(times, -0.5, len(names) - 0.5, colour, "dashed", label=label)
@@ -189,9 +190,8 @@ def differences(replay: Replay) -> bytes:
 def _joint_map(figure: Any, axes: Any, time: Array, size: Array) -> None:
     starts = np.unique(np.linspace(0, len(time), 400, endpoint=False).astype(int))
     cells, edges = np.fmax.reduceat(size, starts).T, np.r_[time[starts], time[-1] + 0.01]
-    top = max(float(np.nanmax(cells)), TOLERANCE)
-    mesh = axes.pcolormesh(edges, np.arange(13) - 0.5, cells, cmap="Oranges", vmin=0, vmax=top)
+    mesh = axes.pcolormesh(edges, np.arange(13) - 0.5, cells, cmap="Oranges", vmin=0, vmax=_LARGE)
     axes.set_yticks(range(12), [name.removesuffix("_joint") for name in JOINT_NAMES], fontsize=8)
     axes.set(ylim=(11.5, -0.5), title="By joint", xlabel=_SECONDS)
     axes.grid(False)
-    figure.colorbar(mesh, label="rad", pad=0.01)
+    figure.colorbar(mesh, label="rad", pad=0.01, extend="max")

@@ -5,18 +5,24 @@ from pathlib import Path
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.bags import messages, poses
+from soft_locomotion.bags import attitude, messages, mounting, pose_faults, poses
 from soft_locomotion.bags.clock import Clock
+from soft_locomotion.bags.folders import METADATA_FILE
+from soft_locomotion.bags.motion import read_motion
 from soft_locomotion.bags.roles import POSES, Casting, Choices
 from soft_locomotion.bags.run import SAME_TIME, Inertial, Joints, Motion, Run, Series
 from soft_locomotion.bags.status import read_status
 from soft_locomotion.bags.storage import Bag
-from soft_locomotion.bags.streams import Stream, read_streams
+from soft_locomotion.bags.streams import Stream, Unread, read_streams
 from soft_locomotion.errors import SoftLocomotionError
 
 _SENSORS = ("joint_states", "imu", "mocap", "odom", "joint_targets")
 _LATEST_STAMP = 2.0**32  # s
+_EARLIEST_DATE = 1e9  # s; an earlier clock is simulated, or was never set
 _ABSURD = 1e9  # no measurement in SI units comes near
+# Well beyond any joint of a Go1.
+_JOINT_LIMITS = {"angles": (7.0, "rad"), "velocities": (60.0, "rad/s"), "efforts": (70.0, "N m")}
+_MOST_LISTED = 12
 
 
 def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool = False) -> Run:
@@ -28,18 +34,17 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
         for_replay: whether to keep the controller's steps and the policy file too.
     """
     bag = Bag(path)
-    streams = read_streams(bag, for_replay)
-    casting = Casting(streams, choices or Choices(), str(bag.path))
+    streams, unread = read_streams(bag, for_replay)
+    casting = Casting(streams, unread, choices or Choices(), str(bag.path))
     cast = casting.streams
     sensors = [cast[role] for role in _SENSORS if role in cast]
     clock = Clock(sensors) if sensors else None
     times = clock.times(sensors[0]) if clock else np.zeros(0)
     if clock is None or np.isnan(times).all():
-        raise SoftLocomotionError(
-            f"{bag.path} holds no joint states of a Go1, no IMU and no odometry with a time; "
-            "name a motion-capture topic with --mocap"
-        )
+        raise SoftLocomotionError(f"{bag.path} {_refusal(casting, unread, bool(sensors))}")
     simulated = any(stream.type == messages.CLOCK for stream in streams)
+    damage = [note for note in bag.notes if not note.startswith(METADATA_FILE)]
+    received = sensors[0].received[np.nanargmin(times)] / 1e9
     run = Run(
         name=bag.name,
         start=float(np.nanmin(times)),
@@ -47,25 +52,50 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
         in_real_time=clock.is_wall_time and not simulated,
         topics={role: stream.name for role, stream in cast.items()},
         notes=bag.notes,
+        doubts=damage,
+        is_damaged=bool(damage),
+        received=float(received) if received > _EARLIEST_DATE else None,
+        lacks=casting.lacks,
+        path=str(bag.path.resolve()),
     )
-    if "mocap" not in cast and (spare := casting.spare(POSES)):
-        names = ", ".join(stream.name for stream in spare)
+    for role in ("joint_states", "imu", "odom"):
+        if role not in cast and role not in run.lacks and (faults := casting.faults(role)):
+            run.reject(role, "; ".join(faults))
+    run.spare_poses = [s.name for s in casting.spare(POSES) if "mocap" not in cast]
+    if names := ", ".join(run.spare_poses):
         run.notes.append(f"if one of {names} is motion capture of the trunk, name it with --mocap")
     read_status(run, cast, clock, casting.namespace)
     if run.setup and "graph" in run.setup.configuration:  # a /clock may be another's
         run.in_real_time = clock.is_wall_time and run.setup.configuration["graph"] == "go1_real"
     tables = {
         role: table
-        for role, stream in cast.items()
-        if role in (*_SENSORS, "command", "cmd_vel", "battery", "foot_forces")
-        and (table := _Table.make(stream, clock, run))
+        for role in (*_SENSORS, "command", "cmd_vel", "battery", "foot_forces")
+        if role in cast and (table := _Table.make(role, cast[role], clock, run))
     }
     _fill(run, tables)
+    if not for_replay:  # a replay has to see what the controller saw
+        mounting.check_motions(run)
+        attitude.check_imu(run)
     if "step" in cast:
         records = cast["step"].values[clock.contains(cast["step"])]
         run.steps = records[(np.abs(records) < _LATEST_STAMP).all(axis=1)]
     run.notes = list(dict.fromkeys([*run.notes, *clock.notes]))
+    run.doubts += clock.doubts
     return run
+
+
+def _refusal(casting: Casting, unread: list[Unread], has_sensors: bool) -> str:
+    if has_sensors:
+        return "has no stamps and no times of arrival"
+    if faults := dict.fromkeys(fault for role in _SENSORS for fault in casting.faults(role)):
+        return f"cannot be read: {'; '.join(faults)}"
+    lack = "holds no joint states of a Go1, no IMU and no odometry"
+    if casting.lacks.keys() & _SENSORS:
+        lack += " that the flags leave in"
+    if spare := ", ".join(stream.name for stream in casting.spare(POSES)):
+        return f"{lack}; if one of {spare} is motion capture of the trunk, name it with --mocap"
+    others = [f"{topic.name} ({topic.type})" for topic in unread[:_MOST_LISTED]]
+    return lack + f"; these are of types that are not read: {', '.join(others)}" * bool(others)
 
 
 class _Table:
@@ -75,19 +105,29 @@ class _Table:
         self.stream, self.rows, self.time, self._filled = stream, rows, time, filled
 
     @classmethod
-    def make(cls, stream: Stream, clock: Clock, run: Run) -> "_Table | None":
+    def make(cls, role: str, stream: Stream, clock: Clock, run: Run) -> "_Table | None":
         time = clock.times(stream) - run.start
         sane = (stream.values > -_ABSURD) & (stream.values < _ABSURD)
         filled = sane.mean(axis=0) > 0.5  # the columns that this publisher fills
+        if stream.type in POSES:  # a body may be hidden for most of the time
+            filled[:7] = sane[:, :7].any(axis=0)
+        if role == "joint_states":
+            _check_joints(run, stream, sane, filled)
         broken = ~sane[:, filled].all(axis=1)
         if count := int(broken.sum()) + stream.unreadable:
             run.notes.append(
-                f"{count} messages on {stream.name} are damaged or not finite, and are left out"
+                f"{count} messages on {stream.name} are damaged, impossible or not finite, "
+                "and are left out"
             )
+        if stream.type in POSES:
+            _steady_stamps(run, stream, time, broken)
         rows = np.flatnonzero(~broken & np.isfinite(time))
         rows = rows[np.argsort(time[rows], kind="stable")]
         rows = rows[np.diff(time[rows], append=np.inf) > SAME_TIME]
-        return cls(stream, rows, time[rows], filled) if len(rows) else None
+        if len(rows):
+            return cls(stream, rows, time[rows], filled)
+        run.lacks[role] = f"no message on {stream.name} is whole and belongs to this run"
+        return None
 
     def columns(self, first: int, count: int) -> Array | None:
         """Return those columns, or None if the publisher leaves them empty."""
@@ -100,7 +140,7 @@ class _Table:
 
     def quaternions(self, first: int) -> Array | None:
         values = self.columns(first, 4)
-        if values is None or not (whole := np.abs(np.square(values).sum(axis=1) - 1.0) < 0.1).any():
+        if values is None or not (whole := poses.is_rotation(values)).any():
             return None
         if whole.all():
             return values
@@ -111,20 +151,53 @@ class _Table:
         return None if values is None else Series(self.time, values)
 
 
+def _check_joints(run: Run, stream: Stream, sane: Array, filled: Array) -> None:
+    """A reading beyond a Go1 is damage; if there are many, the field is in other units."""
+    for field, (name, (limit, unit)) in enumerate(_JOINT_LIMITS.items()):
+        columns = slice(12 * field, 12 * field + 12)
+        beyond = np.abs(stream.values[:, columns]) > limit
+        if beyond.any(axis=1).mean() > 0.05:
+            filled[columns] = False
+            reason = f"the {name} on {stream.name} are beyond a Go1's; they should be in {unit}"
+            run.reject(name if field else "joint_states", reason)
+        sane[:, columns] &= ~beyond
+
+
+def _steady_stamps(run: Run, stream: Stream, time: Array, broken: Array) -> None:
+    """Move the times of poses that were stamped late."""
+    rows = np.flatnonzero(np.isfinite(time))
+    rows = rows[np.argsort(time[rows], kind="stable")]
+    values = np.where(broken[rows, None], 0.0, stream.values[rows, :7])
+    new = np.ones(len(rows), bool)  # a message that comes twice is one frame
+    new[1:] = (np.diff(time[rows]) > SAME_TIME) | np.diff(values, axis=0).any(axis=1)
+    position = np.where(values[new, :3].any(axis=1, keepdims=True), values[new, :3], np.nan)
+    if (steady := pose_faults.steady_times(time[rows[new]], position)) is not None:
+        late = 1000 * (time[rows[new]] - steady).max()
+        run.notes.append(
+            f"{stream.name} is stamped unevenly or in bursts, up to {late:.0f} ms late; "
+            "its poses have been put back on their steady rate"
+        )
+        time[rows] = steady[np.cumsum(new) - 1]
+
+
 def _fill(run: Run, tables: dict[str, _Table]) -> None:
     for role, table in tables.items():
         match role:
             case "joint_states":
-                run.joints = _joints(table)
+                run.joints = _joints(run, role, table)
+                if run.joints and not run.joints.has_our_signs:
+                    run.reject(
+                        "gait", f"the knees on {table.stream.name} do not have Unitree's sign"
+                    )
             case "joint_targets":
-                run.targets = _joints(table)
+                run.targets = _joints(run, role, table)
             case "imu":
                 rate, force = table.columns(4, 3), table.columns(7, 3)
                 run.imu = Inertial(table.time, table.quaternions(0), rate, force)
             case "mocap":
-                run.truth = _motion(table)
+                run.truth = _motion(run, role, table)
             case "odom":
-                run.estimate = _motion(table)
+                run.estimate = _motion(run, role, table)
             case "command":
                 run.command = table.series()
             case "cmd_vel":
@@ -135,9 +208,10 @@ def _fill(run: Run, tables: dict[str, _Table]) -> None:
                 run.battery = Series(table.time, table.stream.values[table.rows])
 
 
-def _joints(table: _Table) -> Joints | None:
+def _joints(run: Run, role: str, table: _Table) -> Joints | None:
     position, velocity, torque = (table.columns(first, 12) for first in (0, 12, 24))
     if position is None:
+        run.lacks.setdefault(role, f"{table.stream.name} has no angles")
         return None
     # Some drivers send zeros for what they do not measure.
     if velocity is not None and not velocity.any() and np.ptp(position, axis=0).any():
@@ -149,14 +223,10 @@ def _joints(table: _Table) -> Joints | None:
     return Joints(table.time, position, velocity, torque, published, bool(stream.stamp.any()))
 
 
-def _motion(table: _Table) -> Motion | None:
-    position, quaternion, twist = table.columns(0, 3), table.quaternions(3), table.columns(7, 6)
+def _motion(run: Run, role: str, table: _Table) -> Motion | None:
+    position, quaternion, twist = table.columns(0, 3), table.columns(3, 4), table.columns(7, 6)
     if position is None:
+        run.reject(role, f"{table.stream.name} has no positions")
         return None
-    if twist is not None and (twist.any() or not np.ptp(position, axis=0).any()):
-        return Motion(table.time, position, quaternion, twist[:, :3], twist[:, 3:])
-    if quaternion is None or len(position) < 2:
-        return None
-    return Motion(
-        table.time, position, quaternion, *poses.velocities(table.time, position, quaternion)
-    )
+    quaternion = np.zeros((len(position), 4)) if quaternion is None else quaternion
+    return read_motion(run, role, table.time, position, quaternion, twist)

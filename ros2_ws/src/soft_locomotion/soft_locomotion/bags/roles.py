@@ -1,17 +1,25 @@
 """Which of a bag's topics is which, under whatever namespace or name it was recorded."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from soft_locomotion.bags import messages
+import numpy as np
+
+from soft_locomotion.bags import messages, unitree
+from soft_locomotion.bags.run import interpolated
 from soft_locomotion.bags.setup import POLICY_TOPIC, SETUP_TOPIC
-from soft_locomotion.bags.streams import Stream
+from soft_locomotion.bags.streams import Stream, Unread
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.safety.modes import Mode
 
 POSES = (messages.ODOMETRY, messages.POSE, messages.POSE_WITH_COVARIANCE, messages.TRANSFORM)
 NONE = "none"
 _COMMAND_WORDS = ("cmd", "command", "teleop", "joy")
+_TARGET_WORDS = re.compile("target|cmd|command|desired|want|goal|setpoint|[/_](des|ref)")
+_MEASURED_WORDS = re.compile("state|filter|measure|raw")
+_VENDOR_ROLES = ("joint_states", "imu", "odom", "battery")
+_LEAD = 0.03  # s by which a joint trails its target, at the least
 
 
 @dataclass(frozen=True)
@@ -70,21 +78,31 @@ class Casting:
     Attributes:
         streams: by role.
         namespace: the robot's, such as "/go1", or "" for the root.
+        lacks: for a role that stays empty, the reason, unless the bag simply has nothing for it.
     """
 
-    def __init__(self, streams: list[Stream], choices: Choices, source: str) -> None:
-        self._source, self._all = source, streams
+    def __init__(
+        self, streams: list[Stream], unread: list[Unread], choices: Choices, source: str
+    ) -> None:
+        self._source, self._all, self._unread = source, streams, unread
+        self.lacks: dict[str, str] = {}
         self.streams: dict[str, Stream] = {}
         for role, name in choices.topics.items():
             if name != NONE:
                 self.streams[role] = self._named_by_user(role, name)
+            else:
+                self.lacks[role] = f"--topic {role}={NONE} leaves it out"
         robots = self._robots()
         self.namespace = self._choose_namespace(robots, choices)
         self._ours = [s for s in streams if _owner(s.name, robots) in (self.namespace, None)]
-        for find in (self._by_name, self._by_type):
+        for find in (self._by_name, self._by_vendor, self._by_type):
             for role in ROLES:
                 if role not in self.streams and role not in choices.topics:
                     self._fill(role, find(role))
+
+    def faults(self, role: str) -> list[str]:
+        """Return what is wrong with the unread topics that might have filled `role`."""
+        return [topic.fault for topic in self._unread if topic.fault and _might_be(topic, role)]
 
     def spare(self, types: tuple[str, ...]) -> list[Stream]:
         """Return the robot's topics of those types that have no role."""
@@ -96,6 +114,9 @@ class Casting:
         for stream in fitting:
             if stream.name == "/" + name.strip("/"):
                 return stream
+        for topic in self._unread:
+            if topic.name == "/" + name.strip("/") and topic.fault and _might_be(topic, role):
+                raise SoftLocomotionError(f"{self._source}: {topic.fault}")
         kinds = " or ".join(kind.rpartition("/")[2] for kind in ROLES[role].types)
         raise SoftLocomotionError(
             f"{self._source} has no topic {name} that can be {role} ({kinds}); "
@@ -130,12 +151,32 @@ class Casting:
         if role == "diagnostics":  # all robots share it
             return [s for s in self._all if _role_in_name(s) == role][:1]
         named = [s for s in self.spare(ROLES[role].types) if _role_in_name(s) == role]
+        if role == "joint_states" and self._by_vendor(role):
+            # A copy of the vendor's state that is made for a display has only the angles.
+            named = [s for s in named if np.nan_to_num(s.values[:, 24:]).any()]
         return [s for s in named if s.name == f"{self.namespace}/{ROLES[role].topic}"] or named
+
+    def _by_vendor(self, role: str) -> list[Stream]:
+        if role not in _VENDOR_ROLES:
+            return []
+        found = [stream for stream in self.spare(ROLES[role].types) if stream.is_vendor]
+        # A bridge may publish both of the vendor's states; the low one comes more often.
+        same_robot = len({stream.name.rpartition("/")[0] for stream in found}) == 1
+        return [max(found, key=lambda stream: len(stream.received))] if same_robot else found
 
     def _by_type(self, role: str) -> list[Stream]:
         if not ROLES[role].by_type or ROLES[role].unless in self.streams:
             return []
         spare = [stream for stream in self.spare(ROLES[role].types) if not _role_in_name(stream)]
+        spare = [stream for stream in spare if not stream.is_vendor]
+        if role == "joint_targets":
+            targets = [s for s in spare if _are_targets(s, self.streams.get("joint_states"))]
+            if spare and not targets:
+                self.lacks[role] = (
+                    f"the bag has no joint_targets; if {_names(spare)} holds targets, and not "
+                    "measurements, name it with --topic joint_targets=TOPIC"
+                )
+            return targets
         if role == "mode":
             return list(filter(_tells_modes, spare))
         if role == "cmd_vel":  # a measured twist in its place would make every run look perfect
@@ -158,6 +199,26 @@ def _role_in_name(stream: Stream) -> str | None:
         if stream.type in role.types and stream.name.endswith(f"/{role.topic}"):
             return name
     return None
+
+
+def _might_be(topic: Unread, role: str) -> bool:
+    return topic.type in ROLES[role].types or (
+        unitree.is_state(topic.type) and role in _VENDOR_ROLES
+    )
+
+
+def _are_targets(stream: Stream, measured: Stream | None) -> bool:
+    """Unless its name tells, a topic holds targets if the joints follow it."""
+    if _TARGET_WORDS.search(name := stream.name.lower()):
+        return True
+    if measured is None or _MEASURED_WORDS.search(name):
+        return False
+    times, wanted = ((each.received - measured.received[0]) / 1e9 for each in (measured, stream))
+    now, later = (
+        np.nansum(np.abs(interpolated(times, measured.values[:, :12], at) - stream.values[:, :12]))
+        for at in (wanted, wanted + _LEAD)
+    )
+    return bool(later < now)
 
 
 def _owner(topic: str, robots: set[str]) -> str | None:

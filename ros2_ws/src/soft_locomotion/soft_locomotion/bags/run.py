@@ -34,6 +34,11 @@ class Joints:
     published: Array  # (n,) ns on the publisher's clock, or else the bag's
     stamped: bool  # whether the times are stamps, and not arrivals
 
+    @property
+    def has_our_signs(self) -> bool:
+        """Whether the knees bend backward, as a Go1's always do in Unitree's convention."""
+        return bool((np.median(self.position[:, 2::3], axis=0) < -0.5).all())
+
 
 @dataclass(frozen=True)
 class Inertial:
@@ -75,6 +80,14 @@ class Run:
     in_real_time: bool  # whether the stamps are wall-clock time
     topics: dict[str, str]  # the topic in each role
     notes: list[str]  # damage, and what was done about it
+    doubts: list[str] = field(default_factory=list)  # those notes that leave a figure unsure
+    lacks: dict[str, str] = field(default_factory=dict)  # by role: why what the bag has is unused
+    path: str = ""  # absolute
+    spare_poses: list[str] = field(default_factory=list)  # topics that may be motion capture
+    received: float | None = None  # s since 1970 at which the first sample was recorded
+    is_damaged: bool = False  # whether a part of the bag cannot be read
+    lost_messages: int = 0  # at the least
+    lost_spans: list[tuple[float, float]] = field(default_factory=list)  # s without sensor messages
     joints: Joints | None = None
     targets: Joints | None = None
     imu: Inertial | None = None
@@ -92,6 +105,25 @@ class Run:
     policy_sha256: str | None = None
     steps: Array | None = None  # (n, step_record.WIDTH); only when read for a replay
     policy_content: bytes | None = None  # likewise
+
+    @property
+    def truth_is_simulated(self) -> bool:
+        """Whether `truth` is a simulator's, and not motion capture."""
+        return self.topics.get("mocap", "").endswith("/ground_truth/odom")
+
+    def doubt(self, note: str) -> None:
+        """Add a note that leaves a figure unsure, so that the verdict cannot be good."""
+        self.notes.append(note)
+        self.doubts.append(note)
+
+    def reject(self, role: str, reason: str) -> None:
+        """Note why something that the bag has is not used."""
+        self.lacks[role] = reason
+        self.notes.append(f"left out: {reason}")
+
+    def why_no(self, role: str) -> str:
+        """Return why nothing fills `role`."""
+        return self.lacks.get(role, f"the bag has no {role}")
 
 
 def latest(times: Array, wanted: Array) -> Array:

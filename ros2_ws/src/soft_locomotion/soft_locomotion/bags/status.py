@@ -12,6 +12,7 @@ from soft_locomotion.bags.streams import Stream
 from soft_locomotion.safety.modes import Mode
 
 _WARN, _ERROR = 1, 2
+_STOPPED = Mode.EMERGENCY_STOP.value
 _SAME_CHANGE = 0.25  # s within which `mode` and the diagnostics tell of one change
 
 
@@ -23,8 +24,10 @@ def read_status(run: Run, cast: Mapping[str, Stream], clock: Clock, namespace: s
         run.setup = parse_setup(message.data, f"{run.name}, {cast['setup'].name}")
         if run.setup is None:
             run.notes.append(f"{cast['setup'].name} is damaged, and is left out")
+            run.lacks["setup"] = run.notes[-1]
         elif run.policy_sha256 not in (None, run.setup.policy_sha256):
             run.notes.append("the recorder was given another policy than the controller ran")
+            run.lacks["setup"] = run.notes[-1]
             run.setup = None
         else:
             run.policy_sha256 = run.setup.policy_sha256
@@ -35,10 +38,18 @@ def read_status(run: Run, cast: Mapping[str, Stream], clock: Clock, namespace: s
     stamped = []
     if "diagnostics" in cast:
         stamped = _read_diagnostics(run, cast["diagnostics"], clock, namespace)
-    changes = _read_modes(run, cast["mode"], clock, stamped) if "mode" in cast else stamped
+    changes = _read_modes(run, cast["mode"], clock, stamped) if "mode" in cast else []
     if changes and not {name for _, name in changes} & {mode.value for mode in Mode}:
-        run.notes.append("the bag's modes are another program's, and are left out")
-    elif changes := _changes(sorted(changes, key=lambda change: change[0])):
+        run.reject("mode", f"the modes on {cast['mode'].name} are another program's")
+        changes = []
+    # When the node that publishes `mode` has died, only another's diagnostics tell of the stop.
+    told = [time for time, name in changes if name == _STOPPED]
+    changes += [
+        (time, name)
+        for time, name in stamped
+        if not changes or (name == _STOPPED and all(abs(time - t) > _SAME_CHANGE for t in told))
+    ]
+    if changes := _changes(sorted(changes, key=lambda change: change[0])):
         times, names = zip(*changes, strict=True)
         run.modes = Series(np.maximum(times, 0.0), np.array(names, object))
 
@@ -82,7 +93,7 @@ def _read_diagnostics(
 ) -> list[tuple[float, str]]:
     """Note the events and figures of the mode machine's node, and return its changes of mode."""
     arrivals, inside = clock.held_since(stream), clock.contains(stream)
-    modes, last_words = [], None
+    modes, last_words = [], dict[str, tuple[int, str]]()
     for row, array in stream.deserialised():
         for status in array.status if inside[row] else ():
             values = {pair.key: pair.value for pair in status.values}
@@ -94,7 +105,10 @@ def _read_diagnostics(
             time = float(stamp if on_our_clock else arrivals[row]) - run.start
             modes.append((time, values["mode"]))
             run.figures |= values
-            if status.level in (_WARN, _ERROR) and (status.level, status.message) != last_words:
+            words = (status.level, status.message)
+            if status.level in (_WARN, _ERROR) and words not in last_words.values():
                 run.events.append(Event(max(time, 0.0), status.level == _ERROR, status.message))
-            last_words = (status.level, status.message)
+            if status.level != _ERROR:  # whichever node told of a stop, it is over
+                last_words.clear()
+            last_words[status.name] = words
     return _changes(modes)

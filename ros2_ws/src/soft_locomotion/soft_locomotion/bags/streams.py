@@ -1,7 +1,6 @@
 """One pass through a bag, which turns every topic of a type that we know into arrays."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,18 +8,19 @@ import numpy as np
 from rosbags.serde import SerdeError
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.bags import cdr, messages
+from soft_locomotion.bags import cdr, messages, unitree
+from soft_locomotion.bags.joint_names import joint_order
 from soft_locomotion.bags.setup import POLICY_TOPIC
 from soft_locomotion.bags.storage import Bag
 from soft_locomotion.control import step_record
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES
+from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.settings import check_format_version
 
 MESSAGE_LIMIT = 30_000_000  # of the types below; our recorder writes 3 million an hour
 _BATCH = 1024
 _KEPT_AS_BYTES = (messages.STRING, messages.DIAGNOSTICS, messages.BYTES)
-_JOINT_NAME = re.compile(r"(?:^|[/_:])([FR][RL]_(?:hip|thigh|calf))(?:_joint)?$")
+_MOST_NAMES = 24
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Stream:
     stamp: Array  # s, from the header; zero where there is none
     values: Array  # (n, k) numbers, NaN where a field is empty; or (n,) serialised messages
     unreadable: int  # how many more there were
+    is_vendor: bool = False  # whether it is one part of Unitree's own state
 
     def deserialised(self) -> list[tuple[int, Any]]:
         """Return the row and the message for each serialised one that is whole."""
@@ -46,17 +47,25 @@ class Stream:
         return whole
 
 
+@dataclass(frozen=True)
+class Unread:
+    """A topic that gave no stream."""
+
+    name: str
+    type: str
+    fault: str = ""  # what is wrong with it, if its type is one that we read
+
+
 def _vector(name: str, axes: str = "xyz") -> list[str]:
     return [f"{name}.{axis}" for axis in axes]
 
 
 def _joints(block: cdr.Block) -> Array | None:
-    """Position, velocity and effort in our order. A robot's prefix on the names does no harm."""
-    found = [_JOINT_NAME.search(name) for name in block.texts("name")]
-    names = [f"{match[1]}_joint" if match else None for match in found]
-    if any(names.count(name) != 1 for name in JOINT_NAMES):
+    """Position, velocity and effort in our order."""
+    names = block.texts("name")
+    if (order := joint_order(tuple(names))) is None:
         return None
-    order, empty = list(map(names.index, JOINT_NAMES)), np.full((len(block.rows), 12), np.nan)
+    empty = np.full((len(block.rows), 12), np.nan)
     fields = map(block.numbers, ("position", "velocity", "effort"))
     return np.hstack([part[:, order] if part.shape[1] == len(names) else empty for part in fields])
 
@@ -112,8 +121,11 @@ _EXTRACTORS: dict[str, Callable[[cdr.Block], Array | None]] = {
 class _Collector:
     """Decodes a topic in batches, so that its bytes never pile up."""
 
-    def __init__(self, name: str, kind: str) -> None:
-        self._name, self._kind = name, kind
+    def __init__(self, name: str, topic: messages.Topic) -> None:
+        self._name, self._kind = name, topic.type
+        self._definitions = unitree.definitions(topic) if unitree.is_state(topic.type) else None
+        self._extract = _EXTRACTORS.get(topic.type, unitree.extract)
+        self._joint_names: dict[str, None] = {}
         self.queue: list[messages.Message] = []
         # These grow in place, where joining many small arrays would take twice the memory.
         self._clocks, self._stamps, self._values = bytearray(), bytearray(), bytearray()
@@ -130,20 +142,40 @@ class _Collector:
             self._serialised += data
             return
         self._unreadable += len(data)
-        for block in cdr.decode(self._kind, data):
+        for block in cdr.decode(self._kind, data, self._definitions):
             self._unreadable -= len(block.rows)
             if self._kind == messages.NUMBERS:
                 self._check_version(block)
-            if (values := _EXTRACTORS[self._kind](block)) is not None:
+            if (values := self._extract(block)) is not None:
                 self._clocks += clocks[block.rows].tobytes()
                 self._stamps += _stamps(block).tobytes()
                 self._values += values.tobytes()
+            elif self._kind == messages.JOINT_STATE and len(self._joint_names) <= _MOST_NAMES:
+                self._joint_names |= dict.fromkeys(block.texts("name"))
 
-    def finish(self) -> Stream | None:
+    def finish(self) -> list[Stream] | list[Unread]:
         if self.queue:
             self.decode_queue()
+        return list(self._streams()) or [Unread(self._name, self._kind, self._fault())]
+
+    def _fault(self) -> str:
+        if self._definitions:
+            fault = "holds only zeros" if self._stamps else "does not have the fields of Unitree's"
+            return f"{self._name} ({self._kind}) {fault}"
+        if self._unreadable and not self._joint_names:
+            return f"the messages on {self._name} are damaged"
+        if self._kind != messages.JOINT_STATE:
+            return ""
+        names = [name[:60] for name in self._joint_names]
+        listed = ", ".join(names[:_MOST_NAMES]) + " and more" * (len(names) > _MOST_NAMES)
+        return (
+            f"no message on {self._name} names each of a Go1's twelve joints once, by leg and "
+            f"segment as in FR_hip_joint or RF_HAA (its names: {listed or 'none'})"
+        )
+
+    def _streams(self) -> Iterator[Stream]:
         if not self._stamps:
-            return None
+            return
         received, sent = np.frombuffer(self._clocks, np.int64).reshape(-1, 2).T
         values: Array = np.array(self._serialised, object)
         if not self._serialised:
@@ -153,7 +185,12 @@ class _Collector:
             order = np.argsort(received, kind="stable")
             for column in columns:
                 column[:] = column[order]
-        return Stream(self._name, self._kind, received, sent, columns[2], values, self._unreadable)
+        name, unreadable = self._name, self._unreadable
+        if not self._definitions:
+            yield Stream(name, self._kind, received, sent, columns[2], values, unreadable)
+            return
+        for kind, rows, stamps, part in unitree.split(received, values):
+            yield Stream(name, kind, received[rows], sent[rows], stamps, part, unreadable, True)
 
     def _check_version(self, block: cdr.Block) -> None:
         first = block.numbers("data")[0, :1]
@@ -169,8 +206,8 @@ def _stamps(block: cdr.Block) -> Array:
     return stamps
 
 
-def read_streams(bag: Bag, for_replay: bool) -> list[Stream]:
-    """Return the topics that hold something of use; the steps and the policy only `for_replay`."""
+def read_streams(bag: Bag, for_replay: bool) -> tuple[list[Stream], list[Unread]]:
+    """Return the topics of use, and the others. The steps and the policy are only `for_replay`."""
     collectors: dict[tuple[str, str], _Collector] = {}
     known: dict[messages.Topic, _Collector | None] = {}
     decoded = 0
@@ -181,7 +218,7 @@ def read_streams(bag: Bag, for_replay: bool) -> list[Stream]:
             topic, collector = message[0], None
             if _is_wanted(topic, for_replay):
                 key = ("/" + topic.name.lstrip("/"), topic.type)
-                collector = collectors.setdefault(key, _Collector(*key))
+                collector = collectors.setdefault(key, _Collector(key[0], topic))
             known[topic] = collector
         if collector:
             collector.queue.append(message)
@@ -196,7 +233,10 @@ def read_streams(bag: Bag, for_replay: bool) -> list[Stream]:
                     )
     if not known:
         raise SoftLocomotionError("; ".join([f"{bag.path} holds no messages", *bag.notes]))
-    return [stream for collector in collectors.values() if (stream := collector.finish())]
+    found = [each for collector in collectors.values() for each in collector.finish()]
+    unread = [each for each in found if isinstance(each, Unread)]
+    unread += [Unread(t.name, t.type) for t in known if not _is_wanted(t, for_replay)]
+    return [each for each in found if isinstance(each, Stream)], unread
 
 
 def _is_wanted(topic: messages.Topic, for_replay: bool) -> bool:
@@ -204,4 +244,4 @@ def _is_wanted(topic: messages.Topic, for_replay: bool) -> bool:
         return for_replay and topic.name.endswith(POLICY_TOPIC)
     if topic.type == messages.NUMBERS:
         return for_replay
-    return topic.type in _EXTRACTORS or topic.type in _KEPT_AS_BYTES
+    return topic.type in _EXTRACTORS or topic.type in _KEPT_AS_BYTES or unitree.is_state(topic.type)

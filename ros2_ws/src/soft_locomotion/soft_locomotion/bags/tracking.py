@@ -1,6 +1,5 @@
-"""How well a run followed its commands, and whether the robot fell."""
+"""How well a run followed its commands."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +8,9 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.bags.run import SAME_TIME, Motion, Run, latest
 from soft_locomotion.control.velocity_source import COMMAND_LIFETIME
 from soft_locomotion.evaluation import metrics
-from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import go1
-from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.safety.modes import Mode
 
 LONGEST_INTERVAL = 0.5  # s between samples
-_BELLY_DOWN = 0.01  # m of trunk above the lowest sole; a folded robot's feet barely reach past it
-_ONE_FALL = 1.0  # s that the robot has to be up for another fall to count
 
 
 @dataclass(frozen=True)
@@ -98,52 +92,18 @@ def attitude(run: Run) -> tuple[Array, Array] | None:
     return None
 
 
-def falls(run: Run) -> Array | None:
-    """Return the times at which the robot fell, or None if the bag has no attitude.
-
-    As in the simulator, a fall is a tilt over `FALL_TILT` or the trunk on the ground. A bag does
-    not know the ground, so tilt is from the vertical and the lowest sole stands for the surface.
-    The trunk counts only where the modes tell a collapse from lying down.
-    """
-    if (found := attitude(run)) is None:
-        return None
-    time, quaternion = found
-    up = rotations.up_in_body(quaternion)
-    fallen = up[:, 2] <= math.cos(metrics.FALL_TILT)
-    if run.modes:
-        names = run.modes.values
-        upright = np.isin(names, [Mode.STANDING.value, Mode.WALKING.value])
-        collapsing = (names == Mode.EMERGENCY_STOP.value) & np.r_[False, upright[:-1]]
-        rows = np.maximum(latest(run.modes.time, time), 0)
-        # A robot that is switched off may be carried about at any angle.
-        fallen &= names[rows] != Mode.PASSIVE.value
-        if run.joints:
-            joints = run.joints.position[np.maximum(latest(run.joints.time, time), 0)]
-            fallen |= (upright | collapsing)[rows] & (_belly_height(joints) < _BELLY_DOWN)
-    times: Array = time[fallen]
-    return times[np.diff(times, prepend=-np.inf) > _ONE_FALL]
-
-
-def _belly_height(joint_position: Array) -> Array:
-    """Return how far the lowest sole reaches below the trunk's underside, m, on any slope."""
-    robot = go1()
-    sole = foot_positions(joint_position)[:, 2::3].min(axis=1) - robot.foot_radius
-    height: Array = -sole - 0.5 * robot.trunk_size[2]
-    return height
-
-
 def distance(motion: Motion, counted: Array) -> float:
     """Return the length, m, of the trunk's path in its own plane over the `counted` samples."""
     speed = np.linalg.norm(motion.linear_velocity[:, :2], axis=1)
-    return float((0.5 * (speed[1:] + speed[:-1]) * _intervals(motion.time))[counted[1:]].sum())
+    return float((0.5 * (speed[1:] + speed[:-1]) * intervals(motion.time))[counted[1:]].sum())
 
 
 def seconds(time: Array, counted: Array) -> float:
     """Return the time that the `counted` samples cover."""
-    return float(_intervals(time)[counted[1:]].sum())
+    return float(intervals(time)[counted[1:]].sum())
 
 
-def _intervals(time: Array) -> Array:
-    """Nothing is known of a long gap, so it counts as no time."""
-    intervals = np.diff(time)
-    return np.where(intervals <= LONGEST_INTERVAL, intervals, 0.0)
+def intervals(time: Array) -> Array:
+    """Return the s between samples. Nothing is known of a long gap, so it counts as no time."""
+    spans = np.diff(time)
+    return np.where(spans <= LONGEST_INTERVAL, spans, 0.0)

@@ -70,6 +70,12 @@ def _choices(arguments: argparse.Namespace) -> "Choices":
     return Choices.parse([*arguments.topic, *mocap], arguments.namespace)
 
 
+def _topic_flags(arguments: argparse.Namespace) -> list[str]:
+    given = [("--mocap", arguments.mocap), ("--namespace", arguments.namespace)]
+    given += [("--topic", pair) for pair in arguments.topic]
+    return [word for pair in given if pair[1] is not None for word in pair]
+
+
 def run(arguments: argparse.Namespace) -> Report:
     """Run the chosen action."""
     actions = {"report": _report, "replay": _replay, "view": _view, "repair": _repair}
@@ -79,9 +85,10 @@ def run(arguments: argparse.Namespace) -> Report:
 def _report(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.bags.analysis import FORMAT_VERSION, Analysis
     from soft_locomotion.bags.reader import read_run
-    from soft_locomotion.bags.report import Chapter, report_page
+    from soft_locomotion.bags.report import Chapter, overall_verdict, report_page, report_text
     from soft_locomotion.bags.series import run_csv
     from soft_locomotion.bags.storage import Bag
+    from soft_locomotion.bags.verdict import Source
 
     if len(arguments.bags) > _MOST_BAGS:
         raise SoftLocomotionError(
@@ -94,12 +101,12 @@ def _report(arguments: argparse.Namespace) -> Report:
         arguments.out or f"{names[0] if alone else 'comparison'}_report",
         ["report.html", "report.json", *tables * arguments.csv],
     )
+    output = ("--out", arguments.out) * bool(alone and arguments.out) + ("--csv",) * arguments.csv
     chapters, files = [], dict[str, str | bytes]()
     for row, (path, name) in enumerate(zip(arguments.bags, names, strict=True)):
         analysis = Analysis(read_run(path, choices))
-        chapters.append(
-            Chapter.of(analysis, name if names.count(name) == 1 else f"{name} ({row + 1})")
-        )
+        label = name if names.count(name) == 1 else f"{name} ({row + 1})"
+        chapters.append(Chapter.of(analysis, Source(label, path, _topic_flags(arguments), output)))
         if arguments.csv:
             files[tables[row]] = run_csv(analysis)
         del analysis  # before the next long run is read
@@ -110,13 +117,13 @@ def _report(arguments: argparse.Namespace) -> Report:
         }
         values = {
             "format_version": FORMAT_VERSION,
+            "verdict": overall_verdict(chapters).values(),
             **lists,
             "bags": [run.values for run in chapters],
         }
     out.write({"report.html": report_page(chapters), "report.json": json_text(values), **files})
     out.remove({path.name for path in out.path.glob("series*.csv")} - set(files))
-    lines = [line for chapter in chapters for line in chapter.sentences()]
-    return _result(values, lines, out.path / "report.html")
+    return _result(values, report_text(chapters), out.path / "report.html")
 
 
 def _replay(arguments: argparse.Namespace) -> Report:
