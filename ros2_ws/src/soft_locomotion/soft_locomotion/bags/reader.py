@@ -72,6 +72,8 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
         for role in (*_SENSORS, "command", "cmd_vel", "battery", "foot_forces")
         if role in cast and (table := _Table.make(role, cast[role], clock, run))
     }
+    run.notes = list(dict.fromkeys([*run.notes, *clock.notes]))
+    run.doubts += dict.fromkeys(clock.doubts)
     _fill(run, tables)
     if not for_replay:  # a replay has to see what the controller saw
         mounting.check_motions(run)
@@ -79,8 +81,7 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     if "step" in cast:
         records = cast["step"].values[clock.contains(cast["step"])]
         run.steps = records[(np.abs(records) < _LATEST_STAMP).all(axis=1)]
-    run.notes = list(dict.fromkeys([*run.notes, *clock.notes]))
-    run.doubts += clock.doubts
+    run.notes = list(dict.fromkeys(run.notes))
     return run
 
 
