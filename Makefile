@@ -12,7 +12,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
 sim: $(VENV)/.sim $(VENV)/.ros
 	@if $(HAS_ROS); then \
-		$(BIN)/soft-locomotion launch sim duration:=17; \
+		$(BIN)/soft-locomotion launch sim duration:=17 page_wait:=20; \
 	else \
 		echo "rclpy cannot be had on this machine, so this is one walk without ROS."; \
 		$(BIN)/soft-locomotion walk; \

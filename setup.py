@@ -41,7 +41,7 @@ setup(
     python_requires=">=3.10",
     package_dir=package_dir,
     packages=find_packages(str(HOME)) + (find_packages("training") if AT_ROOT else []),
-    package_data={"": ["py.typed"]},
+    package_data={"": ["py.typed", "panel.html", "panel.js"]},
     data_files=[
         ("share/ament_index/resource_index/packages", files(HOME / "resource")),
         # `ros2 launch` looks for executables here, where pip cannot put console scripts.

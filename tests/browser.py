@@ -1,11 +1,16 @@
 """Headless Chromium, for the viewer's tests and for its animation."""
 
 import contextlib
+import os
 import shutil
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
+needs_chromium = pytest.mark.skipif(
+    not CHROMIUM and os.environ.get("CI") != "true", reason="needs Chromium"
+)
 _FLAGS = [
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
@@ -35,6 +40,7 @@ for (const name of ["clear", "drawArrays", "drawElements", "drawElementsInstance
 
 @contextlib.contextmanager
 def chromium():
+    assert CHROMIUM, "install Chromium"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
         try:

@@ -1,5 +1,7 @@
-"""A stand-in for a browser's tab, which speaks viser's protocol and draws nothing."""
+"""A stand-in for a browser's tab, which speaks to viser and to the panel, and draws nothing."""
 
+import contextlib
+import json
 import re
 
 import msgspec
@@ -23,35 +25,49 @@ def viewer_url(output):
     return found and found[1]
 
 
+def open_socket(url, path="", **options):
+    options = {"origin": url, "max_queue": None, **options}
+    address = url.replace("http", "ws") + path
+    return connect(address, max_size=None, proxy=None, close_timeout=0.1, **options)
+
+
+def _waiting(socket):
+    with contextlib.suppress(TimeoutError):
+        while True:
+            yield socket.recv(timeout=0)
+
+
 class Tab:
     def __init__(self, url, **options):
-        self.socket = connect(
-            url.replace("http", "ws"),
-            subprotocols=[f"viser-v{viser.__version__}"],
-            max_size=None,
-            proxy=None,
-            close_timeout=0.1,
-            **{"origin": url, "max_queue": None, **options},
-        )
-        self.elements = {}
-        self.send("ViewerCameraMessage", **_CAMERA)
+        self.panel = open_socket(url, "/panel", **options)
+        self.scene = open_socket(url, subprotocols=[f"viser-v{viser.__version__}"], **options)
+        self.scene.send(msgspec.msgpack.encode({"type": "ViewerCameraMessage", **_CAMERA}))
+        self.elements, self._state = {}, {"controls": [], "lines": []}
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.socket.close()
+        self.scene.close()
+        self.panel.close()
 
-    def send(self, kind, **fields):
-        self.socket.send(msgspec.msgpack.encode({"type": kind, **fields}))
+    def state(self):
+        """Return the newest that the panel has been told."""
+        for text in _waiting(self.panel):
+            self._state = json.loads(text)
+        return self._state
 
-    def read(self):
-        """Take in all that has come, and return the elements of the panels by their ids."""
-        while True:
-            try:
-                data = self.socket.recv(timeout=0)
-            except TimeoutError:
-                return self.elements
+    def controls(self):
+        return {control["name"]: control for control in self.state()["controls"]}
+
+    def set(self, name, value=True):
+        """Move a control; without a value, press a button."""
+        wait_until(lambda: name in self.controls())
+        self.panel.send(json.dumps([name, value]))
+
+    def html(self):
+        """Return viser's readouts, and the panel's lines of text."""
+        for data in _waiting(self.scene):
             size, packed = (int.from_bytes(data[at : at + 8], "little") for at in (0, 8))
             batch = msgspec.msgpack.decode(zstandard.decompress(data[16 : 16 + packed], size))
             for message in batch["messages"]:
@@ -59,20 +75,10 @@ class Tab:
                     self.elements[message["uuid"]].update(message["updates"])
                 elif message["type"].startswith("Gui") and "props" in message:
                     self.elements[message["uuid"]] = {**message, **message["props"]}
-
-    def controls(self):
-        return {e["label"]: e for e in self.read().values() if "label" in e and "value" in e}
-
-    def set(self, label, value=True):
-        """Move a control; without a value, press a button."""
-        control = wait_until(lambda: self.controls().get(label))
-        control["value"] = value
-        self.send("GuiUpdateMessage", uuid=control["uuid"], updates={"value": value})
-
-    def html(self):
-        return "".join(element.get("content", "") for element in self.read().values())
+        state, readouts = self.state(), (e.get("content", "") for e in self.elements.values())
+        return "\n".join([*readouts, state.get("remark", ""), *state["lines"]])
 
     def shows(self, name):
         """Return the text of the readout with that id, or None."""
         found = re.search(f'id="{name}"[^>]*>([^<]*)<', self.html())
-        return found and found[1]
+        return found[1] if found else self.state().get(name)

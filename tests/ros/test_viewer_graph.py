@@ -1,3 +1,4 @@
+import contextlib
 import os
 import re
 import signal
@@ -8,17 +9,18 @@ import pytest
 from nav_msgs.msg import Odometry
 from PIL import Image
 from sensor_msgs.msg import MultiDOFJointState
+from std_msgs.msg import String
 
-from browser import CHROMIUM, chromium, new_page, screenshot
+from browser import chromium, needs_chromium, new_page, screenshot
 from support import wait_until
 from tabs import Tab, viewer_url
 from virtual_robot import VirtualRobot
 
 
-def viewer_of(graph):
+def process_of(graph, node):
     children = Path(f"/proc/{graph.pid}/task/{graph.pid}/children").read_text().split()
     return next(
-        int(p) for p in children if "nodes.viewer" in Path(f"/proc/{p}/cmdline").read_text()
+        int(p) for p in children if f"nodes.{node}" in Path(f"/proc/{p}/cmdline").read_text()
     )
 
 
@@ -59,9 +61,8 @@ def scene_pixels(page, folder):
     }
 
 
-@pytest.mark.skipif(not CHROMIUM and os.environ.get("CI") != "true", reason="needs Chromium")
+@needs_chromium
 def test_chromium_sees_the_robot_drives_it_and_closes(probe):
-    assert CHROMIUM, "CI installs Chromium"
     graph = probe.launch("demo:=false", viewer=True)
     truth = probe.listen(Odometry, "ground_truth/odom", 50)
     address = probe.until(lambda: viewer_url(probe.output()))
@@ -82,7 +83,7 @@ def test_chromium_sees_the_robot_drives_it_and_closes(probe):
         sunk = [int(text.split()[0]) for text in page.locator(".sunk").all_inner_texts()]
         assert 40 < sum(sunk) < 90  # mm; a quarter of the weight sinks a foot by 17
 
-        page.get_by_role("button", name="Walk").dispatch_event("click")
+        page.get_by_role("button", name="Walk").click()
         slider = page.get_by_role("slider").first
         slider.press("End")
         page.wait_for_function("+document.getElementById('velocity-0').textContent > 0.6")
@@ -96,6 +97,48 @@ def test_chromium_sees_the_robot_drives_it_and_closes(probe):
     assert graph.wait(30) == 0
 
 
+@needs_chromium
+def test_the_demo_waits_for_the_page_which_keeps_it_running_and_is_told_of_its_end(probe):
+    graph = probe.launch("duration:=1", "page_wait:=600", viewer=True)
+    truth = probe.listen(Odometry, "ground_truth/odom")
+    address = probe.until(lambda: viewer_url(probe.output()))
+    let_pass(probe, truth, 200)
+    probe.until_mode("passive")
+    with chromium() as browser:
+        page = new_page(browser, 620, 620, scale=0.25)
+        page.goto(f"{address}/?fixedDpr=0.1")
+        for mode in ("standing up", "walking"):
+            page.locator("#mode", has_text=mode).wait_for()
+
+        # A simulator that is busy, as when it compiles, gets these in any order.
+        bridge = process_of(graph, "sim_bridge")
+        os.kill(bridge, signal.SIGSTOP)
+        for name in ("Clear stop", "Start again", "Emergency stop"):
+            page.get_by_role("button", name=name).click()
+        page.get_by_text("The stop has NOT reached the robot").wait_for()
+        os.kill(bridge, signal.SIGCONT)
+        page.locator("#lines", has_not_text="NOT").wait_for()
+        page.get_by_role("combobox").select_option("mattress_on_floor")
+        scenes = probe.listen(String, "ground_truth/scene", probe.latched)
+        probe.until(lambda: scenes and "mattress_on_floor" in scenes[-1].data)
+        let_pass(probe, truth, 50)
+        page.locator("#mode", has_text="emergency stop").wait_for()
+        assert not probe.call("sim/reset").success
+
+        graph.send_signal(signal.SIGINT)
+        page.locator("#mode", has_text="ended").wait_for()
+    assert graph.wait(30) == 0
+
+
+@pytest.mark.parametrize("page_wait", [0, 1])
+def test_a_run_ends_by_itself_without_a_page_or_if_it_is_not_to_wait_for_one(probe, page_wait):
+    graph = probe.launch("duration:=2", f"page_wait:={page_wait}", viewer=True)
+    with contextlib.ExitStack() as tabs:
+        if not page_wait:
+            tabs.enter_context(Tab(probe.until(lambda: viewer_url(probe.output()))))
+        assert graph.wait(120) == 0
+
+
 def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(probe, tmp_path):
     graph = probe.launch(f"record:={tmp_path / 'bag'}", viewer=True)
     truth = probe.listen(Odometry, "ground_truth/odom")
@@ -107,14 +150,14 @@ def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(p
         return "viewer" in [reader.node_name for reader in readers]
 
     probe.until_mode("walking")
-    probe.until(lambda: len(outputs(probe)) == 9)
+    probe.until(lambda: len(outputs(probe)) == 10)
     assert all(name.startswith(("sim/", "sim_bridge/")) for name in outputs(probe))
     assert not is_read()
     with Tab(address) as tab:
         probe.until(lambda: is_read() and tab.shows("mode") == "walking")
         probe.until(lambda: tab.shows("command-0") not in (None, "+0.00"))  # the demo goes on
         tab.set("Slope", 400.0)
-        probe.until(lambda: "should be less than or equal to 100" in tab.html())
+        probe.until(lambda: "from -60 to 60" in tab.html())
         tab.set("Ground", "foam")
         tab.set("Slope", 10.0)
         tab.set("Forward", -0.4)
@@ -124,7 +167,7 @@ def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(p
     load = np.mean([sum(wrench.force.z for wrench in m.wrench) for m in forces[-50:]])
     assert load == pytest.approx(13.1 * 9.81, rel=0.1)
 
-    viewer = viewer_of(graph)
+    viewer = process_of(graph, "viewer")
     with Tab(address):
         probe.until(is_read)
         for blow in (signal.SIGSTOP, signal.SIGKILL):
@@ -140,7 +183,7 @@ def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(p
     with Tab(probe.until(lambda: viewer_url(probe.output()[earlier:]))) as tab:
         tab.set("Time, s", 0.0)
         probe.until(lambda: tab.shows("mode") == "passive")
-        tab.set("Time, s", tab.controls()["Time, s"]["max"])
+        tab.set("Time, s", tab.controls()["Time, s"]["scale"][1])
         probe.until(lambda: tab.shows("mode") == "walking")
         # Feet are this deep only if the ground that is drawn has become the sloping foam.
         probe.until(lambda: 3 <= max(sinkages(tab)) <= 16)
@@ -160,7 +203,7 @@ def test_a_real_robots_viewer_can_only_stop_it_and_cannot_disturb_it(probe, tmp_
             assert probe.until(lambda: outputs(probe)) == {"estop"}
             assert not probe.node.count_subscribers(f"{probe.namespace}/sim/cmd_vel")
             probe.until(lambda: probe.call("stand").success)
-            viewer = viewer_of(graph)
+            viewer = process_of(graph, "viewer")
             for _ in range(3):
                 let_pass(probe, odometry, 20)
                 os.kill(viewer, signal.SIGSTOP)

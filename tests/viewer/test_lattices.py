@@ -49,6 +49,5 @@ def test_a_zoo_plays_and_can_be_paused_at_its_end():
     page = open_page(0, lambda server: (server, ZooView(server, shown)))
     with page as (server, view), Tab(url(server)) as tab:
         wait_until(lambda: tab.controls().get("Time, s", {}).get("value"), lambda _: view.advance())
-        tab.set("Play", False)
-        tab.set("Time, s", 1e9)
+        tab.set("Time, s", tab.controls()["Time, s"]["scale"][1])
         wait_until(lambda: f"2: {end[0]:.2f} m" in tab.html(), lambda _: view.advance())

@@ -1,10 +1,12 @@
 import json
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from soft_locomotion.cli.main import main
+from soft_locomotion.pacing import Pacer
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.viewer.live import LiveWalk
 from soft_locomotion.viewer.server import url
@@ -44,8 +46,8 @@ def test_a_tabs_velocity_is_followed_and_ends_with_that_tab(view, tab, walk):
         walk.until(lambda: driver.shows("mode"))
         driver.set("Forward", 0.6)
         driver.set("Turn", float("nan"))
-        driver.set("Left", -50.0)
-        walk.until(lambda: -1.5 < float(tab.shows("command-1")) < -0.5)
+        driver.set("Left", -0.6)
+        walk.until(lambda: tab.shows("command-1") == "-0.60")
         driver.set("Left", 0.0)
         walk.advance(1.0)
         walk.until(lambda: tab.shows("command-1") == "+0.00")
@@ -70,24 +72,62 @@ def test_ground_stiffness_slope_and_a_push_reach_the_simulator(tab, walk):
     assert stage.machine.mode is Mode.WALKING
 
     tab.set("Slope", 400.0)
-    walk.until(lambda: "should be less than or equal to 100" in tab.html())
+    walk.until(lambda: "from -60 to 60, not '400.0'" in tab.html())
     walk.until(lambda: tab.controls()["Slope"]["value"] == 10.0)
 
     tab.set("Push", "Right")
     wait_until(lambda: walk.advance(0.01)[0][0, 1] < -0.5)
 
 
-def test_the_mode_buttons_work_and_a_new_start_undoes_a_stop(tab, walk):
+@pytest.mark.parametrize("cause", ["requested by the viewer", "requested by the gamepad", "a fall"])
+def test_no_change_of_ground_clears_a_stop(walk, cause):
+    stage = walk.stage
+    stage.machine.estop(cause)
+    for change in ({"ground": "mattress_on_floor"}, {"slope": 5.0}, {"ground": "foam"}):
+        stage.change(**change)
+        walk.advance(0.1)
+        assert (stage.machine.mode, stage.machine.stop_cause) == (Mode.EMERGENCY_STOP, cause)
+    stage.request("clear_estop")
+    stage.change(ground="mattress_on_floor")
+    walk.advance(1.0)
+    assert stage.machine.mode is Mode.PASSIVE
+
+
+def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
     tab.set("Mode", "Stand")
     walk.until(lambda: tab.shows("mode") == "standing")
     tab.set("Emergency stop")
-    walk.until(lambda: "requested by the viewer" in tab.html())
-    tab.set("Mode", "Walk")
-    walk.until(lambda: "cannot walk while emergency_stop" in tab.html())
+    tab.set("Start again")
+    refusal = "Start again was refused during a stop: requested by the viewer; press Clear stop"
+    walk.until(lambda: refusal in tab.shows("lines"))
+    assert walk.stage.machine.mode is Mode.EMERGENCY_STOP
+    tab.set("Mode", "Clear stop")
+    tab.set("Start again")
+    walk.until(lambda: tab.shows("mode") == "walking")
+
+    walk.stage.push(np.array([0.0, 9.0, 3.0]))
+    walk.until(lambda: tab.shows("mode") == "emergency stop")
     tab.set("Start again")
     walk.until(lambda: tab.shows("mode") == "walking")
     tab.set("Ground", "mattress_on_floor")
     walk.until(lambda: tab.shows("mode") == "standing up")
+
+
+def test_without_an_end_the_robot_stands_still_once_the_last_tab_has_closed(view, policy):
+    stage = Stage("native", policy.metadata.contract, Setting.load("mattress"), 0.015)
+    live, speeds = LiveWalk(view, stage, policy, np.array([0.5, 0.0, 0.0])), []
+    tab = Tab(url(view.server))
+
+    def is_set():
+        speeds.append(stage.snapshot.planar_velocity[0, 0])
+        if len(speeds) > 50 and min(speeds[-50:]) > 0.3:
+            tab.__exit__()
+        assert stage.snapshot.state.time < 60.0, "it walks on"
+        return not view.is_watched and max(speeds) > 0.3 and abs(np.mean(speeds[-50:])) < 0.05
+
+    with mock.patch.object(Pacer, "wait"):
+        live.run(None, mock.Mock(is_set=is_set))
+    assert stage.machine.mode is Mode.WALKING
 
 
 def test_walk_view_prints_its_address_and_scores_the_walk(capsys, monkeypatch):

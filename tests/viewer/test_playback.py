@@ -41,7 +41,7 @@ def test_the_scrubber_pauses_and_shows_that_instant(view, tab):
     wait_until(lambda: (tab.shows("command-0"), tab.shows("velocity-0")) == ("+0.30", "+0.15"))
     tab.set("Sample", "Previous")
     until_remark("1.49 of 3.00 s")
-    tab.set("Time, s", 99.0)
+    tab.set("Time, s", 3.0)
     until_remark("3.00 of 3.00 s")
     assert "requested by the remote" in tab.html()
 

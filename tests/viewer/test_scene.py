@@ -119,7 +119,7 @@ def test_a_frame_that_is_not_finite_is_skipped_and_a_cause_stays_text(view, tab)
     frame = Frame.from_sensors(0.0, zeros, level, STAND * np.nan, np.zeros(12), zeros, zeros)
     view.show(frame, Status(Mode.EMERGENCY_STOP, "<img src=x>"))
     assert not node(view, "go1").visible
-    wait_until(lambda: "&lt;img src=x&gt;" in tab.html())
+    wait_until(lambda: tab.shows("lines") == ["<img src=x>"])
 
 
 def test_stiffness_scales_soft_ground_and_patches_but_not_a_floor():

@@ -10,7 +10,7 @@ from soft_locomotion.viewer import server as server_module
 from soft_locomotion.viewer.opening import open_view
 from soft_locomotion.viewer.server import serving, url
 from support import wait_until
-from tabs import Tab
+from tabs import Tab, open_socket
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +28,10 @@ def get(server, host):
 
 
 @pytest.mark.parametrize("origin", ["https://example.org", "null", "http://127.0.0.1:1"])
-def test_another_page_cannot_open_the_socket(server, origin):
+@pytest.mark.parametrize("path", ["", "/panel"])
+def test_another_page_cannot_open_a_socket(server, path, origin):
     with pytest.raises(websockets.exceptions.InvalidStatus, match="403"):
-        Tab(url(server), origin=origin)
+        open_socket(url(server), path, origin=origin)
 
 
 def test_the_page_is_served_under_this_machines_names_only_and_may_load_nothing_else(server):
@@ -57,6 +58,7 @@ def test_a_tab_that_stops_answering_is_dropped(monkeypatch):
         wait_until(server.get_clients)
         # The tab reads nothing, so behind these it does not even see the pings.
         wait_until(lambda: server.gui.add_html("filler") and not server.get_clients())
+        wait_until(lambda: not server.panel.tabs)
 
 
 def test_a_busy_port_gives_way_to_another_and_the_address_is_printed(capsys):

@@ -116,10 +116,12 @@ def _walk_in_view(arguments: argparse.Namespace, command: Array) -> Report:
     from soft_locomotion.viewer.stage import Stage
 
     policy, setting = Policy(arguments.policy), Setting.load(arguments.ground, arguments.slope)
-    stage = Stage(arguments.backend, policy.metadata.contract, setting, _DELAY)
-    with stop_requests() as stop, open_view(arguments.port, "Simulated Go1") as view:
-        if arguments.seconds is None:
-            print("The robot starts when the page is opened. Ctrl-C ends the run.", flush=True)
-        LiveWalk(view, stage, policy, command).run(arguments.seconds, stop)
+    with open_view(arguments.port, "Simulated Go1") as view:
+        view.status.show_compiling()
+        stage = Stage(arguments.backend, policy.metadata.contract, setting, _DELAY)
+        with stop_requests() as stop:
+            if arguments.seconds is None:
+                print("The robot starts when the page is opened. Ctrl-C ends the run.", flush=True)
+            LiveWalk(view, stage, policy, command).run(arguments.seconds, stop)
     values, text = stage.summary()
     return Report({**values, "velocity": command.tolist()}, text)

@@ -73,17 +73,3 @@ class Scorer:
             sinkage=self._sinkage / np.maximum(self._feet_down, 1),
             power=self._power / max(self.steps, 1),
         )
-
-
-def summarise(scores: Scores, seconds: float) -> tuple[dict[str, float | bool | None], str]:
-    """Return the first robot's scores over `seconds`, under their JSON keys and as a sentence."""
-    error, fell = float(scores.tracking_error[0]), bool(scores.fell[0])
-    sinkage, power = float(scores.sinkage[0]), float(scores.power[0])
-    means = {"tracking_error": error, "mean_sinkage_m": sinkage, "mean_power_w": power}
-    run = {"fell": fell, "duration_s": seconds}
-    if not seconds:
-        return {**dict.fromkeys(means), **run}, f"The robot {'FELL' if fell else 'did not walk'}."
-    return {**means, **run}, (
-        f"Walked {seconds:.1f} s {'and FELL' if fell else 'without a fall'}: tracking error "
-        f"{error:.3f}, feet {1000 * sinkage:.0f} mm deep, {power:.0f} W at the joints."
-    )

@@ -55,6 +55,8 @@ def sim_graph(values: Mapping[str, str]) -> Graph:
     graph = _graph(arguments, sim_bridge=SimBridgeParameters, controller=ControllerParameters)
     claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_SIMULATION)
     graph.nodes["controller"]["simulated"] = True
+    if not arguments.viewer:
+        graph.nodes["sim_bridge"]["page_wait"] = 0.0
     _add_recorder(graph, arguments, "sim")
     _add_displays(graph, arguments, "sim")
     return graph

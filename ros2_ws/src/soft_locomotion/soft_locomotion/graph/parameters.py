@@ -47,6 +47,9 @@ class _Simulation(_WithPolicy):
         default="auto", description="native, mujoco, raisim; auto for raisim if found, else native"
     )
     duration: NonNegative = Field(default=0.0, description="simulated seconds; 0 for no end")
+    page_wait: NonNegative = Field(
+        default=0.0, description="seconds to wait for the viewer's page, which then keeps it going"
+    )
 
     def setting(self) -> Setting:
         """Return the ground, its slope and its stiffness; they and the delay are checked."""

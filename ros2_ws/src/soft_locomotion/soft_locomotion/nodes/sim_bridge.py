@@ -26,7 +26,7 @@ from soft_locomotion.nodes.mode_server import ModeServer
 from soft_locomotion.nodes.runtime import EVERY_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
-from soft_locomotion.nodes.sim_controls import SETTABLE, SimControls
+from soft_locomotion.nodes.sim_controls import SETTABLE, Audience, Phase, SimControls
 from soft_locomotion.pacing import Pacer
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.safety.modes import Mode
@@ -46,6 +46,7 @@ class SimBridge:
         self._parameters = parameters = runtime.parameters(SimBridgeParameters, SETTABLE)
         setting, policy, node = parameters.setting(), Policy(parameters.policy), runtime.node
         backend, contract = parameters.chosen_backend(), policy.metadata.contract
+        self._phase = Phase(node)
         self._stage, self._period = (
             Stage(backend, contract, setting, parameters.delay),
             contract.period,
@@ -58,7 +59,8 @@ class SimBridge:
         )
         self._machine = self._stage.machine
         self._modes = ModeServer(runtime, policy, self._machine)
-        self._controls = SimControls(runtime, self._stage)
+        self._controls = SimControls(runtime, self._stage, self._phase)
+        self._audience = Audience(node, self._stage, parameters.page_wait)
         self._commands = collections.deque([(-np.inf, np.zeros(3))], maxlen=4)
         self._abandoned_at = -np.inf
         self._clock = node.create_publisher(Clock, "/clock", OUTPUT)
@@ -75,35 +77,45 @@ class SimBridge:
         self._pacer = Pacer(runtime.spin_once, self._period)
 
     def run(self) -> None:
-        """Simulate until asked to stop, or for `duration` from the controller's first answer."""
+        """Simulate until asked to stop, or for `duration` from the controller's first answer.
+
+        With `page_wait`, that time counts from the demo's start, and an open page extends it.
+        """
         stage, machine, duration = self._stage, self._machine, self._parameters.duration
         steps = 0
         last_step = max(1, round(duration / self._period))
-        while not self._runtime.stop.is_set() and not (duration and steps >= last_step):
+        while not self._runtime.stop.is_set():
+            if duration and steps >= last_step and not self._audience.is_present:
+                break
             sample_time = stage.snapshot.state.time
             self._publish()
             self._await_answer(sample_time)
             # A step's command is published after its targets, so it is scored one step late.
             stage.score(self._last_command())
             stage.step()
+            self._phase.tell("running")
             figures = {"real_time_factor": f"{self._real_time_factor():.2f}"}
             self._modes.report(sample_time, machine.status(), figures)
             if self._modes.operated:
                 stage.gets_up = self._modes.operated = False
-            stage.get_up()
-            if machine.target is not None:
+            begun = not self._audience.is_awaited
+            if begun:
+                stage.get_up()
+            if begun and machine.target is not None:
                 steps += 1
                 if steps % round(_STATUS_PERIOD / self._period) == 0:
                     refuse_beside_hardware(self._runtime)
                     self._print_status(steps * self._period, self._real_time_factor())
             self._keep_pace()
         stage.score(self._last_command())
+        self._phase.tell("ended")
         self._summarise()
 
     def _keep_pace(self) -> None:
-        """Hurry through the demo's first getting up. In simulated time it is the robot's own."""
+        """Hurry through the demo's first getting up, unless a page is to see it."""
         self._opening &= self._stage.gets_up and self._machine.mode in _RISING
-        speed = _OPENING_SPEED if self._opening and self._machine.target else 1.0
+        unseen = not (self._audience.is_awaited or self._audience.is_present)
+        speed = _OPENING_SPEED if self._opening and unseen and self._machine.target else 1.0
         if speed != self._speed:
             self._speed, self._pacer = speed, Pacer(self._runtime.spin_once, self._period / speed)
         self._pacer.wait()

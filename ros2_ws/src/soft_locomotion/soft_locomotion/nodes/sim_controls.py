@@ -5,30 +5,84 @@ cannot reach a real robot, whatever namespace the two come to share.
 """
 
 import functools
+import math
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from geometry_msgs.msg import Vector3
 from rcl_interfaces.msg import SetParametersResult
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED, Runtime
-from soft_locomotion.safety.modes import REQUESTS
+from soft_locomotion.safety.modes import REQUESTS, Mode
 from soft_locomotion.viewer.stage import Stage
 
 SETTABLE = ("ground", "slope", "stiffness")
 SCENE_TOPIC = "ground_truth/scene"
+PHASE_TOPIC = "sim/phase"
+PAGE_TOPIC = "sim/page"
+_PAGE_LIFETIME = 5.0  # s without a word from the viewer; enough to load the page again
+
+
+class Phase:
+    """Tells the viewer why no samples come, if they do not."""
+
+    def __init__(self, node: Any) -> None:
+        self._publisher = node.create_publisher(String, PHASE_TOPIC, LATCHED)
+        self._told = ""
+        self.tell("compiling")
+
+    def tell(self, phase: Literal["compiling", "running", "ended"]) -> None:
+        """Publish it, if it is new."""
+        if phase != self._told:
+            self._told = phase
+            self._publisher.publish(String(data=phase))
+
+
+class Audience:
+    """Lets the demo wait for the viewer's page, and the run go on while that is open.
+
+    The viewer repeats its message while a tab is open, so one that hangs or dies holds up nothing.
+    The message is true once the tab shows the scene.
+    """
+
+    def __init__(self, node: Any, stage: Stage, patience: float) -> None:
+        """`patience` is the longest wait, s. With 0, a page changes nothing."""
+        self._stage, self._heard, self._has_come = stage, -math.inf, False
+        self._deadline = time.monotonic() + patience
+        if patience:
+            node.create_subscription(Bool, PAGE_TOPIC, self._on_page, EVERY_INPUT)
+            print(f"Open the viewer to start the demo, or wait {patience:g} s.", flush=True)
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the robot should stay down for now."""
+        return self._stage.gets_up and not self._has_come and time.monotonic() < self._deadline
+
+    @property
+    def is_present(self) -> bool:
+        """Whether a page is open."""
+        return time.monotonic() - self._heard < _PAGE_LIFETIME
+
+    def _on_page(self, message: Any) -> None:
+        self._heard, stage = time.monotonic(), self._stage
+        if message.data and not self._has_come:
+            self._has_come = True
+            # Whoever comes late also sees the robot get up, unless somebody has taken over.
+            if stage.gets_up and stage.machine.mode in (Mode.STANDING, Mode.WALKING):
+                stage.reset()
 
 
 class SimControls:
     """Serves a stage."""
 
-    def __init__(self, runtime: Runtime, stage: Stage) -> None:
-        self._runtime, self._stage, node = runtime, stage, runtime.node
+    def __init__(self, runtime: Runtime, stage: Stage, phase: Phase) -> None:
+        self._runtime, self._stage, self._phase, node = runtime, stage, phase, runtime.node
         self._scene = node.create_publisher(String, SCENE_TOPIC, LATCHED)
         self._scene.publish(String(data=stage.setting.to_json()))
         node.add_on_set_parameters_callback(self._on_parameters)
@@ -42,6 +96,8 @@ class SimControls:
 
     def _on_parameters(self, parameters: list[Any]) -> Any:
         values = {item.name: item.value for item in parameters if item.name in SETTABLE}
+        if "ground" in values:
+            self._phase.tell("compiling")  # until the next step has been taken
         try:
             self._stage.change(**values)
         except SoftLocomotionError as error:

@@ -1,28 +1,21 @@
 """The controls of a simulation, and the one button that a real robot gets."""
 
 import functools
-import queue
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.resources import preset_names
 from soft_locomotion.safety.modes import Request
+from soft_locomotion.viewer.panel import Control, Panel, Tab
 from soft_locomotion.viewer.setting import Setting, is_rigid
+from soft_locomotion.viewer.status import BUTTONS, STOP
 
-if TYPE_CHECKING:
-    from soft_locomotion.viewer.view import View
-
-_MODE_BUTTONS: dict[str, Request] = {
-    "Stand": "stand",
-    "Walk": "walk",
-    "Lie": "lie_down",
-    "Clear stop": "clear_estop",
-}
+START_AGAIN = "Start again"
+_MODE_BUTTONS = {label: request for request, label in BUTTONS.items() if label != STOP}
 _AXES = {"Forward": "m/s", "Left": "m/s", "Turn": "rad/s, to the left"}
 _PUSHES = {"Ahead": (1, 0, 0), "Back": (-1, 0, 0), "Left": (0, 1, 0), "Right": (0, -1, 0)}
 
@@ -40,71 +33,39 @@ class Simulation(Protocol):
         """Add (3,) m/s: ahead, to the robot's left, and up."""
 
     def reset(self) -> None:
-        """Put the robot back at the start, and have it get up and walk."""
+        """Put the robot back at the start, and have it get up and walk.
+
+        This is refused during a stop that somebody asked for.
+        """
 
 
-class Controls:
-    """Turns the events of viser's thread into work for the thread that calls `serve`."""
-
-    def __init__(self, view: "View") -> None:
-        self._view, self._gui = view, view.server.gui
-        self._work: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-
-    def add_stop(self, stop: Callable[[], None]) -> None:
-        """Add the emergency stop, which is all that may be done to a real robot."""
-        button = self._gui.add_button("Emergency stop", color="red", hint="damps every joint")
-        button.on_click(self._later(lambda _value, _tab: stop()))
-
-    def serve(self) -> None:
-        """Do what the tabs have asked for since the last call."""
-        while not self._work.empty():
-            self._view.status.notice = ""
-            try:
-                self._work.get()()
-            except SoftLocomotionError as error:
-                self.refuse(str(error))
-
-    def refuse(self, reason: str) -> None:
-        """Say why something was not done."""
-        self._view.status.notice = reason
-
-    def _later(self, action: Callable[[Any, int], None]) -> Any:
-        """Return a callback that queues `action` with the control's value and the tab's number."""
-
-        # Coroutines are called in order. An event without a tab is the echo of our own change.
-        async def callback(event: Any) -> None:
-            if event.client_id is not None:
-                self._work.put(functools.partial(action, event.target.value, event.client_id))
-
-        return callback
+def add_stop(panel: Panel, stop: Callable[[], None]) -> None:
+    """Add the emergency stop, which is all that may be done to a real robot."""
+    panel.add(Control("stop", STOP, lambda _value, _tab: stop()))
 
 
-class SimulationControls(Controls):
+class SimulationControls:
     """Mode, velocity, ground and pushes. The sliders are the same in every tab."""
 
     def __init__(
         self,
-        view: "View",
+        panel: Panel,
         simulation: Simulation,
         command_limit: ArrayLike,
         velocity: ArrayLike = (0.0, 0.0, 0.0),
     ) -> None:
-        super().__init__(view)
-        self.add_stop(lambda: simulation.request("estop"))
-        self._simulation, self._limit = simulation, np.array(command_limit, float)
-        self._driver: int | None = None
-        self._setting: Setting | None = None
-        self._add_modes()
-        self._add_velocity(np.array(velocity, float))
+        self._panel, self._simulation = panel, simulation
+        self._driver: Tab | None = None
+        add_stop(panel, lambda: simulation.request("estop"))
+        panel.add(Control("buttons", "Mode", self._request, options=list(_MODE_BUTTONS)))
+        self._add_velocity(np.array(command_limit, float), np.array(velocity, float))
         self._add_ground()
         self._add_pushes()
 
     @property
     def velocity(self) -> Array:
         """(3,) vx, vy and wz on the sliders. They go to zero with the tab that last moved one."""
-        values = np.nan_to_num([slider.value for slider in self._sliders])
-        velocity: Array = np.clip(values, -self._limit, self._limit)
-        return velocity
+        return np.array([slider.value for slider in self._sliders])
 
     @property
     def is_driving(self) -> bool:
@@ -112,78 +73,70 @@ class SimulationControls(Controls):
         return self._driver is not None
 
     def serve(self) -> None:
-        """See `Controls.serve`."""
-        super().serve()
-        if self._driver is not None and self._driver not in self._view.server.get_clients():
-            self._halt(None)
+        """Do what the tabs have asked for since the last call."""
+        self._panel.serve()
+        if self._driver is not None and self._driver not in self._panel.tabs:
+            self.halt()
 
-    def refuse(self, reason: str) -> None:
-        """See `Controls.refuse`. The ground's controls go back to what is true."""
-        super().refuse(reason)
-        if self._setting is not None:
-            self.show_setting(self._setting)
+    def halt(self, tab: Tab | None = None) -> None:
+        """Set the velocity to zero, as `tab` asks or because nobody is left to drive."""
+        self._driver = tab
+        for slider in self._sliders:
+            slider.value = 0.0
 
     def show_setting(self, setting: Setting) -> None:
         """Make the ground's controls say what the simulator has."""
-        self._setting = setting
         if setting.name not in self._ground.options:
             self._ground.options = (*self._ground.options, setting.name)
         self._ground.value = setting.name
         self._stiffness.value, self._slope.value = setting.stiffness, setting.slope
         self._stiffness.disabled = not setting.lattice and all(map(is_rigid, setting.laws))
 
-    def _add_modes(self) -> None:
-        modes = self._gui.add_button_group("Mode", list(_MODE_BUTTONS))
-        modes.on_click(self._later(lambda name, _: self._simulation.request(_MODE_BUTTONS[name])))
+    def _add_heading(self, text: str) -> None:
+        self._panel.add(Control("heading", f"{text} heading", value=text))
 
-    def _add_velocity(self, velocity: Array) -> None:
-        with self._gui.add_folder("Velocity"):
-            self._sliders: list[Any] = [
-                self._gui.add_slider(name, -limit, limit, 0.05, float(value), hint=unit)
-                for (name, unit), limit, value in zip(
-                    _AXES.items(), self._limit.tolist(), velocity, strict=True
-                )
-            ]
-            halt = self._gui.add_button("Stand still")
-        for slider in self._sliders:
-            slider.on_update(self._later(self._drive))
-        halt.on_click(self._later(lambda _, tab: self._halt(tab)))
+    def _add_velocity(self, limits: Array, velocity: Array) -> None:
+        add = self._panel.add
+        self._add_heading("Velocity")
+        self._sliders = [
+            add(Control("number", name, self._drive, value, scale=(-most, most, 0.05), hint=unit))
+            for (name, unit), most, value in zip(
+                _AXES.items(), limits.tolist(), velocity.tolist(), strict=True
+            )
+        ]
+        add(Control("button", "Stand still", lambda _, tab: self.halt(tab)))
 
     def _add_ground(self) -> None:
-        gui = self._gui
-        with gui.add_folder("Ground"):
-            self._ground: Any = gui.add_dropdown("Ground", preset_names("grounds"))
-            self._stiffness: Any = gui.add_slider(
-                "Stiffness", 0.25, 4.0, 0.05, 1.0, hint="times the ground's own"
-            )
-            self._slope: Any = gui.add_slider("Slope", -60.0, 60.0, 1.0, 0.0, hint="percent")
-        for name, control in (
-            ("ground", self._ground),
-            ("stiffness", self._stiffness),
-            ("slope", self._slope),
-        ):
-            control.on_update(self._later(functools.partial(self._change, name)))
+        def add(kind: Any, name: str, value: object, **rest: Any) -> Control:
+            change = functools.partial(self._change, name.lower())
+            return self._panel.add(Control(kind, name, change, value, **rest))
+
+        self._add_heading("Ground")
+        self._ground = add("choice", "Ground", "", options=preset_names("grounds"))
+        self._stiffness = add(
+            "number", "Stiffness", 1.0, scale=(0.25, 4.0, 0.05), hint="times the ground's own"
+        )
+        self._slope = add("number", "Slope", 0.0, scale=(-60.0, 60.0, 1.0), hint="percent")
 
     def _add_pushes(self) -> None:
-        gui, simulation = self._gui, self._simulation
-        with gui.add_folder("Disturb"):
-            size = gui.add_slider("Strength", 0.1, 3.0, 0.1, 0.8, hint="m/s added at once")
-            pushes = gui.add_button_group("Push", list(_PUSHES))
-            reset = gui.add_button("Start again", hint="at the origin, lying down")
-        pushes.on_click(
-            self._later(lambda name, _: simulation.push(size.value * np.array(_PUSHES[name])))
+        add, simulation = self._panel.add, self._simulation
+        self._add_heading("Disturb")
+        self._strength = add(
+            Control("number", "Strength", value=0.8, scale=(0.1, 3.0, 0.1), hint="m/s, at once")
         )
-        reset.on_click(self._later(lambda _value, _tab: simulation.reset()))
+        add(Control("buttons", "Push", self._push, options=list(_PUSHES)))
+        add(Control("button", START_AGAIN, lambda *_: simulation.reset(), hint="at the origin"))
 
-    def _drive(self, _value: float, tab: int) -> None:
+    def _request(self, button: str, _tab: Tab) -> None:
+        self._simulation.request(_MODE_BUTTONS[button])
+
+    def _drive(self, _value: float, tab: Tab) -> None:
         self._driver = tab
 
-    def _halt(self, tab: int | None) -> None:
-        self._driver = tab
-        for slider in self._sliders:
-            slider.value = 0.0
+    def _change(self, name: str, value: str | float, _tab: Tab) -> None:
+        if name == "ground":
+            self._panel.status.show_compiling()
+        self._simulation.change(**{name: value})
 
-    def _change(self, name: str, value: str | float, _tab: int) -> None:
-        # viser passes on whatever a page sends, and a ground's name can be any file's.
-        if name != "ground" or value in self._ground.options:
-            self._simulation.change(**{name: value})
+    def _push(self, direction: str, _tab: Tab) -> None:
+        self._simulation.push(self._strength.value * np.array(_PUSHES[direction]))

@@ -30,7 +30,7 @@ class LiveWalk:
     def __init__(self, view: "View", stage: Stage, policy: Policy, velocity: Array) -> None:
         self._view, self._stage, self._controller = view, stage, Controller(policy)
         limit = policy.metadata.contract.command_limit
-        self._controls = SimulationControls(view, stage, limit, velocity)
+        self._controls = SimulationControls(view.panel, stage, limit, velocity)
         self._command = np.zeros(3)
         self._shown: Setting | None = None
         stage.gets_up = True
@@ -38,15 +38,18 @@ class LiveWalk:
     def run(self, seconds: float | None, stop: StopFlag) -> None:
         """Go on until `stop`, or for `seconds` from when the robot has got up.
 
-        Without an end, it waits for a tab before it begins.
+        Without an end, it begins when a tab shows the scene, and stands still when none is left.
         """
         period, stage = self._controller.period, self._stage
-        while seconds is None and not self._view.is_watched and not stop.is_set():
+        while seconds is None and not self._view.is_drawn and not stop.is_set():
+            self.attend()
             time.sleep(FRAME_PERIOD)
         pacer, drawn, steps = Pacer(time.sleep, period), 0.0, 0
         while not stop.is_set() and (seconds is None or steps < max(1, round(seconds / period))):
             getting_up = stage.gets_up and stage.machine.mode in _GETTING_UP
             steps += bool(steps or not getting_up or stage.snapshot.state.time > _PATIENCE)
+            if seconds is None and not self._view.is_watched:
+                self._controls.halt()
             self.step()
             if time.monotonic() - drawn >= FRAME_PERIOD - 0.5 * period:
                 drawn = time.monotonic()

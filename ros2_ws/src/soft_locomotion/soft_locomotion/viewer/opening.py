@@ -9,8 +9,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.extras import needs_extra
 
 if TYPE_CHECKING:
-    import viser
-
+    from soft_locomotion.viewer.server import Server
     from soft_locomotion.viewer.view import View
 
 DEFAULT_PORT = 8080
@@ -35,7 +34,7 @@ def check_port(port: int) -> None:
 
 
 @contextlib.contextmanager
-def open_page(port: int, make: Callable[["viser.ViserServer"], _Page]) -> Iterator[_Page]:
+def open_page(port: int, make: Callable[["Server"], _Page]) -> Iterator[_Page]:
     """Serve what `make` draws on `port`, or on the next that is free, and print its address."""
     check_port(port)
     from soft_locomotion.viewer.server import serving, url

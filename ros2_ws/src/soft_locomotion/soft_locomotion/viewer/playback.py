@@ -2,7 +2,7 @@
 
 import functools
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from soft_locomotion.bags.run import Run, interpolated, latest
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.interrupts import StopFlag
 from soft_locomotion.safety.modes import Mode, Status
-from soft_locomotion.viewer.controls import Controls
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.opening import FRAME_PERIOD, PLOT_SECONDS
+from soft_locomotion.viewer.panel import Control, Tab
+from soft_locomotion.viewer.scrubber import Scrubber
 from soft_locomotion.viewer.setting import Setting
 
 if TYPE_CHECKING:
@@ -87,22 +88,15 @@ class Recording:
         return Status(mode, causes[-1].message if causes else None)
 
 
-class Playback(Controls):
+class Playback:
     """Plays in a loop while a tab is open. Taking hold of the scrubber pauses it."""
 
     def __init__(self, view: "View", recording: Recording) -> None:
-        super().__init__(view)
-        self._recording, gui = recording, self._gui
-        self._first, self._last = float(recording.time[0]), float(recording.time[-1])
-        self._now, self._shown = self._first, -1
-        start = round(self._first, 2)
-        end = max(round(self._last, 2), start + 0.01)
-        self._scrubber: Any = gui.add_slider("Time, s", start, end, 0.01, start)
-        self._playing: Any = gui.add_checkbox("Play", True)
-        self._speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1x")
-        steps = gui.add_button_group("Sample", list(_STEPS))
-        self._scrubber.on_update(self._later(lambda seconds, _: self._pause_at(seconds)))
-        steps.on_click(self._later(lambda name, _: self._step(_STEPS[name])))
+        self._view, self._recording, panel = view, recording, view.panel
+        self._last, self._shown = float(recording.time[-1]), -1
+        self._scrubber = Scrubber(panel, float(recording.time[0]), self._last, 0.01)
+        self._speed = panel.add(Control("choice", "Speed", value="1x", options=list(_SPEEDS)))
+        panel.add(Control("buttons", "Sample", self._step, options=list(_STEPS)))
 
     def run(self, stop: StopFlag) -> None:
         """Serve until `stop`."""
@@ -115,27 +109,22 @@ class Playback(Controls):
 
     def advance(self, seconds: float) -> None:
         """Let that much wall time pass, and draw what has changed."""
-        self.serve()
-        if self._playing.value:
-            now = self._now + seconds * _SPEEDS.get(self._speed.value, 1.0)
-            self._now = now if now <= self._last else self._first
         recording, view = self._recording, self._view
-        row = recording.row_at(self._now)
+        view.panel.serve()
+        self._scrubber.advance(seconds * _SPEEDS[self._speed.value])
+        row = recording.row_at(self._scrubber.now)
         if row == self._shown:
             return
-        self._shown, self._scrubber.value = row, round(self._now, 2)
+        self._shown = row
         try:
             view.ground.change(recording.setting(row))
+            view.status.alert = ""
         except SoftLocomotionError as error:
             view.ground.change(None)
-            self.refuse(f"not drawing the ground: {error}")
+            view.status.alert = f"not drawing the ground: {error}"
         remark = f"{recording.time[row]:.2f} of {self._last:.2f} s"
         view.show(recording.frame(row), recording.status(row), remark, recording.trace(row))
 
-    def _pause_at(self, seconds: float) -> None:
-        self._playing.value = False
-        self._now = float(np.fmin(np.fmax(seconds, self._first), self._last))
-
-    def _step(self, rows: int) -> None:
-        times = self._recording.time
-        self._pause_at(times[np.clip(self._recording.row_at(self._now) + rows, 0, len(times) - 1)])
+    def _step(self, button: str, _tab: Tab) -> None:
+        times, row = self._recording.time, self._recording.row_at(self._scrubber.now)
+        self._scrubber.pause_at(float(times[np.clip(row + _STEPS[button], 0, len(times) - 1)]))

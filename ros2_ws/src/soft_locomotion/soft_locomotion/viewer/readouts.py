@@ -1,62 +1,29 @@
-"""The figures beside the scene: the mode, each foot's sinkage and load, and velocity plots."""
-
-import html
+"""The figures beside the scene: each foot's sinkage and load, and velocity plots."""
 
 import numpy as np
 import viser
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import LEG_NAMES
-from soft_locomotion.safety.modes import Mode, Status
 from soft_locomotion.viewer.colours import ACTUAL, COMMAND, FORCE, SINKAGE
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.opening import PLOT_SECONDS
 
 _PLOTS = ("forward, m/s", "left, m/s", "turn, rad/s")
 _ACTUAL, _COMMAND, _FORCE, _SINKAGE = (f"rgb{c}" for c in (ACTUAL, COMMAND, FORCE, SINKAGE))
-_MODE_COLOURS = {Mode.EMERGENCY_STOP: "#d6212b", Mode.WALKING: "#15803d"}
 _FULL_BARS = (60.0, 150.0)  # mm, N
 
 
-def _block(content: str) -> str:
-    return f'<div style="padding:0 .75em .5em;font-size:13px">{content}</div>'
-
-
-class StatusLine:
-    """The mode, why the robot has stopped, and the answer to the operator's last request."""
-
-    def __init__(self, gui: viser.GuiApi) -> None:
-        self._html = gui.add_html("")
-        self.notice = ""
-
-    def show(self, status: Status | None, remark: str) -> None:
-        """Show the mode, or that it is not known, with a short remark beside it."""
-        mode = status.mode.value.replace("_", " ") if status else "mode unknown"
-        colour = _MODE_COLOURS.get(status.mode, "#5b6470") if status else "#5b6470"
-        lines = (status and (status.stop_cause or status.warning), self.notice)
-        self._html.content = _block(
-            f'<b id="mode" style="background:{colour};color:white;padding:.15em .6em;'
-            f'border-radius:1em">{mode}</b> <span id="remark">{html.escape(remark)}</span>'
-            + "".join(
-                f'<div style="color:#b4380c;padding-top:.4em">{html.escape(line)}</div>'
-                for line in lines
-                if line
-            )
-        )
-
-
 class Readouts:
-    """A panel of its own, so that it can be moved or folded away."""
+    """They fill viser's panel, which can be moved or folded away."""
 
     def __init__(self, gui: viser.GuiApi) -> None:
-        panel = gui.add_panel()
-        panel.float(x=12, y=12, width=270)
+        gui.set_panel_label("Velocity and feet")
         self._captions, self._plots = [], []
-        with panel.add_tab("Velocity and feet"):
-            for _ in _PLOTS:
-                self._captions.append(gui.add_html(""))
-                self._plots.append(_add_plot(gui))
-            self._feet = gui.add_html("")
+        for _ in _PLOTS:
+            self._captions.append(gui.add_html(""))
+            self._plots.append(_add_plot(gui))
+        self._feet = gui.add_html("")
 
     def show(self, frame: Frame, trace: Array, sinkage: Array | None) -> None:
         """Bring everything up to date.
@@ -110,9 +77,10 @@ def _feet_table(frame: Frame, sinkage: Array | None) -> str:
         f"<tr><td>{leg}</td>{''.join(cells)}</tr>"
         for leg, *cells in zip(LEG_NAMES, *columns.values(), strict=True)
     )
-    return _block(
+    return (
+        '<div style="padding:0 .75em .5em">'
         '<table style="width:100%;table-layout:fixed;font-size:12px">'
-        f'<tr><th style="width:2em"></th>{header}</tr>{rows}</table>'
+        f'<tr><th style="width:2em"></th>{header}</tr>{rows}</table></div>'
     )
 
 

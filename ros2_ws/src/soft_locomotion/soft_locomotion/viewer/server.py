@@ -2,6 +2,7 @@
 
 viser lets any page open its socket, and has no setting for that. So the checks go in through
 the `websockets` function that it calls to listen, and it is not allowed to run without them.
+The panel of controls and its socket go in the same way.
 """
 
 import contextlib
@@ -17,6 +18,8 @@ import websockets.asyncio.server
 from websockets.datastructures import Headers
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.viewer import panel_socket
+from soft_locomotion.viewer.panel import Panel
 
 _HOST = "127.0.0.1"
 # Any port, so that ssh can forward another one. Any other name could be a website's.
@@ -30,15 +33,19 @@ _CONTENT_POLICY = (
 _KEEPALIVE = {"ping_interval": 0.5, "ping_timeout": 9.0, "close_timeout": 0.5}
 
 
-class _UnsharedServer(viser.ViserServer):
+class Server(viser.ViserServer):
+    """viser's scene and figures, with a `panel` of controls beside them."""
+
+    panel: Panel
+
     def request_share_url(self, verbose: bool = True) -> None:
         """A page can ask for a public tunnel even while the button for it is hidden."""
 
 
 @contextlib.contextmanager
-def serving(port: int) -> Iterator[viser.ViserServer]:
+def serving(port: int) -> Iterator[Server]:
     """Listen on `port`, or on the next that is free; with 0, on any."""
-    listen, guarded = websockets.asyncio.server.serve, []
+    listen, guarded, panel = websockets.asyncio.server.serve, [], Panel()
 
     def listen_guarded(handler: Any, host: str, port: int, **options: Any) -> Any:
         serve_page = options["process_request"]
@@ -46,26 +53,39 @@ def serving(port: int) -> Iterator[viser.ViserServer]:
         def answer(connection: Any, request: Any) -> Any:
             if not _is_own_page(request.headers):
                 return connection.respond(http.HTTPStatus.FORBIDDEN, "not the viewer's own page\n")
+            if "Accept-Encoding" in request.headers:
+                del request.headers["Accept-Encoding"]  # so that the page can be added to
             response = serve_page(connection, request)
             if response is not None:
+                panel_socket.add_panel(response)
                 response.headers["Content-Security-Policy"] = _CONTENT_POLICY
             return response
+
+        async def converse(connection: Any) -> None:
+            if connection.request.path == panel_socket.PATH:
+                await panel_socket.converse(panel, connection)
+            else:
+                await handler(connection)
 
         guarded.append(port)
         # viser counts upward from a busy port, and would wait for ever past the last one.
         usable = port if port < 1 << 16 else 0
-        return listen(handler, host, usable, **{**options, **_KEEPALIVE, "process_request": answer})
+        return listen(converse, host, usable, **options | _KEEPALIVE | {"process_request": answer})
 
     with mock.patch.object(websockets.asyncio.server, "serve", listen_guarded), _no_banner():
-        server = _UnsharedServer(_HOST, port, verbose=False)
+        server = Server(_HOST, port, verbose=False)
     try:
         if not guarded:
             raise SoftLocomotionError(
                 f"cannot keep other websites out of viser {viser.__version__}; "
                 "install the version in constraints.txt"
             )
+        server.panel = panel
+        server.gui.configure_theme(show_logo=False, show_share_button=False)
+        server.gui.main_panel.float(x=12, y=12, width=270)
         yield server
     finally:
+        panel.end()
         with _no_banner():
             server.stop()
 

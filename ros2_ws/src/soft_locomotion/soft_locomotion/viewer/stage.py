@@ -8,7 +8,7 @@ import numpy as np
 from soft_locomotion.arrays import Array
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.evaluation.metrics import Scorer, summarise
+from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.health import Health
@@ -21,6 +21,7 @@ from soft_locomotion.sim.lying import place_lying
 from soft_locomotion.viewer.setting import Setting
 
 _HARDEST_PUSH = 10.0  # m/s
+_ASKED_FOR = "requested by"  # begins the cause of a stop that no guard made
 
 
 class Stage:
@@ -40,7 +41,7 @@ class Stage:
         self.snapshot = self._simulator.read()
         self.machine = ModeMachine(contract, load_safety_limits())
         self.gets_up = False
-        self._scorer = Scorer(1)
+        self._walk = Walk(contract.period)
         self._unscored: Mode | None = None
 
     def step(self) -> None:
@@ -54,9 +55,9 @@ class Stage:
         """Count the last step, once, against the (3,) `velocity` that it was to follow."""
         mode, self._unscored = self._unscored, None
         if mode is Mode.WALKING:
-            self._scorer.score(self.snapshot, velocity)
+            self._walk.score(self.snapshot, velocity)
         elif mode in (Mode.STANDING, Mode.EMERGENCY_STOP):
-            self._scorer.watch(self.snapshot)
+            self._walk.watch(self.snapshot)
 
     def get_up(self) -> None:
         """Take the next step toward walking, if that is wanted. It reaches no other robot."""
@@ -73,12 +74,17 @@ class Stage:
             raise SoftLocomotionError(reply.message)
 
     def change(self, **values: Any) -> None:
-        """See `Simulation.change`. On ground of another shape the robot starts again."""
+        """See `Simulation.change`. On ground of another shape the robot goes back to the origin.
+
+        It gets up there only if it was walking, or on its way to. A stop stays.
+        """
         before, setting = self.setting.ground, self.setting.changed(**values)
         self._simulator.change(setting.scene(self._delay))
         self.setting = setting
         if setting.ground != before and not (setting.ground.is_uniform and before.is_uniform):
-            self.reset()
+            mode = self.machine.mode
+            self.gets_up |= mode is Mode.WALKING
+            self._place(keep_stop=mode is Mode.EMERGENCY_STOP)
 
     def push(self, velocity_change: Array) -> None:
         """See `Simulation.push`."""
@@ -91,17 +97,26 @@ class Stage:
 
     def reset(self) -> None:
         """See `Simulation.reset`."""
-        self.machine.request("estop")
-        self.machine.request("clear_estop")
-        self._simulator.place(self.setting.scene(self._delay), Start.resting(go1().folded_pose))
-        self.snapshot, self._unscored, self.gets_up = self._simulator.read(), None, True
+        cause = self.machine.stop_cause
+        if cause and cause.startswith(_ASKED_FOR):
+            raise SoftLocomotionError(
+                f"cannot reset while {self.machine.mode.value}: {cause}; call clear_estop"
+            )
+        self.gets_up = True
+        self._place(keep_stop=False)
 
     def summary(self) -> tuple[dict[str, Any], str]:
         """Return the scores of the time spent walking, under their JSON keys and as text."""
-        seconds = self._scorer.steps * self._simulator.period
-        values, text = summarise(self._scorer.scores(), seconds)
+        values, (_, text) = self._walk.values(), self._walk.verdict()
         mode, cause = self.machine.mode, self.machine.stop_cause
         return (
             {**values, "mode": mode.value, "stop_cause": cause},
             text + (f" Stopped: {cause}." if cause else ""),
         )
+
+    def _place(self, keep_stop: bool) -> None:
+        if not keep_stop:  # this is the one way to passive that takes no time
+            self.machine.request("estop")
+            self.machine.request("clear_estop")
+        self._simulator.place(self.setting.scene(self._delay), Start.resting(go1().folded_pose))
+        self.snapshot, self._unscored = self._simulator.read(), None

@@ -11,8 +11,9 @@ from soft_locomotion.safety.modes import Status
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.ground_view import GroundView
 from soft_locomotion.viewer.opening import PLOT_SECONDS
-from soft_locomotion.viewer.readouts import Readouts, StatusLine
+from soft_locomotion.viewer.readouts import Readouts
 from soft_locomotion.viewer.robot_view import ArrowsView, RobotView
+from soft_locomotion.viewer.server import Server
 
 _READOUT_PERIOD = 0.11  # s of the robot's time; faster figures could not be read
 # s that the camera lags by in x, y and z, so that it does not shake with the trunk or jump a step
@@ -23,14 +24,16 @@ class View:
     """Draws frames for every open tab.
 
     Attributes:
-        server: where controls are added.
+        server: what serves the page.
+        panel: where controls are added.
         ground: the part of the scene that is told what the robot stands on.
         status: the line at the top of the controls.
     """
 
-    def __init__(self, server: viser.ViserServer, title: str) -> None:
-        self.server = server
-        _set_stage(server, title)
+    def __init__(self, server: Server, title: str) -> None:
+        self.server, self.panel, self.status = server, server.panel, server.panel.status
+        self.panel.title = title
+        _set_stage(server)
         # The world moves under a camera that stays put, which leaves the camera to the user.
         self._world = server.scene.add_frame("/world", show_axes=False)
         self.ground = GroundView(server.scene, "/world/ground")
@@ -39,7 +42,6 @@ class View:
             RobotView(server.scene, "/world/go1"),
             ArrowsView(server.scene, "/world/arrows"),
         )
-        self.status = StatusLine(server.gui)
         self._readouts = Readouts(server.gui)
         self._trace: collections.deque[Array] = collections.deque(maxlen=1000)
         self._focus = np.zeros(3)
@@ -48,6 +50,11 @@ class View:
     @property
     def is_watched(self) -> bool:
         """Whether a tab is open. Without one there is no need to call `show`."""
+        return bool(self.panel.tabs) or self.is_drawn
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether a tab has loaded the scene, which takes longer than the controls."""
         return bool(self.server.get_clients())
 
     def show(
@@ -92,10 +99,8 @@ class View:
         self._world.position = -self._focus
 
 
-def _set_stage(server: viser.ViserServer, title: str) -> None:
-    gui, scene = server.gui, server.scene
-    gui.configure_theme(show_logo=False, show_share_button=False)
-    gui.set_panel_label(title)
+def _set_stage(server: viser.ViserServer) -> None:
+    scene = server.scene
     server.initial_camera.position = (0.4, -1.55, 0.78)
     server.initial_camera.look_at = (0.08, 0.0, 0.18)
     server.initial_camera.fov = math.radians(42.0)

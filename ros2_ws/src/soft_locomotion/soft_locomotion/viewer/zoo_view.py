@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-import viser
 
 from soft_locomotion.interrupts import StopFlag
 from soft_locomotion.lattice.hexapod import TISSUES
 from soft_locomotion.lattice.looks import FRAME_PERIOD, TISSUE_COLOURS, Walker
 from soft_locomotion.viewer.colours import linear
+from soft_locomotion.viewer.scrubber import Scrubber
+from soft_locomotion.viewer.server import Server
 
 _LANE = 0.8  # m
 
@@ -18,10 +18,10 @@ _LANE = 0.8  # m
 class ZooView:
     """Plays their trial in a loop. The world moves under the camera, at the robots' mean pace."""
 
-    def __init__(self, server: viser.ViserServer, walkers: Sequence[Walker]) -> None:
+    def __init__(self, server: Server, walkers: Sequence[Walker]) -> None:
         self._server, self._walkers, gui, scene = server, walkers, server.gui, server.scene
-        gui.configure_theme(show_logo=False, show_share_button=False)
-        gui.set_panel_label("Soft robots" if len(walkers) > 1 else "Soft robot")
+        server.panel.title = "Soft robots" if len(walkers) > 1 else "Soft robot"
+        gui.set_panel_label("Distance")
         reach = 1.1 + 0.5 * _LANE * (len(walkers) - 1)
         server.initial_camera.position = (0.7 * reach, -1.1 * reach, 0.6 * reach)
         server.initial_camera.look_at = (0.0, 0.0, 0.1)
@@ -37,10 +37,8 @@ class ZooView:
             )
             for index, walker in enumerate(walkers)
         ]
-        self._frames, self._shown = len(walkers[0].centre), -1
-        last = round((self._frames - 1) * FRAME_PERIOD, 2)
-        self._time: Any = gui.add_slider("Time, s", 0.0, last, FRAME_PERIOD, 0.0)
-        self._playing = gui.add_checkbox("Play", True)
+        self._shown, last = -1, (len(walkers[0].centre) - 1) * FRAME_PERIOD
+        self._scrubber = Scrubber(server.panel, 0.0, last, FRAME_PERIOD)
         self._distances = gui.add_html("")
         tissues = (
             f'<span style="color: rgb{tuple(colour)}">{name}</span>'
@@ -52,17 +50,18 @@ class ZooView:
         """Serve until `stop`."""
         while not stop.is_set():
             due = time.monotonic() + FRAME_PERIOD
-            if self._server.get_clients():
+            if self._server.panel.tabs:
                 self.advance()
             time.sleep(max(due - time.monotonic(), 0.25 * FRAME_PERIOD))
 
     def advance(self) -> None:
         """Draw the next frame, or while paused the one on the slider."""
-        asked = np.fmin(np.fmax(self._time.value / FRAME_PERIOD, 0.0), self._frames - 1)
-        frame = (round(asked) + bool(self._playing.value)) % self._frames
+        self._server.panel.serve()
+        self._scrubber.advance(FRAME_PERIOD)
+        frame = round(self._scrubber.now / FRAME_PERIOD)
         if frame == self._shown:
             return
-        self._shown, self._time.value = frame, round(frame * FRAME_PERIOD, 2)
+        self._shown = frame
         with self._server.atomic():
             for springs, walker in zip(self._springs, self._walkers, strict=True):
                 springs.points = walker.position[frame][walker.ends]
