@@ -3,12 +3,16 @@
 ROS keeps the arguments of all launch files in one dictionary, its launch configurations.
 """
 
+import difflib
 import re
 import shlex
 import sys
 from collections.abc import Collection, Iterable, Mapping, MutableMapping
 
 _PREFIX, _PREFIX_FILTER = "launch-prefix", "launch-prefix-filter"
+# Python prints a traceback if Ctrl-C comes before the first line of a script has run.
+_IGNORING_CTRL_C = shlex.join(["sh", "-c", 'trap "" INT; exec "$@"', "sh"])
+_LIKENESS = 0.85  # of a misspelt name; `use_namespace`, which Nav2 passes around, has 0.82
 
 
 def take_arguments(
@@ -19,10 +23,13 @@ def take_arguments(
 ) -> dict[str, str]:
     """Return a graph's arguments, and give the configurations of those names their outer values.
 
+    ROS ignores a misspelt argument, which could mean full gains or the real robot. So the result
+    also has the wrong names, for the graph to refuse: any that were typed, and those of an include
+    that resemble one of `names`.
+
     Args:
         names: the arguments that the graph has.
-        typed: each `name:=value` that was typed for this very file. `ros2 launch` ignores a
-            misspelt one, which could mean full gains or the real robot, so all are returned.
+        typed: each `name:=value` that was typed for this very file.
         configurations: as they are inside this file.
         outer: as they were before this file was included.
     """
@@ -30,7 +37,7 @@ def take_arguments(
     values = {
         name: value
         for name, value in configurations.items()
-        if name in names or name in typed_names
+        if name in names or name in typed_names or (name not in outer and _resembles(name, names))
     }
     values["namespace"] = _namespace(
         configurations.get("ros_namespace", ""), values.get("namespace", "")
@@ -40,6 +47,10 @@ def take_arguments(
         if name in outer:
             configurations[name] = outer[name]
     return values
+
+
+def _resembles(name: str, names: Collection[str]) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), names, cutoff=_LIKENESS))
 
 
 def _namespace(pushed: str, own: str) -> str:
@@ -55,4 +66,4 @@ def command_prefix(executable: str, configurations: Mapping[str, str]) -> str:
     applies = re.match(configurations.get(_PREFIX_FILTER, ""), executable)
     prefix = configurations.get(_PREFIX, "") if applies else ""
     # This interpreter has found the package, which the first python3 on PATH may not.
-    return f"{prefix} {shlex.quote(sys.executable)}"
+    return f"{_IGNORING_CTRL_C} {prefix} {shlex.quote(sys.executable)}"

@@ -22,6 +22,7 @@ from soft_locomotion.graph.outcome import has_failed
 from soft_locomotion.graph.processes import GRACE
 from soft_locomotion.settings import Settings
 
+_INTERRUPT_PERIOD = 0.5  # s
 _NAMESPACES = "soft_locomotion_namespaces"
 
 
@@ -92,14 +93,6 @@ def _actions(graph: Graph, configurations: Mapping[str, str]) -> list[Any]:
             raise SoftLocomotionError(message)
         return None if context.is_shutdown else Shutdown()
 
-    def on_shutdown(event: Any, _context: Any) -> None:
-        # `launch` trusts a terminal to have sent SIGINT to all. After `kill -INT`, the robot
-        # would walk on for five seconds.
-        for node in nodes if event.due_to_sigint else []:
-            if node.return_code is None:
-                with contextlib.suppress(KeyError, ProcessLookupError):  # not started, or gone
-                    os.kill(node.process_details["pid"], signal.SIGINT)
-
     nodes = [
         Node(
             package="soft_locomotion",
@@ -122,4 +115,17 @@ def _actions(graph: Graph, configurations: Mapping[str, str]) -> list[Any]:
         )
         for executable, values in graph.nodes.items()
     ]
-    return [*nodes, RegisterEventHandler(OnShutdown(on_shutdown=on_shutdown))]
+    at_the_end = OnShutdown(on_shutdown=lambda _, context: _interrupt(nodes, context.asyncio_loop))
+    return [*nodes, RegisterEventHandler(at_the_end)]
+
+
+def _interrupt(nodes: list[Any], loop: Any) -> None:
+    """Send SIGINT until the nodes have ended, since one that is just starting ignores it.
+
+    `launch` alone sends none after `kill -INT`, and the robot would walk on for five seconds.
+    """
+    if running := [node for node in nodes if node.return_code is None]:
+        for node in running:
+            with contextlib.suppress(KeyError, ProcessLookupError):  # not started, or just gone
+                os.kill(node.process_details["pid"], signal.SIGINT)
+        loop.call_later(_INTERRUPT_PERIOD, _interrupt, running, loop)
