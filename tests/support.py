@@ -1,6 +1,7 @@
 """What tests in several folders need."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -23,6 +24,13 @@ COMMAND = [sys.executable, "-m", "soft_locomotion"]
 def run_command(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def copy_checkout(folder):
+    left_out = shutil.ignore_patterns(
+        ".*", "build", "install", "log", "runs", "*.egg-info", "__pycache__"
+    )
+    return shutil.copytree(ROOT, folder / "checkout", symlinks=True, ignore=left_out)
 
 
 def wait_until(condition, pause=time.sleep, timeout=60.0):

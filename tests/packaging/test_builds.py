@@ -8,18 +8,11 @@ from importlib import metadata
 
 import pytest
 
-from support import ROOT
+from support import ROOT, copy_checkout
 
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 PIP = [sys.executable, "-m", "pip"]
 HEAVY = ("matplotlib", "mujoco", "numba", "onnx", "rclpy", "scipy", "torch", "viser")
-
-
-def copy_checkout(folder):
-    left_out = shutil.ignore_patterns(
-        ".*", "build", "install", "log", "runs", "*.egg-info", "__pycache__"
-    )
-    return shutil.copytree(ROOT, folder / "checkout", symlinks=True, ignore=left_out)
 
 
 def run(command, cwd, **environment):
