@@ -39,7 +39,7 @@ def recipes() -> dict[str, dict[str, Any]]:
 def train(recipe: Path, seed: int) -> str:
     """Train on one thread, and return the policy's path."""
     out = recipe.with_name(f"{recipe.stem}_{seed}")
-    arguments = ["--config", str(recipe), "--seed", str(seed), "--out", str(out)]
+    arguments = ["--config", str(recipe), "--seed", str(seed), "--out", str(out), "--no-check"]
     arguments += ["--resume"] * (out / "checkpoint.pt").exists()
     environment = {**os.environ, "OMP_NUM_THREADS": "1"}
     subprocess.run([*COMMAND, "train", *arguments], env=environment, check=True, stdout=sys.stderr)

@@ -1,5 +1,5 @@
 # What `train --from POLICY` uses: the default recipe at the end of its curriculum, in smaller steps.
-# Gains, observation and the networks' sizes always come from that policy.
+# Gains, observation and the networks' sizes always come from that policy, and cannot be set.
 format_version: 1
 base: default
 

@@ -102,7 +102,7 @@ def test_a_policy_can_be_trained_in_it(double, tmp_path, name):
     recipe = TINY_RECIPE.read_text().replace("robots: 32", "robots: 4")
     (tmp_path / "recipe.yaml").write_text(recipe.replace("iterations: 4", "iterations: 2"))
     flags = ["--config", str(tmp_path / "recipe.yaml"), "--out", str(tmp_path / "run")]
-    assert main(["train", "--backend", name, *flags]) == 0
+    assert main(["train", "--no-check", "--backend", name, *flags]) == 0
     assert Policy(tmp_path / "run" / "policy.onnx").metadata.provenance.backend == name
 
 

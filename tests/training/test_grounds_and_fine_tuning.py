@@ -1,18 +1,23 @@
 import json
+import shutil
 
 import numpy as np
 import onnx
 import pytest
 import torch
 
+from soft_locomotion import SoftLocomotionError
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
 from soft_training.grounds import Grounds, reaching_focus
 from soft_training.networks import Agent
 from soft_training.recipe import Recipe, load_recipe
+from soft_training.request import read_request
+from soft_training.run import train
+from soft_training.trainer import Progress, Trainer
 from soft_training.warm_start import Parent, adopt_policy, fit_recipe
-from support import DATA, SHIPPED_POLICY
+from support import DATA, SHIPPED_POLICY, TINY_RECIPE
 
 DEFAULT = load_recipe()
 SMALL = "robots: 32\nsteps_per_iteration: 8\nlearner: {critic_warmup: 2}\n"
@@ -26,13 +31,18 @@ def draw(iteration=2000, **changes):
 def fine_tune(folder, iterations, *flags, parent="go1_soft"):
     (folder / "small.yaml").write_text(f"{SMALL}iterations: {iterations}\n")
     arguments = ["--config", folder / "small.yaml", "--from", parent, "--out", folder / "run"]
-    return main(["train", *map(str, arguments), *map(str, flags)])
+    return main(["train", "--no-check", *map(str, arguments), *map(str, flags)])
 
 
 def weights(path):
     return {
         item.name: onnx.numpy_helper.to_array(item) for item in onnx.load(path).graph.initializer
     }
+
+
+def has_learned(path):
+    before, after = weights(SHIPPED_POLICY), weights(path)
+    return not all(np.allclose(before[name], after[name], 0, 1e-7) for name in before)
 
 
 def test_the_default_recipe_ends_on_soil_and_among_steps_too():
@@ -91,13 +101,61 @@ def test_an_agent_that_adopts_a_policy_answers_as_onnxruntime_does(path):
 
 
 def test_fine_tuning_keeps_the_scales_and_lets_the_actor_wait_for_the_critics(tmp_path, policy):
-    assert fine_tune(tmp_path, 2) == 0
-    before, after = weights(SHIPPED_POLICY), weights(tmp_path / "run" / "policy.onnx")
-    unchanged = [np.allclose(before[name], after[name], 0, 1e-7) for name in before]
-    tuned = Policy(tmp_path / "run" / "policy.onnx").metadata
+    (tmp_path / "small.yaml").write_text(SMALL)
+    recipe = fit_recipe(load_recipe(tmp_path / "small.yaml", "finetune"), policy)
+    trainer = Trainer(recipe, Progress(0, None), parent=Parent(policy, None))
+    for _ in range(2):
+        trainer.iterate()
+    (tmp_path / "tuned.onnx").write_bytes(trainer.policy_file())
+    tuned = Policy(tmp_path / "tuned.onnx").metadata
     assert tuned.trained == policy.metadata.trained
     assert tuned.provenance.recipe["learner"]["first_deviation"] == 0.15  # the finetune recipe's
-    assert all(unchanged)
+    assert not has_learned(tmp_path / "tuned.onnx")
+
+
+@pytest.mark.parametrize(
+    ("iterations", "minutes", "taught"), [(9, None, 6), (1, None, 1), (300, 1e-6, 1)]
+)
+def test_a_run_shorter_than_the_warm_up_still_teaches_the_actor(
+    tmp_path, iterations, minutes, taught
+):
+    config = tmp_path / "short.yaml"
+    config.write_text(f"robots: 32\nsteps_per_iteration: 8\niterations: {iterations}\n")
+    result = train(tmp_path / "run", str(config), minutes, parent="go1_soft")
+    assert has_learned(result.policy)
+    assert (result.finished, result.actor_iterations) == (True, taught)
+
+
+@pytest.mark.parametrize(
+    ("text", "parent", "keys"),
+    [
+        ("control: {kp: 30}", "go1_soft", "control.kp,"),
+        ("control: {kd: 0.5, gait: {period: 0.5}}", "go1_soft", "control.gait.period, control.kd,"),
+        ("control: {stand_pose: [0, 0.9, -1.8], kp: 40}", "go1_soft", "control.stand_pose,"),
+        ("control: {observation: [{signal: up}]}", "go1_soft", "control.observation,"),
+        ("learner: {mirror_symmetry: false}", "go1_soft", "learner.mirror_symmetry,"),
+        ("base: fast", "go1_soft", "control.observation, learner.actor, "),
+        ("learner: {actor: [192, 128]}", DATA / "run_v1", "learner.actor,"),  # the default's
+        ("learner: {first_deviation: 0.4}", DATA / "run_v1", "learner.first_deviation,"),
+    ],
+)
+def test_what_comes_with_the_parent_cannot_be_set_in_silence(tmp_path, text, parent, keys):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(SoftLocomotionError, match=f"sets {keys}"):
+        read_request(str(tmp_path / "mine.yaml"), None, None, False, str(parent), None, None)
+
+
+@pytest.mark.parametrize("config", [None, "default", "polish", "refine", str(TINY_RECIPE)])
+def test_a_recipe_that_does_not_contradict_the_parent_takes_its_sizes(config):
+    request = read_request(config, None, None, False, str(DATA / "run_v1"), None, None)
+    assert request.recipe.learner.actor == (8,)
+
+
+def test_a_folder_with_another_runs_policy_is_no_parent(tmp_path):
+    shutil.copy(DATA / "run_v1" / "checkpoint.pt", tmp_path)
+    shutil.copy(SHIPPED_POLICY, tmp_path / "policy.onnx")
+    with pytest.raises(SoftLocomotionError, match="not the policy of the checkpoint"):
+        Parent.load(str(tmp_path))
 
 
 def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_path, policy, capsys):
@@ -112,7 +170,7 @@ def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_pat
     assert fine_tune(tmp_path, 3, "--ground", ground, "--resume", parent=other) == 2
     assert "did not begin from" in capsys.readouterr().err
     ground.unlink()
-    assert main(["train", "--resume", "--minutes", "0.001", "--out", str(tmp_path / "run")]) == 0
+    assert train(tmp_path / "run", minutes=0.001, resume=True).finished
     assert Policy(tmp_path / "run" / "policy.onnx").metadata.provenance.parent is not None
 
 

@@ -18,23 +18,16 @@ from soft_training.recipe import load_recipe
 from soft_training.run import train
 from soft_training.team import Team
 from soft_training.trainer import Progress, Trainer
-from support import TINY_RECIPE, wait_until
+from support import COMMAND, TINY_RECIPE, wait_until
 
-TRAIN = ["-m", "soft_locomotion", "train"]
+TRAIN = [*COMMAND, "train", "--ranks", "2"]
 
 
 @contextlib.contextmanager
-def torchrun(folder, *arguments):
-    """Two ranks that meet through a file, since torchrun's own store listens on every interface."""
-    meeting = folder / f"meeting_{len(list(folder.iterdir()))}"
-    command = [
-        *(sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"),
-        *("--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-conf=store_type=file"),
-        *(f"--rdzv-endpoint={meeting}", *arguments),
-    ]
-    environment = {**os.environ, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
-    pipes = {"stdout": subprocess.PIPE, "stderr": meeting.with_suffix(".log").open("w")}
-    with pipes["stderr"], subprocess.Popen(command, env=environment, text=True, **pipes) as job:
+def running(*command, **variables):
+    """Gloo's interface is set as on a cluster, and should not count on one machine."""
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "no_such_eth0", **variables}
+    with subprocess.Popen(command, env=environment, text=True, stdout=subprocess.PIPE) as job:
         try:
             yield job
         finally:
@@ -61,7 +54,10 @@ def listening_addresses(pid):
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    with torchrun(folder, Path(__file__).with_name("one_rank.py"), folder) as job:
+    script = Path(__file__).with_name("one_rank.py")
+    options = ("--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-conf=store_type=file")
+    torchrun = (sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *options)
+    with running(*torchrun, script, folder, TORCH_DISABLE_SHARE_RDZV_TCP_STORE="1") as job:
         assert job.wait(300) == 0
     return [torch.load(folder / f"{rank}.pt", weights_only=True) for rank in range(2)]
 
@@ -97,10 +93,11 @@ def test_two_ranks_learn(ranks):
 def test_a_killed_rank_ends_the_job_with_a_checkpoint_that_resumes(tmp_path, victim):
     recipe, out = tmp_path / "rarely_saved.yaml", tmp_path / "run"
     recipe.write_text(TINY_RECIPE.read_text().replace("seconds: 0", "seconds: 3600"))
-    with torchrun(tmp_path, *TRAIN, "--config", recipe, "--minutes", "10", "--out", out) as job:
+    with running(*TRAIN, "--config", recipe, "--minutes", "10", "--out", out) as job:
         wait_until((out / "policy.onnx").exists, timeout=120)
         processes = [process_of_rank(job, rank) for rank in range(2)]
-        assert set().union(*map(listening_addresses, processes)) == {"0100007F"}  # 127.0.0.1
+        listening = set().union(*map(listening_addresses, [job.pid, *processes]))
+        assert listening == {"0100007F"}  # 127.0.0.1
         wait_until(lambda: sum(log.stat().st_size for log in out.glob("tensorboard/*")) > 4000)
         os.kill(processes[victim], signal.SIGKILL)
         assert job.wait(60) != 0
@@ -114,7 +111,7 @@ def test_a_killed_rank_ends_the_job_with_a_checkpoint_that_resumes(tmp_path, vic
         iterations = train(out, minutes=minutes, resume=True).iterations
     else:
         flags = ("--resume", "--minutes", str(minutes), "--out", out, "--json")
-        with torchrun(tmp_path, *TRAIN, *flags) as job:
+        with running(*TRAIN, *flags) as job:
             iterations = json.loads(job.communicate(timeout=120)[0])["iterations"]
         assert job.returncode == 0
     assert iterations > before["iterations"]

@@ -2,16 +2,19 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
 
+import onnx
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from soft_locomotion import SoftLocomotionError
+from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_training.checkpoint import load_checkpoint, save_checkpoint
 from soft_training.run import train
-from support import COMMAND, DATA, TINY_RECIPE, run_command, wait_until
+from support import COMMAND, DATA, SHIPPED_POLICY, TINY_RECIPE, run_command, wait_until
 
 
 def saved(out):
@@ -29,10 +32,17 @@ def test_a_seed_fixes_the_run(tmp_path):
     assert not torch.equal(first, other)
 
 
-def test_the_command_writes_a_policy_a_log_and_a_progress_bar(tmp_path):
+def test_the_command_writes_a_policy_a_log_and_the_result_of_its_check(tmp_path):
     result = run_command("train", "--config", TINY_RECIPE, "--seed", 3, "--out", tmp_path, "--json")
-    assert json.loads(result.stdout)["samples"] == 4 * 32 * 8
-    assert "Training 100%" in result.stderr
+    values = json.loads(result.stdout)
+    assert (result.returncode, values["samples"]) == (0, 4 * 32 * 8)
+    assert not values["check"]["passed"]
+    assert [check.name for check in Policy(values["policy"]).check_record().checks] == ["walking"]
+    # Text mode turns the carriage return of a redraw into a new line.
+    progress = [line for line in result.stderr.splitlines() if line.startswith("Training")]
+    assert [line.split(":")[0] for line in progress] == [
+        f"Training {n}%" for n in (25, 50, 75, 100)
+    ]
     provenance = Policy(tmp_path / "policy.onnx").metadata.provenance
     assert (provenance.seed, provenance.samples, provenance.recipe["robots"]) == (3, 1024, 32)
     log = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
@@ -97,6 +107,61 @@ def test_an_existing_run_is_not_overwritten(old_run, options, message):
     with pytest.raises(SoftLocomotionError, match=message):
         train(old_run, **options)
     assert (old_run / "checkpoint.pt").read_bytes() == (DATA / "run_v1/checkpoint.pt").read_bytes()
+
+
+def of_another_run(path):
+    """With the same recipe and seed, so that only the weights tell."""
+    model = onnx.load(path)
+    bias = model.graph.initializer[-3]
+    bias.raw_data = (onnx.numpy_helper.to_array(bias) + 1e-6).tobytes()
+    onnx.save(model, path)
+
+
+@pytest.mark.parametrize(
+    "replace",
+    [
+        of_another_run,
+        lambda path: shutil.copy(SHIPPED_POLICY, path),
+        lambda path: path.write_bytes(path.read_bytes().replace(b'"kp": 40', b'"kp": 30')),
+        lambda path: path.write_text("notes"),
+    ],
+)
+def test_resuming_does_not_replace_a_policy_that_the_run_did_not_write(old_run, replace):
+    path = old_run / "policy.onnx"
+    replace(path)
+    before = path.read_bytes()
+    with pytest.raises(SoftLocomotionError, match="not the file that this run wrote"):
+        train(old_run, minutes=saved(old_run)["progress"]["seconds"] / 59, resume=True)
+    assert path.read_bytes() == before
+
+
+def test_a_run_that_died_between_its_two_files_resumes(old_run, monkeypatch):
+    def full_disk(*_):
+        raise SoftLocomotionError("disk full")
+
+    longer = (saved(old_run)["progress"]["seconds"] + 0.001) / 60
+    monkeypatch.setattr("soft_training.run.write_atomically", full_disk)
+    with pytest.raises(SoftLocomotionError, match="disk full"):
+        train(old_run, minutes=longer, resume=True)
+    monkeypatch.undo()
+    result = train(old_run, resume=True)
+    assert Policy(result.policy).metadata.provenance.samples == result.samples > 4 * 32 * 8
+
+
+@pytest.mark.parametrize(("trouble", "status"), [("missing", 0), ("interrupted", 130)])
+def test_a_check_that_cannot_run_loses_no_training(old_run, monkeypatch, capsys, trouble, status):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    if trouble == "missing":
+        monkeypatch.setitem(sys.modules, "mujoco", None)
+        monkeypatch.delitem(sys.modules, "soft_locomotion.acceptance.judging", raising=False)
+    else:
+        monkeypatch.setattr("soft_locomotion.acceptance.judging.check_policy", interrupt)
+    assert main(["train", "--resume", "--out", str(old_run)]) == status
+    assert f"soft-locomotion policy check {old_run}/policy.onnx" in capsys.readouterr().out
+    # A finished run is not written again either, which would change the policy's hash.
+    assert (old_run / "policy.onnx").read_bytes() == (DATA / "run_v1/policy.onnx").read_bytes()
 
 
 class Trap:

@@ -1,6 +1,7 @@
 """Writing an agent as one self-describing ONNX file."""
 
 import json
+from typing import Any
 
 import numpy as np
 import onnx
@@ -9,6 +10,7 @@ from onnx import helper, numpy_helper
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.control import contract
+from soft_locomotion.control.policy import Policy
 from soft_training.networks import LEAK, NORMALISED_LIMIT, Agent, Perceptron
 from soft_training.recipe import Recipe
 
@@ -78,6 +80,15 @@ def export_policy(
     helper.set_model_props(model, {contract.METADATA_KEY: json.dumps(values)})
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())
+
+
+def is_export_of(policy: Policy, recipe: Recipe, agent_state: dict[str, Any]) -> bool:
+    """Return whether `policy` has the weights of that saved agent and its recipe's contract."""
+    agent = Agent(recipe)
+    agent.load_state_dict(agent_state)
+    weights = list(onnx.load_from_string(policy.content).graph.initializer)
+    same_contract = policy.metadata.contract == recipe.contract()
+    return same_contract and weights == _network_graph(agent).constants
 
 
 def _network_graph(agent: Agent) -> _Graph:

@@ -285,10 +285,24 @@ def load_recipe(name_or_path: str | Path = "default", base: str = "default") -> 
     return parse_settings(Recipe, _read_with_base(path, base), path)
 
 
-def _read_with_base(path: Path, base: str = "default") -> Any:
+def stated_keys(name_or_path: str | Path, base: str, section: str) -> set[str]:
+    """Return the dotted keys in a section that a recipe does not leave to `default`."""
+
+    def dotted(key: str, value: object) -> set[str]:
+        if not isinstance(value, dict):
+            return {key}
+        return {name for part, inner in value.items() for name in dotted(f"{key}.{part}", inner)}
+
+    path = find_preset_or_file(name_or_path, "recipes", "recipe")
+    return dotted(section, _read_with_base(path, base, with_defaults=False).get(section, {}))
+
+
+def _read_with_base(path: Path, base: str = "default", with_defaults: bool = True) -> Any:
     changes = read_yaml(path, "recipe")
     base, shipped = str(changes.pop("base", base)), preset_names("recipes")
     if base not in shipped:
         raise SoftLocomotionError(f"{path}: unknown base '{base}'; {suggest(base, shipped)}")
     base_path = find_preset_or_file(base, "recipes", "recipe")
-    return changes if base_path == path else overlaid(_read_with_base(base_path), changes)
+    if base_path == path:
+        return changes if with_defaults else {}
+    return overlaid(_read_with_base(base_path, with_defaults=with_defaults), changes)

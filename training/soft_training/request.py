@@ -1,5 +1,6 @@
 """What the user asked `train` for, checked against itself and against the run's folder."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from soft_locomotion.ground.files import load_ground
 from soft_locomotion.settings import parse_settings
 from soft_locomotion.sim.backends import check_backend
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
+from soft_training.export import is_export_of
 from soft_training.grounds import reaching_focus
 from soft_training.recipe import Recipe, load_recipe
 from soft_training.trainer import Progress
-from soft_training.warm_start import Parent, fit_recipe
+from soft_training.warm_start import Parent, fit_recipe, refuse_unmet_keys
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,23 @@ class Request:
         policy = self.parent and self.parent.policy
         if policy and policy.metadata.provenance.model_dump(mode="json") != progress.parent:
             raise SoftLocomotionError(f"{out} did not begin from {policy.path}; leave out --from")
+        if (out / POLICY_NAME).exists():
+            progress.policy_sha256 = _own_policy(out / POLICY_NAME, recipe, saved, progress).sha256
         progress.minutes = self.minutes or progress.minutes
         return recipe, progress, saved, None
+
+
+def _own_policy(path: Path, recipe: Recipe, saved: dict[str, Any], progress: Progress) -> Policy:
+    """Return the policy that a resumed run is about to replace, if that run wrote it."""
+    with contextlib.suppress(SoftLocomotionError):
+        policy = Policy(path)
+        # A kill between the two files of a save leaves the policy of the save before.
+        if policy.sha256 == progress.policy_sha256 or is_export_of(policy, recipe, saved["agent"]):
+            return policy
+    raise SoftLocomotionError(
+        f"{path} is not the file that this run wrote, and --resume would replace it; "
+        "move it elsewhere first"
+    )
 
 
 def read_request(
@@ -79,15 +96,17 @@ def read_request(
     origin = None if parent is None else Parent.load(parent)
     recipe = None
     if not resume or any(flag is not None for flag in (config, parent, ground)):
-        recipe = _choose_recipe(config, origin.policy if origin else None, ground, backend)
+        recipe = _choose_recipe(config, origin, ground, backend)
     return Request(recipe, minutes, seed, backend, origin)
 
 
 def _choose_recipe(
-    config: str | None, parent: Policy | None, ground: str | None, backend: str | None
+    config: str | None, parent: Parent | None, ground: str | None, backend: str | None
 ) -> Recipe:
     base = "default" if parent is None else "finetune"
     recipe = load_recipe(config or base, base)
+    if parent is not None:
+        refuse_unmet_keys(config or base, base, parent)
     changes: dict[str, object] = {}
     if ground is not None:
         focus = load_ground(ground)
@@ -98,4 +117,4 @@ def _choose_recipe(
         changes["terrain_share"] = ((0.0, 0.0),)
     grounds = reaching_focus(recipe.ground.model_copy(update=changes))
     recipe = recipe.model_copy(update={"ground": grounds})
-    return recipe if parent is None else fit_recipe(recipe, parent)
+    return recipe if parent is None else fit_recipe(recipe, parent.policy)

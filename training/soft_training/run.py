@@ -3,7 +3,9 @@
 import collections
 import contextlib
 import fcntl
+import hashlib
 import math
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +16,13 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.resources import write_atomically
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint
 from soft_training.devices import choose_device
+from soft_training.export import is_export_of
 from soft_training.recipe import Recipe
 from soft_training.request import read_request
 from soft_training.team import RankLostError, joined_team
@@ -36,6 +40,7 @@ class Result:
     iterations: int
     samples: int
     minutes: float
+    actor_iterations: int  # those after the critics' warm-up
 
 
 def train(
@@ -92,10 +97,11 @@ def train(
             collections.deque(iterations, maxlen=0)
     return Result(
         out / POLICY_NAME,
-        trainer.fraction_done >= 1.0,
+        trainer.finished,
         trainer.progress.iterations,
         trainer.samples,
         trainer.progress.seconds / 60.0,
+        trainer.actor_iterations,
     )
 
 
@@ -107,7 +113,7 @@ def _iterations(trainer: Trainer, stop: StopFlag, origin: float) -> Iterator[dic
     team, stopping = trainer.team, False
     torch.set_flush_denormal(True)
     try:
-        while trainer.fraction_done < 1.0 and not stopping:
+        while not trainer.finished and not stopping:
             figures = trainer.iterate()
             own = [(time.monotonic() - origin) * team.leads, stop.is_set()]
             agreed = team.sum(torch.tensor(own, dtype=torch.float64))
@@ -119,20 +125,28 @@ def _iterations(trainer: Trainer, stop: StopFlag, origin: float) -> Iterator[dic
 
 def _record(trainer: Trainer, iterations: Iterator[dict[str, float]], out: Path) -> None:
     """Show, log and save the run as it goes."""
-    progress = trainer.progress
+    progress, path = trainer.progress, out / POLICY_NAME
+    nothing_to_do = trainer.finished and path.exists()
+    if nothing_to_do and is_export_of(Policy(path), trainer.recipe, trainer.checkpoint()["agent"]):
+        return  # the file stays the one that was checked and recorded with
     # Nobody can save for a leader that is killed, so a team saves after its first iteration.
     saved_at = time.monotonic() if trainer.team.size == 1 else -math.inf
     # Events after the checkpoint belong to iterations that a kill has undone.
     log = SummaryWriter(str(out / "tensorboard"), purge_step=progress.iterations + 1)
-    bar = tqdm(total=1.0, initial=trainer.fraction_done, bar_format=_BAR_FORMAT, mininterval=1.0)
+    done = trainer.fraction_done
+    bar = tqdm(total=1.0, initial=done, bar_format=_BAR_FORMAT, mininterval=1.0, disable=None)
     with log, bar:
         try:
             for figures in iterations:
                 for name, value in figures.items():
                     log.add_scalar(name, value, progress.iterations)
                 samples, error = trainer.samples / 1e6, figures["task/tracking_error"]
-                bar.set_postfix_str(f"{samples:.1f}M samples, error {error:.2f}", False)
-                bar.update(trainer.fraction_done - bar.n)
+                before, done = done, trainer.fraction_done
+                state = f"{samples:.1f}M samples, error {error:.2f}"
+                bar.set_postfix_str(state, False)
+                bar.update(done - bar.n)
+                if bar.disable and int(10 * done) > int(10 * before):  # a log gets ten lines
+                    print(f"Training {done:.0%}: {state}", file=sys.stderr)
                 if time.monotonic() - saved_at >= trainer.recipe.checkpoint_seconds:
                     _save(trainer, out)
                     saved_at = time.monotonic()
@@ -146,7 +160,9 @@ def _record(trainer: Trainer, iterations: Iterator[dict[str, float]], out: Path)
 
 def _save(trainer: Trainer, out: Path) -> None:
     save_checkpoint(out / CHECKPOINT_NAME, trainer.checkpoint())
-    write_atomically(out / POLICY_NAME, trainer.policy_file())
+    content = trainer.policy_file()
+    write_atomically(out / POLICY_NAME, content)
+    trainer.progress.policy_sha256 = hashlib.sha256(content).hexdigest()
 
 
 @contextlib.contextmanager

@@ -131,11 +131,17 @@ def joined_team() -> Iterator[Team]:
 
 def _local_store(team: Team) -> Any:
     """Keep a run on one machine off the network. Torch's own store listens on every interface."""
-    if os.environ.get("MASTER_ADDR") not in _LOOPBACK:
+    all_here = os.environ.get("LOCAL_WORLD_SIZE") == str(team.size)
+    if not all_here and os.environ.get("MASTER_ADDR") not in _LOOPBACK:
         return None
-    os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
     if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
-        return None  # torchrun has opened one already
+        if team.leads:
+            print(
+                "torchrun has opened a port to the whole network. On one machine, "
+                f"'soft-locomotion train --ranks {team.size}' does the same work without it."
+            )
+        return None
     address = (_LOOPBACK[0], int(os.environ["MASTER_PORT"]))
     listener = socket.create_server(address).detach() if team.leads else None
     return distributed.TCPStore(  # type: ignore[attr-defined]

@@ -24,6 +24,8 @@ from soft_training.task import Task
 from soft_training.team import ALONE, Team
 from soft_training.warm_start import Parent
 
+_MOST_WARMUP_SHARE = 1 / 3  # of a run, so that a short or a slow one teaches the actor too
+
 
 @dataclass
 class Progress:
@@ -38,6 +40,8 @@ class Progress:
     backend: str = "native"
     parent: dict[str, Any] | None = None  # the provenance of the policy that it began from
     parent_ranges: dict[str, Any] | None = None  # what that policy was trained on
+    skipped_warmup: int = 0  # iterations of the critics' warm-up for which the run had no time
+    policy_sha256: str | None = None  # of the policy file that the next save replaces
 
 
 class Trainer:
@@ -96,6 +100,20 @@ class Trainer:
         return min(1.0, self.progress.iterations / self.recipe.iterations)
 
     @property
+    def actor_iterations(self) -> int:
+        """Those after the critics' warm-up. Before the first, the policy is as it began."""
+        return max(0, self.progress.iterations - self._warmup)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the budget is spent, and not on the warm-up alone."""
+        return self.fraction_done >= 1.0 and self.actor_iterations > 0
+
+    @property
+    def _warmup(self) -> int:
+        return self.recipe.learner.critic_warmup - self.progress.skipped_warmup
+
+    @property
     def samples(self) -> int:
         """Control steps learned from so far."""
         return self.progress.iterations * self.recipe.robots * self.recipe.steps_per_iteration
@@ -107,8 +125,9 @@ class Trainer:
         started = time.perf_counter()
         batch, figures = self._collector.collect()
         collected = time.perf_counter()
-        warming_up = progress.iterations < self.recipe.learner.critic_warmup
-        figures |= self._learner.update(batch, iteration, warming_up)
+        if self.fraction_done >= _MOST_WARMUP_SHARE:
+            progress.skipped_warmup += max(0, self._warmup - progress.iterations)
+        figures |= self._learner.update(batch, iteration, progress.iterations < self._warmup)
         figures["time/acting"] = collected - started - figures["time/simulation"]
         figures["time/learning"] = time.perf_counter() - collected
         slope, soft = value_at(ground.max_slope, iteration), value_at(ground.soft_share, iteration)
@@ -132,6 +151,8 @@ class Trainer:
         """Return the agent as it is now, exported."""
         recipe, progress = self.recipe, self.progress
         trained = _trained_ranges(recipe, progress)
+        if progress.parent_ranges and not self.actor_iterations:
+            trained = TrainedRanges(**progress.parent_ranges)
         provenance = Provenance(
             commit=self._commit,
             seed=progress.seed,
@@ -146,8 +167,6 @@ class Trainer:
 
 
 def _trained_ranges(recipe: Recipe, progress: Progress) -> TrainedRanges:
-    if progress.parent_ranges and progress.iterations <= recipe.learner.critic_warmup:
-        return TrainedRanges(**progress.parent_ranges)
     return TrainedRanges(
         delay=recipe.robot.delay,
         slope=(0.0, progress.steepest_slope),

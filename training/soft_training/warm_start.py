@@ -1,6 +1,7 @@
 """Starting from a policy file, whose networks become the agent's, or from a whole earlier run."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import onnx
@@ -13,8 +14,9 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.paths import user_path
 from soft_locomotion.settings import parse_settings
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
+from soft_training.export import is_export_of
 from soft_training.networks import Agent
-from soft_training.recipe import Recipe
+from soft_training.recipe import Recipe, load_recipe, stated_keys
 
 _INHERITED_FROM_LEARNER = ("actor", "estimator", "critic", "critic_observation", "mirror_symmetry")
 
@@ -32,7 +34,14 @@ class Parent:
         folder = user_path(name)
         if not folder.is_dir():
             return cls(Policy(name), None)
-        return cls(Policy(folder / POLICY_NAME), load_checkpoint(folder / CHECKPOINT_NAME)["agent"])
+        policy, path = Policy(folder / POLICY_NAME), folder / CHECKPOINT_NAME
+        saved = load_checkpoint(path)
+        if not is_export_of(policy, parse_settings(Recipe, saved["recipe"], path), saved["agent"]):
+            raise SoftLocomotionError(
+                f"{policy.path} is not the policy of the checkpoint beside it; "
+                "give --from that file instead of the folder"
+            )
+        return cls(policy, saved["agent"])
 
     def hand_down(self, agent: Agent) -> None:
         """Give `agent` all that is known."""
@@ -40,6 +49,25 @@ class Parent:
             adopt_policy(agent, self.policy)
         else:
             agent.load_state_dict(self.agent)
+
+
+def refuse_unmet_keys(config: str, base: str, parent: Parent) -> None:
+    """Refuse a recipe that asks for other values than those which come with the parent."""
+    recipe = load_recipe(config, base)
+    fitted = fit_recipe(recipe, parent.policy)
+    stated = stated_keys(config, base, "control") | stated_keys(config, base, "learner")
+    unmet = [key for key in stated if attrgetter(key)(recipe) != attrgetter(key)(fitted)]
+    if unmet:
+        raise SoftLocomotionError(
+            f"the recipe {config} sets {', '.join(sorted(unmet))}, which --from takes from "
+            f"{parent.policy.path}; leave that out of the recipe, or train without --from"
+        )
+    deviation, usual = (each.learner.first_deviation for each in (recipe, load_recipe(base)))
+    if parent.agent and "learner.first_deviation" in stated and deviation != usual:
+        raise SoftLocomotionError(
+            f"the recipe {config} sets learner.first_deviation, but a run's folder brings its "
+            "own; leave it out of the recipe, or give --from the policy file"
+        )
 
 
 def fit_recipe(recipe: Recipe, policy: Policy) -> Recipe:
