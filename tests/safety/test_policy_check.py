@@ -132,3 +132,8 @@ def test_the_robots_computer_needs_no_simulator(tmp_path):
 )
 def test_a_command_is_slowed_to_what_was_checked_and_keeps_its_direction(limit, asked, followed):
     assert Checked(limit, (0.005, 0.035)).clamp(asked) == pytest.approx(followed)
+
+
+def test_a_version_1_result_still_belongs_to_its_policy():
+    (check,) = Policy(DATA / "checked_v1.onnx").check_record().checks
+    assert (check.name, check.value, check.passed) == ("walking", 100.0, False)

@@ -1,6 +1,7 @@
 """Starting several ranks on this machine, with nothing open to the network."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 
 from torch.distributed import run as torchrun
@@ -17,7 +18,9 @@ def run_ranks(count: int, arguments: Sequence[str]) -> int:
     os.environ["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
     command = [*_OPTIONS, f"--nproc-per-node={count}", "-m", "soft_locomotion", *arguments]
     try:
-        torchrun.run(torchrun.parse_args(command))  # type: ignore[no-untyped-call]
+        with tempfile.TemporaryDirectory() as folder:
+            options = torchrun.parse_args([f"--rdzv-endpoint={folder}/store", *command])  # type: ignore[no-untyped-call]
+            torchrun.run(options)  # type: ignore[no-untyped-call]
     except SignalException:
         raise KeyboardInterrupt from None
     except ChildFailedError as error:  # the ranks have said why
