@@ -36,6 +36,11 @@ for (const name of ["clear", "drawArrays", "drawElements", "drawElementsInstance
   };
 }
 """
+# viser's script then waits for ever to unpack itself.
+_NO_SCENE = """DecompressionStream = class {
+  writable = new WritableStream();
+  readable = new ReadableStream();
+}"""
 
 
 @contextlib.contextmanager
@@ -53,6 +58,13 @@ def new_page(browser, width, height, scale=1.0):
     page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
     page.set_default_timeout(120_000)
     page.add_init_script(_DRAW_SPARINGLY)
+    return page
+
+
+def panel_page(browser):
+    """Return a page that runs only the panel, which spares the software rendering."""
+    page = new_page(browser, 620, 620)
+    page.add_init_script(_NO_SCENE)
     return page
 
 

@@ -42,6 +42,7 @@ class Tab:
         self.panel = open_socket(url, "/panel", **options)
         self.scene = open_socket(url, subprotocols=[f"viser-v{viser.__version__}"], **options)
         self.scene.send(msgspec.msgpack.encode({"type": "ViewerCameraMessage", **_CAMERA}))
+        self.panel.send("drawn")
         self.elements, self._state = {}, {"controls": [], "lines": []}
 
     def __enter__(self):

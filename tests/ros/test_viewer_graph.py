@@ -9,9 +9,9 @@ import pytest
 from nav_msgs.msg import Odometry
 from PIL import Image
 from sensor_msgs.msg import MultiDOFJointState
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 
-from browser import chromium, needs_chromium, new_page, screenshot
+from browser import chromium, needs_chromium, new_page, panel_page, screenshot
 from support import wait_until
 from tabs import Tab, viewer_url
 from virtual_robot import VirtualRobot
@@ -79,6 +79,8 @@ def test_chromium_sees_the_robot_drives_it_and_closes(probe):
             lambda: (seen := scene_pixels(page, probe.folder))["forces"] > 10 and seen, timeout=120
         )
         assert standing["robot"] > 20
+        reports = probe.listen(Bool, "sim/page")
+        probe.until(lambda: reports and reports[-1].data)
         assert standing["command"] == 0
         sunk = [int(text.split()[0]) for text in page.locator(".sunk").all_inner_texts()]
         assert 40 < sum(sunk) < 90  # mm; a quarter of the weight sinks a foot by 17
@@ -102,13 +104,15 @@ def test_the_demo_waits_for_the_page_which_keeps_it_running_and_is_told_of_its_e
     graph = probe.launch("duration:=1", "page_wait:=600", viewer=True)
     truth = probe.listen(Odometry, "ground_truth/odom")
     address = probe.until(lambda: viewer_url(probe.output()))
-    let_pass(probe, truth, 200)
-    probe.until_mode("passive")
     with chromium() as browser:
-        page = new_page(browser, 620, 620, scale=0.25)
-        page.goto(f"{address}/?fixedDpr=0.1")
-        for mode in ("standing up", "walking"):
-            page.locator("#mode", has_text=mode).wait_for()
+        page = panel_page(browser)
+        page.goto(address)
+        page.locator("#mode", has_text="passive").wait_for()
+        let_pass(probe, truth, 200)
+        probe.until_mode("passive")  # as this page never gets as far as the scene
+        with Tab(address):
+            page.locator("#mode", has_text="standing up").wait_for()
+        page.locator("#mode", has_text="walking").wait_for()
 
         # A simulator that is busy, as when it compiles, gets these in any order.
         bridge = process_of(graph, "sim_bridge")
@@ -116,7 +120,10 @@ def test_the_demo_waits_for_the_page_which_keeps_it_running_and_is_told_of_its_e
         for name in ("Clear stop", "Start again", "Emergency stop"):
             page.get_by_role("button", name=name).click()
         page.get_by_text("The stop has NOT reached the robot").wait_for()
+        page.get_by_text(re.compile("no data for ([6-9]|[0-9]{2,}) s")).wait_for()
         os.kill(bridge, signal.SIGCONT)
+        page.locator("#mode", has_text="emergency stop").wait_for()
+        let_pass(probe, truth, 50)
         page.locator("#lines", has_not_text="NOT").wait_for()
         page.get_by_role("combobox").select_option("mattress_on_floor")
         scenes = probe.listen(String, "ground_truth/scene", probe.latched)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from browser import chromium, needs_chromium, new_page
+from browser import chromium, needs_chromium, panel_page
 from physics import STAND
 from soft_locomotion.bags.run import Event, Joints, Run, Series
 from soft_locomotion.interrupts import StopFlag
@@ -27,11 +27,6 @@ from support import DATA, wait_until
 
 pytestmark = needs_chromium
 expect.set_options(timeout=60_000)
-# viser's script then waits for ever to unpack itself, which spares the software rendering.
-NO_SCENE = """DecompressionStream = class {
-  writable = new WritableStream();
-  readable = new ReadableStream();
-}"""
 CAUSE = "requested by <b>the remote</b>" + ", for a reason that takes many words" * 6
 
 
@@ -87,8 +82,7 @@ def running(serve):
 @pytest.fixture(scope="module")
 def page():
     with chromium() as browser:
-        page, errors = new_page(browser, 620, 620), []
-        page.add_init_script(NO_SCENE)
+        page, errors = panel_page(browser), []
         page.on("pageerror", errors.append)
         yield page
     assert not errors

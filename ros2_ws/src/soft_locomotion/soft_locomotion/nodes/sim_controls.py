@@ -26,7 +26,9 @@ SETTABLE = ("ground", "slope", "stiffness")
 SCENE_TOPIC = "ground_truth/scene"
 PHASE_TOPIC = "sim/phase"
 PAGE_TOPIC = "sim/page"
-_PAGE_LIFETIME = 5.0  # s without a word from the viewer; enough to load the page again
+# s without a word from the viewer, which is enough to load the page again. They are simulated
+# seconds, since a simulator that is compiling hears nothing.
+_PAGE_LIFETIME = 5.0
 
 
 class Phase:
@@ -67,10 +69,10 @@ class Audience:
     @property
     def is_present(self) -> bool:
         """Whether a page is open."""
-        return time.monotonic() - self._heard < _PAGE_LIFETIME
+        return self._stage.snapshot.state.time - self._heard < _PAGE_LIFETIME
 
     def _on_page(self, message: Any) -> None:
-        self._heard, stage = time.monotonic(), self._stage
+        self._heard, stage = self._stage.snapshot.state.time, self._stage
         if message.data and not self._has_come:
             self._has_come = True
             # Whoever comes late also sees the robot get up, unless somebody has taken over.

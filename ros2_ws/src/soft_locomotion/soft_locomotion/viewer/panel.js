@@ -3,6 +3,7 @@
 const TICK = 500; // ms. Silence is counted in ticks, which a busy page does not get.
 const SILENT = 6; // ticks, after which the page says that it has no connection
 const DEAD = 20; // ticks, after which it tries another socket
+const FIRST_FRAMES = 5; // without a graphics card, each of these can take seconds
 const ENDED = "The program has ended. Run it again, and this page connects by itself.";
 const LOST = "The program does not answer. The picture is old.";
 const STOP_ON_ITS_WAY = "The stop has NOT arrived yet. This page keeps sending it.";
@@ -12,6 +13,7 @@ let socket, state, layout;
 let connected = false;
 let silence = 0;
 let sent = 0; // requests on this socket
+let frames = 0; // drawn since the robot came
 let rows = [];
 let stopRequest = null; // the number of the request for a stop that the program has yet to serve
 
@@ -24,7 +26,10 @@ function connect() {
   connected = false;
   silence = sent = 0;
   for (const row of rows) row.request = 0;
-  socket.onopen = () => stopRequest && stop();
+  socket.onopen = () => {
+    if (stopRequest) stop();
+    if (frames >= FIRST_FRAMES) socket.send("drawn");
+  };
   socket.onmessage = ({ data }) => {
     state = JSON.parse(data);
     connected = true;
@@ -48,6 +53,13 @@ function send(name, value) {
 function stop() {
   stopRequest = send(part("stop").textContent, true);
   show();
+}
+
+// A run that waits for the page begins at "drawn". The readouts come with the robot.
+function countFrame() {
+  if (part("velocity-0")) frames += 1;
+  if (frames < FIRST_FRAMES) requestAnimationFrame(countFrame);
+  else if (socket.readyState === WebSocket.OPEN) socket.send("drawn");
 }
 
 function write(element, text) {
@@ -158,6 +170,7 @@ part("stop").onclick = ({ detail }) => detail === 0 && stop();
 part("panel").onkeydown = (event) => event.stopPropagation();
 
 connect();
+countFrame();
 setInterval(() => {
   silence += 1;
   if (silence >= SILENT) connected = false;

@@ -24,6 +24,7 @@ class Tab:
     """One connection of a page."""
 
     served: int = 0  # of its requests; until then the page keeps showing what its user set
+    is_drawn: bool = False  # whether it has put the robot on the screen
 
 
 @dataclass

@@ -37,8 +37,11 @@ async def converse(panel: Panel, connection: ServerConnection) -> None:
     try:
         with contextlib.suppress(ConnectionClosed):
             async for message in connection:
-                name, value = json.loads(message)
-                panel.ask(tab, str(name), value)
+                if message == "drawn":
+                    tab.is_drawn = True
+                else:
+                    name, value = json.loads(message)
+                    panel.ask(tab, str(name), value)
     finally:
         telling.cancel()
         panel.tabs.remove(tab)

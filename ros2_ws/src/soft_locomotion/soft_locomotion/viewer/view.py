@@ -50,12 +50,13 @@ class View:
     @property
     def is_watched(self) -> bool:
         """Whether a tab is open. Without one there is no need to call `show`."""
-        return bool(self.panel.tabs) or self.is_drawn
+        return bool(self.panel.tabs or self.server.get_clients())
 
     @property
     def is_drawn(self) -> bool:
-        """Whether a tab has loaded the scene, which takes longer than the controls."""
-        return bool(self.server.get_clients())
+        """Whether a tab shows the robot, which it can do only some time after a `show`."""
+        tabs = self.panel.tabs.copy()  # the server's thread changes it
+        return bool(self.server.get_clients()) and any(tab.is_drawn for tab in tabs)
 
     def show(
         self, frame: Frame, status: Status | None, remark: str = "", trace: Array | None = None
