@@ -49,7 +49,7 @@ def record(bag: Path, delay: float, seconds: float) -> float:
 def main() -> None:
     """Print a line for each delay, and fail if one is missed by more than 3 ms."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--delays", type=float, nargs="+", default=[5, 12, 20, 31, 40], help="ms")
+    parser.add_argument("--delays", type=float, nargs="+", default=[5, 12, 20, 27], help="ms")
     parser.add_argument("--seconds", type=float, default=8.0, help="of walking, for each")
     arguments = parser.parse_args()
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")

@@ -20,10 +20,18 @@ still_joint_speed: 0.8
 still_seconds: 0.3
 settle_timeout: 3.0
 
+# The policy runs only while the feet bear the weight. Their load comes from the joints' torques.
+support_time_constant: 0.15
+support_seconds: 0.3 # for which the load has to stay over or under a share
+bearing_share: 0.55 # of the weight, from which the policy takes over; standing gives about 0.8
+lifted_share: 0.2 # under which the robot goes back to holding its pose
+
 # Faults that damp at once.
 max_tilt: 1.1 # from the vertical; a 51% slope is 0.47
 max_state_age: 0.05
+max_state_delay: 0.04 # by which a state may be later than states were, and still count
 max_target_age: 0.07 # from the sample that a target answers
+max_time_out_of_servo: 0.02 # in which a robot falls 2 mm
 joint_range_margin: 0.15 # beyond the URDF's stops; a real folded knee has read 0.055 beyond
 max_torque_share: 0.7 # of a motor's limit, averaged over torque_time_constant
 torque_time_constant: 0.5

@@ -13,6 +13,7 @@ from soft_locomotion.go1.driver import Driver
 from soft_locomotion.go1.links import open_link
 from soft_locomotion.go1.virtual import VirtualGo1
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.robot import rotations
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.sim.interface import Scene
@@ -22,22 +23,32 @@ COMMAND = (0.6, 0.2, -0.3)
 
 
 class Bench:
-    """`wire` and `truth` hold, for each 2 ms, what the robot received and how it moved."""
+    """`wire` and `truth` hold, for each 2 ms, what the robot received or None, and its motion."""
 
-    def __init__(self, policy, link="udp", gain_scale=1.0, **faults):
-        self.robot = VirtualGo1(MATTRESS, port=0)
+    def __init__(self, policy, link="udp", gain_scale=1.0, sport=False, scene=MATTRESS, **faults):
+        self.robot = VirtualGo1(scene, port=0, sport=sport)
         self.robot.faults.update(faults)
         address = Address(robot_ip="127.0.0.1", robot_port=self.robot.port, local_port=0, link=link)
         self.link = open_link(address)
-        self.driver = Driver(self.link, policy.metadata.contract, load_safety_limits(), gain_scale)
+        contract, limits = policy.metadata.contract, load_safety_limits()
+        self.driver = Driver(self.link, contract, limits, gain_scale, max_delay=0.035)
         self.machine, self.controller = self.driver.machine, Controller(policy)
         self.now, self.compute_time, self.answers = 1.8e9, 0.0, collections.deque()
         self.wire, self.truth, self.samples = [], [], []
+        self.steady, self.slew, self.rope = 0.0, 0.0, None
+
+    def step_robot(self):
+        self.now, self.steady = self.now + 0.002 * (1.0 + self.slew), self.steady + 0.002
+        if self.rope is not None:  # m/s at which it hoists the trunk
+            truth = self.robot.snapshot
+            speed = rotations.matrix(truth.state.quaternion[0]) @ truth.linear_velocity[0]
+            self.robot._simulator.push(np.array([0]), [0.0, 0.0, self.rope] - speed[None])
+        self.robot.step()
+        self.robot.step()
 
     def step(self):
-        self.now += 0.002
-        self.robot.step()
-        self.driver.receive(self.now)
+        self.step_robot()
+        self.driver.receive(self.now, self.steady)
         if sample := self.driver.take_sample(self.now):
             self.samples.append(sample)
             if self.machine.mode.runs_policy:
@@ -49,7 +60,7 @@ class Bench:
         while self.answers and self.answers[0].time + self.compute_time <= self.now + 1e-6:
             self.machine.offer(self.answers.popleft())
         self.driver.send(self.now)
-        (command,) = self.robot.receive()
+        (command,) = self.robot.receive() or [None]
         self.wire.append(command)
         self.truth.append(self.robot.snapshot)
 
@@ -58,9 +69,10 @@ class Bench:
             self.step()
         return self
 
-    def until(self, mode):
+    def until(self, goal):
+        """`goal` is a mode, or a condition."""
         for _ in range(4000):
-            if self.machine.mode is mode:
+            if goal() if callable(goal) else self.machine.mode is goal:
                 return self
             self.step()
         pytest.fail(f"stuck in {self.machine.status()}")
@@ -70,8 +82,12 @@ class Bench:
         self.run(0.02).robot.buttons = set()
         return self.run(0.02)
 
+    def ready(self):
+        """Run until the driver has met the robot and measured the link."""
+        return self.run(1.5)
+
     def walking(self):
-        self.run(0.6).press("R1", "A").until(Mode.STANDING).run(0.6).press("R1", "X")
+        self.ready().press("R1", "A").until(Mode.STANDING).run(0.6).press("R1", "X")
         assert self.machine.mode is Mode.WALKING
         return self.run(0.5)
 
@@ -81,8 +97,10 @@ class Bench:
         return np.mean([np.linalg.norm(snapshot.planar_velocity - COMMAND) for snapshot in truth])
 
     def only_damps(self, seconds):
-        recent = self.wire[-round(seconds / 0.002) :]
-        return all(not command.kp.any() and set(command.kd) == {3.0} for command in recent)
+        recent = list(filter(None, self.wire[-round(seconds / 0.002) :]))
+        return bool(recent) and all(
+            not command.kp.any() and set(command.kd) == {3.0} for command in recent
+        )
 
 
 _first_to_walk = functools.cache(lambda policy, link: Bench(policy, link).walking())

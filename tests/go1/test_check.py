@@ -1,6 +1,8 @@
 import json
+import resource
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from support import ROOT, run_command, wait_until
@@ -19,16 +21,27 @@ def sdk_on_path(monkeypatch):
 
 @pytest.mark.real_time
 @pytest.mark.parametrize(("asked", "used"), [("udp", "udp"), ("auto", "sdk")])
-def test_a_sound_robot_passes_with_no_torque_applied(tmp_path, asked, used):
+def test_a_sound_robot_passes_and_is_sent_only_damping(tmp_path, asked, used):
     with VirtualRobot(tmp_path) as robot:
         result = check(robot, asked, "--json")
         wire = robot.wire()
     values = json.loads(result.stdout)
     assert (result.returncode, values["ok"], values["link"]) == (0, True, used), values
     assert values["checks"].keys() >= {"link", "loss", "firmware", "imu", "joints", "battery"}
+    assert 15 <= int(values["checks"]["delay"]["found"].split()[0]) <= 19
     assert values["checks"]["firmware"]["found"] == "model Edu, firmware 0.1.35"
     assert len(wire) > 100
-    assert not wire[:, 1:3].any()
+    assert np.unique(wire[:, 1:3], axis=0).tolist() == [[0.0, 3.0]]
+
+
+@pytest.mark.real_time
+def test_a_robot_that_stands_in_sport_mode_fails_and_stays_up(tmp_path):
+    with VirtualRobot(tmp_path, "--sport") as robot:
+        result = check(robot, "udp")
+        (packet,) = robot.wire()
+    assert (result.returncode, packet[1:3].tolist()) == (1, [0.0, 3.0])
+    assert "FAIL  control   the legs hold torque" in result.stdout
+    assert "do not lift it; with the robot on the floor press L2+A" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -39,11 +52,13 @@ def test_a_sound_robot_passes_with_no_torque_applied(tmp_path, asked, used):
         (["zero_state"], {"link"}, "another protocol"),
         (["frozen_tick"], {"link"}, "restart it"),
         pytest.param(
-            ["loss=0.2", "factory_controller", "low_battery", "overheating"],
-            {"loss", "control", "battery", "motors"},
-            "L1+L2+Start",
-            marks=pytest.mark.real_time,  # the only link here that has to pass
+            ["loss=0.2", "delay=0.05", "low_battery", "overheating"],
+            {"loss", "delay", "battery", "motors"},
+            "the policy allows 30",
+            marks=pytest.mark.real_time,  # the rate of these two links has to pass
         ),
+        pytest.param(["ignored_commands"], {"commands"}, "an Edu", marks=pytest.mark.real_time),
+        (["factory_controller"], {"control"}, "L1+L2+Start"),
     ],
 )
 def test_each_failure_comes_with_a_cause_and_a_cure(tmp_path, faults, failures, advice):
@@ -51,7 +66,7 @@ def test_each_failure_comes_with_a_cause_and_a_cure(tmp_path, faults, failures, 
         result = check(robot, "udp")
     failed = {line.split()[1] for line in result.stdout.splitlines() if line.startswith("FAIL")}
     assert result.returncode == 1
-    assert failures <= failed <= failures | {"imu"}  # a robot that drives itself is not at rest
+    assert failed == failures
     assert result.stdout.count("Likely cause") == len(failed)
     assert advice in result.stdout
 
@@ -70,3 +85,14 @@ def test_the_sdk_link_does_not_fall_back_silently(monkeypatch):
     result = run_command("go1", "check", "--robot-ip", "127.0.0.1", "--link", "sdk")
     assert result.returncode == 2
     assert "needs Unitree's robot_interface" in result.stderr
+
+
+def test_a_trace_on_a_full_disk_ends_in_one_line(tmp_path):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    with VirtualRobot(tmp_path):  # compiles the engine, which needs room too
+        flags = ["--port", 0, "--trace", tmp_path / "full.csv"]
+        result = run_command("go1", "virtual", *flags, preexec_fn=no_room)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "cannot write the trace: File too large" in result.stderr

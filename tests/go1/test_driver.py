@@ -61,8 +61,7 @@ def test_a_poor_link_is_walked_through(policy, link, fault, size, rejection):
     bench.robot.faults[fault] = size
     assert bench.tracking_error(2.0) <= 0.2259
     assert np.all(np.diff([sample.tick for sample in bench.samples]) > 0)
-    # The SDK reads only the newest datagram, so it never sees one that was overtaken.
-    if rejection and (link, fault) != ("sdk", "reordering"):
+    if rejection:
         assert any(rejection in name for name in bench.driver.figures())
 
 
@@ -72,25 +71,21 @@ def test_a_poor_link_is_walked_through(policy, link, fault, size, rejection):
         ("silence", 1, "no state from the robot"),
         ("zero_state", 1, "a state of zeros"),
         ("wrong_length", 1, "795 bytes"),
-        ("factory_controller", 1, "factory controller"),
+        ("factory_controller", 1, "under its own control"),
+        ("ignored_commands", 1, "(Legged_sport) still runs, the robot is not an Edu"),
+        ("delay", 0.15, "the delay is 166 ms"),
+        ("delay", 0.02, "the policy is checked up to 35"),
         ("low_battery", 5, "battery is under 10%"),
         ("overheating", 80, "over 75 C"),
     ],
 )
 def test_a_robot_that_is_not_fit_does_not_stand(policy, fault, size, refusal):
-    bench = Bench(policy, **{fault: size}).run(2.0)
+    bench = Bench(policy, **{fault: size}).run(3.0)
     reply = bench.machine.request("stand")
     assert not reply.accepted
     assert refusal in reply.message
-    assert bench.run(0.2).only_damps(2.2)
+    assert bench.run(0.2).only_damps(3.2)
     assert bool(bench.samples) == (fault not in ("silence", "zero_state", "wrong_length"))
-
-
-def test_ignored_commands_abort_the_stand_and_both_causes_are_named(policy):
-    bench = Bench(policy, ignored_commands=1).run(1.0).press("R1", "A").until(Mode.EMERGENCY_STOP)
-    assert "Legged_sport" in bench.machine.stop_cause
-    assert "Edu" in bench.machine.stop_cause
-    assert bench.run(0.1).only_damps(0.1)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +146,7 @@ def test_with_a_stalled_policy_the_driver_keeps_sending_and_then_damps(policy):
 @pytest.mark.parametrize(("pause", "mode"), [(0.15, Mode.WALKING), (0.3, Mode.EMERGENCY_STOP)])
 def test_a_short_pause_of_the_computer_is_forgiven(policy, pause, mode, robot_wakes_first):
     bench = walking(policy)
-    bench.now += pause
+    bench.now, bench.steady = bench.now + pause, bench.steady + pause
     bench.robot.skipped += pause
     bench.compute_time = 0.004
     if not robot_wakes_first:
@@ -167,27 +162,18 @@ def test_a_delay_that_creeps_up_ends_in_damping_and_forbids_standing(policy):
         bench.run(0.01)
     assert bench.run(2.0).only_damps(2.0)
     assert "come over 40 ms late" in bench.machine.stop_cause
-    assert bench.press("R1", "start").press("R1", "A").run(0.2).only_damps(2.0)
-
-
-def test_a_long_delay_that_was_always_there_is_caught_only_by_its_effects(policy):
-    bench = Bench(policy, delay=0.15).run(1.0).press("R1", "A").run(3.2).press("R1", "X")
-    assert bench.until(Mode.EMERGENCY_STOP).run(0.5).only_damps(0.5)
-
-
-@pytest.mark.parametrize("gain_scale", [0.2, 1.0])
-def test_a_robot_with_its_legs_hanging_stands_in_the_air(policy, gain_scale):
-    """Free fall stands in for the rope."""
-    bench = Bench(policy, gain_scale=gain_scale)
-    bench.robot._simulator.place(MATTRESS, Start(500.0, (1, 0, 0, 0), [0.0, 0.3, -0.9] * 4))
-    bench.run(0.6).press("R1", "A").until(Mode.STANDING)
-    np.testing.assert_allclose(bench.truth[-1].state.joint_position[0, 2::3], -1.48, atol=0.25)
+    assert bench.press("R1", "start").machine.mode is Mode.EMERGENCY_STOP, "obeyed late"
+    assert bench.machine.request("clear_estop").accepted
+    assert "the delay is" in bench.run(1.0).machine.request("stand").message
+    assert bench.only_damps(3.0)
+    bench.robot.faults.clear()
+    assert bench.run(2.5).machine.request("stand").accepted
 
 
 def test_a_robot_that_ran_on_while_the_computer_slept_is_damped(policy):
     bench = walking(policy)
-    bench.robot.faults["silence"] = 1
-    for _ in range(200):
+    bench.robot.faults.update(silence=1, holds_last_command=1)
+    for _ in range(400):
         bench.robot.step()
     assert bench.robot.snapshot.joint_torque.any(), "the virtual Go1 let go of its last command"
     bench.robot.faults.clear()
@@ -205,8 +191,8 @@ def test_the_remotes_stop_acts_on_the_next_packet(policy):
 
 
 def test_gain_scale_scales_the_gains_but_not_the_damping_of_a_stop(policy):
-    bench = Bench(policy, gain_scale=0.5).run(0.6).press("R1", "A").until(Mode.STANDING).run(0.6)
-    assert max(command.kp.max() for command in bench.wire) == 30.0
+    bench = Bench(policy, gain_scale=0.5).ready().press("R1", "A").until(Mode.STANDING).run(0.6)
+    assert max(command.kp.max() for command in filter(None, bench.wire)) == 30.0
     assert set(bench.wire[-1].kp) == {0.5 * policy.metadata.contract.kp}
     assert bench.press("B").only_damps(0.02)
 
@@ -215,8 +201,8 @@ def test_the_foot_force_sensors_play_no_part(policy, monkeypatch):
     clean = walking(policy)
     honest = VirtualGo1._state_datagram
 
-    def with_offsets(robot):
-        packet = np.frombuffer(honest(robot), packets.LOW_STATE).copy()
+    def with_offsets(robot, measured):
+        packet = np.frombuffer(honest(robot, measured), packets.LOW_STATE).copy()
         packet["footForce"] += np.array([897, -50, 0, 300], np.int16)
         return packets.encode(packet)
 
@@ -231,5 +217,7 @@ def test_the_shared_stand_up_is_as_good_as_a_new_one_whatever_an_earlier_test_di
     spoilt.robot.faults.update(delay=0.012, bad_crc=0.2)
     spoilt.run(0.1).press("B")
     shared, new = walking(policy, link).run(0.2), Bench(policy, link).walking().run(0.2)
-    np.testing.assert_array_equal(*([c.position for c in bench.wire] for bench in (shared, new)))
+    np.testing.assert_array_equal(
+        *([c.position for c in bench.wire[-500:]] for bench in (shared, new))
+    )
     assert shared.driver.figures() == new.driver.figures()

@@ -126,7 +126,7 @@ def test_each_link_saturates_and_refuses_what_is_not_finite(wire):
 def test_each_link_accepts_what_the_vendors_library_accepts(wire, vector):
     link, robot = wire
     robot.send(bytes.fromhex(vector["hex"]))
-    (arrival,) = wait_until(lambda: link.receive(0.0))
+    arrival = wait_until(lambda: link.receive(0.0))
     assert isinstance(arrival, reading.Reading) == vector["accepted"]
 
 
@@ -136,12 +136,13 @@ def test_both_links_read_the_same(wire):
         datagram = bytes.fromhex(vector["hex"])
         robot.send(datagram)
         expected = reading.from_datagram(datagram, 0.0)
-        assert repr(wait_until(lambda: link.receive(0.0))) == repr([expected])
+        read = wait_until(lambda: link.receive(0.0))
+        assert (repr(read.state), read.values) == (repr(expected.state), expected.values)
 
 
 def test_no_bytes_crash_the_receiver_and_nothing_unfit_gets_through(wire):
     link, robot = wire
-    receiver, random = Receiver(link), np.random.default_rng(0)
+    receiver, random = Receiver(), np.random.default_rng(0)
     good = bytes.fromhex(VECTORS["low_state"][1]["hex"])
     for trial in range(3000):
         content = np.frombuffer(good, np.uint8).copy()
@@ -149,7 +150,7 @@ def test_no_bytes_crash_the_receiver_and_nothing_unfit_gets_through(wire):
         content[changed] = random.choice([0, 0x7F, 0x80, 0xFF, *range(1, 255, 9)], changed.sum())
         content[:2] = packets.HEAD
         robot.send(packets.encode(content) if trial % 3 else random.bytes(random.integers(0, 1500)))
-        for fresh in receiver.poll(0.0):
+        if fresh := receiver.accept(wait_until(lambda: link.receive(0.0))):
             assert np.isfinite([*fresh.state.joint_position, *fresh.state.quaternion]).all()
     assert receiver.accepted > 10
     assert receiver.accepted + receiver.rejected.total() == 3000

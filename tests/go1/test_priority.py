@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+from driver_bench import Bench
 from soft_locomotion.go1 import priority
+from soft_locomotion.go1.address import Address
 
 
 @pytest.mark.parametrize(("limit", "granted"), [(0, False), (21, False), (22, True)])
@@ -33,3 +35,15 @@ def test_the_kernel_agrees_on_whether_memory_is_locked():
     answer = subprocess.check_output([sys.executable, "-c", program], text=True)
     locked = int(re.search(r"VmLck:\s*(\d+)", answer)[1])
     assert answer.startswith("True") == (locked > 0)
+
+
+def test_without_priority_only_a_virtual_robot_may_stand(policy):
+    """No socket is opened for the first address."""
+    refusal = priority.refusal(Address(robot_ip="192.0.2.1"), granted=False)
+    assert "/etc/security/limits.d" in refusal
+    assert priority.refusal(Address(robot_ip="192.0.2.1"), granted=True) is None
+    assert priority.refusal(Address(robot_ip="127.0.0.1"), granted=False) is None
+    bench = Bench(policy).ready()
+    bench.machine.set_reason_to_rest("priority", refusal)
+    assert refusal in bench.press("R1", "A").driver.remote_reply.message
+    assert bench.run(0.1).only_damps(1.0)

@@ -12,6 +12,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from support import ROOT, wait_until
+from virtual_robot import VirtualRobot, spare_port
 
 PROFILE = ROOT / "tests" / "ros" / "probe_profile.xml"
 _numbers = itertools.count()
@@ -99,3 +100,17 @@ def probe(ros, tmp_path):
     probe.close()
     print(probe.output())
     assert "Traceback" not in probe.output()
+
+
+@pytest.fixture(scope="session")
+def compiled_engine(tmp_path_factory):
+    with VirtualRobot(tmp_path_factory.mktemp("first")):
+        pass
+
+
+@pytest.fixture
+def robot(compiled_engine, tmp_path, monkeypatch):
+    """It starts on one core while `launch` starts the graph on another, which takes longer."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "sdk"), prepend=":")
+    with VirtualRobot(tmp_path, port=spare_port()) as robot:
+        yield robot

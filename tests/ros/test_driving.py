@@ -5,7 +5,6 @@ import subprocess
 import termios
 import time
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from geometry_msgs.msg import TwistStamped
@@ -15,9 +14,6 @@ from std_msgs.msg import String
 
 from ros_support import twist
 from soft_locomotion.cli.main import main
-from soft_locomotion.graph.definition import sim_graph
-from soft_locomotion.graph.parameters import ControllerParameters
-from soft_locomotion.nodes.velocity_inputs import VelocityInputs
 from soft_locomotion.robot.urdf import go1_urdf
 from support import COMMAND
 
@@ -102,23 +98,6 @@ def test_the_keyboard_and_a_gamepad_drive_the_robot(probe, policy):
     assert [message.data for message in descriptions] == [go1_urdf()]
     for descriptor in (keys, terminal):
         os.close(descriptor)
-
-
-def controller_inputs(**arguments):
-    node, parameters = mock.Mock(), sim_graph({"demo": "false", **arguments}).nodes["controller"]
-    inputs = VelocityInputs(node, ControllerParameters(**parameters), (1.0, 1.0, 1.0), print)
-    return inputs, {call.args[1]: call.args[2] for call in node.create_subscription.call_args_list}
-
-
-def test_sticks_take_over_only_from_the_centre_and_can_be_turned_off():
-    inputs, topics = controller_inputs()
-
-    def turn(axis, buttons=L1):
-        topics["joy"](Joy(axes=[0.0, 0.0, 0.0, axis], buttons=buttons))
-        return inputs.velocity(0.0, walking=True)[2]
-
-    assert [turn(1.0), turn(0.0), turn(1.0), turn(1.0, [0] * 8), turn(1.0)] == [0, 0, 1, 0, 0]
-    assert "joy" not in controller_inputs(joy_sticks="false")[1]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
 """The `go1_real` graph as real processes, in real time, against the virtual Go1."""
 
-import contextlib
 import os
 import re
 import resource
 import signal
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,79 +13,29 @@ from geometry_msgs.msg import Twist
 from sensor_msgs.msg import BatteryState, JointState, Joy
 
 from bag_support import RECORDED, figures
+from robot_graph import arm, damping_delay, is_gone, launch, stack, until_stiff, wake
 from ros_support import twist
+from soft_locomotion.bags.reader import read_run
 from support import ROOT, wait_until
-from virtual_robot import VirtualRobot, spare_port
+from virtual_robot import spare_port
 
 pytestmark = pytest.mark.real_time
 DEADLINE = 0.1
-
-
-@pytest.fixture(scope="module")
-def compiled_engine(tmp_path_factory):
-    with VirtualRobot(tmp_path_factory.mktemp("first")):
-        pass
-
-
-@pytest.fixture
-def robot(compiled_engine, tmp_path, monkeypatch):
-    """It starts on one core while `launch` starts the graph on another, which takes longer."""
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "sdk"), prepend=":")
-    with VirtualRobot(tmp_path, port=spare_port()) as robot:
-        yield robot
-
-
-def launch(probe, robot, *arguments, link="udp", record=False):
-    address = ["robot_ip:=127.0.0.1", f"robot_port:={robot.port}", "local_port:=0", f"link:={link}"]
-    recording = [] if record else ["record:=false"]
-    graph = probe.launch(*address, *recording, *arguments, graph="go1_real")
-    robot.wait_until_listening()
-    return graph
-
-
-def arm(probe, mode="standing_up"):
-    """Begin to stand, and return once there is torque to take away."""
-    probe.until(lambda: probe.call("stand").success)
-    probe.until_mode(mode)
-
-
-def until_stiff(robot):
-    wait_until(lambda: robot.wire()[-1, 1] > 5.0)
-
-
-def stack(pid):
-    """Return the launcher's process and all below it, by name."""
-    command = Path(f"/proc/{pid}/cmdline").read_text()
-    found = {
-        re.search(r"\b(launch|go1_hardware|controller|recorder|loop|watchdog)(\.py)?\0", command)[
-            1
-        ]: pid
-    }
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        for child in (task / "children").read_text().split():
-            found |= stack(int(child))
-    return found
-
-
-def damping_delay(robot, since):
-    """Return the time from `since` to the first of the packets that are all damping."""
-    wait_until(lambda: np.sum(robot.wire(since)[:, 1] == 0) >= 100)
-    wire = robot.wire(since - 0.1)
-    first = np.flatnonzero(wire[:, 1])[-1] + 1
-    assert set(wire[first:, 2]) == {3.0}
-    return wire[first, 0] - since
-
-
-def wake(pid):
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGCONT)
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
+CAUSES = {
+    ("launch", signal.SIGKILL): "the launcher has died",
+    ("launch", signal.SIGSTOP): "the suspension of the launcher",
+    ("launch", signal.SIGINT): "the run was ended",
+    ("launch", signal.SIGHUP): "the run was ended",
+    ("controller", signal.SIGKILL): "the controller has died|stale joint targets",
+    ("controller", signal.SIGSTOP): "stale joint targets",
+    ("go1_hardware", signal.SIGKILL): "go1_hardware node has died",
+    ("go1_hardware", signal.SIGSTOP): "stale joint targets|has no samples",
+    ("go1_hardware", signal.SIGTERM): "the run was ended",
+    ("loop", signal.SIGKILL): "the watchdog took over",
+    ("loop", signal.SIGSTOP): "the watchdog took over",
+    ("watchdog", signal.SIGKILL): "the watchdog is not answering",
+    ("watchdog", signal.SIGSTOP): "the watchdog is not answering",
+}
 
 
 @pytest.mark.parametrize(("link", "humble"), [("udp", False), ("sdk", False), ("udp", True)])
@@ -125,8 +73,8 @@ def test_the_graph_stands_walks_and_lays_down_the_virtual_go1(
         pair.key: pair.value for m in statuses for status in m.status for pair in status.values
     }
     assert values["link"] == link
-    assert "this policy was not trained" not in probe.output()
     assert "state_to_command_p99_ms" in values
+    assert 15.0 <= float(values["round_trip_ms"]) <= 20.0
     graph.send_signal(signal.SIGINT)
     assert graph.wait(30) == 0
 
@@ -148,7 +96,7 @@ def test_the_graph_stands_walks_and_lays_down_the_virtual_go1(
     ids=lambda value: getattr(value, "name", value),
 )
 def test_damping_comes_within_100_ms_and_stays(probe, robot, victim, number, link):
-    graph = launch(probe, robot, link=link)
+    graph = launch(probe, robot, link=link, record=True)
     arm(probe)
     processes = stack(graph.pid)
     until_stiff(robot)
@@ -166,6 +114,10 @@ def test_damping_comes_within_100_ms_and_stays(probe, robot, victim, number, lin
     graph.terminate()
     wait_until(lambda: all(map(is_gone, processes.values())))
     assert not robot.wire(struck + DEADLINE)[:, 1].any()
+    (bag,) = probe.folder.glob("runs/run_*")
+    stops = [event.message for event in read_run(bag).events if event.is_stop]
+    assert re.search(CAUSES[victim, number], stops[0]), stops
+    assert number != signal.SIGKILL or victim == "watchdog" or graph.wait(30) != 0
 
 
 def test_the_watchdog_alone_damps_when_everything_else_is_suspended(probe, robot):
@@ -201,11 +153,10 @@ def test_the_remote_is_obeyed_while_ros_hangs(probe, robot):
     probe.until(lambda: "emergency stop: requested by the remote" in probe.output())
 
 
-def test_a_gamepad_stands_and_stops_the_robot_after_a_warning_of_its_policy(probe, robot):
+def test_a_gamepad_stands_and_stops_the_robot(probe, robot):
     joy = probe.node.create_publisher(Joy, "joy", 10)
-    launch(probe, robot, "policy:=go1_rigid")
+    launch(probe, robot)
     probe.until_mode("passive")
-    assert "this policy was not trained to keep its legs apart" in probe.output()
 
     def press(*indices):
         joy.publish(Joy(buttons=[0] * 11))

@@ -8,33 +8,40 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from soft_locomotion.cli.common import Report, action_adder, finite_number
+from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.go1 import faults, virtual_console
+from soft_locomotion.go1 import faults, priority, virtual_console
 from soft_locomotion.go1.address import Address
 from soft_locomotion.go1.links import open_link
-from soft_locomotion.go1.preflight import preflight
+from soft_locomotion.go1.preflight import Finding, preflight
 from soft_locomotion.go1.virtual import VirtualGo1
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.interrupts import stop_requests
 from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.safety.policy_check import require_checked
 from soft_locomotion.settings import parse_settings
 from soft_locomotion.sim.interface import Scene
 
 EXAMPLE = "check --robot-ip 127.0.0.1"
 _CHECK_SECONDS = 2.0
+_NEXT = (
+    "Before the first stand, test the key fob: hold OFF for 1 s, and the robot has to lose its "
+    "power. It is the only stop that works without this computer."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the two actions and their flags."""
     action = action_adder(parser)
-    summary = "Listen to a Go1 that lies or hangs, with no torque applied."
+    summary = "Listen to a limp Go1 that lies or hangs, and send it only damping."
     check = action("check", summary, "--robot-ip 127.0.0.1")
     for name, field in Address.model_fields.items():
         text = f"{field.description} (default: %(default)s)"
         check.add_argument(f"--{name.replace('_', '-')}", default=field.default, help=text)
+    check.add_argument("--policy", metavar="F", help="whose delay to allow (default: go1_soft)")
 
     summary = "Simulate a Go1 that speaks the real protocol on 127.0.0.1."
     kinds = [f"  {name:20}{kind.meaning}" for name, kind in faults.KINDS.items()]
@@ -47,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ground", default="mattress", metavar="NAME|FILE", help="default: %(default)s")
     add("--slope", type=number, default=0.0, metavar="PERCENT", help="uphill ahead (default: 0)")
     add("--delay", type=number, default=0.015, metavar="S", help="to torque (default: %(default)s)")
+    add("--sport", action="store_true", help="start standing in sport mode, as after booting")
     add("--fault", action="append", default=[], metavar="NAME[=SIZE]", help="may be repeated")
     add("--seconds", type=number, default=math.inf, metavar="S", help="default: until Ctrl-C")
     add("--trace", type=Path, metavar="F", help="a new CSV file with a line for each command")
@@ -60,9 +68,13 @@ def run(arguments: argparse.Namespace) -> Report:
 def _check(arguments: argparse.Namespace) -> Report:
     values = {name: getattr(arguments, name) for name in Address.model_fields}
     address = parse_settings(Address, values, "arguments")
+    limits, max_delay = load_safety_limits(), require_checked(Policy(arguments.policy)).delay[1]
     with _library_output_hidden():
         link = open_link(address)
-        name, findings = link.name, preflight(link, load_safety_limits(), _CHECK_SECONDS)
+        granted = priority.ask_for_real_time(priority.NODE)
+        name, findings = link.name, preflight(link, limits, max_delay, _CHECK_SECONDS)
+        if refusal := priority.refusal(address, granted):
+            findings.append(Finding("priority", "not allowed", refusal))
         link.socket.close()
         del link  # Unitree's library prints as it closes, too
     lines = [f"{address.robot_ip}:{address.robot_port} over the {name} link"]
@@ -71,6 +83,8 @@ def _check(arguments: argparse.Namespace) -> Report:
         if finding.advice:
             lines.append(f"{'':16}Likely cause: {finding.advice}.")
     passed = not any(finding.advice for finding in findings)
+    if passed:
+        lines.append(_NEXT)
     checks = {f.name: {"ok": not f.advice, "found": f.found, "advice": f.advice} for f in findings}
     return Report({"ok": passed, "link": name, "checks": checks}, "\n".join(lines), int(not passed))
 
@@ -79,7 +93,7 @@ def _virtual(arguments: argparse.Namespace) -> Report:
     scene = Scene.on(load_ground(arguments.ground), arguments.slope / 100, arguments.delay)
     injected = dict(map(faults.parse_fault, arguments.fault))
     with stop_requests() as stop:
-        robot = VirtualGo1(scene, arguments.port)
+        robot = VirtualGo1(scene, arguments.port, arguments.sport)
         robot.faults = injected
         with robot.socket, _open_trace(arguments.trace) as trace:
             console = virtual_console.Console(robot, trace)
@@ -89,9 +103,9 @@ def _virtual(arguments: argparse.Namespace) -> Report:
     return Report(values, f"Received {console.commands} commands.")
 
 
-def _open_trace(path: Path | None) -> contextlib.AbstractContextManager[TextIO | None]:
+def _open_trace(path: Path | None) -> contextlib.AbstractContextManager[BinaryIO | None]:
     try:
-        return path.open("x", buffering=1) if path else contextlib.nullcontext()
+        return path.open("xb", buffering=0) if path else contextlib.nullcontext()
     except OSError as error:
         raise SoftLocomotionError(f"cannot create {path}: {error.strerror}") from None
 

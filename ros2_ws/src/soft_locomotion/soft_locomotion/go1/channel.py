@@ -20,6 +20,7 @@ class Setup:
     address: Address
     contract: Contract
     gain_scale: float
+    max_delay: float  # s from a sample to its torque, up to which the policy has been checked
 
 
 @dataclass(frozen=True)

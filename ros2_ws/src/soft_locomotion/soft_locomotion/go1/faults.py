@@ -23,7 +23,9 @@ KINDS = {
     "frozen_tick": _Kind("the same state is sent again and again"),
     "zero_state": _Kind("states hold only zeros"),
     "ignored_commands": _Kind("commands have no effect"),
-    "factory_controller": _Kind("the robot holds a crouch by itself, and ignores commands"),
+    "holds_last_command": _Kind("when commands stop, the motors do not time out"),
+    "slow_clock": _Kind("the tick runs slow by this share", 0.004, 0.5),
+    "factory_controller": _Kind("the robot stands by itself, and ignores commands"),
     "overheating": _Kind("a motor is this hot, in C; from 90 it switches off", 80.0, 127.0),
     "low_battery": _Kind("the battery is at this percentage", 5.0, 100.0),
 }

@@ -16,8 +16,9 @@ from soft_locomotion.go1.address import Address
 from soft_locomotion.robot.state import JointCommand
 
 _SDK_ACCEPTED, _SDK_BAD_CRC = 0, -3
-_MOST_DATAGRAMS_A_CALL = 64  # a flood must not keep the loop from sending
-_SERVO_FIELDS = packets.Fields(packets.LOW_COMMAND, "motorCmd.q", "motorCmd.Kp", "motorCmd.Kd")
+_MOST_DATAGRAMS_A_CALL = 256  # a flood must not keep the loop from sending
+
+Arrival = reading.Reading | packets.PacketError
 
 
 class Link(Protocol):
@@ -26,32 +27,55 @@ class Link(Protocol):
     name: str
     socket: socket.socket
 
-    def send(self, command: JointCommand) -> None:
-        """Send one command packet, if the network takes it."""
+    def send(self, command: JointCommand, servo: bool = True) -> None:
+        """Send one packet, if the network takes it. Without `servo` the firmware damps."""
 
-    def receive(self, time: float) -> list[reading.Reading | packets.PacketError]:
-        """Return what has arrived, oldest first, stamped with `time`."""
+    def receive(self, time: float) -> Arrival | None:
+        """Return the newest of what has arrived, stamped with `time`, and drop the rest."""
 
 
-def encode_command(command: JointCommand) -> bytes:
+def encode_command(command: JointCommand, servo: bool = True) -> bytes:
     """Return the datagram for a command."""
-    return _encode(*(tuple(part.tolist()) for part in (command.position, command.kp, command.kd)))
+    parts = (command.position, command.kp, command.kd)
+    return _encode(*(tuple(part.tolist()) for part in parts), servo)
+
+
+def waiting_datagrams(link: Link) -> list[bytes]:
+    """Take all that has arrived from the link's socket, oldest first."""
+    datagrams = []
+    with contextlib.suppress(OSError):
+        for _ in range(_MOST_DATAGRAMS_A_CALL):
+            datagrams.append(link.socket.recv(2048, socket.MSG_DONTWAIT))
+    return datagrams
+
+
+def decode_state(datagram: bytes, time: float) -> Arrival:
+    """Return the reading in a datagram, or why there is none."""
+    try:
+        return reading.from_datagram(datagram, time)
+    except packets.PacketError as error:
+        return error
 
 
 @functools.lru_cache(maxsize=1)  # the policy's command is sent several times over
-def _encode(position: tuple[float, ...], kp: tuple[float, ...], kd: tuple[float, ...]) -> bytes:
+def _encode(
+    position: tuple[float, ...], kp: tuple[float, ...], kd: tuple[float, ...], servo: bool
+) -> bytes:
     if not all(map(math.isfinite, position)):
         raise SoftLocomotionError("the joint command is not finite")
-    packet, targets = _packet_with_gains(kp, kd)
+    packet, targets = _packet_with_gains(kp, kd, servo)
     targets[:] = position
     return packets.encode(packet)
 
 
 @functools.lru_cache(maxsize=1)
-def _packet_with_gains(kp: tuple[float, ...], kd: tuple[float, ...]) -> tuple[Array, Array]:
+def _packet_with_gains(
+    kp: tuple[float, ...], kd: tuple[float, ...], servo: bool
+) -> tuple[Array, Array]:
     """Return a command packet, and a view of its twelve targets."""
     packet = packets.blank(packets.LOW_COMMAND)
     motors = packet["motorCmd"][:12]
+    motors["mode"] = packets.SERVO_MODE if servo else packets.DAMPING_MODE
     motors["dq"], motors["Kp"], motors["Kd"] = (
         0.0,
         packets.to_counts("Kp", kp),
@@ -68,27 +92,21 @@ class UdpLink:
     def __init__(self, address: Address) -> None:
         self.socket = _connect(address)
 
-    def send(self, command: JointCommand) -> None:
+    def send(self, command: JointCommand, servo: bool = True) -> None:
         """See `Link.send`."""
-        datagram = encode_command(command)
+        datagram = encode_command(command, servo)
         # A pulled cable or an absent robot shows as silence, which the driver guards against.
         with contextlib.suppress(OSError):
             self.socket.send(datagram)
 
-    def receive(self, time: float) -> list[reading.Reading | packets.PacketError]:
+    def receive(self, time: float) -> Arrival | None:
         """See `Link.receive`."""
-        arrivals: list[reading.Reading | packets.PacketError] = []
-        with contextlib.suppress(OSError):
-            for _ in range(_MOST_DATAGRAMS_A_CALL):
-                try:
-                    arrivals.append(reading.from_datagram(self.socket.recv(2048), time))
-                except packets.PacketError as error:
-                    arrivals.append(error)
-        return arrivals
+        datagrams = waiting_datagrams(self)
+        return decode_state(datagrams[-1], time) if datagrams else None
 
 
 class SdkLink:
-    """Through Unitree's `robot_interface` module, which sees only the newest datagram."""
+    """Through Unitree's `robot_interface` module."""
 
     name = "sdk"
 
@@ -102,36 +120,34 @@ class SdkLink:
         self._udp.InitCmdData(self._command)
         self._datagram = b""
 
-    def send(self, command: JointCommand) -> None:
+    def send(self, command: JointCommand, servo: bool = True) -> None:
         """See `Link.send`."""
         # Going through our codec gives the library values that it cannot wrap.
-        if (datagram := encode_command(command)) != self._datagram:
-            self._datagram, values = datagram, _SERVO_FIELDS.read(datagram)
+        if (datagram := encode_command(command, servo)) != self._datagram:
+            self._datagram, values = datagram, packets.SERVO_FIELDS.read(datagram)
             for index, motor in enumerate(self._command.motorCmd[:12]):
-                position, kp, kd = values[index::12]
-                motor.q, motor.dq = position, 0.0
+                mode, position, kp, kd = values[index::12]
+                motor.mode, motor.q, motor.dq = mode, position, 0.0
                 motor.Kp = kp / packets.COUNTS_PER_UNIT["Kp"]
                 motor.Kd = kd / packets.COUNTS_PER_UNIT["Kd"]
         self._udp.SetSend(self._command)
         self._udp.Send()
 
-    def receive(self, time: float) -> list[reading.Reading | packets.PacketError]:
+    def receive(self, time: float) -> Arrival | None:
         """See `Link.receive`."""
         try:
             waiting = self.socket.recv(2048, socket.MSG_PEEK | socket.MSG_DONTWAIT)
         except OSError:
-            return []
+            return None
         result = self._udp.Recv()
         if result == _SDK_ACCEPTED:
             self._udp.GetRecv(self._state)
-            return [reading.from_sdk(self._state, time)]
+            return reading.from_sdk(self._state, time)
         try:  # the library does not tell a wrong length from a wrong head or CRC
             packets.verify(waiting, packets.LOW_STATE)
         except packets.PacketError as error:
-            return [error]
-        return [
-            packets.PacketError("a bad CRC" if result == _SDK_BAD_CRC else "a wrong packet head")
-        ]
+            return error
+        return packets.PacketError("a bad CRC" if result == _SDK_BAD_CRC else "a wrong packet head")
 
 
 def import_sdk(address: Address) -> Any:

@@ -10,7 +10,9 @@ from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 from soft_locomotion.go1 import priority
 from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Obstacle, Setup, Update
 from soft_locomotion.go1.driver import SEND_PERIOD, Driver, damping_command
-from soft_locomotion.go1.links import Link, encode_command, open_link
+from soft_locomotion.go1.handshake import LOW_LEVEL_MODE
+from soft_locomotion.go1.lateness import steady_time
+from soft_locomotion.go1.links import encode_command, open_link
 from soft_locomotion.go1.watchdog import Watchdog
 from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.safety.limits import load_safety_limits
@@ -24,8 +26,8 @@ _MOST_MESSAGES_A_CYCLE = 16
 
 
 class _Loop:
-    def __init__(self, node: Channel, link: Link, driver: Driver, watchdog: Watchdog) -> None:
-        self._node, self._link, self._driver, self._watchdog = node, link, driver, watchdog
+    def __init__(self, node: Channel, driver: Driver, watchdog: Watchdog) -> None:
+        self._node, self._driver, self._watchdog = node, driver, watchdog
         # Stamps read as wall-clock time, but never jump with it.
         self._epoch = time.time() - time.monotonic()
         self._updated = self._figured = 0.0
@@ -33,20 +35,23 @@ class _Loop:
     def run(self, stop: StopFlag) -> None:
         """Send every period, and at once when a target comes, until the node goes or `stop`."""
         driver, due = self._driver, self._now()
-        sockets = [self._link.socket, self._node.socket]
+        # States come twice as often as commands go, and do not wake the loop.
+        node = [self._node.socket]
         while not stop.is_set():
-            ready = select.select(sockets, [], [], max(due - self._now(), 0))[0]
-            if self._link.socket in ready:
-                driver.receive(self._now())
-            self._update_node()
-            if (self._node.socket in ready and self._serve_node()) or self._now() >= due:
-                now = self._now()
-                driver.send(now, self._now)
-                due = now + SEND_PERIOD - _WAKE_UP
-                alive = self._watchdog.beat()
-                driver.machine.set_obstacle(
-                    "watchdog", None if alive else "the watchdog is not answering"
-                )
+            told = select.select(node, [], [], max(due - self._now(), 0))[0]
+            if not (told and self._serve_node()) and self._now() < due:
+                continue
+            now = self._now()
+            driver.receive(now, steady_time())
+            self._update_node(now)
+            alive = self._watchdog.beat(driver.is_driving)
+            driver.machine.set_obstacle(
+                "watchdog", None if alive else "the watchdog is not answering"
+            )
+            driver.send(now, self._now)
+            if driver.refusal:
+                raise SoftLocomotionError(f"{driver.refusal}; {LOW_LEVEL_MODE}")
+            due = driver.next_cycle(now) - _WAKE_UP
 
     def _now(self) -> float:
         return self._epoch + time.monotonic()
@@ -67,8 +72,8 @@ class _Loop:
                     break
         return answered
 
-    def _update_node(self) -> None:
-        driver, now = self._driver, self._now()
+    def _update_node(self, now: float) -> None:
+        driver = self._driver
         reading = driver.take_sample(now)
         if reading is None and now - self._updated < _IDLE_UPDATE_PERIOD:
             return
@@ -81,20 +86,19 @@ class _Loop:
 
 def _drive(node: Channel, setup: Setup, stop: StopFlag) -> None:
     limits, link = load_safety_limits(), open_link(setup.address)
-    driver, damping = (
-        Driver(link, setup.contract, limits, setup.gain_scale),
-        damping_command(limits),
-    )
+    driver = Driver(link, setup.contract, limits, setup.gain_scale, setup.max_delay)
+    damping = damping_command(limits)
     watchdog = Watchdog(link.socket, encode_command(damping))
-    if priority.ask_for_real_time(priority.WATCHDOG, watchdog.pid):
-        priority.ask_for_real_time(priority.DRIVER)
+    granted = priority.ask_for_real_time(priority.WATCHDOG, watchdog.pid)
+    granted = granted and priority.ask_for_real_time(priority.DRIVER)
+    driver.machine.set_reason_to_rest("priority", priority.refusal(setup.address, granted))
     gc.freeze()  # a full collection of all that was imported would take several periods
     try:
-        _Loop(node, link, driver, watchdog).run(stop)
+        _Loop(node, driver, watchdog).run(stop)
     finally:
-        for _ in range(_LAST_PACKETS):
+        for _ in range(_LAST_PACKETS if driver.is_driving else 0):
             link.send(damping)
-            watchdog.beat()
+            watchdog.beat(True)
             time.sleep(SEND_PERIOD)
 
 

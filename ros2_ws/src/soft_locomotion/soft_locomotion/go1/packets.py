@@ -184,3 +184,6 @@ def _places(packet: Array, name: str) -> list[tuple[int, str]]:
         field = field[part][:, :12] if part.startswith("motor") else field[part]
     first, stride = field.ctypes.data - packet.ctypes.data, field.strides[-1]
     return [(first + index * stride, field.dtype.char) for index in range(field.size)]
+
+
+SERVO_FIELDS = Fields(LOW_COMMAND, *(f"motorCmd.{name}" for name in ("mode", "q", "Kp", "Kd")))

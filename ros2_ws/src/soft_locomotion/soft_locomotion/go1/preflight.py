@@ -1,18 +1,19 @@
-"""The pre-flight check: listen to the robot with no torque applied, and judge what it says."""
+"""The pre-flight check: listen to the robot with only damping applied, and judge what it says."""
 
+import math
 import select
 import time
 from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.go1.driver import SEND_PERIOD
-from soft_locomotion.go1.links import Link
+from soft_locomotion.go1.driver import SEND_PERIOD, damping_command
+from soft_locomotion.go1.handshake import LOW_LEVEL_MODE, NO_ECHO, FirstContact, RoundTrip
+from soft_locomotion.go1.links import Link, decode_state, waiting_datagrams
 from soft_locomotion.go1.reading import Reading
 from soft_locomotion.go1.receiver import FROZEN_TICK, TICK_MODULUS, Receiver
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import GRAVITY, go1
-from soft_locomotion.robot.state import JointCommand
+from soft_locomotion.robot.description import GRAVITY
 from soft_locomotion.safety import guards
 from soft_locomotion.safety.health import restlessness
 from soft_locomotion.safety.limits import SafetyLimits
@@ -21,7 +22,7 @@ _LOWEST_RATE = 250.0  # states a second
 _HIGHEST_LOSS = 0.02
 _OLDEST_FIRMWARE = (0, 1, 35)
 _MODELS = {1: "Air", 2: "Pro", 3: "Edu"}
-_LOW_LEVEL_MODE = "with the robot lying or hung up, press L2+A, L2+A, L2+B, then L1+L2+Start"
+_OWN_DELAY = 0.005  # s left for this computer to answer a state
 _BAD_NETWORK = "a poor cable, Wi-Fi or a busy computer; use a direct cable and close other programs"
 _WRONG_PROTOCOL = (
     "the firmware speaks another protocol, as that for SDK 3.4.2 does; update it to 0.1.35 or later"
@@ -37,22 +38,40 @@ class Finding:
     advice: str | None
 
 
-def preflight(link: Link, limits: SafetyLimits, seconds: float) -> list[Finding]:
-    """Listen for that long. The packets that make the robot talk have zero gains and torque."""
-    receiver, readings = Receiver(link), []
-    limp = JointCommand(go1().folded_pose, np.zeros(12), np.zeros(12))
-    due = time.monotonic()
-    end = due + seconds
-    while (now := time.monotonic()) < end:
+def preflight(link: Link, limits: SafetyLimits, max_delay: float, seconds: float) -> list[Finding]:
+    """Send damping to a limp robot for that long. One whose legs hold torque gets one packet.
+
+    Args:
+        link: to the robot.
+        limits: those that the driver will have.
+        max_delay: s from a sample to its torque, up to which the policy has been checked.
+        seconds: also how long to wait for an answer.
+    """
+    receiver, readings, damping = Receiver(), [], damping_command(limits)
+    due = now = time.monotonic()
+    contact, round_trip, end = FirstContact(limits, now), RoundTrip(), now + seconds
+    while (now := time.monotonic()) < end and not contact.refusal:
+        # Each packet is read here, to count the lost ones. Unitree's library reads only the newest.
+        for datagram in waiting_datagrams(link):
+            if reading := receiver.accept(decode_state(datagram, now)):
+                readings.append(reading)
+                if not contact.is_limp:
+                    contact.hear(reading)
+                    end = now + seconds
         if now >= due:
-            link.send(limp)
             due = now + SEND_PERIOD
+            if contact.is_limp:
+                round_trip.update(readings[-1], now)
+            if contact.is_limp or contact.should_call(now):
+                link.send(damping, round_trip.servo)
         select.select([link.socket], [], [], due - now)
-        readings += receiver.poll(time.monotonic())
+    if contact.refusal:
+        return [Finding("control", contact.refusal, f"it is in sport mode; {LOW_LEVEL_MODE}")]
     if len(readings) < 3:
         return [_dead_link(receiver)]
     return [
-        *_link_findings(readings, receiver, limits, end - seconds, end),
+        *_link_findings(readings, receiver, limits, end),
+        *_echo_findings(round_trip.seconds or math.inf, max_delay),
         *_robot_findings(readings, limits),
     ]
 
@@ -75,10 +94,10 @@ def _dead_link(receiver: Receiver) -> Finding:
 
 
 def _link_findings(
-    readings: list[Reading], receiver: Receiver, limits: SafetyLimits, start: float, end: float
+    readings: list[Reading], receiver: Receiver, limits: SafetyLimits, end: float
 ) -> list[Finding]:
     times = [reading.state.time for reading in readings]
-    rate, gap = len(readings) / (end - start), np.diff([*times, end]).max()
+    rate, gap = len(readings) / (end - times[0]), np.diff([*times, end]).max()
     steps = np.diff([reading.tick for reading in readings]) % TICK_MODULUS
     ticks = steps.sum() / max(times[-1] - times[0], SEND_PERIOD)
     loss = max(0.0, 1.0 - len(steps) * np.quantile(steps, 0.25, method="lower") / steps.sum())
@@ -102,6 +121,17 @@ def _link_findings(
     ]
 
 
+def _echo_findings(round_trip: float, max_delay: float) -> list[Finding]:
+    if math.isinf(round_trip):
+        return [Finding("commands", "no answer from the motors", f"{NO_ECHO}; {LOW_LEVEL_MODE}")]
+    longest = max_delay - _OWN_DELAY
+    found = f"{1000 * round_trip:.0f} ms there and back; the policy allows {1000 * longest:.0f}"
+    return [
+        Finding("commands", "the motors follow them", None),
+        _finding("delay", found, round_trip <= longest, _BAD_NETWORK),
+    ]
+
+
 def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Finding]:
     last = readings[-1]
     state, health = last.state, last.health
@@ -115,7 +145,7 @@ def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Findi
     agrees = np.linalg.norm(force - GRAVITY * rotations.up_in_body(state.quaternion)) < 1.0
     tilt, outside = guards.check_tilt(state, limits), guards.check_joint_range(state, limits)
     unrest = [
-        restlessness(r.state, r.health.joint_torque, 0.0, limits)
+        restlessness(r.state, r.health.joint_torque, limits.damping, limits)
         for r in readings[len(readings) // 2 :]
     ]
     driven = next(filter(None, unrest), None)
@@ -133,7 +163,7 @@ def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Findi
             "imu",
             tilt or f"{np.linalg.norm(force):.2f} m/s2, {rate:.3f} rad/s at rest",
             agrees and rate < 0.1 and not tilt,
-            "the robot is moving, overturned, or moved as it booted; lay it level and restart it",
+            "the robot is moving, overturned, or moved as it booted; restart it flat on the floor",
         ),
         _finding(
             "joints",
@@ -145,13 +175,13 @@ def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Findi
             "control",
             driven or "the motors are idle",
             not driven,
-            f"the factory controller is still active; {_LOW_LEVEL_MODE}",
+            f"the factory controller is still active; {LOW_LEVEL_MODE}",
         ),
         _finding(
             "motors",
             f"the hottest is at {hottest:.0f} C",
             hottest <= limits.warn_temperature and not health.motor_cut_out.any(),
-            "they have worked hard; let them cool",
+            "they have worked hard, and are hotter than they report; let them cool",
         ),
         _finding(
             "battery",

@@ -5,11 +5,15 @@ import ctypes
 import os
 from pathlib import Path
 
+from soft_locomotion.go1.address import Address
+
 # Whoever watches over another process comes before it. All are below the kernel's own threads.
 VIRTUAL_ROBOT, NODE, DRIVER, WATCHDOG = 19, 20, 21, 22
-ADVICE = (
-    "no real-time priority, so commands will come later and less evenly; "
-    "docs/robot.md says how to allow it"
+_REFUSAL = (
+    "no real-time priority, so other programs could hold up the robot's commands. Run "
+    'printf \'%s\\n\' "$USER - rtprio 30" "$USER - memlock unlimited" | '
+    "sudo tee /etc/security/limits.d/soft_locomotion.conf and log in again. "
+    "In Docker, pass --cap-add=sys_nice --ulimit rtprio=30 --ulimit memlock=-1"
 )
 # MCL_CURRENT and MCL_ONFAULT. With MCL_FUTURE, a limit on locked memory would fail allocations.
 _LOCK_WHAT_GETS_USED = 1 | 4
@@ -33,6 +37,11 @@ def ask_for_real_time(priority: int, process: int | None = None) -> bool:
         return False
     stay_in_memory()
     return True
+
+
+def refusal(address: Address, granted: bool) -> str | None:
+    """Return why a robot may not stand, and the cure. A virtual one comes to no harm."""
+    return None if granted or address.is_loopback else _REFUSAL
 
 
 def stay_in_memory() -> bool:

@@ -2,8 +2,7 @@
 
 import functools
 import struct
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,33 +14,75 @@ from soft_locomotion.safety.health import Health
 
 _IMU_FIELDS = ("quaternion", "gyroscope", "accelerometer")
 _MOTOR_FIELDS = ("q", "dq", "tauEst", "temperature", "mode")
-_MEASUREMENTS = 4 + 3 + 3 + 12 * len(_MOTOR_FIELDS)
 _STATE_FIELDS = packets.Fields(
     packets.LOW_STATE,
     *(f"imu.{name}" for name in _IMU_FIELDS),
     *(f"motorState.{name}" for name in _MOTOR_FIELDS),
     *("bms.SOC", "bms.current", "tick", "SN", "version", "bms.cell_vol", "wirelessRemote"),
 )
+# Places among those values.
+_ACCELEROMETER, _HEALTH, _MODES = slice(7, 10), slice(34, 70), slice(58, 70)
+_CHARGE, _CURRENT, _TICK = 70, 71, 72
+_IDENTITY, _CELLS, _REMOTE = slice(73, 77), slice(77, 87), slice(87, 127)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What the robot reported, stamped with the time at which it arrived."""
+    """What the robot reported, stamped with the time at which it was read.
+
+    What the driver does not need in every cycle is worked out only when it is asked for.
+    """
 
     state: RobotState
-    health: Health
-    specific_force: Array  # (3,) m/s2 in the trunk's frame
     tick: int  # ms on the robot's clock, modulo 2**32
     buttons: frozenset[str]  # held on the remote
-    battery_voltage: float  # V
-    battery_current: float  # A, negative on discharge
-    model: int  # 1 Air, 2 Pro, 3 Edu
-    firmware: tuple[int, ...]  # three numbers
-    values: Sequence[Any] = field(repr=False)  # of `_STATE_FIELDS`, as on the wire
+    servo_motors: int  # how many of the twelve say that they follow commands
+    values: tuple[Any, ...]  # of `_STATE_FIELDS`, as on the wire
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Plain numbers cross to another process in a tenth of the time that arrays take."""
         return _assemble, (self.values, self.state.time)
+
+    @functools.cached_property
+    def health(self) -> Health:
+        """What the motors and the battery report."""
+        torque, temperature, mode = np.array(self.values[_HEALTH], float).reshape(3, 12)
+        percent = self.values[_CHARGE]
+        # A pack that reports no voltage has not reported its charge either.
+        charge = float(percent) if percent or self.battery_voltage else None
+        torque = torque / packets.COUNTS_PER_UNIT["tau"]
+        return Health(torque, temperature, mode == packets.OVERHEATED_MODE, charge)
+
+    @property
+    def specific_force(self) -> Array:
+        """(3,) m/s2 in the trunk's frame."""
+        return np.array(self.values[_ACCELEROMETER])
+
+    @property
+    def battery_voltage(self) -> float:
+        """In V."""
+        return float(packets.MILLIVOLTS_PER_COUNT * sum(self.values[_CELLS]) / 1000.0)
+
+    @property
+    def battery_current(self) -> float:
+        """In A, negative on discharge."""
+        return float(self.values[_CURRENT] / 1000.0)
+
+    @property
+    def model(self) -> int:
+        """1 for an Air, 2 for a Pro and 3 for an Edu."""
+        return struct.pack("<4I", *self.values[_IDENTITY])[1]
+
+    @property
+    def firmware(self) -> tuple[int, ...]:
+        """The three numbers of its version."""
+        return tuple(struct.pack("<4I", *self.values[_IDENTITY])[11:14])
+
+    @property
+    def sticks(self) -> tuple[float, float, float]:
+        """The remote's left stick up, left stick left and right stick left, each -1 to 1."""
+        left_x, right_x, _, _, left_y = struct.unpack_from("<5f", bytes(self.values[_REMOTE]), 4)
+        return left_y, -left_x, -right_x
 
 
 def from_datagram(datagram: bytes, time: float) -> Reading:
@@ -61,29 +102,17 @@ def from_sdk(state: Any, time: float) -> Reading:
         *(millivolts / packets.MILLIVOLTS_PER_COUNT for millivolts in battery.cell_vol),
         *state.wirelessRemote,
     ]
-    return _assemble(values, time)
+    return _assemble(tuple(values), time)
 
 
-def _assemble(values: Sequence[Any], time: float) -> Reading:
-    measured, rest = np.array(values[:_MEASUREMENTS], float), values[_MEASUREMENTS:]
-    position, velocity, torque, temperature, mode = measured[10:].reshape(-1, 12)
-    (percent, milliamps, tick), cells, remote = rest[:3], rest[7:17], rest[17:]
-    identity = struct.pack("<4I", *rest[3:7])
-    millivolts = packets.MILLIVOLTS_PER_COUNT * sum(cells)
-    # A pack that reports no voltage has not reported its charge either.
-    charge = float(percent) if millivolts or percent else None
-    torque = torque / packets.COUNTS_PER_UNIT["tau"]
+def _assemble(values: tuple[Any, ...], time: float) -> Reading:
+    motion, buttons = np.array(values[: _HEALTH.start], float), _REMOTE.start + 2
     return Reading(
-        state=RobotState(time, measured[:4], measured[4:7], position, velocity),
-        health=Health(torque, temperature, mode == packets.OVERHEATED_MODE, charge),
-        specific_force=measured[7:10],
-        tick=tick,
-        buttons=_button_names(remote[2] | remote[3] << 8),
-        battery_voltage=millivolts / 1000.0,
-        battery_current=milliamps / 1000.0,
-        model=identity[1],
-        firmware=tuple(identity[11:14]),
-        values=values,
+        RobotState(time, motion[:4], motion[4:7], motion[10:22], motion[22:]),
+        values[_TICK],
+        _button_names(values[buttons] | values[buttons + 1] << 8),
+        values[_MODES].count(packets.SERVO_MODE),
+        values,
     )
 
 

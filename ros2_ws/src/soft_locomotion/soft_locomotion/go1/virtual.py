@@ -1,9 +1,11 @@
 """A simulated Go1 that speaks the real protocol on 127.0.0.1."""
 
+import collections
 import contextlib
 import functools
 import heapq
 import itertools
+import math
 import socket
 import struct
 import sys
@@ -12,50 +14,64 @@ from typing import Any
 
 import numpy as np
 
+from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import packets
 from soft_locomotion.robot.description import go1, symmetric_pose
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Scene
+from soft_locomotion.sim.interface import Scene, Snapshot
 from soft_locomotion.sim.lying import place_lying
 
-PERIOD = 0.002  # s between states
+PERIOD = 0.001  # s between states
+# A public log of a Go1 Pro shows these two.
+_TIME_OUT = 0.028  # s without a command, after which the motors damp
+_STREAM_SECONDS = 3.9  # for which a command makes it send states
 _SO_TIMESTAMPNS = 35  # Linux's; Python has no name for it
 _OLD_STATE_LENGTH = 795
-_OVERTAKEN_BY = 2.5 * PERIOD
+_OVERTAKEN_BY = 0.005  # s
 _CUT_OUT_TEMPERATURE = 90.0  # chosen; the real motors' is not published
 _HOT_JOINT = 8
+_FLOATS = 34  # of the measurements; the rest are whole numbers
 _DAMPING_MODE_KD = 3.0  # chosen, likewise
 _HIGHEST_KD = 5.0  # the engine's motors are explicit, and can go unstable from 6
 _IDENTITY = struct.unpack("<4I", bytes([4, 3, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 35, 0, 0]))
 _STATE_FIELDS = packets.Fields(
     packets.LOW_STATE,
     *("head", "levelFlag", "SN", "version", "imu.quaternion", "imu.gyroscope", "imu.accelerometer"),
-    *(f"motorState.{name}" for name in ("mode", "q", "dq", "tauEst", "temperature")),
+    *("motorState.q", "motorState.dq", "motorState.tauEst", "footForce"),
+    *("motorState.mode", "motorState.temperature"),
     *(f"bms.{name}" for name in ("bms_status", "current", "SOC", "cell_vol")),
-    *("footForce", "tick", "wirelessRemote"),
+    *("tick", "wirelessRemote"),
 )
-_COMMAND_FIELDS = packets.Fields(
-    packets.LOW_COMMAND, *(f"motorCmd.{name}" for name in ("mode", "q", "Kp", "Kd"))
-)
+_SPORT_STAND, _SPORT_CROUCH = (0.0, 0.8, -1.6), (0.0, 1.2, -2.5)
+_ALL_SERVO, _ALL_DAMPING = (packets.SERVO_MODE,) * 12, (packets.DAMPING_MODE,) * 12
+Modes = tuple[int, ...]
 
 
 class VirtualGo1:
-    """Starts folded on the floor, and holds its last command for ever when commands stop.
+    """Starts folded on the floor, or standing in sport mode as a Go1 does after it has booted.
+
+    The physics takes steps of two periods, and every other state lies half way through one.
 
     Attributes:
         port: the UDP port that it listens on.
         faults: the size of each fault that is in force; see `faults.KINDS`.
         buttons: those held on the remote.
+        sticks: the remote's left stick up, left stick left and right stick left, each -1 to 1.
         skipped: s that have passed on its clock without being simulated.
         snapshot: the simulator's truth.
         arrivals: the monotonic time, s, at which each command of the last `receive` came in.
     """
 
-    def __init__(self, scene: Scene, port: int, backend: str = "native", seed: int = 0) -> None:
-        self._simulator = make_simulator(backend, 1, PERIOD)
+    def __init__(self, scene: Scene, port: int, sport: bool = False, seed: int = 0) -> None:
+        self._simulator = make_simulator("native", 1, 2 * PERIOD)
         place_lying(self._simulator, scene)
+        self.snapshot = self._simulator.read()
+        self._sport_pose = _SPORT_STAND if sport else None
+        for _ in range(round(1.0 / PERIOD) * sport):
+            self._simulator.step(self._holding(_SPORT_STAND))
+            self.snapshot = self._simulator.read()
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         try:
             self.socket.bind(("127.0.0.1", port))
@@ -69,10 +85,19 @@ class VirtualGo1:
         self.port: int = self.socket.getsockname()[1]
         self.faults: dict[str, float] = {}
         self.buttons: set[str] = set()
+        self.sticks = (0.0, 0.0, 0.0)
         self.skipped = 0.0
-        self.snapshot = self._simulator.read()
         self._random = np.random.default_rng(seed)
-        self._command = JointCommand(go1().folded_pose, np.zeros(12), np.zeros(12))
+        self._time, self._ticks, self._half_way = 0.0, 1000 * self.snapshot.state.time, False
+        self._measured = _measurements(self.snapshot)
+        self._damping = JointCommand(go1().folded_pose, np.zeros(12), np.full(12, _DAMPING_MODE_KD))
+        self._command: tuple[JointCommand, Modes] = self._damping, _ALL_DAMPING
+        self._commanded = self._addressed = -math.inf
+        # The mode that the motors report is as late as their torque.
+        self._modes: collections.deque[Modes] = collections.deque(
+            [_ALL_SERVO if sport else _ALL_DAMPING], maxlen=1 + round(float(scene.delay) / PERIOD)
+        )
+        self._acting: Modes = self._modes[0]
         self._client: Any = None
         self._datagram = b""
         self._outbox: list[tuple[float, int, bytes]] = []
@@ -85,29 +110,54 @@ class VirtualGo1:
             while True:
                 datagram, notes, _, sender = self.socket.recvmsg(2048, 64)
                 with contextlib.suppress(packets.PacketError):
-                    commands.append(_servo_command(datagram))
+                    command = _servo_command(datagram)
+                    commands.append(command[0])
                     self.arrivals.append(_arrival_time(notes))
-                    self._client = sender
+                    self._client, self._addressed = sender, self._time
                     if not self._strikes("loss") and "ignored_commands" not in self.faults:
-                        self._command = commands[-1]
+                        self._command, self._commanded = command, self._time
         return commands
 
     def step(self) -> None:
         """Advance by `PERIOD`, and send a state to whoever last sent a command."""
-        command = self._command
-        if "factory_controller" in self.faults:
-            crouch = symmetric_pose((0.0, 1.1, -2.2))
-            position = self.snapshot.state.joint_position[0]
-            gently = position + np.clip(crouch - position, -0.25, 0.25)
-            command = JointCommand(gently, np.full(12, 50.0), np.full(12, 3.0))
-        if "overheating" in self.faults:
-            working = np.less(self._temperatures(), _CUT_OUT_TEMPERATURE)
-            command = JointCommand(command.position, command.kp * working, command.kd)
-        self._simulator.step(command)
-        self.snapshot = self._simulator.read()
+        measured, self._half_way = self._measured, not self._half_way
+        if self._half_way:
+            command, self._acting = self._motor_command()
+            if "overheating" in self.faults:
+                working = np.less(self._temperatures(), _CUT_OUT_TEMPERATURE)
+                command = JointCommand(command.position, command.kp * working, command.kd)
+            self._simulator.step(command)
+            self.snapshot = self._simulator.read()
+            self._measured = _measurements(self.snapshot)
+            measured = 0.5 * (measured + self._measured)
+        self._time += PERIOD
+        self._ticks += 1000 * PERIOD * (1.0 - self.faults.get("slow_clock", 0.0))
+        self._modes.append(self._acting)
         if "frozen_tick" not in self.faults or not self._datagram:
-            self._datagram = self._state_datagram()
+            self._datagram = self._state_datagram(measured.tolist())
         self._transmit(self._datagram)
+
+    def _motor_command(self) -> tuple[JointCommand, Modes]:
+        """In sport mode, commands take the legs away from the robot's own controller."""
+        if self._sport_pose and {"L2", "A"} <= self.buttons:
+            self._sport_pose = _SPORT_CROUCH
+        if {"L2", "B"} <= self.buttons:
+            self._sport_pose = None
+        if "factory_controller" in self.faults:
+            return self._holding(_SPORT_STAND), _ALL_SERVO
+        silence = self._time - self._commanded
+        if silence < _TIME_OUT - 0.5 * PERIOD:
+            return self._command
+        if self._sport_pose:
+            return self._holding(self._sport_pose), _ALL_SERVO
+        if "holds_last_command" in self.faults:
+            return self._command
+        return self._damping, _ALL_DAMPING
+
+    def _holding(self, leg: tuple[float, float, float]) -> JointCommand:
+        position = self.snapshot.state.joint_position[0]
+        gently = position + np.clip(symmetric_pose(leg) - position, -0.25, 0.25)
+        return JointCommand(gently, np.full(12, 50.0), np.full(12, 3.0))
 
     def _strikes(self, fault: str) -> bool:
         return fault in self.faults and self._random.random() < self.faults[fault]
@@ -117,38 +167,31 @@ class VirtualGo1:
         temperatures[_HOT_JOINT] = int(self.faults.get("overheating", 35))
         return temperatures
 
-    def _state_datagram(self) -> bytes:
-        snapshot, state, temperatures = self.snapshot, self.snapshot.state, self._temperatures()
+    def _state_datagram(self, measured: list[float]) -> bytes:
         if "zero_state" in self.faults:
             return packets.encode(packets.blank(packets.LOW_STATE))
+        modes, temperatures = list(self._modes[0]), self._temperatures()
+        if temperatures[_HOT_JOINT] >= _CUT_OUT_TEMPERATURE:
+            modes[_HOT_JOINT] = packets.OVERHEATED_MODE
         charge = int(self.faults.get("low_battery", 90))
         cell = (3400 + 7 * charge) // packets.MILLIVOLTS_PER_COUNT
         held = sum(1 << packets.REMOTE_BUTTONS.index(name) for name in self.buttons)
-        imu = (state.quaternion, state.angular_velocity, snapshot.specific_force)
-        per_torque = packets.COUNTS_PER_UNIT["tau"]
+        up, left, turn = self.sticks
         return _STATE_FIELDS.write(
             [
                 *(*packets.HEAD, packets.LOW_LEVEL, *_IDENTITY),
-                *(value for vector in imu for value in vector.tolist()[0]),
-                *(
-                    packets.SERVO_MODE
-                    if degrees < _CUT_OUT_TEMPERATURE
-                    else packets.OVERHEATED_MODE
-                    for degrees in temperatures
-                ),
-                *state.joint_position.tolist()[0],
-                *state.joint_velocity.tolist()[0],
-                *(int(torque * per_torque) for torque in snapshot.joint_torque.tolist()[0]),
+                *measured[:_FLOATS],
+                *map(int, measured[_FLOATS:]),
+                *modes,
                 *temperatures,
                 *(1, -3000, charge, *[cell] * 6, *[0] * 4),
-                *(int(min(32767, load)) for load in snapshot.foot_load.tolist()[0]),
-                round(1000 * (state.time + self.skipped)) % 2**32,
-                *(0x55, 0x51, held & 0xFF, held >> 8, *[0] * 36),
+                round(self._ticks + 1000 * self.skipped) % 2**32,
+                *struct.pack("<2sH5f16x", b"\x55\x51", held, -left, -turn, 0.0, 0.0, up),
             ]
         )
 
     def _transmit(self, datagram: bytes) -> None:
-        now = self.snapshot.state.time
+        now = self._time
         if self._strikes("bad_crc"):
             datagram = datagram[:100] + bytes([datagram[100] ^ 1]) + datagram[101:]
         if "wrong_length" in self.faults:
@@ -158,9 +201,17 @@ class VirtualGo1:
             heapq.heappush(self._outbox, (now + held_back, next(self._order), datagram))
         while self._outbox and self._outbox[0][0] <= now + 1e-9:
             datagram = heapq.heappop(self._outbox)[-1]
-            if self._client is not None:
+            if now - self._addressed <= _STREAM_SECONDS:
                 with contextlib.suppress(OSError):
                     self.socket.sendto(datagram, self._client)
+
+
+def _measurements(snapshot: Snapshot) -> Array:
+    """Return what the sensors read, in the order and the units of a state packet."""
+    state, torque = snapshot.state, snapshot.joint_torque * packets.COUNTS_PER_UNIT["tau"]
+    imu = (state.quaternion, state.angular_velocity, snapshot.specific_force)
+    motors = (state.joint_position, state.joint_velocity, torque)
+    return np.concatenate((*imu, *motors, np.minimum(snapshot.foot_load, 32767)), axis=1).ravel()
 
 
 def _arrival_time(notes: list[tuple[int, int, bytes]]) -> float:
@@ -172,13 +223,14 @@ def _arrival_time(notes: list[tuple[int, int, bytes]]) -> float:
 
 
 @functools.lru_cache(maxsize=1)
-def _servo_command(datagram: bytes) -> JointCommand:
+def _servo_command(datagram: bytes) -> tuple[JointCommand, Modes]:
     """Feed-forward torque and target speed, which this project never sends, are not modelled."""
-    mode, position, kp, kd = np.array(_COMMAND_FIELDS.read(datagram)).reshape(4, 12)
+    mode, position, kp, kd = np.array(packets.SERVO_FIELDS.read(datagram)).reshape(4, 12)
     servo = mode == packets.SERVO_MODE
     has_target = servo & (np.abs(position) < 1e3)
     kp = np.maximum(kp, 0) / packets.COUNTS_PER_UNIT["Kp"]
     kd = np.minimum(np.maximum(kd, 0) / packets.COUNTS_PER_UNIT["Kd"], _HIGHEST_KD)
-    return JointCommand(
+    command = JointCommand(
         np.where(has_target, position, 0.0), kp * has_target, np.where(servo, kd, _DAMPING_MODE_KD)
     )
+    return command, tuple(np.where(servo, packets.SERVO_MODE, packets.DAMPING_MODE).tolist())

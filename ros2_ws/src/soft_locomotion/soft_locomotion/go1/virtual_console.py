@@ -1,12 +1,14 @@
 """Running the virtual Go1 in real time, with its remote and its faults on standard input."""
 
+import contextlib
 import gc
+import math
 import os
 import select
 import stat
 import sys
 import time
-from typing import TextIO
+from typing import BinaryIO
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.go1 import priority
@@ -15,7 +17,7 @@ from soft_locomotion.go1.packets import REMOTE_BUTTONS
 from soft_locomotion.go1.virtual import PERIOD, VirtualGo1
 from soft_locomotion.interrupts import StopFlag
 
-HELP = "Type: press R1+A | fault NAME[=SIZE] | cure"
+HELP = "Type: press R1+A | hold [L1] | sticks AHEAD LEFT TURN | fault NAME[=SIZE] | cure"
 TRACE_HEADER = "monotonic_s,max_kp,min_kd,vx,vy,wz,height"
 _PRESS_SECONDS = 0.1
 _LONGEST_CATCH_UP = 0.02  # s; beyond this the physics skips the time, though the clock runs on
@@ -29,27 +31,26 @@ class Console:
         commands: how many command packets have arrived.
     """
 
-    def __init__(self, robot: VirtualGo1, trace: TextIO | None) -> None:
+    def __init__(self, robot: VirtualGo1, trace: BinaryIO | None) -> None:
         """`trace` gets a CSV line for each command packet, with the truth at that moment."""
         self._robot, self._trace = robot, trace
         self._typed = b""
         self._release_at = 0.0
         self.commands = 0
-        if trace:
-            print(TRACE_HEADER, file=trace)
+        self._write(TRACE_HEADER)
 
     def run(self, stop: StopFlag, seconds: float) -> None:
         """Serve until `stop`, or for that many seconds."""
         priority.ask_for_real_time(priority.VIRTUAL_ROBOT)  # a real one waits for no other work
         gc.freeze()  # a full collection of all that was imported would take several periods
         robot, due = self._robot, time.monotonic()
-        end, sources = due + seconds, [robot.socket.fileno(), *_keyboard()]
+        end, sources = due + seconds, _keyboard()
         while not stop.is_set() and due < end:
-            ready = select.select(sources, [], [], max(due - time.monotonic(), 0.0))[0]
-            if 0 in ready and not self._read_input():
-                sources.remove(0)
-            self._record()
+            typed = select.select(sources, [], [], max(due - time.monotonic(), 0.0))[0]
+            if typed and not self._read_input():
+                sources = []
             if time.monotonic() >= due:
+                self._record()
                 if robot.snapshot.state.time >= self._release_at:
                     robot.buttons = set()
                 skipped = max(time.monotonic() - _LONGEST_CATCH_UP - due, 0.0)
@@ -60,13 +61,16 @@ class Console:
     def obey(self, line: str) -> None:
         """Carry out one typed line."""
         robot, (word, _, rest) = self._robot, line.strip().partition(" ")
-        if word == "press":
-            names = [name.strip().lower() for name in rest.split("+")]
+        if word in ("press", "hold"):
+            names = rest.lower().replace("+", " ").split()
             if unknown := [name for name in names if name not in _BUTTONS]:
                 hint = suggest(unknown[0], REMOTE_BUTTONS)
                 raise SoftLocomotionError(f"unknown button '{unknown[0]}'; {hint}")
             robot.buttons = {_BUTTONS[name] for name in names}
-            self._release_at = robot.snapshot.state.time + _PRESS_SECONDS
+            seconds = _PRESS_SECONDS if word == "press" else math.inf
+            self._release_at = robot.snapshot.state.time + seconds
+        elif word == "sticks":
+            robot.sticks = _parse_sticks(rest)
         elif word == "fault":
             robot.faults.update([parse_fault(rest)])
         elif word == "cure":
@@ -84,7 +88,14 @@ class Console:
             motion = f"{vx:.3f},{vy:.3f},{wz:.3f},{truth.height.item():.3f}"
             for arrival, command in zip(robot.arrivals, commands, strict=True):
                 gains = f"{max(command.kp.tolist()):.3f},{min(command.kd.tolist()):.3f}"
-                self._trace.write(f"{arrival:.6f},{gains},{motion}\n")
+                self._write(f"{arrival:.6f},{gains},{motion}")
+
+    def _write(self, line: str) -> None:
+        try:
+            if self._trace:
+                self._trace.write(f"{line}\n".encode())
+        except OSError as error:
+            raise SoftLocomotionError(f"cannot write the trace: {error.strerror}") from None
 
     def _read_input(self) -> bool:
         """Return whether there may be more."""
@@ -96,6 +107,14 @@ class Console:
             except SoftLocomotionError as error:
                 print(error, file=sys.stderr)
         return bool(chunk)
+
+
+def _parse_sticks(text: str) -> tuple[float, float, float]:
+    with contextlib.suppress(ValueError):
+        ahead, left, turn = map(float, text.split())
+        if all(abs(value) <= 1.0 for value in (ahead, left, turn)):
+            return ahead, left, turn
+    raise SoftLocomotionError("sticks takes three numbers from -1 to 1")
 
 
 def _keyboard() -> list[int]:

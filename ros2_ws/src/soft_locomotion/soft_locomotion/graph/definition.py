@@ -28,6 +28,7 @@ from soft_locomotion.graph.parameters import (
     SimBridgeParameters,
     ViewerParameters,
 )
+from soft_locomotion.safety.policy_check import require_checked
 from soft_locomotion.settings import Settings, parse_settings
 from soft_locomotion.sim.backends import check_backend
 
@@ -67,7 +68,9 @@ def go1_real_graph(values: Mapping[str, str]) -> Graph:
     arguments = parse_settings(RobotArguments, values, "launch arguments")
     arguments.check_allowed()
     import_sdk(arguments)
-    check_period(Policy(arguments.policy).metadata.contract)
+    policy = Policy(arguments.policy)
+    check_period(policy.metadata.contract)
+    require_checked(policy)
     graph = _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
     claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_ROBOT)
     _add_recorder(graph, arguments, "go1_real")

@@ -24,14 +24,22 @@ class _WithPolicy(Settings):
 
 
 class _WithVelocity(_WithPolicy):
-    cmd_vel_stamped: bool = Field(default=False, description="cmd_vel is TwistStamped, not Twist")
+    cmd_vel_stamped: bool = Field(
+        default=False, description="expect TwistStamped on cmd_vel, not Twist"
+    )
 
 
 class _WithSticks(_WithVelocity):
     joy_sticks: bool = Field(default=True, description="joy's sticks drive while L1 is held")
 
 
-class ControllerParameters(_WithSticks):
+class _WithSpeedLimit(Settings):
+    max_speed: Number = Field(
+        default=1.0, gt=0.0, description="m/s, the most that anything may ask of the real robot"
+    )
+
+
+class ControllerParameters(_WithSticks, _WithSpeedLimit):
     """Of the `controller` node."""
 
     demo: bool = Field(default=False, description=_DEMO)
@@ -185,7 +193,7 @@ class SimArguments(GraphArguments, _Simulation):
     viewer: bool = Field(default=True, description=_VIEWER)
 
 
-class RobotArguments(GraphArguments, HardwareParameters):
+class RobotArguments(GraphArguments, HardwareParameters, _WithSpeedLimit):
     """Of the `go1_real` graph."""
 
     record: str = Field(default="true", description=_RECORD)

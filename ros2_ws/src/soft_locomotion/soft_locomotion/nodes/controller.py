@@ -1,5 +1,7 @@
 """The `controller` node: answers each `joint_states` and `imu/data` pair with `joint_targets`."""
 
+import contextlib
+import math
 import os
 import sys
 import time
@@ -17,16 +19,21 @@ from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import priority
+from soft_locomotion.graph.claims import HARDWARE_NODE
 from soft_locomotion.graph.parameters import ControllerParameters
 from soft_locomotion.nodes import diagnostics, messages, packed
+from soft_locomotion.nodes.replies import Replies
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.separation import look_for_hardware
 from soft_locomotion.nodes.velocity_inputs import VelocityInputs
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.safety.policy_check import require_checked
 
 _CLOCK_RESTART = 0.5  # s; a sample this much older than the last is not merely late
+_SILENCE = 0.3  # s; longer than any stall that the driver forgives
+_LAST_STEPS = 0.7  # s
 _NO_TORQUE = np.zeros(12)
 _MODES = {mode.value: mode for mode in Mode}
 
@@ -41,9 +48,13 @@ class ControllerNode:
         if parameters.simulated:
             look_for_hardware(runtime)
         self._controller = Controller(self._policy)
-        self._source = VelocityInputs(
-            node, parameters, self._policy.metadata.contract.command_limit, self._complain
-        )
+        self._is_robot = not parameters.simulated
+        # `go1_hardware` refuses a policy that has not passed, and a simulator takes any.
+        limit = self._policy.metadata.contract.command_limit
+        if self._is_robot:
+            with contextlib.suppress(SoftLocomotionError):
+                limit = require_checked(self._policy).command_limit
+        self._source = VelocityInputs(node, parameters, limit, self._complain)
         self._mode = Mode.PASSIVE
         self._joints: packed.JointSample | None = None
         self._imu: packed.ImuSample | None = None
@@ -53,6 +64,7 @@ class ControllerNode:
         self._position = np.zeros(3)
         self._step_seconds: list[float] = []
         self._fault: str | None = None
+        self._sampled = math.inf  # monotonic s of the last sample, until its silence is reported
 
         self._targets = node.create_publisher(JointState, "joint_targets", OUTPUT)
         self._odometry = node.create_publisher(Odometry, "odom", OUTPUT)
@@ -74,16 +86,28 @@ class ControllerNode:
             JointState, "joint_states", self._on_joints, NEWEST_INPUT, raw=True
         )
         node.create_subscription(Imu, "imu/data", self._on_imu, NEWEST_INPUT, raw=True)
-        if not parameters.simulated:
+        self._replies = Replies(node)
+        if self._is_robot:
             priority.ask_for_real_time(priority.NODE)
 
     def run(self) -> None:
-        """Serve until asked to stop."""
-        reported = time.monotonic()
-        while not self._runtime.stop.is_set():
+        """Serve until asked to stop, and a robot that is up until its stop has been told."""
+        reported, end = time.monotonic(), math.inf
+        now = reported
+        while now < end:
             self._runtime.spin_once(0.1)
-            if time.monotonic() - reported >= diagnostics.PERIOD:
-                reported = time.monotonic()
+            self._replies.send_due()
+            before, now = now, time.monotonic()
+            if now - before > 0.5 * _SILENCE:  # it is this node that was held up
+                self._sampled = max(self._sampled, now)
+            is_up = self._is_robot and not self._mode.is_limp and self._sampled < math.inf
+            if is_up and now - self._sampled > _SILENCE:
+                self._report_silence()
+            if self._runtime.stop.is_set():
+                end = min(end, now + _LAST_STEPS * is_up)
+            if now - reported >= diagnostics.PERIOD:
+                reported = now
+                self._source.follow_type()
                 self._report()
 
     def _on_mode(self, message: Any) -> None:
@@ -108,6 +132,7 @@ class ControllerNode:
         if joints is None or imu is None or joints.stamp != imu.stamp:
             return
         self._joints = self._imu = None
+        self._sampled = time.monotonic()
         began, sampled = time.perf_counter(), messages.join_time(joints.stamp)
         state = RobotState(
             sampled, imu.quaternion, imu.angular_velocity, joints.position, joints.velocity
@@ -183,6 +208,13 @@ class ControllerNode:
     def _complain(self, fault: str) -> None:
         self._fault = fault
         self._runtime.warn(fault)
+
+    def _report_silence(self) -> None:
+        """A node that has died cannot put its stop into the bag. Its driver has damped by now."""
+        self._sampled, cause = math.inf, f"the {HARDWARE_NODE} node has died, or has no samples"
+        self._runtime.log.error(f"emergency stop: {cause}")
+        values = {"mode": Mode.EMERGENCY_STOP.value}
+        self._diagnostics.publish(self._time or time.time(), diagnostics.ERROR, cause, values)
 
     def _report(self) -> None:
         fault = self._fault or (None if self._step_seconds else "no joint_states and imu/data pair")

@@ -2,8 +2,8 @@
 
 import functools
 import math
+import time
 from collections.abc import Mapping
-from time import monotonic
 from typing import Any
 
 from sensor_msgs.msg import JointState, Joy
@@ -14,11 +14,10 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import diagnostics, messages, packed
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED, NEWEST_INPUT, Runtime
+from soft_locomotion.safety import gamepad
 from soft_locomotion.safety.buttons import Buttons
 from soft_locomotion.safety.modes import REQUESTS, Reply, Request, Status, Supervisor, Target
-
-# As the `joy` node numbers an Xbox pad's buttons.
-_GAMEPAD_BUTTONS = ("A", "B", "X", "Y", "L1", "R1", "select", "start")
+from soft_locomotion.safety.promptness import Promptness
 
 
 class ModeServer:
@@ -26,11 +25,13 @@ class ModeServer:
 
     Attributes:
         operated: whether an operator has asked for anything.
+        answered: the monotonic time, s, at which the controller's last targets came.
     """
 
     def __init__(self, runtime: Runtime, policy: Policy, machine: Supervisor) -> None:
         self._runtime, self._policy, self._machine = runtime, policy, machine
-        self.operated = False
+        self.operated, self.answered = False, -math.inf
+        self._promptness: Promptness | None = None
         self._buttons = Buttons()
         self._controller_sha256: str | None = None
         self._status: Status | None = None
@@ -49,25 +50,43 @@ class ModeServer:
         )
         node.create_subscription(String, "controller/policy", self._on_policy, LATCHED)
         node.create_subscription(Joy, "joy", self._on_joy, EVERY_INPUT)
-        for request in REQUESTS:
-            node.create_service(Trigger, request, functools.partial(self._on_service, request))
+        self._services = {
+            name: node.create_service(Trigger, name, functools.partial(self._on_service, name, 0.0))
+            for name in REQUESTS
+        }
 
-    def report(self, time: float, status: Status, values: Mapping[str, object]) -> None:
+    def check_age_of_calls(self) -> None:
+        """From now on, refuse all but a stop if it comes late. `note_alive` has to be called."""
+        self._promptness = Promptness(_boot_time())
+        for request, service in self._services.items():
+            if request != "estop":
+                # rclpy shows a call's stamp only to the method that replies, so that does the work.
+                service.callback = lambda _call, response: response
+                service.send_response = functools.partial(
+                    self._on_stamped_call, request, service.send_response
+                )
+
+    def note_alive(self) -> None:
+        """See `Promptness.note`."""
+        if self._promptness:
+            self._promptness.note(_boot_time())
+
+    def report(self, now: float, status: Status, values: Mapping[str, object]) -> None:
         """Publish and log what has changed, and the diagnostics when they are due."""
         previous, self._status = self._status, status
-        if status == previous and time - self._reported < diagnostics.PERIOD:
+        if status == previous and now - self._reported < diagnostics.PERIOD:
             return
-        self._reported = time
+        self._reported = now
         if previous is None or status.mode is not previous.mode:
             self._announce(status)
         # A lying robot's warning has to last before it is logged; at start-up some come and go.
         if status.warning != self._logged and (status == previous or not status.mode.is_limp):
             self._logged = status.warning
             if status.warning:
-                self._runtime.node.get_logger().warning(status.warning)
+                self._runtime.log.warning(status.warning)
         level = diagnostics.WARN if status.warning else diagnostics.OK
         self._diagnostics.publish(
-            time,
+            now,
             diagnostics.ERROR if status.stop_cause else level,
             status.stop_cause or status.warning or status.mode.value,
             {"mode": status.mode.value, **values},
@@ -76,14 +95,14 @@ class ModeServer:
     def log_refusal(self, reply: Reply) -> None:
         """A button has no other way to say no."""
         if not reply.accepted:
-            self._runtime.node.get_logger().warning(reply.message)
+            self._runtime.log.warning(reply.message)
 
     def _announce(self, status: Status) -> None:
         self._mode.publish(String(data=status.mode.value))
         if status.stop_cause:
-            self._runtime.node.get_logger().error(f"emergency stop: {status.stop_cause}")
+            self._runtime.log.error(f"emergency stop: {status.stop_cause}")
         else:
-            self._runtime.node.get_logger().info(f"mode: {status.mode.value}")
+            self._runtime.log.info(f"mode: {status.mode.value}")
 
     def _graph_fault(self) -> str | None:
         for name, topic in self._topics.items():
@@ -99,20 +118,28 @@ class ModeServer:
         # Repeated every time, since a message to a driver process may be dropped.
         self._machine.set_obstacle("graph", self._graph_fault())
 
-    def _ask(self, request: Request, source: str) -> Reply:
+    def _ask(self, request: Request, source: str, age: float = 0.0) -> Reply:
         self.operated = True
         if request != "estop":
+            if self._promptness and (late := self._promptness.refusal(_boot_time(), age)):
+                return Reply(False, f"cannot {request}: {late}")
             self._check_graph()
         return self._machine.request(request, source)
 
-    def _on_service(self, request: Request, _call: Any, response: Any) -> Any:
-        reply = self._ask(request, "a service call")
+    def _on_service(self, request: Request, age: float, _call: Any, response: Any) -> Any:
+        reply = self._ask(request, "a service call", age)
         response.success, response.message = reply.accepted, reply.message
         return response
 
+    def _on_stamped_call(self, request: Request, reply: Any, response: Any, header: Any) -> None:
+        sent = header.source_timestamp / 1e9  # zero where the middleware does not stamp
+        reply(self._on_service(request, sent and time.time() - sent, None, response), header)
+
     def _on_joy(self, message: Any) -> None:
-        held = {name for name, down in zip(_GAMEPAD_BUTTONS, message.buttons, strict=False) if down}
-        if request := self._buttons.update(held, monotonic()):
+        layout = gamepad.layout_of(message.buttons, message.axes)
+        if layout is gamepad.UNKNOWN and any(message.buttons):
+            self._runtime.warn(gamepad.unknown_pad(message.buttons, message.axes))
+        if request := self._buttons.update(layout.held(message.buttons), time.monotonic()):
             self.log_refusal(self._ask(request, "the gamepad"))
 
     def _on_policy(self, message: Any) -> None:
@@ -128,3 +155,8 @@ class ModeServer:
             self._runtime.warn(f"ignoring joint_targets: {error}")
         else:
             self._machine.offer(Target(messages.join_time(stamp), position))
+            self.answered = time.monotonic()
+
+
+def _boot_time() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)

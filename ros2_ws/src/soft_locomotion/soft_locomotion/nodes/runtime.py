@@ -20,6 +20,7 @@ from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 from soft_locomotion.graph.discovery import limit_discovery
 from soft_locomotion.graph.launcher import Launcher
 from soft_locomotion.interrupts import StopFlag, stop_requests
+from soft_locomotion.nodes.log import Log
 from soft_locomotion.settings import SettingsT, parse_settings
 
 # A reliable writer serves every kind of reader, and a best-effort reader hears every writer.
@@ -37,13 +38,14 @@ class Runtime:
     Attributes:
         node: the rclpy node.
         stop: set by Ctrl-C, SIGTERM or the launcher's end. The node can still publish after that.
+        log: its log, which a node between the robot's state and its command has to use.
         launcher: the process that started this one.
         began: the monotonic time, s, at which the node joined the ROS graph.
     """
 
     def __init__(self, node: Any, executor: Any, stop: StopFlag) -> None:
         self.node, self.stop = node, stop
-        self.launcher = Launcher()
+        self.log, self.launcher = Log(node), Launcher()
         self.began = time.monotonic()
         self._executor = executor
         self._executor.add_node(node)
@@ -76,7 +78,7 @@ class Runtime:
 
     def warn(self, message: str) -> None:
         """Log a fault that may come with every message, at most every few seconds."""
-        self.node.get_logger().warning(message, throttle_duration_sec=5.0)
+        self.log.now_and_then(message)
 
 
 def run_node(name: str, body: Callable[[Runtime], None]) -> int:
@@ -96,8 +98,10 @@ def run_node(name: str, body: Callable[[Runtime], None]) -> int:
         cleanup.callback(node.destroy_node)
         executor = _make_executor()
         cleanup.callback(executor.shutdown)
+        runtime = Runtime(node, executor, stop)
+        cleanup.callback(runtime.log.close)
         try:
-            body(Runtime(node, executor, stop))
+            body(runtime)
         except SoftLocomotionError as error:
             return _refuse(name, error)
     return 0

@@ -22,9 +22,15 @@ class SafetyLimits(Settings):
     still_joint_speed: Positive
     still_seconds: Positive
     settle_timeout: Positive
+    support_time_constant: Positive
+    support_seconds: Positive
+    bearing_share: Positive
+    lifted_share: Positive
     max_tilt: Positive
     max_state_age: Positive
+    max_state_delay: Positive
     max_target_age: Positive
+    max_time_out_of_servo: Positive
     joint_range_margin: Positive
     max_torque_share: Positive
     torque_time_constant: Positive

@@ -12,8 +12,10 @@ from soft_locomotion.safety.health import Health, HealthMonitor
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.modes import Mode, Reply, Request, Status, Target
 from soft_locomotion.safety.moves import Move, Postures, Script, uniform_command
+from soft_locomotion.safety.support import Support
 
 _STAMP_ROUNDING = 1e-4  # s
+_IN_THE_AIR = "holding the pose until the feet bear the weight"
 
 
 class ModeMachine:
@@ -35,19 +37,24 @@ class ModeMachine:
         self.stop_cause: str | None = None
         self.target: Target | None = None
         self._obstacles: dict[str, str] = {}
+        self._reasons_to_rest: dict[str, str] = {}
+        self._support = Support(limits)
         self._sample_fault: str | None = "no sensor sample has come yet"
         self._time = self._excused_until = 0.0
         self._command = self._postures.released()
         self._out_of_reach: str | None = None
-        self._sensed: tuple[RobotState | None, Health | None] = (None, None)
+        self._holds_pose = False
         self._script: Script | None = None
         self._settling_since: float | None = None
         self._still_since = 0.0
 
     def status(self) -> Status:
         """Return the mode, and what is wrong."""
-        exhaustion = self._monitor.exhaustion()
-        warning = self._obstacle() or (f"lying down: {exhaustion}" if exhaustion else None)
+        warning = self._obstacle()
+        if not warning and (reason := self._reason_to_rest()):
+            warning = f"{'cannot stand' if self.mode.is_limp else 'lying down'}: {reason}"
+        if not warning and self.mode is Mode.STANDING_UP and self._holds_pose:
+            warning = _IN_THE_AIR
         return Status(self.mode, self.stop_cause, warning or self._monitor.warning())
 
     def request(self, request: Request, source: str = "the operator") -> Reply:
@@ -74,6 +81,13 @@ class ModeMachine:
         if not self.mode.is_limp:
             self.estop(cause)
 
+    def set_reason_to_rest(self, source: str, reason: str | None) -> None:
+        """Have the robot lie down gently and stay down, for as long as `source` has a reason."""
+        if reason is None:
+            self._reasons_to_rest.pop(source, None)
+        else:
+            self._reasons_to_rest[source] = reason
+
     def excuse(self, seconds: float) -> None:
         """Do not count that much time against the controller, which could not run in it."""
         if self.target is not None:
@@ -90,14 +104,25 @@ class ModeMachine:
             not all(map(math.isfinite, health.joint_torque.tolist())) and "torque is not finite"
         )
         if defect:
-            self._sample_fault, self._sensed = f"bad sensor sample: {defect}", (None, None)
-        elif state is not self._sensed[0] or health is not self._sensed[1]:
-            self._sense(state, health)
+            self._sample_fault = f"bad sensor sample: {defect}"
+            if not self.mode.is_limp:
+                self.estop(self._sample_fault)
+            self._command = uniform_command(self._command.position, 0.0, self._limits.damping)
+            return self._command
+        self._time = state.time
+        self._sense(state, health)
         if not self.mode.is_limp:
             self._guard(state)
+        return self.command(state)
+
+    def command(self, state: RobotState) -> JointCommand:
+        """Return what the motors are to do at a valid sample between two calls of `update`."""
+        self._time = state.time
+        if not self.mode.is_limp and (fault := self._target_fault()):
+            self.estop(fault)
         if self.mode.is_limp:
             # The target has no effect at kp 0; it is where standing up will start from.
-            position = self._command.position if defect else state.joint_position.astype(float)
+            position = state.joint_position.astype(float)
             self._command = uniform_command(position, 0.0, self._limits.damping)
             return self._command
         self._command = self._next_command(state)
@@ -114,7 +139,8 @@ class ModeMachine:
         if request == "lie_down":
             self._lie_down()
         elif request == "walk" and not upright:
-            return "it has to be standing"
+            hangs = mode is Mode.STANDING_UP and self._holds_pose
+            return f"it is {_IN_THE_AIR}" if hangs else "it has to be standing"
         elif request in ("walk", "stand") and upright:
             self.mode = Mode.WALKING if request == "walk" else Mode.STANDING
         elif request == "stand" and mode is Mode.LYING_DOWN:
@@ -127,9 +153,10 @@ class ModeMachine:
         monitor, limits, postures = self._monitor, self._limits, self._postures
         if fault := self._obstacle() or self._fault() or monitor.exhaustion() or monitor.unrest():
             return fault
-        if self._out_of_reach:
-            return self._out_of_reach
-        self.mode = Mode.STANDING_UP
+        if refusal := self._reason_to_rest() or self._out_of_reach:
+            return refusal
+        self.mode, self._holds_pose = Mode.STANDING_UP, False
+        self._support = Support(limits)
         self._play(
             Move(limits.tuck_seconds, postures.crouched),
             Move(limits.rise_seconds, postures.upright),
@@ -155,8 +182,10 @@ class ModeMachine:
         self._script = Script(moves, self._command, self._time)
 
     def _sense(self, state: RobotState, health: Health) -> None:
-        self._sensed, self._time, limits = (state, health), state.time, self._limits
+        limits = self._limits
         self._postures.sense(state)
+        if not self.mode.is_limp:
+            self._support.sense(state, health.joint_torque)
         self._out_of_reach = guards.check_start(state, limits) if self.mode.is_limp else None
         self._monitor.sense(state, health, self.mode.is_limp)
         self._sample_fault = guards.check_tilt(state, limits) or guards.check_joint_range(
@@ -166,17 +195,19 @@ class ModeMachine:
     def _obstacle(self) -> str | None:
         return next(iter(self._obstacles.values()), None)
 
+    def _reason_to_rest(self) -> str | None:
+        return self._monitor.exhaustion() or next(iter(self._reasons_to_rest.values()), None)
+
     def _is_ahead(self, target: Target) -> bool:
         return not target.time <= self._time + _STAMP_ROUNDING
 
     def _fault(self) -> str | None:
-        if self._sample_fault is None and self.target is not None and self._is_ahead(self.target):
+        return self._sample_fault or self._monitor.emergency() or self._target_fault()
+
+    def _target_fault(self) -> str | None:
+        if self.target is not None and self._is_ahead(self.target):
             return "the joint targets answer a sample that this robot has not sent"
-        return (
-            self._sample_fault
-            or self._monitor.emergency()
-            or guards.check_target(self.target, self._time, self._excused_until, self._limits)
-        )
+        return guards.check_target(self.target, self._time, self._excused_until, self._limits)
 
     def _guard(self, state: RobotState) -> None:
         fault = self._fault()
@@ -184,8 +215,14 @@ class ModeMachine:
             fault = guards.check_rising(state, self._command.position, self._limits)
         if fault:
             self.estop(fault)
-        elif self._monitor.exhaustion():
+        elif self._reason_to_rest():
             self._lie_down()
+        elif self.mode in (Mode.STANDING, Mode.WALKING) and self._support.is_lost:
+            self.mode, self._holds_pose = Mode.STANDING_UP, True
+            self._play(
+                Move(self._limits.handover_seconds, self._postures.upright),
+                Move(self._limits.hold_seconds, self._postures.upright),
+            )
 
     def _next_command(self, state: RobotState) -> JointCommand:
         if self._settling_since is not None and self._has_settled(state, self._settling_since):
@@ -195,7 +232,10 @@ class ModeMachine:
         self._command = self._script.command(self._time)
         if self._script.finished:
             self._script = None
-            if self.mode is Mode.STANDING_UP:
+            if self.mode is Mode.STANDING_UP and not self._support.bears_weight:
+                self._holds_pose = True  # no policy has trained in the air
+                self._play(Move(self._limits.hold_seconds, self._postures.upright))
+            elif self.mode is Mode.STANDING_UP:
                 self.mode = Mode.STANDING
                 self._play(Move(self._limits.handover_seconds, self._policy_command))
             elif self.mode is Mode.LYING_DOWN and self._settling_since is None:
@@ -207,7 +247,8 @@ class ModeMachine:
         if np.abs(state.joint_velocity).max() > limits.still_joint_speed:
             self._still_since = self._time
         return (
-            self._time - self._still_since >= limits.still_seconds
+            self._support.is_lost
+            or self._time - self._still_since >= limits.still_seconds
             or self._time - since >= limits.settle_timeout
         )
 

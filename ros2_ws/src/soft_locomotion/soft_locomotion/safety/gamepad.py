@@ -1,0 +1,57 @@
+"""Which of a `joy` message's buttons and axes is which.
+
+A message does not name its pad, and `joy_node` numbers each kind of pad in its own way. So a pad is
+known by how many buttons and axes it has, and one that is not known can only stop the robot.
+"""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The numbers that one kind of pad has in a message."""
+
+    buttons: Mapping[str, int]  # by the names on Unitree's remote
+    sticks: tuple[int, ...] = ()  # left stick up, left stick left, right stick left
+
+    def held(self, buttons: Sequence[int]) -> set[str]:
+        """Return the names of the buttons that are down."""
+        return {name for name, at in self.buttons.items() if at < len(buttons) and buttons[at]}
+
+    def deflections(self, axes: Sequence[float]) -> list[float]:
+        """Return the three `sticks`, each -1 to 1, or nothing if the pad has none."""
+        return [axes[at] for at in self.sticks] if axes else []
+
+
+_FACE = {"A": 0, "B": 1, "X": 2, "Y": 3}
+_GAME_CONTROLLER = Layout({**_FACE, "start": 6, "L1": 9, "R1": 10}, (1, 0, 2))
+_GAME_CONTROLLER_SIZE = (21, 6)  # buttons and axes, for every pad under `game_controller_node`
+UNKNOWN = Layout({"B": 1})
+_WIRED_XBOX = Layout({**_FACE, "L1": 4, "R1": 5, "start": 7}, (1, 0, 3))  # under `joy_node`
+# Programs that stand in for that pad often send only the first eight buttons, or no axes.
+_LAYOUTS = {
+    _GAME_CONTROLLER_SIZE: _GAME_CONTROLLER,
+    **{(buttons, axes): _WIRED_XBOX for buttons in (8, 11) for axes in (0, 6, 8)},
+}
+
+
+def layout_of(buttons: Sequence[int], axes: Sequence[float]) -> Layout:
+    """Return the layout of a message."""
+    return _LAYOUTS.get((len(buttons), len(axes)), UNKNOWN)
+
+
+def as_game_controller(held: Set[str], sticks: Sequence[float]) -> tuple[list[int], list[float]]:
+    """Return a message's buttons and axes for the buttons' names and the three sticks."""
+    down = {at for name, at in _GAME_CONTROLLER.buttons.items() if name in held}
+    deflections = dict(zip(_GAME_CONTROLLER.sticks, sticks, strict=True))
+    buttons, axes = map(range, _GAME_CONTROLLER_SIZE)
+    return [int(at in down) for at in buttons], [deflections.get(at, 0.0) for at in axes]
+
+
+def unknown_pad(buttons: Sequence[int], axes: Sequence[float]) -> str:
+    """Return what to tell the owner of a pad whose layout is `UNKNOWN`."""
+    return (
+        f"a gamepad with {len(buttons)} buttons and {len(axes)} axes is not known, so it can only "
+        "stop the robot (button 1); run 'ros2 run joy game_controller_node' in place of joy_node"
+    )
