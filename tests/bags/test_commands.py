@@ -38,8 +38,8 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def command(capsys, *arguments):
-    assert main(["bag", *map(str, arguments), "--json"]) == 0
+def command(capsys, *arguments, status=0):
+    assert main(["bag", *map(str, arguments), "--json"]) == status
     return json.loads(capsys.readouterr().out)
 
 
@@ -89,7 +89,7 @@ def test_replay_reproduces_the_targets_and_shows_where_another_policy_differs(ca
     same = command(capsys, "replay", RECORDED)
     assert (same["same_policy"], same["reproduced"], same["worst_moments"]) == (True, True, [])
     assert same["steps_compared"] == same["steps"]
-    other = command(capsys, "replay", RECORDED, "--policy", policy.path, "--csv")
+    other = command(capsys, "replay", RECORDED, "--policy", policy.path, "--csv", status=1)
     assert (other["same_policy"], other["reproduced"]) == (False, False)
     worst = other["worst_moments"][0]
     with Path("bag_v1_replay/replay.csv").open() as file:

@@ -46,7 +46,7 @@ class Clock:
 
     def times(self, stream: Stream) -> Array:
         """Return each message's time, s; NaN for one that has no place in the run."""
-        arrival, stamp = self._at(stream.received), stream.stamp
+        arrival, stamp = self.at(stream.received), stream.stamp
         stamped = stamp > 0
         inside = self.contains(stream)
         both = stamped & inside & (stream.received > 0)
@@ -77,7 +77,7 @@ class Clock:
 
     def held_since(self, stream: Stream) -> Array:
         """Return the times of messages that hold until the next, which may precede the run."""
-        return np.where(stream.received < self._window[1], self._at(stream.received), np.nan)
+        return np.where(stream.received < self._window[1], self.at(stream.received), np.nan)
 
     def _anchor(self, received: Array, stamp: Array) -> None:
         restarts = [
@@ -103,7 +103,8 @@ class Clock:
         lag = self._arrivals + self._origin / 1e9 - self._stamps
         self.is_wall_time = bool(abs(np.median(lag)) < _OTHER_CLOCK)
 
-    def _at(self, received: Array) -> Array:
+    def at(self, received: Array) -> Array:
+        """Return the time, s, of arrivals that are given in ns."""
         arrivals, stamps, seconds = self._arrivals, self._stamps, (received - self._origin) / 1e9
         if not self._is_stamped:
             return np.asarray(received / 1e9)

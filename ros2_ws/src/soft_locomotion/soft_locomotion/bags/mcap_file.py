@@ -1,126 +1,165 @@
-"""Reading an MCAP file from its start, for as far as it is whole.
+"""Reading all of an MCAP file that is whole, before and after any damage.
 
 The `mcap` library parses the rare records. Its own loop over them is too slow for long bags, and
-gives up a whole chunk where only its end is missing.
+ends at the first fault. A record without a checksum is believed only if another one begins at its
+end, since damage that starts inside it goes on over the next one's head.
 """
 
 import contextlib
 import io
 import struct
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO
 
-import lz4.frame
 import zstandard
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
-from mcap.reader import SeekingReader
 from mcap.records import Channel, Schema
 
+from soft_locomotion.bags import mcap_records
+from soft_locomotion.bags.damage import Damage
+from soft_locomotion.bags.mcap_records import HEAD, MESSAGE, RECORD_SIZE_LIMIT, is_chunk, is_head
 from soft_locomotion.bags.messages import Message, Topic
 
 MAGIC = b"\x89MCAP0\r\n"
-RECORD_SIZE_LIMIT = 256 << 20
-_BLOCK = 64 << 10
-_RECORD = struct.Struct("<BQ")  # opcode, length
-_MESSAGE = struct.Struct("<H4xQQ")  # channel, time received, time sent
-_CHUNK = struct.Struct("<16xQII")  # size and CRC when unpacked, length of the compression's name
+_BLOCK = 256 << 10
+_OVERLAP = 64 << 10  # bytes that are searched again with the next block, for a record across both
 _MESSAGE_CODE, _INDEX_CODE = int(Opcode.MESSAGE), int(Opcode.MESSAGE_INDEX)  # enums are slow
-_DAMAGE = (McapError, ValueError, RuntimeError, struct.error, zstandard.ZstdError)
+_FIXED_LENGTHS = {Opcode.DATA_END: 4, Opcode.FOOTER: 20}
 
 
 class McapFile:
     """Yields batches of the messages in `stream`, which is past the magic; notes damage."""
 
-    def __init__(self, path: Path, stream: IO[bytes], note: Callable[[str], None]) -> None:
-        self._path, self._stream, self._note = path, stream, note
+    def __init__(self, path: Path, stream: IO[bytes], damage: Damage) -> None:
+        self._path, self._stream, self._damage = path, stream, damage
         self._schemas: dict[int, Schema] = {}
+        self._channels: dict[int, Channel] = {}
         self._topics: dict[int, Topic] = {}
         self._zstd = zstandard.ZstdDecompressor()
-        self._ended = self._summary_read = False
-        self._found: list[Message] = []
-        self._damaged = 0
+        self._ended = self._is_finished = self._searched = self._is_lost = False
+        self._breaks = self._damaged = self._nameless = 0
+        self._stated: int | None = None  # how many messages the file says that it has
 
     def __iter__(self) -> Iterator[list[Message]]:
-        rest, needed = b"", 0
-        while not self._ended and (block := self._read(max(needed - len(rest), _BLOCK))):
-            rest += block
-            rest = rest[self._scan(rest, nested=False) :]
-            yield self._found
-            self._found = []
-            opcode, needed = _RECORD.unpack_from(rest) if len(rest) >= _RECORD.size else (1, 0)
-            if not opcode or needed > RECORD_SIZE_LIMIT:  # a power cut often leaves zeros
-                break
-        if not self._ended:
-            if len(rest) > _RECORD.size and rest[0] == Opcode.CHUNK:
-                self._scan(self._unpack(rest[_RECORD.size :], whole=False), nested=True)
-                yield self._found
-            self._note(f"{self._path.name} is cut short; all before the cut has been read")
-        if self._damaged:
-            self._note(f"{self._path.name} has {self._damaged} damaged records, which are left out")
+        rest, final, read_before = b"", False, self._damage.read
+        while not (self._ended or final):
+            opcode, length = HEAD.unpack_from(rest) if len(rest) >= HEAD.size else (0, 0)
+            wanted = length if is_head(opcode, length) and not self._is_lost else 0
+            block = self._read(max(wanted - len(rest), 0) + _BLOCK)
+            rest, final = rest + block, not block
+            rest = rest[(yield from self._scan(rest, final, nested=False)) :]
+        self._sum_up(self._damage.read - read_before)
 
     def _read(self, size: int) -> bytes:
+        # A file that is compressed as a whole cannot be unpacked beyond damage.
+        block = bytearray()
         with contextlib.suppress(zstandard.ZstdError):
-            return self._stream.read(size)
-        return b""
+            while len(block) < size and (piece := self._stream.read(_OVERLAP)):
+                block += piece
+        return bytes(block)
 
-    def _scan(self, buffer: bytes, nested: bool) -> int:
-        """Take the messages in the whole records of `buffer`, and return where those end."""
-        at, size, topics, keep = 0, len(buffer), self._topics, self._found.append
-        record, message = _RECORD.unpack_from, _MESSAGE.unpack_from
-        while at + 9 <= size:
-            opcode, length = record(buffer, at)
-            start = at + 9
-            if start + length > size or not opcode:
+    def _scan(
+        self, buffer: bytes, final: bool, nested: bool
+    ) -> Generator[list[Message], None, int]:
+        """Yield the messages in `buffer`; return where the part begins that needs more bytes."""
+        at = 0
+        while at + HEAD.size <= len(buffer) and not self._ended:
+            if self._is_lost:
+                start = mcap_records.next_record(buffer, at, self._topics or self._all_topics())
+                if start is None:
+                    return max(at, len(buffer) - _OVERLAP)
+                at, self._is_lost = start, False
+                self._damaged += not nested
+            found, at = self._take_messages(buffer, at)
+            yield found
+            if at + HEAD.size > len(buffer):
                 break
-            at = start + length
-            if opcode == _MESSAGE_CODE and length >= 22:
-                channel, received, sent = message(buffer, start)
-                if topic := topics.get(channel) or self._find_in_summary(channel):
-                    keep((topic, received, sent, buffer[start + 22 : at]))
-            elif opcode == _INDEX_CODE:
-                continue
-            elif opcode == Opcode.CHUNK and not nested:
-                self._scan(self._unpack(buffer[start:at], whole=True), nested=True)
-            elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
-                self._define(opcode, buffer[start:at])
-            elif opcode in (Opcode.DATA_END, Opcode.FOOTER) and not nested:
-                self._ended = True
+            opcode, length = HEAD.unpack_from(buffer, at)
+            end = at + HEAD.size + length
+            if is_head(opcode, length) and end + HEAD.size > len(buffer) and not final:
                 break
+            followed = (
+                is_head(*HEAD.unpack_from(buffer, end))
+                if end + HEAD.size <= len(buffer)
+                else end <= len(buffer)
+            )
+            if not nested and is_head(opcode, length) and is_chunk(buffer, at):
+                yield from self._read_chunk(buffer[at + HEAD.size : end], length, followed)
+            elif _FIXED_LENGTHS.get(opcode) == length and not nested:
+                # After damage, the summary is read on for its count of messages.
+                self._is_finished = True
+                self._ended = opcode == Opcode.FOOTER or not (self._damaged or self._nameless)
+            elif is_head(opcode, length) and followed and opcode != Opcode.CHUNK:
+                yield self._read_record(opcode, buffer[at + HEAD.size : end])
+            else:
+                self._break_off()
+                self._is_lost, end = True, at + 1
+            at = end
         return at
 
-    def _unpack(self, chunk: bytes, whole: bool) -> bytes:
-        """Return the records in a chunk, or as many as remain of one that is not `whole`."""
-        with contextlib.suppress(*_DAMAGE):
-            size, crc, name_length = _CHUNK.unpack_from(chunk)
-            compression = chunk[_CHUNK.size : _CHUNK.size + name_length]
-            records = chunk[_CHUNK.size + name_length + 8 :]
-            if size > RECORD_SIZE_LIMIT or compression not in (b"", b"zstd", b"lz4"):
-                raise ValueError
-            if compression == b"zstd":
-                records = self._zstd.stream_reader(records).read(size)
-            elif compression == b"lz4":
-                records = lz4.frame.LZ4FrameDecompressor().decompress(records, size)
-            if not whole or (len(records) == size and crc in (0, zlib.crc32(records))):
-                return records
-        self._damaged += whole
-        return b""
+    def _take_messages(self, buffer: bytes, at: int) -> tuple[list[Message], int]:
+        """The fast way through known topics' messages and indexes; it stops at anything else."""
+        found: list[Message] = []
+        last, topics, keep = len(buffer) - 9, self._topics, found.append
+        head, message = HEAD.unpack_from, MESSAGE.unpack_from
+        opcode, length = head(buffer, at)
+        while (end := at + 9 + length) <= last:
+            next_opcode, next_length = head(buffer, end)
+            if not (next_opcode and 0 < next_length <= RECORD_SIZE_LIMIT):
+                break
+            if opcode == _MESSAGE_CODE and length >= 22:
+                channel, received, sent = message(buffer, at + 9)
+                if channel not in topics:
+                    break
+                keep((topics[channel], received, sent, buffer[at + 31 : end]))
+            elif opcode != _INDEX_CODE:
+                break
+            at, opcode, length = end, next_opcode, next_length
+        return found, at
+
+    def _read_record(self, opcode: int, content: bytes) -> list[Message]:
+        if opcode == _MESSAGE_CODE and len(content) >= MESSAGE.size:
+            channel, received, sent = MESSAGE.unpack_from(content)
+            if channel in self._topics or channel in self._all_topics():
+                return [(self._topics[channel], received, sent, content[MESSAGE.size :])]
+            self._nameless += 1
+        elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
+            self._define(opcode, content)
+        elif opcode == Opcode.STATISTICS:
+            self._stated = int.from_bytes(content[:8], "little")
+        return []
+
+    def _read_chunk(self, content: bytes, length: int, followed: bool) -> Iterator[list[Message]]:
+        chunk, breaks = mcap_records.Chunk(content, self._zstd), self._breaks
+        records = chunk.believable_records(followed)
+        yield from self._scan(records, final=True, nested=True)
+        self._is_lost = False
+        if self._breaks == breaks and (len(records) < len(chunk.records) or not chunk.is_complete):
+            self._break_off()
+        self._damaged += self._breaks > breaks and len(content) == length
+
+    def _break_off(self) -> None:
+        self._breaks += 1
+        self._damage.gap()
 
     def _define(self, opcode: int, record: bytes) -> None:
         stream = ReadDataStream(io.BytesIO(record))
         try:
             if opcode == Opcode.SCHEMA:
                 schema = Schema.read(stream)
-                self._schemas[schema.id] = schema
+                self._schemas.setdefault(schema.id, schema)
             else:
-                self._add_channel(Channel.read(stream))
-        except _DAMAGE:
+                channel = Channel.read(stream)
+                self._channels.setdefault(channel.id, channel)
+        except (McapError, ValueError, struct.error):
             self._damaged += 1
+        for number in self._channels.keys() - self._topics.keys():
+            self._add_topic(self._channels[number])
 
-    def _add_channel(self, channel: Channel) -> None:
+    def _add_topic(self, channel: Channel) -> None:
         if channel.schema_id and channel.schema_id not in self._schemas:
             return
         schema = self._schemas.get(channel.schema_id) or Schema(
@@ -136,16 +175,28 @@ class McapFile:
             channel.message_encoding,
         )
 
-    def _find_in_summary(self, channel: int) -> Topic | None:
-        """A finished file repeats at its end the channels that a damaged chunk has taken away."""
-        if not self._summary_read:
-            self._summary_read = True
-            with contextlib.suppress(OSError, *_DAMAGE), self._path.open("rb") as file:
-                if summary := SeekingReader(
-                    file, record_size_limit=RECORD_SIZE_LIMIT
-                ).get_summary():
-                    self._schemas |= summary.schemas
-                    for known in summary.channels.values():
-                        self._add_channel(known)
-        self._damaged += channel not in self._topics
-        return self._topics.get(channel)
+    def _all_topics(self) -> dict[int, Topic]:
+        """Damage may have taken a topic's definition, which files repeat further on."""
+        if not self._searched:
+            self._searched = True
+            with self._path.open("rb") as file:
+                rest = b""
+                while block := file.read(_BLOCK):
+                    rest = rest[-_OVERLAP:] + block
+                    for opcode, record in mcap_records.definitions(rest):
+                        self._define(opcode, record)
+        return self._topics
+
+    def _sum_up(self, read: int) -> None:
+        name, damage = self._path.name, self._damage
+        missing = max(self._nameless, (self._stated or 0) - read)
+        damage.missing += missing
+        if self._stated == read:
+            damage.forget_gaps_in_file()
+        if not self._is_finished and self._stated is None:
+            damage.gap()
+            damage.notes.append(f"{name} is cut short; all before the cut has been read")
+        if self._damaged or self._nameless:
+            count = f"{max(self._damaged, 1)} damaged record{'s' * (self._damaged > 1)}"
+            cost = f", which cost {missing} messages" if missing or self._stated else ""
+            damage.notes.append(f"{name} has {count}{cost}; all the rest has been read")

@@ -8,6 +8,7 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.bags import attitude, messages, mounting, pose_faults, poses
 from soft_locomotion.bags.clock import Clock
 from soft_locomotion.bags.folders import METADATA_FILE
+from soft_locomotion.bags.gaps import count_losses
 from soft_locomotion.bags.motion import read_motion
 from soft_locomotion.bags.roles import POSES, Casting, Choices
 from soft_locomotion.bags.run import SAME_TIME, Inertial, Joints, Motion, Run, Series
@@ -78,7 +79,8 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     if not for_replay:  # a replay has to see what the controller saw
         mounting.check_motions(run)
         attitude.check_imu(run)
-    if "step" in cast:
+    count_losses(run, bag.losses, streams, cast, clock)
+    if for_replay and "step" in cast:
         records = cast["step"].values[clock.contains(cast["step"])]
         run.steps = records[(np.abs(records) < _LATEST_STAMP).all(axis=1)]
     run.notes = list(dict.fromkeys(run.notes))

@@ -12,8 +12,9 @@ from rosbags.rosbag2.metadata import dump_qos_v8, parse_qos
 
 from soft_locomotion.bags import messages
 from soft_locomotion.bags.folders import free_folder
+from soft_locomotion.bags.losses import LOSSES_TOPIC, NEVER, Loss
 from soft_locomotion.bags.storage import Bag
-from soft_locomotion.bags.writer import BagWriter
+from soft_locomotion.bags.writer import BagWriter, qos_text
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.paths import user_path
 
@@ -26,6 +27,7 @@ class Repair:
     messages: int
     duration: float  # s on the bag's clock
     notes: list[str]
+    lost_messages: int  # at least
 
 
 def repair(path: str | Path, out: Path | None) -> Repair:
@@ -48,6 +50,9 @@ def repair(path: str | Path, out: Path | None) -> Repair:
                 if topic not in known:
                     known[topic] = by_name.setdefault((topic.name, topic.type), _completed(topic))
                 writer.write(known[topic], received, sent, data)
+            saved = writer.count
+            losses_topic = by_name.get((f"/{LOSSES_TOPIC}", messages.STRING))
+            _write_losses(writer, bag.losses, losses_topic)
             writer.close()
         finally:
             writer.abandon()
@@ -57,7 +62,19 @@ def repair(path: str | Path, out: Path | None) -> Repair:
     finally:
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
-    return Repair(folder, writer.count, writer.duration, bag.notes)
+    lost = sum(loss.messages for loss in bag.losses)
+    return Repair(folder, saved, writer.duration, bag.notes, lost)
+
+
+def _write_losses(writer: BagWriter, losses: list[Loss], topic: messages.Topic | None) -> None:
+    """The new bag is whole as a file, and must not pass for a whole run. A cut only ends it."""
+    topic = topic or messages.standard_topic(
+        f"/{LOSSES_TOPIC}", messages.STRING, qos_text(latched=True)
+    )
+    time = writer.last_time
+    for loss in losses:
+        if loss.messages or any(end != NEVER for _, end in loss.spans):
+            writer.write(topic, time, time, messages.serialise(messages.STRING, data=loss.text()))
 
 
 def _destination(bag: Bag, out: Path | None) -> Path:

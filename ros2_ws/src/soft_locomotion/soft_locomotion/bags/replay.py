@@ -60,7 +60,9 @@ def replay(run: Run, policy: Policy) -> Replay:
     if np.isnan(steps.began).all():
         steps, notes = _with_gait_clock(run, steps, policy)
     rows = range(len(steps.time))
-    progress = tqdm(_targets(steps, policy, rows), "Replaying", len(rows), False, delay=2.0)
+    progress = tqdm(
+        _targets(steps, policy, rows), "Replaying", len(rows), False, delay=2.0, disable=None
+    )
     replayed = np.fromiter(progress, np.dtype((float, 12)), len(rows))
     compared = _is_complete(steps, policy) & np.isfinite(steps.target[:, 0])
     if run.policy_sha256 not in (None, policy.sha256):

@@ -29,6 +29,8 @@ def replay_values(run: Run, policy: Policy, replay: Replay) -> dict[str, Any]:
         "same_policy": run.policy_sha256 and run.policy_sha256 == policy.sha256,
         "steps": len(replay.time),
         "steps_compared": len(time),
+        "has_targets": bool(np.isfinite(replay.recorded).any()),
+        "lost_messages": run.lost_messages,
         **dict.fromkeys(("reproduced", "max_difference_rad", "rms_difference_rad")),
         **dict.fromkeys(("first_difference_s", "joints", "worst_moments")),
         "notes": [*run.notes, *replay.notes, *_differing_contract(run, policy)],
@@ -59,9 +61,11 @@ def replay_values(run: Run, policy: Policy, replay: Replay) -> dict[str, Any]:
 def verdict(values: dict[str, Any]) -> str:
     """Return the result in a sentence or two."""
     steps, compared = values["steps"], values["steps_compared"]
+    lost = f" of a bag that has lost {count} messages" if (count := values["lost_messages"]) else ""
     if not compared:
-        return f"Replayed {steps} steps. The bag has no targets that they can be compared with."
-    counts = f"Replayed {steps} steps and compared {compared}"
+        why = "has lost too much" if values["has_targets"] else "has no targets"
+        return f"Replayed {steps} steps{lost}, and compared none: the bag {why}."
+    counts = f"Replayed {steps} steps{lost} and compared {compared}"
     if values["reproduced"]:
         return f"{counts}: the recorded targets, to {values['max_difference_rad']:.1g} rad."
     worst = values["worst_moments"][0]
@@ -70,6 +74,11 @@ def verdict(values: dict[str, Any]) -> str:
         f"{values['rms_difference_rad']:.3g} rad RMS and at most {worst['rad']:.3g} rad "
         f"({worst['joint']} at {worst['time_s']:.2f} s)."
     )
+
+
+def exit_status(values: dict[str, Any]) -> int:
+    """Return 1 if the bag has targets and the replay has not reproduced them, else 0."""
+    return int(values["has_targets"] and not values["reproduced"])
 
 
 def replay_page(values: dict[str, Any], replay: Replay) -> str:

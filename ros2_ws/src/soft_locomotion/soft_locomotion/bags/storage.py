@@ -12,7 +12,10 @@ import zstandard
 from tqdm import tqdm
 
 from soft_locomotion.bags import mcap_file, sqlite_file
+from soft_locomotion.bags.damage import Damage
 from soft_locomotion.bags.folders import METADATA_FILE, STORAGE_SUFFIXES, is_bag
+from soft_locomotion.bags.losses import Loss
+from soft_locomotion.bags.mcap_records import RECORD_SIZE_LIMIT
 from soft_locomotion.bags.messages import Message
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.paths import user_path
@@ -34,6 +37,8 @@ class Bag:
 
     def __init__(self, path: str | Path) -> None:
         self.notes: list[str] = []
+        self._damage, self._stated_count = Damage(self.notes), 0
+        self._missing_files: list[Path] = []
         try:
             self.path = _locate(user_path(path))
             self._files = self._list_files() if self.path.is_dir() else [self.path]
@@ -48,11 +53,23 @@ class Bag:
         """Yield every message that can be read, in the order of the files."""
         return itertools.chain.from_iterable(self._batches())
 
+    @property
+    def losses(self) -> list[Loss]:
+        """What damage has taken from the messages that have been read."""
+        return self._damage.losses()
+
     def _batches(self) -> Iterator[list[Message]]:
+        self._damage = damage = Damage(self.notes)
         unpacker, lost = zstandard.ZstdDecompressor(), 0
-        for file in tqdm(self._files, "Reading", unit="file", delay=2.0, leave=False):
+        files = sorted([*self._files, *self._missing_files], key=lambda f: _numbers_in(f.name))
+        for file in tqdm(files, "Reading", unit="file", delay=2.0, leave=False, disable=None):
+            damage.begin_file()
+            if file in self._missing_files:
+                damage.gap()
+                continue
             try:
                 for batch in self._read(file):
+                    damage.passed(batch)
                     if _ZSTD_MAGIC not in {message[3][:4] for message in batch}:
                         yield batch
                         continue
@@ -61,7 +78,10 @@ class Bag:
                     yield [message for message in unpacked if message[3]]
             except OSError as error:
                 raise SoftLocomotionError(f"cannot read {file}: {error.strerror}") from None
+        if damage.losses():
+            damage.missing = max(damage.missing, self._stated_count - damage.read)
         if lost:
+            damage.missing += lost
             self.notes.append(f"{lost} compressed messages are damaged, and are left out")
 
     def _read(self, path: Path) -> Iterator[list[Message]]:
@@ -75,19 +95,33 @@ class Bag:
             with contextlib.suppress(zstandard.ZstdError):
                 magic = stream.read(8)
             if magic == mcap_file.MAGIC:
-                yield from mcap_file.McapFile(path, stream, self.notes.append)
+                yield from mcap_file.McapFile(path, stream, self._damage)
             elif magic == sqlite_file.MAGIC:
                 database = path
                 if packed:
                     database = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "bag")
                     self._copy(magic, stream, database)
-                yield from sqlite_file.read_database(database, path.name, self.notes.append)
+                yield from sqlite_file.read_database(database, path.name, self._damage)
             elif magic == _ROS1_MAGIC:
                 raise SoftLocomotionError(f"{path}: a ROS 1 bag; convert it with rosbags-convert")
-            elif len(self._files) > 1 or not magic.strip(b"\0"):
-                self.notes.append(f"{path.name} is empty or damaged from its start")
             else:
-                raise SoftLocomotionError(f"{path}: not a bag; it is neither MCAP nor SQLite")
+                yield from self._read_without_start(path, stream, magic)
+
+    def _read_without_start(
+        self, path: Path, stream: IO[bytes], magic: bytes
+    ) -> Iterator[list[Message]]:
+        """Only the name can tell what a file is whose first bytes are damaged."""
+        damage, read, noted = self._damage, self._damage.read, len(self.notes)
+        if path.suffix.lower() == ".mcap":
+            yield from mcap_file.McapFile(path, stream, damage)
+        elif path.suffix.lower() == ".db3":
+            yield from sqlite_file.salvage(path, path.name, damage)
+        if damage.read > read:
+            return
+        if len(self._files) == 1 and magic.strip(b"\0"):
+            raise SoftLocomotionError(f"{path}: not a bag; it is neither MCAP nor SQLite")
+        damage.gap()
+        self.notes[noted:] = [f"{path.name} is empty or damaged from its start"]
 
     def _copy(self, block: bytes, stream: IO[bytes], path: Path) -> None:
         with path.open("wb") as file, contextlib.suppress(zstandard.ZstdError):
@@ -108,6 +142,7 @@ class Bag:
         if ours := set(map(_family, listed)) & set(map(_family, names)):
             names = {name for name in names if _family(name) in ours}
             if missing := set(map(_stem, listed)) - set(map(_stem, names)):
+                self._missing_files = [self.path / name for name in missing]
                 self.notes.append(f"part of the bag is missing: {', '.join(sorted(missing))}")
         elif len(set(map(_family, names))) > 1:
             raise SoftLocomotionError(
@@ -118,7 +153,9 @@ class Bag:
     def _listed_names(self) -> list[str]:
         path = self.path / METADATA_FILE
         try:
-            paths = read_yaml(path, "bag")["rosbag2_bagfile_information"]["relative_file_paths"]
+            information = read_yaml(path, "bag")["rosbag2_bagfile_information"]
+            paths, count = information["relative_file_paths"], information.get("message_count")
+            self._stated_count = count if isinstance(count, int) else 0
             return [Path(name).name for name in paths]
         except (SoftLocomotionError, KeyError, TypeError):
             fault = "damaged" if path.exists() else "missing"
@@ -153,8 +190,8 @@ def _unpack(unpacker: zstandard.ZstdDecompressor, data: bytes) -> bytes:
     if not data.startswith(_ZSTD_MAGIC):
         return data
     with contextlib.suppress(zstandard.ZstdError):
-        if zstandard.frame_content_size(data) <= mcap_file.RECORD_SIZE_LIMIT:
-            return unpacker.decompress(data, max_output_size=mcap_file.RECORD_SIZE_LIMIT)
+        if zstandard.frame_content_size(data) <= RECORD_SIZE_LIMIT:
+            return unpacker.decompress(data, max_output_size=RECORD_SIZE_LIMIT)
     return b""
 
 

@@ -92,6 +92,10 @@ def _step(block: cdr.Block) -> Array | None:
     return records if records.shape[1] == step_record.WIDTH else None
 
 
+def _step_head(block: cdr.Block) -> Array | None:
+    return None if (records := _step(block)) is None else records[:, : step_record.HEAD_WIDTH]
+
+
 def _fields(*names: str) -> Callable[[cdr.Block], Array]:
     return lambda block: block.numbers(*names)
 
@@ -121,10 +125,12 @@ _EXTRACTORS: dict[str, Callable[[cdr.Block], Array | None]] = {
 class _Collector:
     """Decodes a topic in batches, so that its bytes never pile up."""
 
-    def __init__(self, name: str, topic: messages.Topic) -> None:
+    def __init__(self, name: str, topic: messages.Topic, for_replay: bool) -> None:
         self._name, self._kind = name, topic.type
         self._definitions = unitree.definitions(topic) if unitree.is_state(topic.type) else None
         self._extract = _EXTRACTORS.get(topic.type, unitree.extract)
+        if topic.type == messages.NUMBERS and not for_replay:
+            self._extract = _step_head
         self._joint_names: dict[str, None] = {}
         self.queue: list[messages.Message] = []
         # These grow in place, where joining many small arrays would take twice the memory.
@@ -207,7 +213,7 @@ def _stamps(block: cdr.Block) -> Array:
 
 
 def read_streams(bag: Bag, for_replay: bool) -> tuple[list[Stream], list[Unread]]:
-    """Return the topics of use, and the others. The steps and the policy are only `for_replay`."""
+    """Return the useful topics and the others. Whole steps and the policy are only `for_replay`."""
     collectors: dict[tuple[str, str], _Collector] = {}
     known: dict[messages.Topic, _Collector | None] = {}
     decoded = 0
@@ -218,7 +224,7 @@ def read_streams(bag: Bag, for_replay: bool) -> tuple[list[Stream], list[Unread]
             topic, collector = message[0], None
             if _is_wanted(topic, for_replay):
                 key = ("/" + topic.name.lstrip("/"), topic.type)
-                collector = collectors.setdefault(key, _Collector(key[0], topic))
+                collector = collectors.setdefault(key, _Collector(key[0], topic, for_replay))
             known[topic] = collector
         if collector:
             collector.queue.append(message)
@@ -243,5 +249,5 @@ def _is_wanted(topic: messages.Topic, for_replay: bool) -> bool:
     if topic.type == messages.BYTES:
         return for_replay and topic.name.endswith(POLICY_TOPIC)
     if topic.type == messages.NUMBERS:
-        return for_replay
+        return for_replay or topic.name.endswith("controller/step")
     return topic.type in _EXTRACTORS or topic.type in _KEPT_AS_BYTES or unitree.is_state(topic.type)

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from mcap.data_stream import RecordBuilder
+from mcap.records import Channel, Schema
 from mcap.writer import Writer
 
 from soft_locomotion.bags.folders import METADATA_FILE
@@ -15,6 +17,7 @@ from soft_locomotion.bags.messages import Topic
 _ROSBAG2_VERSION = 8  # the last whose QoS profiles Humble can read
 # A file's index stays in memory until the file is finished, and each flush adds an entry.
 _FLUSHES_A_FILE = 15_000
+_FLUSHES_TO_A_REPEAT = 25
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 
 
@@ -35,6 +38,7 @@ class _File:
         self.first = 2**63 - 1
         self._schemas: dict[tuple[str, bytes], int] = {}
         self._channels: dict[Topic, int] = {}
+        self._to_repeat: list[tuple[int, Schema | Channel]] = []  # each with the flush to follow
         self._writer: Any = Writer(self.stream)
         self._writer.start("ros2")
         # From this record rosbag2 learns the format's version, and so how the profiles are spelt.
@@ -50,6 +54,11 @@ class _File:
     def flush(self) -> None:
         self._writer.flush()
         self.flushes += 1
+        # Until the file is finished, one damaged chunk could take a topic's only definition.
+        while self._to_repeat and self._to_repeat[0][0] <= self.flushes:
+            builder = RecordBuilder()
+            self._to_repeat.pop(0)[1].write(builder)
+            self.stream.write(builder.end())
 
     def finish(self) -> None:
         with self.stream:
@@ -57,15 +66,27 @@ class _File:
         self._writer = None
 
     def _register(self, topic: Topic) -> int:
-        schema = (topic.type, topic.definition)
+        schema, later = (topic.type, topic.definition), self.flushes + _FLUSHES_TO_A_REPEAT
         if schema not in self._schemas:
             encoding = topic.definition_encoding or "ros2msg"
             self._schemas[schema] = self._writer.register_schema(topic.type, encoding, schema[1])
+            record = Schema(
+                id=self._schemas[schema], name=topic.type, encoding=encoding, data=schema[1]
+            )
+            self._to_repeat.append((later, record))
         metadata = {"offered_qos_profiles": topic.qos, "topic_type_hash": topic.type_hash}
         self._channels[topic] = self._writer.register_channel(
             topic.name, topic.serialisation, self._schemas[schema], metadata
         )
-        return self._channels[topic]
+        channel = Channel(
+            id=self._channels[topic],
+            topic=topic.name,
+            message_encoding=topic.serialisation,
+            schema_id=self._schemas[schema],
+            metadata=metadata,
+        )
+        self._to_repeat.append((later, channel))
+        return channel.id
 
 
 class BagWriter:
@@ -89,6 +110,11 @@ class BagWriter:
     def duration(self) -> float:
         """The time, s, from the first message's arrival to the last one's."""
         return float(_extent(self._files)["duration"]["nanoseconds"] / 1e9)
+
+    @property
+    def last_time(self) -> int:
+        """The ns at which the latest message arrived."""
+        return max(file.last for file in self._files)
 
     def write(self, topic: Topic, received: int, sent: int, data: bytes) -> None:
         """Add a message, with the ns at which it was received and sent."""

@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_port_flag(view)
     _add_topic_flags(view)
 
-    repair = action("repair", "Copy what is left of a cut bag into a new one.", "runs/mattress")
+    repair = action("repair", "Copy what is left of a damaged bag to a new one.", "runs/mattress")
     repair.add_argument("bag", metavar="BAG", help=_BAG)
     repair.add_argument("--out", type=Path, metavar="DIR", help="default: BAG_repaired, beside it")
 
@@ -129,7 +129,7 @@ def _report(arguments: argparse.Namespace) -> Report:
 def _replay(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.bags.reader import read_run
     from soft_locomotion.bags.replay import choose_policy, replay
-    from soft_locomotion.bags.replay_report import replay_page, replay_values, verdict
+    from soft_locomotion.bags.replay_report import exit_status, replay_page, replay_values, verdict
     from soft_locomotion.bags.series import replay_csv
     from soft_locomotion.bags.storage import Bag
     from soft_locomotion.control.policy import Policy
@@ -149,7 +149,7 @@ def _replay(arguments: argparse.Namespace) -> Report:
     )
     out.remove({"replay.csv"} - set(table))
     lines = [verdict(values), *(f"Note: {note}." for note in values["notes"])]
-    return _result(values, lines, out.path / "replay.html")
+    return _result(values, lines, out.path / "replay.html", exit_status(values))
 
 
 def _view(arguments: argparse.Namespace) -> Report:
@@ -172,14 +172,18 @@ def _repair(arguments: argparse.Namespace) -> Report:
 
     saved = repair(arguments.bag, arguments.out)
     values = {"messages": saved.messages, "duration_s": saved.duration, "tracking_error": None}
+    lost = saved.lost_messages
     with contextlib.suppress(SoftLocomotionError):  # any bag can be mended, not only a Go1's
         mended = read_run(saved.folder)
         values |= {"duration_s": mended.duration, "tracking_error": mean_error(mended)}
+        lost = max(lost, mended.lost_messages)
     lines = [f"Note: {note}." for note in saved.notes]
     lines.append(f"Saved {saved.messages} messages, {values['duration_s']:.1f} s.")
-    return _result({**values, "notes": saved.notes}, lines, saved.folder)
+    if lost:
+        lines.append(f"At least {lost} are lost. A report on the new bag says so too.")
+    return _result({**values, "lost_messages": lost, "notes": saved.notes}, lines, saved.folder)
 
 
-def _result(values: dict[str, object], lines: list[str], written: Path) -> Report:
+def _result(values: dict[str, object], lines: list[str], written: Path, status: int = 0) -> Report:
     text = "\n".join([*lines, f"Wrote {written}"])
-    return Report(jsonable({**values, "written": written}), printable(text))
+    return Report(jsonable({**values, "written": written}), printable(text), status)

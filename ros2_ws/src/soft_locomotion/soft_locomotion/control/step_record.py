@@ -23,6 +23,7 @@ _WIDTHS = {
     "last_target": 12,
 }
 WIDTH = sum(_WIDTHS.values())
+HEAD_WIDTH = 4  # up to `number`: enough to count the steps
 
 
 def pack(
