@@ -6,14 +6,13 @@ user. Each bag is also replayed.
 
 import argparse
 import os
-import re
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from recording import graph_arguments, recorder_of
 from robot_link import running, walk
 
 from soft_locomotion.bags.analysis import Analysis
@@ -23,27 +22,21 @@ from soft_locomotion.bags.replay import TOLERANCE, choose_policy, replay
 
 def recorder_seconds(graph_pid: int) -> float:
     """Return the processor time that the graph's recorder has used, in all its threads."""
-    for child in Path(f"/proc/{graph_pid}/task/{graph_pid}/children").read_text().split():
-        if "nodes.recorder" in Path(f"/proc/{child}/cmdline").read_text():
-            fields = Path(f"/proc/{child}/stat").read_text().rpartition(") ")[2].split()
-            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    sys.exit("the recorder has ended")
+    fields = Path(f"/proc/{recorder_of(graph_pid)}/stat").read_text().rpartition(") ")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def record(bag: Path, delay: float, seconds: float) -> float:
     """Record a walk at `delay` ms, and return the share of one core that the recorder takes."""
-    flags = ["--port", "0", "--delay", str(delay / 1000)]
-    with running(
-        "go1", "virtual", *flags, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as robot:
-        port = next(filter(None, (re.search(r":(\d+)\.", line) for line in robot.stderr)))[1]
-        address = ["robot_ip:=127.0.0.1", f"robot_port:={port}", "local_port:=0", "link:=udp"]
-        with running("launch", "go1_real", *address, f"record:={bag}") as graph:
-            while not (bag.exists() and any(bag.iterdir())) and graph.poll() is None:
-                time.sleep(0.05)
-            began, used = time.monotonic(), recorder_seconds(graph.pid)
-            walk(graph.pid, seconds)
-            return (recorder_seconds(graph.pid) - used) / (time.monotonic() - began)
+    with (
+        graph_arguments("go1_real", "--delay", str(delay / 1000)) as arguments,
+        running("launch", *arguments, f"record:={bag}") as graph,
+    ):
+        while not (bag.exists() and any(bag.iterdir())) and graph.poll() is None:
+            time.sleep(0.05)
+        began, used = time.monotonic(), recorder_seconds(graph.pid)
+        walk(graph.pid, seconds)
+        return (recorder_seconds(graph.pid) - used) / (time.monotonic() - began)
 
 
 def main() -> None:

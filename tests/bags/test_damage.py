@@ -119,8 +119,8 @@ def test_a_large_compressed_chunk_is_read_up_to_the_damage(entries, source, tmp_
 def test_an_unfinished_recording_survives_the_loss_of_its_first_chunks(tmp_path):
     writer, topic = BagWriter(tmp_path / "bag"), messages.standard_topic("/mode", messages.STRING)
     texts = [messages.serialise(messages.STRING, data=str(number)) for number in range(100)]
-    for number, text in enumerate(texts):
-        writer.write(topic, number, number, text)
+    for number, data in enumerate(texts):
+        writer.write(topic, number, number, data)
         writer.flush()
     writer.abandon()
     overwrite(tmp_path / "bag" / "bag_0.mcap", 0, bytes(2048))

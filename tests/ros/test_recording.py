@@ -1,25 +1,66 @@
 """The recorder and the replay graph, as real processes."""
 
 import collections
+import itertools
 import json
+import os
+import re
+import signal
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, Twist
 from mcap.reader import make_reader
 from rclpy.qos import qos_profile_sensor_data
 from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import Reader
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
-from bag_support import figures, read_entries
+from bag_support import NAMES, RECORDED, STORE, figures, read_entries
+from ros_support import twist
+from soft_locomotion.bags.reader import read_run
 from soft_locomotion.bags.storage import Bag
+from soft_locomotion.bags.writer import BagWriter
 from soft_locomotion.cli.main import main
 
+START = 10**9  # ns, the simulator's first stamp
 
-def launch(capfd, *arguments):
-    assert main(["launch", *arguments, "namespace:=recorded", "viewer:=false", "--json"]) == 0
+
+def launch(capfd, *arguments, status=0):
+    assert main(["launch", *arguments, "namespace:=recorded", "viewer:=false", "--json"]) == status
     return json.loads(capfd.readouterr().out)
+
+
+def nanoseconds(message):
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+
+
+def stamps(bag, topic):
+    with Reader(bag) as reader:
+        wanted = [
+            connection for connection in reader.connections if connection.topic.endswith(topic)
+        ]
+        return [
+            nanoseconds(STORE.deserialize_cdr(data, connection.msgtype))
+            for connection, _, data in reader.messages(wanted)
+        ]
+
+
+def count(bag, topic):
+    """Of a bag that is still being written."""
+    found = Bag(bag).messages() if any(bag.glob("*.mcap")) else ()
+    return sum(message[0].name.endswith(topic) for message in found)
+
+
+def recorder_of(graph):
+    children = Path(f"/proc/{graph.pid}/task/{graph.pid}/children").read_text().split()
+    return next(
+        int(n) for n in children if "nodes.recorder" in Path(f"/proc/{n}/cmdline").read_text()
+    )
 
 
 def test_a_simulated_run_is_recorded_judged_and_played_again(tmp_path, capfd, policy):
@@ -44,6 +85,100 @@ def test_a_simulated_run_is_recorded_judged_and_played_again(tmp_path, capfd, po
     assert played["max_difference_rad"] <= 1e-5
     assert played["steps"] > 500
     assert (played["bag"], len(read_entries(bag))) == (f"{bag}_2", len(decoded))
+    assert (played["reproduced"], played["lost_messages"]) == (True, 0)
+    assert stamps(bag, "/joint_states")[:700] == list(range(START, START + 7 * 10**9, 10**7))
+    assert stamps(played["bag"], "/joint_targets") == stamps(bag, "/joint_targets")
+    assert figures(played["bag"])["notes"] == []
+
+
+def test_a_live_replay_that_differs_fails_and_counts_what_the_bag_has_lost(tmp_path, capfd):
+    writer, targets = BagWriter(tmp_path / "bag"), itertools.count()
+    for message in Bag(RECORDED).messages():
+        if message[0].name != "/joint_targets" or next(targets) not in (50, 51, 52):
+            writer.write(*message)
+    writer.close()
+    # The bag is not of the shipped policy.
+    played = launch(capfd, "replay", f"bag:={writer.folder}", "rate:=100", status=1)
+    assert (played["reproduced"], played["lost_messages"]) == (False, 3)
+
+
+@pytest.mark.parametrize("room", [0, 600_000], ids=["from the start", "during the run"])
+def test_a_full_disk_fails_the_launch(tmp_path, room):
+    """The disk is a small one in a mount namespace of the test's own."""
+    script = (
+        f'mount -t tmpfs -o size=1m none "$0" && head -c {2**20 - room} /dev/zero > "$0/other" && '
+        'exec "$@" record:="$0/bag" --json'
+    )
+    inside = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
+    if subprocess.run([*inside, "true"], check=False).returncode:
+        pytest.skip("this system gives no mount namespace")
+    graph = ["launch", "sim", "duration:=2", "viewer:=false", "namespace:=full"]
+    command = [*inside, script, tmp_path, sys.executable, "-m", "soft_locomotion", *graph]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    values = json.loads(result.stdout)
+    assert (result.returncode, values["status"]) == (1, 1)
+    assert re.search("the disk is full|No space left", values["recording_error"])
+    assert values["recorded_messages"] + values["unrecorded_messages"] > 8 * 200
+    assert f"and lost {values['unrecorded_messages']}" in result.stderr
+    assert (values["bag"] is None) == (values["recorded_messages"] == 0)
+    assert room or values["bag"] is None
+
+
+def test_a_stopped_recorder_loses_nothing_of_the_graphs_or_of_ours(probe):
+    graph = probe.launch("record:=bag", "demo:=false")
+    commands = probe.node.create_publisher(Twist, "cmd_vel", qos_profile_sensor_data)
+    heard, bag = probe.listen(JointState, "joint_targets"), probe.folder / "bag"
+    probe.until(lambda: heard and "recording to" in probe.output())
+    probe.until(lambda: commands.publish(twist(0.0, 0.0, 0.0)) or count(bag, "/cmd_vel"))
+    recorder = recorder_of(graph)
+    os.kill(recorder, signal.SIGSTOP)
+    stopped = time.time_ns()
+    for number in range(1, 126):
+        commands.publish(twist(float(number), 0.0, 0.0))
+        time.sleep(0.02)  # a joystick's pace
+    during, resumed = len(heard), time.time_ns()
+    probe.until(lambda: len(heard) > during)
+    assert probe.call("estop").success
+    probe.until(lambda: "emergency stop" in probe.output())
+    graph.terminate()  # which wakes the recorder only as the nodes end
+    assert graph.wait(30) == 0
+
+    entries = read_entries(bag)
+    ours = [e for e in entries if e.topic.endswith("/cmd_vel") and e.message.linear.x]
+    assert [entry.message.linear.x for entry in ours] == list(range(1, 126))
+    assert all(stopped < entry.time < resumed for entry in ours)
+    samples = stamps(bag, "/joint_states")
+    assert samples == list(range(START, samples[-1] + 1, 10**7))
+    assert {nanoseconds(message) for message in heard} <= set(stamps(bag, "/joint_targets"))
+    statuses = [e.message.status[0] for e in entries if e.topic == "/diagnostics"]
+    assert any(status.level == 2 and "a service call" in status.message for status in statuses)
+    own = [d for t, *_, d in Bag(bag).messages() if b"/recorder\0" in d and "diag" in t.name]
+    assert len(set(own)) == len(own) > 0
+    assert (figures(bag)["notes"], "and lost none" in probe.output()) == ([], True)
+
+
+def test_what_ros_does_not_deliver_is_counted(probe):
+    recorder, bag = probe.start_node("recorder", folder="bag"), probe.folder / "bag"
+    sensor = probe.node.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
+    sent = itertools.count(1)
+
+    def publish(size=0):
+        message = JointState(name=NAMES, position=[0.0, 0.8, -1.5] * 4)
+        message.header.stamp.sec, message.header.frame_id = next(sent), "x" * size
+        sensor.publish(message)
+
+    probe.until(lambda: publish() or count(bag, "/joint_states"))
+    recorder.send_signal(signal.SIGSTOP)
+    for _ in range(400):  # more than any socket's buffer takes
+        publish(30_000)
+    recorder.send_signal(signal.SIGCONT)
+    probe.until(lambda: publish() or count(bag, "/recorder/losses"))
+    recorder.terminate()
+    assert recorder.wait(30) == 0
+    seconds = [stamp // 10**9 for stamp in stamps(bag, "/joint_states")]
+    missing = seconds[-1] - seconds[0] + 1 - len(seconds)
+    assert read_run(bag).lost_messages == missing > 0
+    assert f"and lost {missing}" in probe.output()
 
 
 @pytest.mark.real_time

@@ -6,7 +6,9 @@ import json
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
+from soft_locomotion.bags.folders import is_bag
 from soft_locomotion.cli.common import Report
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.extras import install_advice
@@ -24,6 +26,7 @@ from soft_locomotion.graph.parameters import (
     SimArguments,
 )
 from soft_locomotion.graph.processes import run_graph
+from soft_locomotion.graph.recording import SHARED_MEMORY
 
 EXAMPLE = "sim ground:=foam slope:=20 duration:=30"
 _STDOUT, _STDERR = 1, 2
@@ -55,14 +58,18 @@ def run(arguments: argparse.Namespace) -> Report:
         raise SoftLocomotionError(
             f"rclpy is not installed; source a ROS 2 installation, or {install_advice('ros')}"
         )
-    with tempfile.TemporaryDirectory() as folder:
-        summary = Path(folder) / "summary.json"
-        for name in graph.nodes.keys() & {"sim_bridge", "player"}:
-            graph.nodes[name]["summary_file"] = str(summary)
+    values: dict[str, Any] = {}
+    # In memory, since the disk may be full.
+    with tempfile.TemporaryDirectory(dir=SHARED_MEMORY) as folder:
+        for name in graph.nodes.keys() & {"sim_bridge", "player", "recorder"}:
+            graph.nodes[name]["summary_file"] = str(Path(folder, name))
         status = run_graph(graph, _STDERR if arguments.json else _STDOUT)
-        values = json.loads(summary.read_text()) if summary.exists() else {}
-    if "recorder" in graph.nodes:
-        values["bag"] = graph.nodes["recorder"]["folder"]
+        for summary in sorted(Path(folder).iterdir()):
+            values |= json.loads(summary.read_text())
+    if "recorder" in graph.nodes and "bag" not in values:
+        bag = Path(graph.nodes["recorder"]["folder"])
+        values["bag"] = str(bag) if bag.is_dir() and is_bag(bag) else None
+        values["recording_error"] = "the recorder ended without closing a bag"
     return Report({**values, "status": status}, "", status)
 
 

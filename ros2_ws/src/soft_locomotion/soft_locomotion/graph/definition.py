@@ -28,6 +28,7 @@ from soft_locomotion.graph.parameters import (
     SimBridgeParameters,
     ViewerParameters,
 )
+from soft_locomotion.graph.recording import recording_environment
 from soft_locomotion.safety.policy_check import require_checked
 from soft_locomotion.settings import Settings, parse_settings
 from soft_locomotion.sim.backends import check_backend
@@ -124,7 +125,9 @@ def _add_recorder(graph: Graph, arguments: GraphArguments, name: str) -> None:
         **arguments.model_dump(include=set(RecorderParameters.model_fields)),
         "folder": str(folder),
         "setup": json.dumps({"graph": name, "arguments": arguments.model_dump()}),
+        "simulated": name != "go1_real",
     }
+    graph.environment.update(recording_environment(arguments.extra_topics()))
 
 
 def _add_displays(graph: Graph, arguments: GraphArguments, subject: str) -> None:

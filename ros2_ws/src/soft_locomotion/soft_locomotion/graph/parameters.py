@@ -121,6 +121,8 @@ class RecorderParameters(_WithExtraTopics):
     folder: str = Field(default="", description="for the bag; empty for a dated one here")
     ground: str = Field(default="", description="the simulation's, which is stored in the bag")
     setup: str = Field(default="{}", description="a JSON object that is stored in the bag")
+    simulated: bool = Field(default=False, description="no robot needs the processor first")
+    summary_file: str = Field(default="", description="where to write the counts as JSON")
 
     @field_validator("setup")
     @classmethod

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist
+from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.bags.reader import read_run
+from soft_locomotion.bags.replay import TOLERANCE
 from soft_locomotion.bags.roles import Choices
 from soft_locomotion.bags.run import SAME_TIME
 from soft_locomotion.bags.steps import controller_steps
@@ -26,12 +28,15 @@ from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
+from soft_locomotion.reports.text import printable
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
 
 _REPEAT = 0.2  # s without an answer, after which a sample is sent again
 _PATIENCE = 60.0  # s, in which a controller has to start and answer
-_AHEAD = 1.0  # s
+_POLL = 0.02  # s
+_ACKNOWLEDGEMENT = 5.0  # s, at most
+_SENT = ("joint_states", "imu/data", "cmd_vel", "mode")
 _CHECK_PERIOD = 0.25  # s between looks for a robot
 _NO_FORCE = np.zeros(3)
 
@@ -48,19 +53,20 @@ class Player:
         look_for_hardware(runtime)
         self._refuse_beside_robot()
         self._sensors = SensorPublisher(node)
-        self._modes = node.create_publisher(String, "mode", LATCHED)
         self._velocity = node.create_publisher(Twist, "cmd_vel", OUTPUT)
+        self._modes = node.create_publisher(String, "mode", LATCHED)
+        self._has_policy = False
         self._mode: Mode | None = None
         self._answer: Any = None
         node.create_subscription(JointState, "joint_targets", self._on_targets, NEWEST_INPUT)
         node.create_subscription(String, "controller/policy", self._on_policy, LATCHED)
 
-    def run(self) -> None:
-        """Play until the bag or `duration` is over, or until asked to stop."""
+    def run(self) -> int:
+        """Play until the bag or `duration` is over, or until asked to stop; 1 if targets differ."""
         steps, parameters, differences = self._steps, self._parameters, []
         time_in = steps.time - steps.time[0]
         due, played = 0.0, 0
-        self._greet_controller()
+        self._await_controller()
         for row in np.flatnonzero(time_in <= (parameters.duration or np.inf)).tolist():
             interval = (time_in[row] - time_in[max(row - 1, 0)]) / parameters.rate
             due = max(due + interval, time.monotonic())
@@ -72,20 +78,29 @@ class Player:
             played += 1
             if command is not None and np.isfinite(steps.target[row, 0]):
                 differences.append(float(np.abs(target - steps.target[row]).max()))
-        self._summarise(played, float(time_in[max(played - 1, 0)]), differences)
+        return self._summarise(played, float(time_in[max(played - 1, 0)]), differences)
 
-    def _greet_controller(self) -> None:
-        """Send samples until one is answered. They lie ahead, so the first real one resets it."""
-        steps, runtime = self._steps, self._runtime
-        stamp, deadline = steps.time[0] + _AHEAD, time.monotonic() + _PATIENCE
-        while not self._has_to_stop(deadline) and self._answer is None:
-            if self._modes.get_subscription_count() and self._velocity.get_subscription_count():
-                stamp += _REPEAT
-                self._sensors.publish(steps.state(0, stamp), steps.torque[0], _NO_FORCE)
-            runtime.spin_once(_REPEAT)
+    def _await_controller(self) -> None:
+        """Return once the controller hears all that is sent to it, and is heard.
+
+        A process learns of another's publishers and subscriptions in the order of their making.
+        So the later ones vouch for the earlier: `controller/policy` for `joint_targets`, and `mode`
+        for the samples and the command.
+        """
+        steps, deadline = self._steps, time.monotonic() + _PATIENCE
+        while not (self._has_to_stop(deadline) or (self._has_policy and self._has_listener())):
+            self._runtime.spin_once(_POLL)
+        self._publish_command(None)
+        self._modes.wait_for_all_acked(Duration(seconds=_ACKNOWLEDGEMENT))
         # A controller's gait clock starts at its first sample, which the bag may have missed.
         if steps.began[0] < steps.time[0] - SAME_TIME:
             self._play(steps.state(0, steps.began[0]), steps.torque[0], None)
+
+    def _has_listener(self) -> bool:
+        node, resolve = self._runtime.node, self._runtime.node.resolve_topic_name
+        ends = [node.get_publishers_info_by_topic(resolve("joint_targets"))]
+        ends += [node.get_subscriptions_info_by_topic(resolve(name)) for name in _SENT]
+        return bool(set.intersection(*({info.node_name for info in end} for end in ends)))
 
     def _play(self, state: RobotState, torque: Array, command: Array | None) -> Array | None:
         """Return the controller's answer to a sample, or None if asked to stop before it."""
@@ -119,6 +134,7 @@ class Player:
         self._answer = message
 
     def _on_policy(self, message: Any) -> None:
+        self._has_policy = True
         if self._run.policy_sha256 not in (None, message.data):
             self._runtime.warn("the controller runs another policy than the bag was recorded with")
 
@@ -130,13 +146,28 @@ class Player:
         for namespace in (own, own.rpartition("/")[0] or "/"):
             refuse_beside_hardware(self._runtime, namespace, advice)
 
-    def _summarise(self, played: int, seconds: float, differences: list[float]) -> None:
-        worst = max(differences, default=None)
-        verdict = "" if worst is None else f"; the targets differ by at most {worst:.2g} rad"
-        print(f"Played {played} samples, {seconds:.1f} s{verdict}.", flush=True)
+    def _summarise(self, played: int, seconds: float, differences: list[float]) -> int:
+        run, worst = self._run, max(differences, default=None)
+        reproduced = None if worst is None else worst <= TOLERANCE
+        verdict = {
+            None: "the bag has no targets of a policy to compare with",
+            True: f"the recorded targets, to {worst or 0.0:.1g} rad",
+            False: f"the targets DIFFER, by at most {worst or 0.0:.2g} rad",
+        }[reproduced]
+        lines = [f"Played {played} samples, {seconds:.1f} s: {verdict}."]
+        lines += [f"Note: {note}." for note in run.notes]
+        if reproduced is False and self._steps.follows_loss.any():
+            lines.append("A lost step alone makes them differ here; `bag replay` leaves those out.")
+        print(printable("\n".join(lines)), flush=True)
         if self._parameters.summary_file:
             values = {"steps": played, "duration_s": seconds, "max_difference_rad": worst}
-            Path(self._parameters.summary_file).write_text(json.dumps(values))
+            more = {
+                "reproduced": reproduced,
+                "lost_messages": run.lost_messages,
+                "notes": run.notes,
+            }
+            Path(self._parameters.summary_file).write_text(json.dumps(values | more))
+        return int(reproduced is False)
 
 
 def main() -> int:

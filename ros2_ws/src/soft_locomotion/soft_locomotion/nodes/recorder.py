@@ -1,93 +1,85 @@
 """The `recorder` node: writes the graph's topics to a new rosbag2, and disturbs nothing.
 
 It shares the processor with the robot's loop. So it never deserialises, and rather than waking
-for each message it empties the middleware's queues 25 times a second, at a low priority.
+for each message it empties its inputs 25 times a second, at a low priority.
 """
 
 import contextlib
-import importlib
 import json
-import operator
 import os
 import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Any
-
-from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from soft_locomotion.bags import messages, setup
 from soft_locomotion.bags.folders import dated, free_folder
-from soft_locomotion.bags.writer import BagWriter, qos_text
+from soft_locomotion.bags.losses import LOSSES_TOPIC, NEVER, Loss
+from soft_locomotion.bags.writer import BagWriter
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import RecorderParameters
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.nodes import diagnostics
+from soft_locomotion.nodes.recorder_inputs import Inputs
 from soft_locomotion.nodes.runtime import Runtime, run_node
+from soft_locomotion.resources import share_directory
 from soft_locomotion.safety.limits import load_safety_limits
 
 _PERIOD = 0.04  # s between flushes, which leaves room in the 0.1 s that a kill may lose
-_LAST_WORDS = 0.3  # s for which it listens on, while the other nodes end
+_LAST_WORDS = 0.3  # s for which it listens on, for the last messages of other programs
+_PATIENCE = 8.0  # s for the graph's nodes to end; `ros2 launch` kills after 10
 _NICENESS = 10
 _RESERVE = 64 << 20  # bytes left free, so that the bag can be closed and others can still write
 
-# A best-effort reader hears every writer, and no writer ever waits or resends for it.
-_STREAM = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
-_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_STREAMS = {
-    "joint_states": messages.JOINT_STATE,
-    "imu/data": messages.IMU,
-    "joint_targets": messages.JOINT_STATE,
-    "controller/command": messages.TWIST_STAMPED,
-    "controller/step": messages.NUMBERS,
-    "odom": messages.ODOMETRY,
-    "ground_truth/odom": messages.ODOMETRY,
-    "ground_truth/foot_forces": messages.WRENCHES,
-    "battery_state": messages.BATTERY,
-    "joy": "sensor_msgs/msg/Joy",
-    "/diagnostics": messages.DIAGNOSTICS,
-    "/clock": messages.CLOCK,
-}
-_LATCHED_TEXTS = ("mode", "controller/policy", "robot_description", "ground_truth/scene")
-
 
 class Recorder:
-    """Subscribes to our own topics before anyone publishes, so that no discovery has to be won."""
+    """Records until the graph has ended. If the disk fails, it says so and counts what is lost."""
 
-    def __init__(self, runtime: Runtime, parameters: RecorderParameters, inputs: Any) -> None:
+    def __init__(self, runtime: Runtime, parameters: RecorderParameters, inputs: Inputs) -> None:
         self._runtime, self._parameters, self._inputs = runtime, parameters, inputs
+        self._log = runtime.node.get_logger()
         self._diagnostics = diagnostics.Diagnostics(runtime.node)
-        self._subscriptions: dict[messages.Topic, Any] = {}
-        twist = messages.TWIST_STAMPED if parameters.cmd_vel_stamped else messages.TWIST
-        for name, kind in {**_STREAMS, "cmd_vel": twist}.items():
-            self._subscribe(name, kind, latched=False)
-        for name in _LATCHED_TEXTS:
-            self._subscribe(name, messages.STRING, latched=True)
-        self._awaited = set(map(inputs.resolve_topic_name, parameters.extra_topics()))
-        self._awaited -= {topic.name for topic in self._subscriptions}
+        self._folder = Path(parameters.folder) if parameters.folder else dated(Path())
+        self._writer: BagWriter | None = None
+        self._fault: str | None = None
+        self._saved = self._lost = 0
 
-    def run(self) -> None:
-        """Record until asked to stop. If the disk fails, say so and stay out of the way."""
-        runtime, parameters = self._runtime, self._parameters
+    def run(self) -> int:
+        """Record until asked to stop and the other nodes have ended; return the exit status."""
+        runtime, reported, asked = self._runtime, -diagnostics.PERIOD, float("inf")
+        self._begin()
+        while (began := time.monotonic()) < asked + _PATIENCE:
+            if began > asked + _LAST_WORDS and not self._inputs.running_nodes():
+                break
+            self._write(*self._inputs.take())
+            if began - reported >= diagnostics.PERIOD:
+                reported = began
+                self._inputs.look_for_publishers()
+                self._report()
+            runtime.spin_once(0.0)
+            if runtime.stop.is_set():
+                asked = min(asked, time.monotonic())
+            time.sleep(max(began + _PERIOD - time.monotonic(), 0.0))
+        self._end()
+        return int(bool(self._fault))
+
+    def _begin(self) -> None:
         preamble = self._preamble()
-        folder = free_folder(Path(parameters.folder) if parameters.folder else dated(Path()))
         try:
-            writer = BagWriter(folder)
-            runtime.node.get_logger().info(f"recording to {folder}")
-            try:
-                fault = self._record(writer, preamble)
-                writer.close()
-            finally:
-                writer.abandon()
-        except OSError as error:
-            fault = error.strerror or str(error)
-        if fault:
-            self._give_up(f"the recording to {folder} has stopped: {fault}")
+            self._folder = free_folder(self._folder)
+            if _is_full(self._folder):
+                raise SoftLocomotionError("the disk is full")
+            self._writer = BagWriter(self._folder)
+            for message in preamble:
+                self._writer.write(*message)
+        except (OSError, SoftLocomotionError) as error:
+            self._give_up(error)
+        else:
+            self._log.info(f"recording to {self._folder}")
 
-    def _preamble(self) -> list[tuple[messages.Topic, bytes]]:
-        parameters = self._parameters
+    def _preamble(self) -> list[messages.Message]:
+        parameters, topic, now = self._parameters, self._inputs.topic, time.time_ns()
         policy, configuration = Policy(parameters.policy), json.loads(parameters.setup)
         configuration["safety_limits"] = load_safety_limits().model_dump()
         if parameters.ground:
@@ -95,101 +87,95 @@ class Recorder:
             configuration["ground"] = ground.model_dump(mode="json", exclude_none=True)
         description = setup.setup_message(policy, configuration)
         return [
-            (self._topic(setup.SETUP_TOPIC, messages.STRING, True), description),
-            (self._topic(setup.POLICY_TOPIC, messages.BYTES, True), setup.policy_message(policy)),
+            (topic(setup.SETUP_TOPIC, messages.STRING, True), now, now, description),
+            (
+                topic(setup.POLICY_TOPIC, messages.BYTES, True),
+                now,
+                now,
+                setup.policy_message(policy),
+            ),
         ]
 
-    def _record(
-        self, writer: BagWriter, preamble: list[tuple[messages.Topic, bytes]]
-    ) -> str | None:
-        """Return why the recording had to stop early, or None."""
-        runtime, now = self._runtime, time.time_ns()
-        for topic, data in preamble:
-            writer.write(topic, now, now, data)
-        reported, end = -diagnostics.PERIOD, float("inf")
-        while (began := time.monotonic()) < end:
-            self._write_queued(writer)
-            if began - reported >= diagnostics.PERIOD:
-                reported, disk = began, shutil.disk_usage(writer.folder)
-                if disk.free < min(_RESERVE, disk.total // 20):
-                    return "the disk is full"
-                self._subscribe_to_awaited()
-                values = {"bag": writer.folder, "messages": writer.count}
-                self._diagnostics.publish(time.time(), diagnostics.OK, "recording", values)
-            runtime.spin_once(0.0)
-            if runtime.stop.is_set():
-                end = min(end, began + _LAST_WORDS)
-            time.sleep(max(began + _PERIOD - time.monotonic(), 0.0))
-        self._write_queued(writer)
-        for name in sorted(self._awaited):
-            runtime.node.get_logger().warning(f"{name} was not recorded: nothing published it")
-        return None
-
-    def _write_queued(self, writer: BagWriter) -> None:
-        batch: list[messages.Message] = []
-        for topic, subscription in self._subscriptions.items():
-            with subscription.handle:
-                while taken := subscription.handle.take_message(subscription.msg_type, True):
-                    data, info = taken
-                    # Not every middleware notes these times.
-                    received = info["received_timestamp"] or time.time_ns()
-                    batch.append((topic, received, info["source_timestamp"] or received, data))
-        for message in sorted(batch, key=operator.itemgetter(1)):
-            writer.write(*message)
-        writer.flush()
-
-    def _give_up(self, fault: str) -> None:
-        runtime, reported = self._runtime, -diagnostics.PERIOD
-        runtime.node.get_logger().warning(f"{fault}. The robot goes on.")
-        for subscription in self._subscriptions.values():
-            self._inputs.destroy_subscription(subscription)
-        while not runtime.stop.is_set():
-            if time.monotonic() - reported >= diagnostics.PERIOD:
-                reported = time.monotonic()
-                self._diagnostics.publish(time.time(), diagnostics.WARN, fault, {})
-            runtime.spin_once(0.1)
-
-    def _subscribe_to_awaited(self) -> None:
-        """Only a publisher can tell the type of a topic that the user has named."""
-        for name in sorted(self._awaited):
-            if not (publishers := self._inputs.get_publishers_info_by_topic(name)):
-                continue
-            self._awaited.remove(name)
-            latched = all(
-                info.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
-                and info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
-                for info in publishers
-            )
+    def _write(self, batch: list[messages.Message], losses: list[Loss]) -> None:
+        for loss in losses:
+            self._lost += loss.messages
+            self._log.warning(loss.sentence(), throttle_duration_sec=diagnostics.PERIOD)
+        if self._writer:
             try:
-                self._subscribe(name, publishers[0].topic_type, latched)
-            except (ImportError, AttributeError):
-                self._runtime.node.get_logger().warning(
-                    f"cannot record {name}: its type {publishers[0].topic_type} is not installed"
-                )
+                for message in (*batch, *map(self._loss_message, losses)):
+                    self._writer.write(*message)
+                self._writer.flush()
+            except OSError as error:
+                self._give_up(error)
+        if self._writer:
+            self._saved += len(batch)
+        else:
+            self._lost += len(batch)
 
-    def _subscribe(self, name: str, kind: str, latched: bool) -> None:
-        module, _, class_name = kind.replace("/", ".").rpartition(".")
-        message_class = getattr(importlib.import_module(module), class_name)
-        self._subscriptions[self._topic(name, kind, latched)] = self._inputs.create_subscription(
-            message_class, name, lambda _: None, _LATCHED if latched else _STREAM, raw=True
-        )
+    def _loss_message(self, loss: Loss) -> messages.Message:
+        topic, now = self._inputs.topic(LOSSES_TOPIC, messages.STRING, True), time.time_ns()
+        return topic, now, now, messages.serialise(messages.STRING, data=loss.text())
 
-    def _topic(self, name: str, kind: str, latched: bool) -> messages.Topic:
-        resolved = self._inputs.resolve_topic_name(name)
-        return messages.standard_topic(resolved, kind, qos_text(latched))
+    def _report(self) -> None:
+        if self._writer and _is_full(self._folder):
+            self._close("the disk is full")
+            self._give_up(SoftLocomotionError("the disk is full"))
+        level = diagnostics.WARN if self._fault or self._lost else diagnostics.OK
+        values = {"bag": self._folder, "messages": self._saved, "lost_messages": self._lost}
+        self._diagnostics.publish(time.time(), level, self._fault or "recording", values)
+
+    def _close(self, early_because: str | None) -> None:
+        if early_because:
+            cause = f"the recording ended before the run: {early_because}"
+            self._write([], [Loss(cause, 0, [(time.time_ns(), NEVER)])])
+        try:
+            if self._writer:
+                self._writer.close()
+        except OSError as error:
+            self._give_up(error)
+        self._writer = None
+
+    def _give_up(self, error: Exception) -> None:
+        if self._writer:
+            self._writer.abandon()
+        self._writer = None
+        if not self._fault:
+            cause = getattr(error, "strerror", None) or error
+            self._fault = f"the recording to {self._folder} has stopped: {cause}"
+            self._log.warning(f"{self._fault}. The robot goes on.")
+
+    def _end(self) -> None:
+        running = self._inputs.running_nodes()
+        self._write(*self._inputs.take())
+        self._close(f"{' and '.join(running)} went on" if running else None)
+        for name in self._inputs.unheard_topics():
+            self._log.warning(f"{name} was not recorded: nothing published it")
+        if self._lost:
+            self._log.warning(f"recorded {self._saved} messages, and lost {self._lost}")
+        else:
+            self._log.info(f"recorded {self._saved} messages, and lost none")
+        if self._parameters.summary_file:
+            values = {
+                "bag": str(self._folder) if self._saved else None,
+                "recorded_messages": self._saved,
+                "unrecorded_messages": self._lost,
+                "recording_error": self._fault,
+            }
+            Path(self._parameters.summary_file).write_text(json.dumps(values))
 
 
-def _serve(runtime: Runtime) -> None:
+def _is_full(folder: Path) -> bool:
+    disk = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists()))
+    return disk.free < min(_RESERVE, disk.total // 20)
+
+
+def _serve(runtime: Runtime) -> int:
     parameters = runtime.parameters(RecorderParameters)
-    # The subscriptions have a hidden node of their own, which no executor wakes up for.
-    inputs = Node("_recorder_inputs", start_parameter_services=False, enable_rosout=False)
-    try:
-        recorder = Recorder(runtime, parameters, inputs)
-        # On Linux this leaves out the middleware's threads, which share locks with the robot's.
-        os.nice(_NICENESS)
-        recorder.run()
-    finally:
-        inputs.destroy_node()
+    with contextlib.closing(Inputs(runtime.node, parameters)) as inputs:
+        # A simulation or a replay may run as fast as it can, and has no deadline to protect.
+        if not parameters.simulated:
+            os.nice(_NICENESS)  # on Linux this leaves out the middleware's threads
+        return Recorder(runtime, parameters, inputs).run()
 
 
 def main() -> int:
@@ -197,6 +183,8 @@ def main() -> int:
     # Threads under this policy, which the middleware's inherit, never cut in on a running one.
     with contextlib.suppress(AttributeError, OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    profile = share_directory() / "config" / "recorder_dds.xml"
+    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
     return run_node("recorder", _serve)
 
 

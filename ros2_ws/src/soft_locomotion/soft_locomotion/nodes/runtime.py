@@ -12,7 +12,6 @@ from typing import Any
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
@@ -21,6 +20,7 @@ from soft_locomotion.graph.discovery import limit_discovery
 from soft_locomotion.graph.launcher import Launcher
 from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.nodes.log import Log
+from soft_locomotion.nodes.recorded_node import RecordedNode
 from soft_locomotion.settings import SettingsT, parse_settings
 
 # A reliable writer serves every kind of reader, and a best-effort reader hears every writer.
@@ -81,8 +81,8 @@ class Runtime:
         self.log.now_and_then(message)
 
 
-def run_node(name: str, body: Callable[[Runtime], None]) -> int:
-    """Run `body` as the node `name` and return the process's exit status."""
+def run_node(name: str, body: Callable[[Runtime], int | None]) -> int:
+    """Run `body` as the node `name` and return the process's exit status, which it may give."""
     try:
         limit_discovery()
     except SoftLocomotionError as error:
@@ -94,17 +94,18 @@ def run_node(name: str, body: Callable[[Runtime], None]) -> int:
         # rclpy's own handlers would close the context before the node had finished.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.try_shutdown)
-        node = Node(name, automatically_declare_parameters_from_overrides=True)
+        node = RecordedNode(name, automatically_declare_parameters_from_overrides=True)
         cleanup.callback(node.destroy_node)
         executor = _make_executor()
         cleanup.callback(executor.shutdown)
         runtime = Runtime(node, executor, stop)
         cleanup.callback(runtime.log.close)
         try:
-            body(runtime)
+            status = body(runtime)
         except SoftLocomotionError as error:
             return _refuse(name, error)
-    return 0
+        node.hand_over(stop)
+    return status or 0
 
 
 def _refuse(name: str, error: SoftLocomotionError) -> int:
