@@ -43,6 +43,20 @@ def resident_megabytes(pid: int) -> float:
     return own + sum(resident_megabytes(int(child)) for task in children for child in task)
 
 
+def processor_seconds(pid: int) -> dict[str, float]:
+    """Return the processor time of a process and of each of its descendants, by name."""
+    command = Path(f"/proc/{pid}/cmdline").read_text()
+    name = re.search(r"(virtual|launch|nodes\.\w+|loop|watchdog|robot_link|bag_latency)", command)[
+        1
+    ]
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    seconds = {name: (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")}
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in task.read_text().split():
+            seconds |= processor_seconds(int(child))
+    return seconds
+
+
 def insist(node: Any, service: str) -> None:
     """Call a service until it agrees."""
     client = node.create_client(Trigger, service)
@@ -70,7 +84,7 @@ def walk(graph_pid: int, seconds: float) -> tuple[dict[str, str], list[float]]:
     cmd_vel, velocity = node.create_publisher(Twist, "cmd_vel", 1), Twist()
     insist(node, "stand")
     insist(node, "walk")
-    began = time.monotonic()
+    began, used = time.monotonic(), processor_seconds(os.getpid())
     while (elapsed := time.monotonic() - began) < seconds and figures.get(
         "mode"
     ) != "emergency_stop":
@@ -81,6 +95,10 @@ def walk(graph_pid: int, seconds: float) -> tuple[dict[str, str], list[float]]:
         if elapsed >= (len(memory) + 0.5) * seconds / 10:
             memory.append(round(resident_megabytes(graph_pid), 1))
     print(f"walked {elapsed:.0f} s; final mode: {figures['mode']}")
+    shares = {
+        name: (now - used[name]) / elapsed for name, now in processor_seconds(os.getpid()).items()
+    }
+    print("of a core:", ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
     rclpy.shutdown()
     return figures, memory
 

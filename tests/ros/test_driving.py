@@ -95,6 +95,7 @@ def test_the_keyboard_and_a_gamepad_drive_the_robot(probe, policy):
     drive.send_signal(signal.SIGINT)
     assert drive.wait(30) == 0
     assert termios.tcgetattr(terminal) == before
+    assert "\x1b" not in probe.output()
     assert [message.data for message in descriptions] == [go1_urdf()]
     for descriptor in (keys, terminal):
         os.close(descriptor)

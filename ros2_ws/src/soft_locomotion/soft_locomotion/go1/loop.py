@@ -34,7 +34,7 @@ class _Loop:
 
     def run(self, stop: StopFlag) -> None:
         """Send every period, and at once when a target comes, until the node goes or `stop`."""
-        driver, due = self._driver, self._now()
+        driver, due, read = self._driver, self._now(), 0.0
         # States come twice as often as commands go, and do not wake the loop.
         node = [self._node.socket]
         while not stop.is_set():
@@ -42,8 +42,11 @@ class _Loop:
             if not (told and self._serve_node()) and self._now() < due:
                 continue
             now = self._now()
-            driver.receive(now, steady_time())
-            self._update_node(now)
+            # A target goes out at once, on the state that the last cycle has just read.
+            if not told or now - read > SEND_PERIOD:
+                read = now
+                driver.receive(now, steady_time())
+                self._update_node(now)
             alive = self._watchdog.beat(driver.is_driving)
             driver.machine.set_obstacle(
                 "watchdog", None if alive else "the watchdog is not answering"

@@ -70,6 +70,7 @@ class KeyboardNode:
         self._mode = f"no robot in {node.get_namespace()} yet"
         self._speed, self._direction, self._held_until = 0.4, STAND_STILL, -math.inf
         self._line, self._pasting_until = "", -math.inf
+        self._erase = "\r\x1b[K" if sys.stdout.isatty() else ""
         node.create_subscription(String, "mode", self._on_mode, LATCHED)
 
     def run(self, terminal: int) -> None:
@@ -153,7 +154,7 @@ class KeyboardNode:
         self._mode = message.data
 
     def _say(self, text: str) -> None:
-        print(f"\r\x1b[K{text}")
+        print(f"{self._erase}{text}", flush=True)
         self._line = ""
 
     def _show(self) -> None:
@@ -162,7 +163,7 @@ class KeyboardNode:
         line = f"{self._mode:14} speed {self._speed:.1f}  command {command}{hint}"
         if line != self._line:
             self._line = line
-            print(f"\r\x1b[K{line}", end="", flush=True)
+            print(f"{self._erase}{line}", end="" if self._erase else "\n", flush=True)
 
 
 @contextlib.contextmanager
@@ -180,7 +181,7 @@ def _single_keys() -> Iterator[int]:
         mode[tty.IFLAG] &= ~termios.IXON
         mode[tty.CC][termios.VSUSP] = mode[tty.CC][termios.VQUIT] = b"\0"
         termios.tcsetattr(terminal, termios.TCSAFLUSH, mode)
-        os.write(sys.stdout.fileno(), b"\x1b[?2004h")  # asks for pastes to be marked
+        os.write(terminal, b"\x1b[?2004h")  # asks for pastes to be marked
 
     take_over()
     signal.signal(signal.SIGCONT, take_over)
@@ -190,7 +191,7 @@ def _single_keys() -> Iterator[int]:
         signal.signal(signal.SIGCONT, signal.SIG_DFL)
         with contextlib.suppress(termios.error, OSError):
             termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
-            os.write(sys.stdout.fileno(), b"\x1b[?2004l")
+            os.write(terminal, b"\x1b[?2004l")
 
 
 def _serve(runtime: Runtime) -> None:
