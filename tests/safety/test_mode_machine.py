@@ -11,6 +11,7 @@ from soft_locomotion.safety.health import Health
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
 from soft_locomotion.safety.modes import Mode, Target
+from soft_locomotion.safety.support import foot_load
 from soft_locomotion.sim.interface import Scene
 from soft_locomotion.sim.lying import place_lying
 from soft_locomotion.sim.native.simulator import NativeSimulator
@@ -86,6 +87,10 @@ def test_it_stands_up_walks_and_lies_down_smoothly(policy, scene):
     assert largest_torque_step(rising + standing) < 2.0
     assert min(snapshot.height[0] for snapshot in standing) > 0.2
     assert np.abs(standing[-1].planar_velocity).max() < 0.1
+    last = standing[-1]
+    # The joints do not carry the calves and the feet, nor all of the thighs.
+    load = foot_load(last.state.of_robot(0), last.joint_torque[0])
+    assert 0.75 < load / last.foot_force[0, :, 2].sum() < 1.0
     assert set(rig.commands[-1].kp) == {policy.metadata.contract.kp}
 
     rig.velocity = (0.5, 0.0, 0.0)
@@ -251,6 +256,17 @@ def test_buttons_stop_while_held_and_start_only_as_they_go_down():
     assert [buttons.update({"B", "R1", "start"}, 0.0) for _ in range(2)] == ["estop", "estop"]
     assert buttons.update({"R1", "start"}, 0.0) is None
     assert buttons.update({"R1", "A"}, 0.6) is None, "a press was inferred across a dropout"
+
+
+def test_a_leg_that_is_caught_aborts_the_stand(policy):
+    rig = Rig(policy)
+    sample = vars(rig.snapshots[-1].state.of_robot(0))
+    assert rig.machine.request("stand").accepted
+    for step in range(280):
+        time = sample["time"] + 0.01 * step
+        rig.machine.offer(Target(time, rig.controller.stand_pose))
+        rig.machine.update(RobotState(**{**sample, "time": time}), Health(np.zeros(12)))
+    assert "from its target while standing up: the leg may be caught" in rig.machine.stop_cause
 
 
 def test_a_thigh_turned_over_by_hand_is_refused_with_that_reason(policy):

@@ -39,11 +39,12 @@ class _Loop:
         node = [self._node.socket]
         while not stop.is_set():
             told = select.select(node, [], [], max(due - self._now(), 0))[0]
-            if not (told and self._serve_node()) and self._now() < due:
+            has_target = bool(told) and self._serve_node()
+            if not has_target and self._now() < due:
                 continue
             now = self._now()
             # A target goes out at once, on the state that the last cycle has just read.
-            if not told or now - read > SEND_PERIOD:
+            if not has_target or now - read > SEND_PERIOD:
                 read = now
                 driver.receive(now, steady_time())
                 self._update_node(now)

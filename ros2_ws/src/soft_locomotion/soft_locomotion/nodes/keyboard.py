@@ -181,7 +181,8 @@ def _single_keys() -> Iterator[int]:
         mode[tty.IFLAG] &= ~termios.IXON
         mode[tty.CC][termios.VSUSP] = mode[tty.CC][termios.VQUIT] = b"\0"
         termios.tcsetattr(terminal, termios.TCSAFLUSH, mode)
-        os.write(terminal, b"\x1b[?2004h")  # asks for pastes to be marked
+        with contextlib.suppress(OSError):  # it may be open for reading only
+            os.write(terminal, b"\x1b[?2004h")  # asks for pastes to be marked
 
     take_over()
     signal.signal(signal.SIGCONT, take_over)

@@ -12,11 +12,6 @@ from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.modes import Target
 
-NOT_OBEYING = (
-    "the robot may be ignoring commands, because its factory controller (Legged_sport) still "
-    "runs or it is not an Edu model"
-)
-
 
 def check_tilt(state: RobotState, limits: SafetyLimits) -> str | None:
     """The robot has to be the right way up."""
@@ -64,6 +59,6 @@ def check_rising(state: RobotState, target: Array, limits: SafetyLimits) -> str 
     if error[worst] > limits.max_rising_error:
         return (
             f"{JOINT_NAMES[worst]} is {error[worst]:.1f} rad from its target while standing up: "
-            f"the leg may be caught, or {NOT_OBEYING}"
+            "the leg may be caught, or too weak at this gain_scale"
         )
     return None
