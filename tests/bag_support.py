@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+import sqlite3
 
 import numpy as np
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
@@ -123,6 +124,27 @@ def write_bag(path, entries, storage="MCAP", compression="NONE", little_endian=T
             data = STORE.serialize_cdr(entry.message, key[1], little_endian=little_endian)
             writer.write(connections[key], entry.time, data)
     return path
+
+
+def humble_database(path, entries, journal="MEMORY"):
+    database = sqlite3.connect(path)
+    database.executescript(
+        f"PRAGMA journal_mode = {journal};"
+        "CREATE TABLE topics(id INTEGER PRIMARY KEY, name TEXT, type TEXT,"
+        " serialization_format TEXT, offered_qos_profiles TEXT);"
+        "CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id INTEGER, timestamp INTEGER,"
+        " data BLOB); CREATE INDEX timestamp_idx ON messages (timestamp ASC);"
+    )
+    topics = list(dict.fromkeys((entry.topic, entry.message.__msgtype__) for entry in entries))
+    for number, topic in enumerate(topics):
+        database.execute("INSERT INTO topics VALUES (?, ?, ?, 'cdr', '')", (number, *topic))
+    for entry in entries:
+        kind = entry.message.__msgtype__
+        data = bytes(STORE.serialize_cdr(entry.message, kind))
+        row = (topics.index((entry.topic, kind)), entry.time, data)
+        database.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", row)
+    database.commit()
+    return database
 
 
 def read_entries(path):

@@ -91,25 +91,24 @@ def test_the_virtual_go1s_delay_is_recovered_within_3_ms(policy, delay, ground):
     assert latency["servo_lag_ms"] == pytest.approx(1000 * contract.kd / contract.kp, abs=8.0)
 
 
-def noisy_delay(run, seed):
+def noisy_delay(run, seed, noise=0.1):
     random = np.random.default_rng(seed)
     noisy = dataclasses.replace(
         run.joints,
         position=run.joints.position + random.normal(0.0, 5e-4, run.joints.position.shape),
-        velocity=run.joints.velocity + random.normal(0.0, 0.1, run.joints.position.shape),
+        velocity=run.joints.velocity + random.normal(0.0, noise, run.joints.position.shape),
     )
     return Analysis(dataclasses.replace(run, joints=noisy)).values["latency"]["actuation_delay_ms"]
 
 
-@pytest.mark.xfail(strict=True, reason="noise adds 2 ms to a delay near a whole number of samples")
 def test_noisy_sensors_do_not_bend_the_delay(walk):
-    assert noisy_delay(walk[0], 0) == pytest.approx(17.0, abs=1.5)
+    delays = [noisy_delay(walk[0], seed) for seed in range(5)]
+    assert delays == pytest.approx([17.0] * 5, abs=1.5)
+    assert np.mean(delays) == pytest.approx(17.0, abs=0.75)
 
 
-def test_with_noisy_sensors_a_delay_that_is_given_is_within_3_ms(walk):
-    given = [delay for seed in range(5) if (delay := noisy_delay(walk[0], seed)) is not None]
-    assert given
-    assert given == pytest.approx([17.0] * len(given), abs=3.0)
+def test_sensors_that_are_too_noisy_give_no_delay(walk):
+    assert noisy_delay(walk[0], 0, noise=0.4) is None
 
 
 def servo_run(targets, delay, lag, inertia=4e-4):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import shutil
-import sqlite3
 
 import numpy as np
 import pytest
@@ -11,7 +10,17 @@ from mcap.reader import make_reader
 from mcap.writer import CompressionType, Writer
 
 import bag_support as bags
-from bag_support import EPOCH, Entry, edited, figures, make, renamed, without, write_bag
+from bag_support import (
+    EPOCH,
+    Entry,
+    edited,
+    figures,
+    humble_database,
+    make,
+    renamed,
+    without,
+    write_bag,
+)
 from soft_locomotion import SoftLocomotionError
 
 
@@ -67,27 +76,6 @@ def test_files_from_the_mcap_library(clean, tmp_path, same_as_clean, options):
             writer.add_message(channels[channel.id], message.log_time, message.data, 0)
         writer.finish()
     same_as_clean(tmp_path / "bag.mcap")
-
-
-def humble_database(path, entries, journal="MEMORY"):
-    database = sqlite3.connect(path)
-    database.executescript(
-        f"PRAGMA journal_mode = {journal};"
-        "CREATE TABLE topics(id INTEGER PRIMARY KEY, name TEXT, type TEXT,"
-        " serialization_format TEXT, offered_qos_profiles TEXT);"
-        "CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id INTEGER, timestamp INTEGER,"
-        " data BLOB); CREATE INDEX timestamp_idx ON messages (timestamp ASC);"
-    )
-    topics = list(dict.fromkeys((entry.topic, entry.message.__msgtype__) for entry in entries))
-    for number, topic in enumerate(topics):
-        database.execute("INSERT INTO topics VALUES (?, ?, ?, 'cdr', '')", (number, *topic))
-    for entry in entries:
-        kind = entry.message.__msgtype__
-        data = bytes(bags.STORE.serialize_cdr(entry.message, kind))
-        row = (topics.index((entry.topic, kind)), entry.time, data)
-        database.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", row)
-    database.commit()
-    return database
 
 
 @pytest.mark.parametrize("journal", ["MEMORY", "WAL"])

@@ -21,7 +21,7 @@ def steady_times(time: Array, position: Array) -> Array | None:
     """Return when frames were taken that were stamped as they arrived; None if stamps are right.
 
     Cameras keep a steady rate, and no frame arrives early. So each frame was taken at least one
-    period before the next. That is believed only if it makes the motion much smoother.
+    period before the next. That is believed only if it makes the motion smoother.
 
     Args:
         time: (n,) s, never falling.
@@ -32,18 +32,28 @@ def steady_times(time: Array, position: Array) -> Array | None:
     intervals = np.diff(time)
     if intervals.min() > 0.9 * np.median(intervals):
         return None
-    frame = np.r_[0.0, np.cumsum(_frames_in_steps(position))]
-    apart, steady = max(min(round(0.5 / intervals.mean()), len(time) // 4), 4), time
+    if (seen := np.isfinite(position[:, 0])).sum() < _FEWEST:
+        return None
+    # Whether frames were lost can only be told from the steps, which may mislead.
+    frames = (np.arange(len(time), dtype=float), np.r_[0.0, np.cumsum(_frames_in_steps(position))])
+    choices = [time, *(_on_grid(time, frame) for frame in frames)]
+    was, *now = (_roughness(times[seen], position[seen]) for times in choices)
+    steady = choices[1 + int(np.argmin(now))]
+    # No camera takes two frames almost at once, so bursts need less proof than jitter.
+    gain = 0.9 if intervals.min() < 0.2 * intervals.mean() else 0.5
+    believed = min(now) < gain * was - 1e-3 and (time - steady).max() < _LONGEST_STALL
+    return steady if believed else None
+
+
+def _on_grid(time: Array, frame: Array) -> Array:
+    """Return the latest times, none after `time`, that keep numbered frames a period apart."""
+    apart, steady = max(min(round(0.5 * len(time) / np.ptp(time)), len(time) // 4), 4), time
     # A period that is too long would add up over the run, so it is approached from below.
     for share in (0.8, 0.95, 0.99, 0.997):
         periods = (steady[apart:] - steady[:-apart]) / (frame[apart:] - frame[:-apart])
         grid = share * np.median(periods) * frame
         steady = grid + np.minimum.accumulate((time - grid)[::-1])[::-1]
-    seen = np.isfinite(position[:, 0])
-    if seen.sum() < _FEWEST or (time - steady).max() > _LONGEST_STALL:
-        return None
-    was, now = (_roughness(times[seen], position[seen]) for times in (time, steady))
-    return steady if now < 0.5 * was - 1e-3 else None
+    return steady
 
 
 def _frames_in_steps(position: Array) -> Array:
