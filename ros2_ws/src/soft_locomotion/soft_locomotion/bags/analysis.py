@@ -188,8 +188,7 @@ class Analysis:
             )
         if run.lost_spans and not run.doubts:
             self._doubts.append(f"messages are missing from {run.lost_spans[0][0]:.1f} s")
-        whole = not (self._doubts or run.lost_spans or run.is_damaged)
-        values["falls_certain"] = falls is not None and whole
+        values["falls_certain"] = falls is not None and not (self._doubts or run.doubts)
         if run.modes is None:
             return values | self._lack(run.why_no("mode"), "modes", "guard_trips", "warnings")
         starts = run.modes.time.tolist()

@@ -41,6 +41,8 @@ def find_falls(run: Run) -> Falls | None:
         for other in tilts
         if len(down) and other.changes and (other.at(down)[:, 2] > attitude.ALIGNED).all()
     ]
+    if "attitude" in run.lacks and not any(tilt.changes for tilt in tilts):
+        doubts.append(f"{tilts[0].topic} never tilts at all, so it may be unable to show a fall")
     seen = np.sort(np.concatenate([[0.0, run.duration], *(tilt.time for tilt in tilts)]))
     if blind := (gaps := np.diff(seen))[gaps > tracking.LONGEST_INTERVAL].sum():
         doubts.append(

@@ -24,6 +24,7 @@ _ABSURD = 1e9  # no measurement in SI units comes near
 # Well beyond any joint of a Go1.
 _JOINT_LIMITS = {"angles": (7.0, "rad"), "velocities": (60.0, "rad/s"), "efforts": (70.0, "N m")}
 _MOST_LISTED = 12
+_GOALS = 10  # poses; a topic with so few holds goals, and no motion
 
 
 def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool = False) -> Run:
@@ -54,7 +55,6 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
         topics={role: stream.name for role, stream in cast.items()},
         notes=bag.notes,
         doubts=damage,
-        is_damaged=bool(damage),
         received=float(received) if received > _EARLIEST_DATE else None,
         lacks=casting.lacks,
         path=str(bag.path.resolve()),
@@ -62,7 +62,9 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     for role in ("joint_states", "imu", "odom"):
         if role not in cast and role not in run.lacks and (faults := casting.faults(role)):
             run.reject(role, "; ".join(faults))
-    run.spare_poses = [s.name for s in casting.spare(POSES) if "mocap" not in cast]
+    if "mocap" not in (*cast, *run.lacks):
+        spare = casting.spare(POSES)
+        run.spare_poses = [s.name for s in spare if len(s.stamp) > _GOALS and not s.is_vendor]
     if names := ", ".join(run.spare_poses):
         run.notes.append(f"if one of {names} is motion capture of the trunk, name it with --mocap")
     read_status(run, cast, clock, casting.namespace)

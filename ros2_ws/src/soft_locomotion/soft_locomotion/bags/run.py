@@ -85,7 +85,6 @@ class Run:
     path: str = ""  # absolute
     spare_poses: list[str] = field(default_factory=list)  # topics that may be motion capture
     received: float | None = None  # s since 1970 at which the first sample was recorded
-    is_damaged: bool = False  # whether a part of the bag cannot be read
     lost_messages: int = 0  # at the least
     lost_spans: list[tuple[float, float]] = field(default_factory=list)  # s without sensor messages
     joints: Joints | None = None
@@ -119,7 +118,8 @@ class Run:
     def reject(self, role: str, reason: str) -> None:
         """Note why something that the bag has is not used."""
         self.lacks[role] = reason
-        self.notes.append(f"left out: {reason}")
+        # The user named motion capture in order not to rely on the estimate.
+        (self.doubt if role == "mocap" else self.notes.append)(f"not used: {reason}")
 
     def why_no(self, role: str) -> str:
         """Return why nothing fills `role`."""

@@ -65,6 +65,8 @@ def headline_figures(values: _Values) -> dict[str, object]:
     if values["tracking_error"] is not None:
         figures["Tracking error"] = error_text(values)
         figures["Walked"] = f"{values['distance_m']:.2f} m in {values['walking_s']:.1f} s"
+    if values["lost_messages"]:
+        figures["Messages lost"] = judged(f"at least {values['lost_messages']}", None)
     return figures
 
 
@@ -125,7 +127,7 @@ def _doubt(values: _Values) -> str | None:
         last = values["modes"][-1]["mode"]
         return f"The run's end is unknown: the bag ends in mode {last}, with no stop recorded"
     if doubts := values["doubts"]:
-        return f"No fall was seen, but {doubts[0]}"
+        return f"No fall was seen, but {doubts[0].removeprefix('not used: ')}"
     if values["tracking_error"] is None:
         return (
             f"No fall was seen, but no walk can be judged: {values['left_out']['tracking_error']}"
