@@ -21,7 +21,7 @@ def turned(axis, degrees):
 
 
 def falling_at(seconds):
-    return HEADING * Rotation.from_rotvec(np.outer(1.6 * (TIME >= seconds), (1, 0, 0)))
+    return HEADING * Rotation.from_rotvec(np.outer(1.6 * (seconds <= TIME), (1, 0, 0)))
 
 
 def rows(topic, build, *columns, time=TIME):
