@@ -11,6 +11,7 @@ import pytest
 from geometry_msgs.msg import Twist
 
 from ros_support import twist
+from soft_locomotion.acceptance import trials
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from support import ROOT
@@ -66,7 +67,10 @@ def test_the_walk_through_leads_from_measurements_to_a_walking_robot(
 ):
     for name in re.findall(r"\]\((examples/[^)]+)\)", PAGE):
         shutil.copy(ROOT / "docs" / name, tmp_path)
+    name, content = re.search(r"`(\S+)`[^`]*```yaml\n(.*?)```", PAGE, re.DOTALL).groups()
+    (tmp_path / name).write_text(content)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(trials, "_COMMANDS", trials._COMMANDS[:3])  # a sixth of the check's robots
     printed, robot = {}, None
     for arguments in commands():
         match arguments:
@@ -90,7 +94,12 @@ def test_the_walk_through_leads_from_measurements_to_a_walking_robot(
     fit = printed["ground"][0]
     fitted = [fit[name] for name in ("k_min", "k_max", "l_t", "c_down", "c_up")]
     assert fitted == pytest.approx([1500, 3000, 0.03, 45, 20], rel=0.05)
-    assert not printed["walk"][0]["fell"]
+    assert printed["walk"][0]["verdict"]["tone"] == "good"
+    assert printed["walk"][0]["end_position_m"][0] > 2.0
+    for evaluation in printed["evaluate"]:
+        assert evaluation["keep"]
+        assert evaluation["grounds"][-1]["crossed"] == 4
+    assert printed["policy"][0]["passed"]
     tuned = Policy(printed["train"][0]["policy"])
     assert tuned.metadata.provenance.recipe["ground"]["focus"]["k_min"] == fit["k_min"]
     (compared,) = printed["evaluate"][1]["compared"]

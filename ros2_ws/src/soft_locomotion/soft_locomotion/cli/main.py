@@ -22,7 +22,7 @@ _COMMANDS = [
 class _Version(argparse.Action):
     """Looks the version up only when asked, since that slows every start."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version
 
         print(parser.prog, version("soft_locomotion"))
