@@ -56,7 +56,7 @@ class _File:
         self.flushes += 1
         # Until the file is finished, one damaged chunk could take a topic's only definition.
         while self._to_repeat and self._to_repeat[0][0] <= self.flushes:
-            builder = RecordBuilder()
+            builder: Any = RecordBuilder()
             self._to_repeat.pop(0)[1].write(builder)
             self.stream.write(builder.end())
 

@@ -38,7 +38,7 @@ class Recorder:
 
     def __init__(self, runtime: Runtime, parameters: RecorderParameters, inputs: Inputs) -> None:
         self._runtime, self._parameters, self._inputs = runtime, parameters, inputs
-        self._log = runtime.node.get_logger()
+        self._log = runtime.log
         self._diagnostics = diagnostics.Diagnostics(runtime.node)
         self._folder = Path(parameters.folder) if parameters.folder else dated(Path())
         self._writer: BagWriter | None = None
@@ -99,7 +99,7 @@ class Recorder:
     def _write(self, batch: list[messages.Message], losses: list[Loss]) -> None:
         for loss in losses:
             self._lost += loss.messages
-            self._log.warning(loss.sentence(), throttle_duration_sec=diagnostics.PERIOD)
+            self._log.now_and_then(loss.sentence())
         if self._writer:
             try:
                 for message in (*batch, *map(self._loss_message, losses)):
@@ -171,7 +171,7 @@ def _is_full(folder: Path) -> bool:
 
 def _serve(runtime: Runtime) -> int:
     parameters = runtime.parameters(RecorderParameters)
-    with contextlib.closing(Inputs(runtime.node, parameters)) as inputs:
+    with contextlib.closing(Inputs(runtime, parameters)) as inputs:
         # A simulation or a replay may run as fast as it can, and has no deadline to protect.
         if not parameters.simulated:
             os.nice(_NICENESS)  # on Linux this leaves out the middleware's threads

@@ -18,6 +18,7 @@ from soft_locomotion.bags.writer import qos_text
 from soft_locomotion.graph.parameters import RecorderParameters
 from soft_locomotion.graph.recording import LATCHED_TEXTS, STREAMS, Recording
 from soft_locomotion.nodes.recorded_node import parse_label
+from soft_locomotion.nodes.runtime import Runtime
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
@@ -68,7 +69,8 @@ def _fingerprint(data: bytes) -> int:
 class Inputs:
     """Gathers the recorded topics, each message once."""
 
-    def __init__(self, node: Any, parameters: RecorderParameters) -> None:
+    def __init__(self, runtime: Runtime, parameters: RecorderParameters) -> None:
+        node, self._log = runtime.node, runtime.log
         self._node, self._recording = node, Recording.of_this_graph()
         # The subscriptions have a hidden node of their own, which no executor wakes up for.
         self._hidden = Node("_recorder_inputs", start_parameter_services=False, enable_rosout=False)
@@ -202,7 +204,7 @@ class Inputs:
         try:
             self._subscribe(name, publishers[0].topic_type, latched)
         except (ImportError, AttributeError):
-            self._node.get_logger().warning(
+            self._log.warning(
                 f"cannot record {name}: its type {publishers[0].topic_type} is not installed"
             )
 
