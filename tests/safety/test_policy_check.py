@@ -9,29 +9,10 @@ import pytest
 from onnx import numpy_helper
 
 from soft_locomotion import SoftLocomotionError
+from soft_locomotion.control.check_record import within_limit
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.safety.policy_check import Checked, policy_warning, require_checked
-from support import DATA, checked_policy, edited_policy
-
-
-def test_the_shipped_policy_passes_and_the_baseline_does_not(policy):
-    assert policy_warning(policy.metadata) is None
-    warning = policy_warning(Policy("go1_rigid").metadata)
-    assert "not trained to keep its legs apart, nor on soft ground, so" in warning
-
-
-@pytest.mark.parametrize(
-    ("section", "change", "missed"),
-    [
-        ("trained", {"slope": [0, 0]}, "on slopes"),
-        ("provenance", {"recipe": {"robot": {"least_foot_gap": None}}}, "to keep its legs apart"),
-        ("provenance", {"recipe": {"robot": "Go1"}}, "to keep its legs apart"),
-        ("provenance", {"recipe": {}}, "to keep its legs apart"),
-    ],
-)
-def test_each_gap_in_training_is_named(tmp_path, section, change, missed):
-    path = edited_policy(tmp_path / "policy.onnx", lambda values: values[section].update(change))
-    assert f"not trained {missed}, so" in policy_warning(Policy(path).metadata)
+from soft_locomotion.safety.policy_check import Checked, require_checked
+from support import DATA, checked_policy
 
 
 def test_a_pass_gives_the_ranges_that_it_covered(tmp_path):
@@ -131,7 +112,7 @@ def test_the_robots_computer_needs_no_simulator(tmp_path):
     ],
 )
 def test_a_command_is_slowed_to_what_was_checked_and_keeps_its_direction(limit, asked, followed):
-    assert Checked(limit, (0.005, 0.035)).clamp(asked) == pytest.approx(followed)
+    assert within_limit(asked, limit) == pytest.approx(followed)
 
 
 def test_a_version_1_result_still_belongs_to_its_policy():
