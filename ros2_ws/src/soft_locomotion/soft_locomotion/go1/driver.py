@@ -69,7 +69,7 @@ class Driver:
         self._receiver, self._buttons, self._round_trip = Receiver(), Buttons(), RoundTrip()
         self._first_contact: FirstContact | None = None
         self.machine = ModeMachine(contract, limits, gain_scale)
-        self.machine.set_reason_to_rest("delay", _NOT_MEASURED)
+        self.machine.not_ready = _NOT_MEASURED
         self.remote_reply: Reply | None = None
         self._reading: Reading | None = None
         self._sampled = self._sample_due = self._answered = self._guarded = -math.inf
@@ -101,7 +101,7 @@ class Driver:
             self._first_contact = FirstContact(self._limits, now, was_driven=self.is_driving)
             self._receiver.forget()
             self._round_trip = RoundTrip()
-            self.machine.set_reason_to_rest("delay", _NOT_MEASURED)
+            self.machine.not_ready = _NOT_MEASURED
         arrival = self._link.receive(now)
         if arrival is None or not (reading := self._receiver.accept(arrival, steady)):
             return
@@ -217,6 +217,7 @@ class Driver:
                 f"{1000 * self._max_delay:.0f}; use a direct cable and close other programs"
             )
         self.machine.set_reason_to_rest("delay", reason)
+        self.machine.not_ready = None
 
     def _is_moving(self, reading: Reading) -> bool:
         speeds = reading.state.joint_velocity.tolist()

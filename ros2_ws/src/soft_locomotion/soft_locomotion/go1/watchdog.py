@@ -17,7 +17,7 @@ _POLL = 0.011  # s
 # Polls are counted, not time: after a pause of the whole computer the driver gets to run first.
 _SILENT_POLLS = 5
 _BEAT_PERIOD = 0.009  # s; each beat wakes a process, and real-time work is rationed
-_UNANSWERED_BEATS = 5
+_UNANSWERED_BEATS = 7  # Linux may take a core away from real-time work for 50 ms
 _DRIVING, _LISTENING = b"d", b"l"
 _DAMPING_PACKETS = 250
 _DAMPING_PERIOD = 0.002  # s

@@ -79,16 +79,17 @@ class ModeServer:
         self._reported = now
         if previous is None or status.mode is not previous.mode:
             self._announce(status)
-        # A lying robot's warning has to last before it is logged; at start-up some come and go.
+        # A lying robot's warning has to last before it is told; at start-up some come and go.
         if status.warning != self._logged and (status == previous or not status.mode.is_limp):
             self._logged = status.warning
             if status.warning:
                 self._runtime.log.warning(status.warning)
-        level = diagnostics.WARN if status.warning else diagnostics.OK
+        warning = status.warning if status.warning == self._logged else None
+        level = diagnostics.WARN if warning else diagnostics.OK
         self._diagnostics.publish(
             now,
             diagnostics.ERROR if status.stop_cause else level,
-            status.stop_cause or status.warning or status.mode.value,
+            status.stop_cause or warning or status.mode.value,
             {"mode": status.mode.value, **values},
         )
 

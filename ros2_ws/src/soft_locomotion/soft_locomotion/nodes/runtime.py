@@ -89,7 +89,9 @@ def run_node(name: str, body: Callable[[Runtime], int | None]) -> int:
         return _refuse(name, error)
     logging.basicConfig(format="%(message)s")
     # Under `ros2 launch` Ctrl-C comes twice, and the second may find the node already ending.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A late SIGTERM would likewise replace the status of a node that has failed.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     with stop_requests() as stop, contextlib.ExitStack() as cleanup:
         # rclpy's own handlers would close the context before the node had finished.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -103,6 +105,7 @@ def run_node(name: str, body: Callable[[Runtime], int | None]) -> int:
         try:
             status = body(runtime)
         except SoftLocomotionError as error:
+            runtime.log.close()  # its lines come first
             return _refuse(name, error)
         node.hand_over(stop)
     return status or 0

@@ -25,6 +25,7 @@ class ModeMachine:
         mode: what the robot is doing.
         stop_cause: why it is in an emergency stop, or None.
         target: the controller's newest answer.
+        not_ready: what its owner still has to do before the robot may stand, or None.
     """
 
     def __init__(self, contract: Contract, limits: SafetyLimits, gain_scale: float = 1.0) -> None:
@@ -36,6 +37,7 @@ class ModeMachine:
         self.mode = Mode.PASSIVE
         self.stop_cause: str | None = None
         self.target: Target | None = None
+        self.not_ready: str | None = None
         self._obstacles: dict[str, str] = {}
         self._reasons_to_rest: dict[str, str] = {}
         self._support = Support(limits)
@@ -153,7 +155,7 @@ class ModeMachine:
         monitor, limits, postures = self._monitor, self._limits, self._postures
         if fault := self._obstacle() or self._fault() or monitor.exhaustion() or monitor.unrest():
             return fault
-        if refusal := self._reason_to_rest() or self._out_of_reach:
+        if refusal := self._reason_to_rest() or self.not_ready or self._out_of_reach:
             return refusal
         self.mode, self._holds_pose = Mode.STANDING_UP, False
         self._support = Support(limits)
