@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -16,11 +17,12 @@ from support import edited_policy
 
 
 def test_the_shipped_policy_passes_as_its_file_says(policy, tmp_path, capsys):
-    assert main(["policy", "check", "go1_soft", "--out", str(tmp_path / "p.onnx"), "--json"]) == 0
+    path = shutil.copy(policy.path, tmp_path / "p.onnx")  # a fail would go into the file
+    assert main(["policy", "check", str(path), "--json"]) == 0
     values = json.loads(capsys.readouterr().out)
     assert values["passed"]
     shipped = require_checked(policy)
-    assert shipped == require_checked(Policy(tmp_path / "p.onnx"))
+    assert shipped == require_checked(Policy(path))
     assert (shipped.command_limit, shipped.delay) == ((1.1, 1.1, 1.1), (0.005, 0.035))
     stored = {check.name: check for check in policy.check_record().checks}
     assert {name: c.limit for name, c in stored.items()} == {
@@ -70,6 +72,16 @@ def test_a_network_that_gives_no_number_fails_the_check():
     policy = Policy()
     policy.infer = lambda observation: (np.full((1, 12), np.nan), np.zeros((1, 11)))
     assert "action is not finite" in report.describe(check_policy(policy), policy.path)
+
+
+def test_a_fault_of_the_installation_is_not_held_against_the_policy(policy, tmp_path, monkeypatch):
+    def misspelt():
+        raise SoftLocomotionError("safety.yaml: unknown key")
+
+    monkeypatch.setattr("soft_locomotion.acceptance.measuring.load_safety_limits", misspelt)
+    path = shutil.copy(policy.path, tmp_path / "p.onnx")
+    assert main(["policy", "check", str(path)]) == 2
+    assert path.read_bytes() == policy.content
 
 
 def everywhere(every):

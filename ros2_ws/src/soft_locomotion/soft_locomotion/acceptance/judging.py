@@ -9,12 +9,11 @@ import numpy as np
 from tqdm import tqdm
 
 from soft_locomotion.acceptance import trials as protocol
-from soft_locomotion.acceptance.measuring import Measurements, duration, measure
+from soft_locomotion.acceptance.measuring import BreakdownError, Measurements, duration, measure
 from soft_locomotion.acceptance.trials import Trials
 from soft_locomotion.arrays import Array
 from soft_locomotion.control.check_record import Check, CheckRecord
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.safety.limits import load_safety_limits
 
 _MISSED_SPEED = 70.0  # percent
@@ -36,7 +35,7 @@ def check_policy(policy: Policy) -> CheckRecord:
             checks.append(_walking(first, measure(policy, first, bar.update)))
             if checks[0].passed:
                 checks += judge(rest, measure(policy, rest, bar.update))
-        except SoftLocomotionError as error:  # an action, or the motion after it, is not finite
+        except BreakdownError as error:
             checks.append(_check("breakdowns", 1, 0, "", str(error)))
     return CheckRecord(
         command_limit=metadata.contract.command_limit,

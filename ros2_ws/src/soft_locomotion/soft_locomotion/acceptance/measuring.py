@@ -11,6 +11,7 @@ from soft_locomotion.acceptance.trials import SENSORS, Trials
 from soft_locomotion.arrays import Array
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.gait import Roughness
 from soft_locomotion.evaluation.metrics import has_fallen, joint_power, tracking_error
 from soft_locomotion.robot.description import go1
@@ -23,6 +24,10 @@ from soft_locomotion.sim.sensor_errors import Sensors
 
 # All in s. A command comes as a step, as from a keyboard.
 _LEAD_IN, _SPEEDING_UP, _AT_SPEED, _STOPPING = 0.5, 0.5, 1.0, 1.0
+
+
+class BreakdownError(SoftLocomotionError):
+    """An action, or the motion after it, is not finite. No other error is the policy's fault."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,10 @@ class _Robots:
     def steps(self, command: Array, seconds: float) -> Iterator[Snapshot]:
         period = self._controller.period
         for _ in range(round(seconds / period)):
-            answer = self._controller.step(self._sensors.measure(self._seen.state), command)
+            try:
+                answer = self._controller.step(self._sensors.measure(self._seen.state), command)
+            except SoftLocomotionError as error:
+                raise BreakdownError(str(error)) from None
             true_target = answer.position - self._sensors.joint_zero
             self._simulator.step(dataclasses.replace(answer, position=true_target))
             self._seen = self._simulator.read()
