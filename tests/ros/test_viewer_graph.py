@@ -75,12 +75,12 @@ def test_chromium_sees_the_robot_drives_it_and_closes(probe):
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         page.goto(f"{address}/?fixedDpr=0.3")
         page.locator("#mode", has_text="standing").filter(has_not_text="up").wait_for()
+        reports = probe.listen(Bool, "sim/page", 1)
+        wait_until(lambda: reports and reports[-1].data, probe.executor.spin_once, timeout=300)
         standing = wait_until(
             lambda: (seen := scene_pixels(page, probe.folder))["forces"] > 10 and seen, timeout=120
         )
         assert standing["robot"] > 20
-        reports = probe.listen(Bool, "sim/page")
-        probe.until(lambda: reports and reports[-1].data)
         assert standing["command"] == 0
         sunk = [int(text.split()[0]) for text in page.locator(".sunk").all_inner_texts()]
         assert 40 < sum(sunk) < 90  # mm; a quarter of the weight sinks a foot by 17
