@@ -1,58 +1,17 @@
 import functools
-import json
 import math
 
 import numpy as np
 import pytest
 from matplotlib.image import imread
-from scipy.integrate import solve_ivp
 
+from ground_support import MATTRESS, G, dropped, force, presses, run, table
 from soft_locomotion.cli.main import main
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.fit import fit_ground
 from soft_locomotion.ground.measurements import Drop, Presses, read_drop, read_presses
 from soft_locomotion.resources import preset_names
-
-G = 9.80665
-MATTRESS = (1500.0, 3000.0, 0.03)
-
-
-def force(depth, k_min, k_max, l_t):
-    """The paper's Eq. 1 and 2 at rest, written out again."""
-    return (k_min + (k_max - k_min) * np.minimum(depth / l_t, 1.0) ** 1.2) * depth
-
-
-def presses(truth=MATTRESS, deepest=0.05, count=12, noise=0.0, seed=0, noisy="load"):
-    depth = np.linspace(deepest / count, deepest, count)
-    error = 1.0 + noise * np.random.default_rng(seed).standard_normal(count)
-    load = force(depth, *truth)
-    return Presses(load * error, depth) if noisy == "load" else Presses(load, depth * error)
-
-
-def dropped(c_down, c_up, mass, height, rate, noise=0.0005):
-    """A drop that is held for 0.1 s first, by SciPy's integrator."""
-
-    def motion(_, state):
-        depth, speed = state
-        damper = (c_down if speed > 0 else c_up) * speed
-        return speed, G - (max(force(depth, *MATTRESS) + damper, 0.0) if depth > 0 else 0.0) / mass
-
-    time = np.arange(0.0, 1.0, 1.0 / rate)
-    path = solve_ivp(motion, (0, 1), (-height, 0.0), max_step=0.002, rtol=1e-7, dense_output=True)
-    depth = path.sol(np.maximum(time - 0.1, 0.0))[0]
-    return Drop(time, depth + noise * np.random.default_rng(0).standard_normal(len(time)), mass)
-
-
-def table(path, header, *columns):
-    rows = (",".join(f"{value:.6g}" for value in row) for row in zip(*columns, strict=True))
-    path.write_text("\n".join([header, *rows]))
-    return str(path)
-
-
-def run(capsys, *arguments):
-    assert main(["ground", *map(str, arguments), "--json"]) == 0
-    return json.loads(capsys.readouterr().out)
 
 
 def test_exact_readings_give_the_parameters_back():
@@ -79,20 +38,14 @@ def noisy_fits(noisy):
     return worst, covered
 
 
-ONE_MISS = pytest.mark.xfail(strict=True, reason="one ground of the 60 comes back 5.2% off")
-
-
-@pytest.mark.parametrize("noisy", ["load", pytest.param("sinkage", marks=ONE_MISS)])
+@pytest.mark.parametrize("noisy", ["load", "sinkage"])
 def test_two_percent_of_noise_gives_the_force_curve_back_within_five(noisy):
     assert max(noisy_fits(noisy)[0]) < 0.05
 
 
 @pytest.mark.parametrize("noisy", ["load", "sinkage"])
-def test_noisy_fits_stay_as_good_as_documented_and_their_intervals_hold_the_truth(noisy):
-    worst, covered = noisy_fits(noisy)
-    assert sorted(worst)[-2] < 0.05
-    assert max(worst) < 0.055
-    assert np.mean(covered) > 0.9
+def test_the_intervals_of_noisy_fits_hold_the_truth(noisy):
+    assert np.mean(noisy_fits(noisy)[1]) > 0.9
 
 
 def test_readings_that_stop_short_of_the_bend_leave_k_max_and_l_t_open():
@@ -133,10 +86,12 @@ def test_a_drop_gives_both_dampings(c_down, c_up, mass, height, rate):
     assert not {"c_down", "c_up"} & set(fit.undetermined)
 
 
-def test_a_noisy_drop_has_the_truth_within_its_intervals():
-    fit = fit_ground(presses(noise=0.02), dropped(15, 5, 2.0, 0.05, 60))
-    assert 13 < fit.intervals["c_down"][0] < 15 < fit.intervals["c_down"][1] < 18
-    assert 3 < fit.intervals["c_up"][0] < 5 < fit.intervals["c_up"][1] < 7
+@pytest.mark.parametrize("zero", [0.0, -0.001, 0.005])
+def test_a_noisy_drop_has_the_truth_within_its_intervals_wherever_its_zero_is(zero):
+    drop = dropped(15, 5, 2.0, 0.05, 60)
+    fit = fit_ground(presses(noise=0.02), Drop(drop.time, drop.sinkage + zero, drop.mass))
+    assert 11 < fit.intervals["c_down"][0] < 15 < fit.intervals["c_down"][1] < 21
+    assert 0 < fit.intervals["c_up"][0] < 5 < fit.intervals["c_up"][1] < 9
 
 
 def test_a_drop_in_the_wrong_unit_is_refused():

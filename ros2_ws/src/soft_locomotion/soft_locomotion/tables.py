@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 import unicodedata
@@ -25,9 +26,13 @@ _HEADER_WITHIN = 100  # rows that are not blank
 _EVERY_UNIT = {name.lower() for units in (FORCE, LENGTH, TIME, ANGLE, SHARE) for name in units}
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
+# Of a testing machine's table of results, which is not its table of readings.
+_RESULTS = {"max", "maximum", "min", "minimum", "peak", "break", "yield", "modulus", "at"}
 _WORD = re.compile(r"[^\W\d_]+|\d+|[%\N{DEGREE SIGN}]")
 _BRACKETED = re.compile(r"[(\[{]([^(\[{}\])]{0,40})[)\]}]")
 _SPACED_CELL = re.compile(r"\S+(?: +[(\[][^(\[\])]{0,40}[)\]])?")
+
+_NO_HEADER = (0, 0, 0, 0, 0)
 
 _Row = tuple[int, list[str]]  # a line's number, and its cells
 
@@ -43,6 +48,11 @@ class Column:
     def words(self) -> list[str]:
         """The header's words in lower case: `FR_hipAngle (deg)` has fr, hip, angle and deg."""
         return _words(self.header)
+
+    @property
+    def has_unit(self) -> bool:
+        """Whether the header gives a unit of any kind."""
+        return bool(_BRACKETED.search(self.header) or self.unit(dict.fromkeys(_EVERY_UNIT, 1.0)))
 
     def unit(self, units: Units) -> float | None:
         """Return the size of the unit that the header gives in brackets or as its last word."""
@@ -85,10 +95,19 @@ class Table:
             raise SoftLocomotionError(f"{self.path}: {headers} could each be the {names[0]} column")
         raise SoftLocomotionError(f"{self.path}: no column is named {_either(names)}: {headers}")
 
-    def numbers(self, column: Column, units: Units) -> Array:
-        """Return a column in SI units. The unit stands in its header, or beside every number."""
+    def filled(self, column: Column) -> "Table":
+        """Return the table without the rows that have nothing in that column."""
+        rows = [row for row, cell in enumerate(column.cells) if cell.lower() not in ("", "nan")]
+        columns = tuple(Column(c.header, tuple(c.cells[row] for row in rows)) for c in self.columns)
+        return Table(self.path, columns, tuple(self.lines[row] for row in rows), self.decimal_marks)
+
+    def numbers(self, column: Column, units: Units, assumed: float | None = None) -> Array:
+        """Return a column in SI units.
+
+        The unit stands in its header or beside every number, unless its size is `assumed`.
+        """
         sizes = {name.lower(): size for name, size in units.items()}
-        header_size, values = column.unit(units), []
+        header_size, values = column.unit(units) or assumed, []
         for line, cell in zip(self.lines, column.cells, strict=True):
             where = f"{self.path}, line {line}: '{cell:.40}' under '{column.header:.60}'"
             if not cell:
@@ -116,12 +135,14 @@ class Table:
 def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
     """Read a text table with any usual separator, encoding and way of writing numbers.
 
-    Titles above the header, blank rows, comments and a row of totals are left out.
+    Titles above the header, blank rows, comments, a row of totals and a testing machine's table
+    of results are left out.
 
     Args:
         path: The file.
         kind: What messages call it.
-        names: Lower-case words. The header is the row with the most cells that hold one.
+        names: Lower-case words. The header is the row with the most cells that hold one,
+            or else a row of several columns with units.
     """
     path = user_path(path)
     content = read_file(path, kind, TABLE_SIZE_LIMIT)
@@ -135,15 +156,15 @@ def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
         raise SoftLocomotionError(
             f"{path}: a {kind} file has at most {_MAX_LINES} lines of {_MAX_LINE_LENGTH} characters"
         )
-    best, separator, start = 0, "", 0
+    best, separator, start = _NO_HEADER, "", 0
     for candidate in _SEPARATORS:
         rows = _split(path, text, candidate, _HEADER_WITHIN)
         for index, (_, cells) in enumerate(rows):
             if (score := _header_score(cells, rows[index + 1 :], names)) > best:
                 best, separator, start = score, candidate, index
-        if best > 2:  # two named columns: a rarer separator is not split further by a commoner one
+        if best[0] > 1:  # a rarer separator is not split further by a commoner one
             break
-    if not best:
+    if best == _NO_HEADER:
         raise SoftLocomotionError(
             f"{path}: found no header with numbers below it; a {kind} file needs columns with "
             f"names such as {_either(names[:4])}"
@@ -155,7 +176,7 @@ def read_table(path: str | Path, kind: str, names: Sequence[str]) -> Table:
 
 
 def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> Table:
-    body = [(line, cells) for line, cells in body if cells != header]
+    body = _one_block(header, body)
     if header[0] == "#" and separator == " ":  # as NumPy saves a header
         header = header[1:]
     if _is_units(body[0][1]):
@@ -180,6 +201,20 @@ def _table(path: Path, header: list[str], body: list[_Row], separator: str) -> T
         _refuse_spilt_decimals(path, columns, [line for line, _ in body])
     marks = numerals.decimal_marks((cell for c in columns for cell in c.cells), separator)
     return Table(path, columns, tuple(line for line, _ in body), marks)
+
+
+def _one_block(header: list[str], body: list[_Row]) -> list[_Row]:
+    """Join blocks that repeat the header, each under its own title, and stop at one of results."""
+    rows: list[_Row] = []
+    for line, cells in body:
+        if cells == header or (cells[0].isdecimal() and len(cells) > 2 and cells[1:] == header[1:]):
+            if len(rows) > 1 and rows[-1][1][0][:1].isalpha() and not _is_readings(rows[-1][1]):
+                rows.pop()
+        elif not any(map(numerals.match, cells)) and sum(map(_is_result, cells)) > 1:
+            break
+        elif not (rows and cells == rows[0][1] and _is_units(cells)):
+            rows.append((line, cells))
+    return rows
 
 
 def _refuse_spilt_decimals(path: Path, columns: Sequence[Column], lines: Sequence[int]) -> None:
@@ -219,14 +254,30 @@ def _split(path: Path, text: str, separator: str, most: int | None = None) -> li
     return rows
 
 
-def _header_score(cells: list[str], below: list[_Row], names: Collection[str]) -> int:
-    """Return 0 for a row that cannot be the header, and more the more columns it names."""
-    named = sum(bool(set(names) & set(_words(cell))) for cell in cells)
-    data = (row for _, row in below if not _is_remark(row) and not _is_units(row))
-    first = next(data, [])
-    if not named or any(map(numerals.match, cells)) or not any(map(numerals.match, first)):
-        return 0
-    return 2 * named - (len(cells) < 2)
+def _header_score(cells: list[str], below: list[_Row], names: Collection[str]) -> tuple[int, ...]:
+    """Return `_NO_HEADER` for a row that cannot be the header, and more the likelier it is."""
+    named = [cell for cell in cells if set(names) & set(_words(cell))]
+    units = below[0][1] if below and _is_units(below[0][1]) else []
+    written = units or [text for cell in cells for text in _BRACKETED.findall(cell)[-1:]]
+    with_units = sum(unit.strip("()[]").lower() in _EVERY_UNIT for unit in written)
+    # Above its units, a header may begin with the specimen's number.
+    if any(map(numerals.match, cells[bool(units) :])) or (_is_units(cells) and not named):
+        return _NO_HEADER
+    data = (row for _, row in below if row not in (cells, units) and not _is_remark(row))
+    run = len(list(itertools.takewhile(lambda row: any(map(numerals.match, row)), data)))
+    if not run or not (named or with_units > 2):
+        return _NO_HEADER
+    plain = sum(not _is_result(cell) for cell in named)
+    known = max(plain, 2 * (with_units > 2 and not any(map(_is_result, cells))))
+    return min(known, 2), run > 2, 2 * plain + len(named), len(cells) > 1, 1 if named else run
+
+
+def _is_result(cell: str) -> bool:
+    return bool(_RESULTS & set(_words(cell)))
+
+
+def _is_readings(cells: list[str]) -> bool:
+    return 2 * sum(map(bool, map(numerals.match, cells))) >= sum(map(bool, cells))
 
 
 def _is_remark(cells: list[str]) -> bool:

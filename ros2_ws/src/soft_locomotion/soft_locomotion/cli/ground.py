@@ -1,12 +1,11 @@
 """List and plot grounds, fit one to your own measurements, or measure a lattice."""
 
 import argparse
+import datetime
 import math
-import shlex
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from soft_locomotion.cli.common import Report, action_adder, finite_number
 from soft_locomotion.errors import SoftLocomotionError
@@ -17,13 +16,10 @@ from soft_locomotion.paths import user_path
 from soft_locomotion.reports.data import csv_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
+from soft_locomotion.reports.verdict import command
 from soft_locomotion.resources import preset_names
 from soft_locomotion.robot.description import go1
 from soft_locomotion.units import STANDARD_GRAVITY
-
-if TYPE_CHECKING:
-    from soft_locomotion.control.policy import Policy
-    from soft_locomotion.ground.fit import GroundFit
 
 EXAMPLE = "fit loads.csv --out my_mattress.yaml"
 _MAX_PLOTTED = 24
@@ -104,7 +100,8 @@ def _plot(arguments: argparse.Namespace) -> Report:
 
 def _fit(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.control.policy import Policy
-    from soft_locomotion.ground.fit import UNITS, fit_ground
+    from soft_locomotion.evaluation.ground_verdict import against_training
+    from soft_locomotion.ground.fit import PLAIN_NAMES, UNITS, fit_ground
     from soft_locomotion.ground.measurements import read_drop, read_presses
     from soft_locomotion.ground.plots import fit_plot
 
@@ -120,17 +117,28 @@ def _fit(arguments: argparse.Namespace) -> Report:
 
     description = printable(f"Fitted to {len(presses.load)} readings in {arguments.file.name}.")
     fit = fit_ground(presses, drop, arguments.friction, description, 2.0 * _standing_load())
-    folder.write({out.name: fit.file(), plot.name: fit_plot(fit, presses, drop, _standing_load())})
-
     depth = resting_depth(fit.ground.contact_law(), _standing_load())
-    training, verdict = _against_training(fit, policy, out)
+    training = against_training(fit, policy)
+    verdict = training.verdict(_next_command(arguments, out, training.needs_readings))
+    inputs = " and ".join(
+        str(user_path(f).absolute()) for f in (arguments.file, arguments.drop) if f
+    )
+    source = f"From {inputs}, on {datetime.date.today()}."
+    heading = [*verdict.text().splitlines(), source]
+    picture = fit_plot(fit, presses, drop, _standing_load(), heading)
+    folder.write({out.name: fit.file(), plot.name: picture})
+
     values = {
+        "verdict": verdict.values(),
         **{name: getattr(fit.ground, name) for name in UNITS},
         "intervals": fit.intervals,
         "undetermined": fit.undetermined,
         "misfit": fit.stiffness.misfit,
+        "zero_m": presses.as_written(fit.stiffness.zero),
+        "drop_zero_m": drop.direction * fit.damping.zero if drop and fit.damping else None,
         "standing_sinkage_m": depth,
-        **training,
+        "inside_training_range": training.inside,
+        "outside_training": training.outside + training.other_shape,
         "notes": fit.notes,
         "ground_file": out,
         "plot": plot,
@@ -138,17 +146,29 @@ def _fit(arguments: argparse.Namespace) -> Report:
     by_reason: dict[str, list[str]] = {}
     for name, reason in fit.undetermined.items():
         by_reason.setdefault(reason, []).append(name)
+    shape = "; ".join(training.other_shape)
     lines = [
-        f"{description} It misses them by {fit.stiffness.misfit:.1%}.",
-        *(f"  {n:7}{values[n]:>9g} {unit:7}{fit.certainty(n)}" for n, unit in UNITS.items()),
+        verdict.text(),
+        f"\n{description} It misses them by {fit.stiffness.misfit:.1%}.",
+        *(
+            f"  {PLAIN_NAMES[name]:36}{name:7}{values[name]:>9g} {unit:7}{fit.certainty(name)}"
+            for name, unit in UNITS.items()
+        ),
         f"A standing Go1 sinks {1000 * depth:.3g} mm.",
         "Undetermined:",
         *(f"  {', '.join(names)}: {reason}." for reason, names in by_reason.items()),
         *fit.notes,
-        verdict,
+        *([f"Training did not have its exact shape: {shape}."] if shape else []),
         f"Wrote {out} and {plot}",
     ]
     return Report(jsonable(values), printable("\n".join(lines)))
+
+
+def _next_command(arguments: argparse.Namespace, out: Path, fit_again: bool) -> str:
+    if not fit_again:
+        return command("evaluate", ground=out, policy=arguments.policy)
+    flags = ("drop", "drop_mass", "friction", "policy", "out")
+    return command("ground", "fit", arguments.file, **{f: getattr(arguments, f) for f in flags})
 
 
 def _press(arguments: argparse.Namespace) -> Report:
@@ -168,27 +188,11 @@ def _press(arguments: argparse.Namespace) -> Report:
     )
     folder.write(dict(zip(names, tables, strict=True)))
     loads_file, drop_file = (str(folder.path / name) for name in names)
-    fit = ["soft-locomotion", "ground", "fit", loads_file, "--drop", drop_file]
-    fit += ["--drop-mass", f"{fall.mass:g}", "--friction", f"{ground.mu_k:g}"]
+    flags = {"drop": drop_file, "drop_mass": fall.mass, "friction": ground.mu_k}
+    fit = command("ground", "fit", loads_file, **flags)
     values = {"loads": loads_file, "drop": drop_file, "drop_mass_kg": fall.mass}
-    text = f"Wrote {loads_file} and {drop_file}. To fit the point law to them:\n  {shlex.join(fit)}"
+    text = f"Wrote {loads_file} and {drop_file}. To fit the point law to them:\n  {fit}"
     return Report(jsonable(values), printable(text))
-
-
-def _against_training(fit: "GroundFit", policy: "Policy", out: Path) -> tuple[dict[str, Any], str]:
-    """Judge by stiffness, damping and friction; the curve's shape is only mentioned."""
-    from soft_locomotion.evaluation.training_range import compare_law
-
-    outside = [c for c in compare_law(policy.metadata, fit.ground.contact_law()) if not c.inside]
-    main = [str(c) for c in outside if c.name in ("k_min", "c_down", "mu_k")]
-    shape = [str(c) for c in outside if str(c) not in main]
-    where = f"the range that {policy.path.stem} was trained on"
-    text = f"It lies OUTSIDE {where}: {'; '.join(main)}." if main else f"It lies inside {where}."
-    if shape:
-        text += f" Training did not have its exact shape: {'; '.join(shape)}."
-    if outside:
-        text += f"\nTry it: soft-locomotion evaluate --ground {shlex.quote(str(out))}"
-    return {"inside_training_range": not main, "outside_training": main + shape}, text
 
 
 def _out_file(given: str, default_name: str, suffixes: Sequence[str]) -> Path:

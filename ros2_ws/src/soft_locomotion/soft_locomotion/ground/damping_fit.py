@@ -11,12 +11,14 @@ from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.extras import needs_extra
 from soft_locomotion.ground.measurements import Drop
+from soft_locomotion.ground.scatter import redundancy
 from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.statics import resting_depth
 from soft_locomotion.ground.stiffness_fit import Interval
 from soft_locomotion.units import STANDARD_GRAVITY
 
 with needs_extra("report"):
-    from scipy import optimize
+    from scipy import optimize, special
 
 _STEP = 0.05  # rad of the fastest oscillation
 _MOST_STEPS = 2000
@@ -26,6 +28,7 @@ _STIFFNESS_FACTOR = 3.0  # by which a drop may find the ground stiffer or softer
 _FASTEST = 15.0  # m/s
 _WORST_MISFIT = 0.2
 _DIFFERENCE = 1e-3
+_SURE = 3.3  # standard errors, before the log's own zero is given up
 _NO_SAY = 1e-4  # m of residual that keeps what the log cannot show near a usual value
 
 
@@ -37,25 +40,31 @@ class DampingFit:
     c_up: float
     intervals: dict[str, Interval]
     stiffness_factor: float  # the stiffness in the drop over that under weights
+    zero: float  # m: the sinkage, as the log gives it, at which the ball touches
     misfit: float  # root mean square error over the deepest sinkage
     time: Array  # (n,) s
-    sinkage: Array  # (n,) m, of the fitted drop
+    sinkage: Array  # (n,) m below the surface, of the fitted drop
 
 
 class _Model:
     """A point mass on the law. A row of parameters is what `fit_damping` varies.
 
     That is: log c_down, log c_up, the log of a factor on the stiffness, the speed at touchdown in
-    m/s, and the time of touchdown in s.
+    m/s, the time of touchdown in s, and the log's zero in m.
     """
 
     def __init__(self, law: SoftLaw, drop: Drop) -> None:
         self._law, self._mass = law, drop.mass
-        frequency = math.sqrt(law.stiffness(drop.sinkage.max()) / drop.mass)
+        frequency = math.sqrt(law.stiffness(np.ptp(drop.sinkage)) / drop.mass)
         self.critical_damping = 2.0 * drop.mass * frequency
         self._step = _STEP / frequency
-        self.half_depth = 0.5 * drop.sinkage.max()
-        self.half_way = _first_crossing(drop.time, drop.sinkage, self.half_depth)
+        # The log's zero may be off, so its way down is timed at a level above its deepest point.
+        resting = resting_depth(law, drop.mass * STANDARD_GRAVITY)
+        self.above_deepest = min(
+            0.5 * np.ptp(drop.sinkage), max(resting, 0.2 * np.ptp(drop.sinkage))
+        )
+        level = drop.sinkage.max() - self.above_deepest
+        self.half_way = _first_crossing(drop.time, drop.sinkage, level)
         self.span = min(_LONGEST, _MOST_STEPS * self._step, drop.time[-1] - self.half_way + 0.3)
 
     def fall(self, rows: Array) -> tuple[Array, Array]:
@@ -84,83 +93,136 @@ class _Model:
         """Return (len(rows), len(time)) m. Before its fall, the ball is held still."""
         clock, depths = paths or self.fall(rows)
         sampled = []
-        for (*_, speed, touchdown), depth in zip(rows, depths, strict=True):
+        for (*_, speed, touchdown, zero), depth in zip(rows, depths, strict=True):
             since = np.maximum(time - touchdown, -speed / STANDARD_GRAVITY)
             in_air = since * (speed + 0.5 * STANDARD_GRAVITY * since)
-            sampled.append(np.where(since < 0.0, in_air, np.interp(since, clock, depth)))
+            sampled.append(zero + np.where(since < 0.0, in_air, np.interp(since, clock, depth)))
         return np.array(sampled)
 
 
-def fit_damping(law: SoftLaw, drop: Drop) -> DampingFit:
-    """Return the dampings with which `law`'s springs come nearest to the logged drop."""
+def fit_damping(law: SoftLaw, drop: Drop, k_min_error: float = 0.0) -> DampingFit:
+    """Return the dampings with which `law`'s springs come nearest to the logged drop.
+
+    The intervals allow for `k_min_error`, the standard error in N/m that the loads leave.
+    """
     model = _Model(law, drop)
+    other = _Model(dataclasses.replace(law, k_min=law.k_min - k_min_error), drop)
     used = drop.time <= model.half_way + 0.8 * model.span
     time, sinkage = drop.time[used], drop.sinkage[used]
-    if (sinkage > 0.0).sum() < 6:
+    too_coarse = SoftLocomotionError(
+        f"the drop's log is too coarse or too short: it needs six samples in contact within "
+        f"{0.8 * model.span:.2g} s of touchdown; check its unit of time, or film it faster"
+    )
+    if (time > model.half_way).sum() < 6:
+        raise too_coarse
+    free = _solve(model, other, time, sinkage, _first_guess(model, time, sinkage))
+    solutions = [free]
+    if abs(free.row[5]) <= min(_SURE * free.spread[5], 0.2 * np.ptp(sinkage)):
+        # The zero may still be a little off, and the intervals say so.
+        solutions = [_solve(model, other, time, sinkage, free.row[:5]), free]
+    best = solutions[0]
+    c_down, c_up, stiffness_factor = np.exp(best.row[:3]).tolist()
+    zero = float(best.row[5])
+    misfit = best.error / max(float(sinkage.max()) - zero, 1e-9)
+    if misfit > _WORST_MISFIT or abs(best.row[2]) > 0.99 * math.log(_STIFFNESS_FACTOR):
         raise SoftLocomotionError(
-            f"the drop's log is too coarse: it needs six samples in contact within "
-            f"{0.8 * model.span:.2g} s of touchdown; check its unit of time, or film it faster"
+            f"no damping explains this drop, even on a ground {_STIFFNESS_FACTOR:g} times stiffer "
+            "or softer than under the loads; check its mass, its units, and the film's frame rate"
         )
+    if (sinkage > zero).sum() < 6:
+        raise too_coarse
+    fine = np.linspace(time[0], time[-1], 1000)
+    return DampingFit(
+        c_down=c_down,
+        c_up=c_up,
+        intervals={"c_down": _interval(solutions, 0), "c_up": _interval(solutions, 1)},
+        stiffness_factor=stiffness_factor,
+        zero=zero,
+        misfit=misfit,
+        time=fine,
+        sinkage=model.sample(best.row[None], fine)[0] - zero,
+    )
+
+
+@dataclass(frozen=True)
+class _Solution:
+    row: Array  # (6,) of `_Model`
+    spread: Array  # the standard errors of those that were varied
+    error: float  # m, root mean square
+    freedom: int
+
+
+def _solve(model: _Model, other: _Model, time: Array, sinkage: Array, guess: Array) -> _Solution:
+    """Improve a guess. One of five parameters keeps the log's own zero.
+
+    The `other` model has a law that fits the loads nearly as well.
+    """
+    count = len(guess)
+
+    def whole(rows: Array) -> Array:
+        return np.pad(rows, [(0, 0), (0, 6 - count)])
 
     def residuals(rows: Array) -> Array:
         leanings = np.stack([rows[:, 1] - rows[:, 0] - math.log(0.5), rows[:, 2]], axis=1)
-        return np.hstack([model.sample(rows, time) - sinkage, _NO_SAY * leanings])
+        return np.hstack([model.sample(whole(rows), time) - sinkage, _NO_SAY * leanings])
 
     def jacobian(row: Array) -> Array:
-        steps = _DIFFERENCE * np.array([1.0, 1.0, 1.0, 1.0, 0.01])
+        steps = _DIFFERENCE * np.array([1.0, 1.0, 1.0, 1.0, 0.01, 0.01])[:count]
         here, *moved = residuals(np.vstack([row, row + np.diag(steps)]))
         slopes: Array = (np.array(moved) - here).T / steps
         return slopes
 
     least, most = np.log(model.critical_damping * np.array(_DAMPING_RATIO))
     factor = math.log(_STIFFNESS_FACTOR)
+    lower = [least, least, -factor, 0.0, -np.inf, -np.inf]
+    upper = [most, most, factor, _FASTEST, np.inf, np.inf]
     solution = optimize.least_squares(
         lambda row: residuals(row[None])[0],
-        _first_guess(model, time, sinkage),
+        guess,
         jacobian,
-        bounds=([least, least, -factor, 0.0, -np.inf], [most, most, factor, _FASTEST, np.inf]),
-        x_scale=[1.0, 1.0, 0.3, 0.3, 0.01],
+        bounds=(lower[:count], upper[:count]),
+        x_scale=[1.0, 1.0, 0.3, 0.3, 0.01, 0.005][:count],
         ftol=1e-4,
         gtol=None,
-        max_nfev=25,
+        max_nfev=30,
     )
     errors, slopes = solution.fun[: len(time)], solution.jac[: len(time)]
-    misfit = float(np.sqrt(np.mean(np.square(errors))) / sinkage.max())
-    if misfit > _WORST_MISFIT:
-        raise SoftLocomotionError(
-            f"no damping explains this drop: the best misses it by {misfit:.0%} of its depth; "
-            "check its mass, its units, and that zero is the surface"
-        )
-    variance = errors @ errors / max(len(time) - len(solution.x), 1)
-    covariance = variance * np.linalg.inv(slopes.T @ slopes + 1e-14 * np.eye(len(solution.x)))
-    spread = np.exp(np.minimum(2.0 * np.sqrt(np.abs(np.diag(covariance)[:2])), 20.0)).tolist()
-    c_down, c_up, stiffness_factor = np.exp(solution.x[:3]).tolist()
-    fine = np.linspace(time[0], time[-1], 1000)
-    return DampingFit(
-        c_down=c_down,
-        c_up=c_up,
-        intervals={
-            name: (value / by, value * by) if by < 100.0 else (0.0, math.inf)
-            for name, value, by in zip(("c_down", "c_up"), (c_down, c_up), spread, strict=True)
-        },
-        stiffness_factor=stiffness_factor,
-        misfit=misfit,
-        time=fine,
-        sinkage=model.sample(solution.x[None], fine)[0],
-    )
+    freedom = max(len(time) - count, 1)
+    variance = errors @ errors / freedom * redundancy(errors)
+    inverse = np.linalg.inv(slopes.T @ slopes + 1e-14 * np.eye(count))
+    row = whole(solution.x[None])
+    shift = inverse @ slopes.T @ (other.sample(row, time)[0] - sinkage - errors)
+    spread = np.sqrt(variance * np.abs(np.diag(inverse)) + shift**2)
+    return _Solution(row[0], spread, float(np.sqrt(np.mean(np.square(errors)))), freedom)
+
+
+def _interval(solutions: list[_Solution], index: int) -> Interval:
+    """Return the range of a damping that covers each solution's."""
+    ends = [
+        each.row[index] + sign * special.stdtrit(each.freedom, 0.975) * each.spread[index]
+        for each in solutions
+        for sign in (-1.0, 1.0)
+    ]
+    if max(ends) - min(ends) > math.log(1e4):
+        return 0.0, math.inf
+    return math.exp(min(ends)), math.exp(max(ends))
 
 
 def _first_guess(model: _Model, time: Array, sinkage: Array) -> Array:
-    """Return the best of a coarse grid, each drop timed to pass half way down with the log."""
+    """Return the best of a coarse grid, each drop timed and raised to go down with the log."""
     dampings = np.log(model.critical_damping * np.geomspace(0.01, 4.0, 10))
-    height = max(-sinkage.min(), 0.0)
-    speeds = [math.sqrt(2.0 * STANDARD_GRAVITY * height) + 0.01, 0.3, 0.6, 1.0, 1.5, 2.2, 3.0]
-    rows = np.array(list(itertools.product(dampings, dampings, [0.0], speeds, [0.0])))
+    heights = np.ptp(sinkage) * np.array([0.0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0, 2.0, 5.0])
+    speeds = np.minimum(np.sqrt(2.0 * STANDARD_GRAVITY * heights) + 0.01, 0.9 * _FASTEST)
+    rows = np.array(list(itertools.product(dampings, dampings, [0.0], speeds, [0.0], [0.0])))
     clock, depths = model.fall(rows)
-    rows[:, 4] = [model.half_way - _first_crossing(clock, d, model.half_depth) for d in depths]
-    few = slice(None, None, 1 + len(time) // 1000)
-    errors = model.sample(rows, time[few], (clock, depths)) - sinkage[few]
-    best: Array = rows[np.square(errors).sum(axis=1).argmin()]
+    for row, depth in zip(rows, depths, strict=True):
+        level = depth.max() - model.above_deepest
+        passing = _first_crossing(clock, depth, level) if level > 0.0 else level / max(row[3], 0.3)
+        row[4] = model.half_way - passing
+    few = slice(None, None, 1 + len(time) // 300)
+    errors = sinkage[few] - model.sample(rows, time[few], (clock, depths))
+    rows[:, 5] = errors.mean(axis=1)
+    best: Array = rows[errors.var(axis=1).argmin()]
     return best
 
 

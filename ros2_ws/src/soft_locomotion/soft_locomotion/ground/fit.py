@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import yaml
 
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.damping_fit import DampingFit, fit_damping
 from soft_locomotion.ground.files import SoftGround
 from soft_locomotion.ground.measurements import Drop, Presses
+from soft_locomotion.ground.scatter import persistence
 from soft_locomotion.ground.stiffness_fit import Interval, StiffnessFit, fit_stiffness
 from soft_locomotion.settings import parse_settings
 
@@ -19,6 +21,15 @@ UNITS = {
     **dict.fromkeys(("c_down", "c_up"), "N s/m"),
     **dict.fromkeys(("mu_k", "mu_s"), ""),
 }
+PLAIN_NAMES = {
+    "k_min": "stiffness at first touch",
+    "k_max": "stiffness deep down",
+    "l_t": "depth at which it stops stiffening",
+    "c_down": "damping on the way down",
+    "c_up": "damping on the way up",
+    "mu_k": "sliding friction",
+    "mu_s": "static friction",
+}
 
 # What is assumed where nothing was measured; these suit the presets.
 _DAMPING_PER_ROOT_STIFFNESS = 1.9  # sqrt(kg)
@@ -27,7 +38,8 @@ _FRICTION = 0.7
 _STATIC_FRICTION_RATIO = 9 / 7
 
 _WIDEST = 2.0  # an interval's high end over its low end, for the value to count as determined
-_POOR_MISFIT = 0.08
+_POOR_MISFIT, _WORST_MISFIT = 0.08, 0.25
+_LEAST_SHIFT = 5e-5  # m of a fitted zero that are worth a word
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,12 @@ class GroundFit:
     intervals: dict[str, Interval]
     undetermined: dict[str, str]
     notes: tuple[str, ...]
+
+    @property
+    def misses(self) -> str:
+        """Which measurements the law follows too poorly for its figures to be trusted, if any."""
+        fits = {"the loads": self.stiffness, "the drop": self.damping}
+        return " and ".join(name for name, f in fits.items() if f and f.misfit > _POOR_MISFIT)
 
     def file(self) -> str:
         """Return the ground file."""
@@ -70,6 +88,11 @@ def fit_ground(
 ) -> GroundFit:
     """Fit the soft law. `walking_load`, N, is what the measurements should reach."""
     stiffness = fit_stiffness(presses)
+    if stiffness.misfit > _WORST_MISFIT:
+        raise SoftLocomotionError(
+            f"no ground is written, because the law misses the loads by {stiffness.misfit:.0%}: "
+            f"{_cause_of_misfit(stiffness)}"
+        )
     c_down = _DAMPING_PER_ROOT_STIFFNESS * math.sqrt(stiffness.k_min)
     mu_k = _FRICTION if friction is None else friction
     values = {name: getattr(stiffness, name) for name in stiffness.intervals}
@@ -81,7 +104,9 @@ def fit_ground(
         about = {"description": description, "origin": "measured"}
         return parse_settings(SoftGround, {**about, **rounded}, "the fitted ground")
 
-    damping = fit_damping(ground().contact_law(), drop) if drop else None
+    low, high = stiffness.intervals["k_min"]
+    k_min_error = min((high - low) / 4.0, stiffness.k_min / 2.0)
+    damping = fit_damping(ground().contact_law(), drop, k_min_error) if drop else None
     intervals = dict(stiffness.intervals)
     if damping:
         values |= {"c_down": damping.c_down, "c_up": damping.c_up}
@@ -89,15 +114,18 @@ def fit_ground(
     fit = GroundFit(ground(), stiffness, damping, intervals, {}, ())
     return dataclasses.replace(
         fit,
-        undetermined=dict(_undetermined(fit, presses, friction is not None)),
-        notes=(*presses.notes, *_doubts(fit, presses, walking_load)),
+        undetermined=dict(_undetermined(fit, friction is not None)),
+        notes=(
+            *_doubts(fit, presses, walking_load),
+            *presses.notes,
+            *(drop.notes if drop else ()),
+            *_corrections(fit, presses, drop),
+        ),
     )
 
 
-def _undetermined(
-    fit: GroundFit, presses: Presses, has_friction: bool
-) -> Iterator[tuple[str, str]]:
-    deepest = f"{1000 * presses.sinkage.max():.3g} mm"
+def _undetermined(fit: GroundFit, has_friction: bool) -> Iterator[tuple[str, str]]:
+    deepest = f"{1000 * fit.stiffness.depth[-1]:.3g} mm"
     if not fit.stiffness.stiffens:
         beyond = f"down to {deepest} a plain spring fits as well; heavier loads may show it stiffen"
     else:
@@ -111,6 +139,8 @@ def _undetermined(
             yield name, beyond
         elif name == "k_min":
             yield name, "the readings say too little of the first touch; add lighter loads"
+        elif "loads" in fit.misses:
+            yield name, "the law does not follow the readings"
         else:
             yield name, "the readings are too few or too scattered; add more"
     if not fit.damping:
@@ -128,19 +158,48 @@ def _doubts(fit: GroundFit, presses: Presses, walking_load: float) -> Iterator[s
             f"{walking_load:.0f} N or more on a foot. Beyond the readings the curve is a guess."
         )
     if fit.stiffness.misfit > _POOR_MISFIT:
-        yield (
-            f"The law misses the loads by {fit.stiffness.misfit:.0%}. Look at the plot for a slip "
-            "of the pen, or for a ground that softens with depth, which the law cannot follow."
-        )
+        cause = _cause_of_misfit(fit.stiffness)
+        yield f"The law misses the loads by {fit.stiffness.misfit:.0%}: {cause}."
     if fit.damping and fit.damping.misfit > _POOR_MISFIT:
         yield (
             f"The law misses the drop by {fit.damping.misfit:.0%} of its depth, so the damping is "
-            "doubtful. Check the mass, the units, and that zero is the surface."
+            "doubtful. Compare the log with the curve in the plot."
         )
     if fit.damping and not 0.8 < fit.damping.stiffness_factor < 1.25:
         yield (
             f"In the drop the ground is {fit.damping.stiffness_factor:.2f} times as stiff as under "
             "weights. The file has the stiffness under weights."
+        )
+
+
+def _cause_of_misfit(stiffness: StiffnessFit) -> str:
+    """Say only what the errors show."""
+    if stiffness.softens:
+        return "the ground softens with depth, which the law cannot follow"
+    if persistence(stiffness.errors) > 0.5:
+        return "they lie on a curve of another shape than the law's"
+    return "they do not lie on one curve of the law's shape; measure at one place, in one way"
+
+
+def _corrections(fit: GroundFit, presses: Presses, drop: Drop | None) -> Iterator[str]:
+    if (stray := fit.stiffness.stray) is not None:
+        yield (
+            f"The reading of {presses.load[stray]:.3g} N at "
+            f"{1000 * presses.as_written(presses.sinkage[stray]):.3g} mm lies far from the curve "
+            "of all the others, and is left out."
+        )
+    zero = fit.stiffness.zero
+    if abs(zero) > _LEAST_SHIFT:
+        other = "the top is very soft" if zero > 0.0 else "the ground softens"
+        doubt = "" if presses.zero is None else f" If you are sure of the table's zero, {other}."
+        yield (
+            "The loads fit best with their zero, the ground's surface, where the table has "
+            f"{1000 * presses.as_written(zero):.1f} mm. Sinkage is counted from there.{doubt}"
+        )
+    if drop and fit.damping and abs(fit.damping.zero) > _LEAST_SHIFT:
+        yield (
+            "The drop fits best with its zero, the ground's surface, where the log has "
+            f"{1000 * drop.direction * fit.damping.zero:.1f} mm."
         )
 
 

@@ -1,6 +1,7 @@
 """Force curves of grounds, and the plot of a fit, each as a PNG file's content."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,31 @@ def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
     return png(figure)
 
 
-def fit_plot(fit: GroundFit, presses: Presses, drop: Drop | None, standing_load: float) -> bytes:
-    """The readings on the fitted force curve, the stiffness that they imply, and the drop."""
+def fit_plot(
+    fit: GroundFit,
+    presses: Presses,
+    drop: Drop | None,
+    standing_load: float,
+    heading: Sequence[str],
+) -> bytes:
+    """The readings on the fitted force curve, the stiffness that they imply, and the drop.
+
+    The lines of `heading` stand above them.
+    """
+    sinkage = presses.sinkage - fit.stiffness.zero
+    used = np.arange(len(sinkage)) != fit.stiffness.stray
     law, (depth, band) = fit.ground.contact_law(), (fit.stiffness.depth, fit.stiffness.band)
     farthest = max(1.15 * depth[-1], resting_depth(law, 2.2 * standing_load))
     beyond = np.linspace(depth[-1], farthest, 50)
     panels = 3 if drop else 2
-    with drawing(1, panels, width=1.0 + 4.0 * panels, height=4.0) as (figure, axes):
+    lines = [
+        piece
+        for line in heading
+        for piece in textwrap.wrap(line, 50 * panels, break_on_hyphens=False)
+    ]
+    width, height = 1.0 + 4.0 * panels, 4.0 + 0.17 * len(lines)
+    with drawing(1, panels, width=width, height=height) as (figure, axes):
+        figure.suptitle("\n".join(map(plain, lines)), x=0.01, ha="left", fontsize=10)
         force, stiffness = axes[:2]
         for panel, per_depth in ((force, 0), (stiffness, 1)):
             x, over = 1000 * depth[1:], depth[1:] ** per_depth
@@ -57,20 +76,22 @@ def fit_plot(fit: GroundFit, presses: Presses, drop: Drop | None, standing_load:
             panel.plot(x, law.normal_force(depth[1:], 0.0) / over, label="fit")
             guess = law.normal_force(beyond, 0.0) / beyond**per_depth
             panel.plot(1000 * beyond, guess, ":", color=COLOURS[0], label="not measured")
-            readings = presses.load / presses.sinkage**per_depth
-            panel.plot(1000 * presses.sinkage, readings, "o", ms=4, c=COLOURS[1], label="readings")
+            readings = presses.load[used] / sinkage[used] ** per_depth
+            panel.plot(1000 * sinkage[used], readings, "o", ms=4, c=COLOURS[1], label="readings")
             panel.set(xlabel="sinkage, mm", xlim=(0, None), ylim=(0, None))
-        force.set(title="Force", ylabel="N")
+        force.set(title="Force", ylabel="load, N")
+        force.plot(1000 * sinkage[~used], presses.load[~used], "x", c=GREY)
         stiffness.legend(loc="lower right")
         _mark_load(force, standing_load, "a standing Go1")
         _mark_load(force, 2.0 * standing_load, "on two feet")
         stiffness.set(title="Stiffness", ylabel="load over sinkage, N/m")
         if drop and fit.damping:
             shown = drop.time <= fit.damping.time[-1]
-            axes[2].plot(drop.time[shown], 1000 * drop.sinkage[shown], ".", ms=4, c=COLOURS[1])
+            logged = drop.sinkage[shown] - fit.damping.zero
+            axes[2].plot(drop.time[shown], 1000 * logged, ".", ms=4, c=COLOURS[1])
             axes[2].plot(fit.damping.time, 1000 * fit.damping.sinkage, color=COLOURS[0])
             axes[2].axhline(0, color=GREY, linewidth=0.8)
-            axes[2].set(title=f"Drop of {drop.mass:g} kg", xlabel="s", ylabel="sinkage, mm")
+            axes[2].set(title=f"Drop of {drop.mass:g} kg", xlabel="time, s", ylabel="sinkage, mm")
             axes[2].invert_yaxis()
     return png(figure)
 
