@@ -154,6 +154,11 @@ class _Candidate:
         return float("inf") if None in errors else float(sum(errors) / len(errors))
 
     @property
+    def error_text(self) -> str:
+        estimated = any(run["velocity_source"] == "estimator" for run in self.runs)
+        return f"{self.error:.3f}" + f" by {SOURCES['estimator']}" * estimated
+
+    @property
     def is_safe(self) -> bool:
         return not any(run["falls"] or run["guard_trips"] for run in self.runs)
 
@@ -187,14 +192,14 @@ def comparison_verdict(runs: Sequence[_Values], sources: Sequence[Source]) -> Ve
     side_by_side = command("evaluate", policy=files) if all(files) else worst.next_command
     reason = "it alone had no fall and no emergency stop"
     if safe:
-        reason = f"its tracking error is {best.error:.3f}, against {safe[0].error:.3f}"
-        if any(run["velocity_source"] == "estimator" for run in (*best.runs, *safe[0].runs)):
-            reason += f", by {SOURCES['estimator']}"
+        reason = f"its tracking error is {best.error_text}, against {safe[0].error_text}"
         if safe[0].error - best.error <= _ALIKE * best.error:
             sentence = f"Keep either {best.name} or {safe[0].name}: the first is hardly better;"
             return Verdict("warning", f"{sentence} {reason}.", side_by_side)
     if difference := _difference(best, others):
-        sentence = f"Keep {best.name} for now: {reason}, but the runs differ in {difference}."
+        sentence = (
+            f"Keep {best.name} for now: {reason}, but the bags do not show the same {difference}."
+        )
         return Verdict("warning", sentence, side_by_side)
     if worst.tone != "good":
         sentence = f"Keep {best.name} for now: {reason}; but {in_worst}"
@@ -225,4 +230,4 @@ def _difference(best: _Candidate, others: list[_Candidate]) -> str:
     found = [key for key in ours if any(conditions(other)[key] != ours[key] for other in others)]
     if any(abs(pace(other) - pace(best)) > _OTHER_COMMANDS * pace(best) for other in others):
         found.append("commands")
-    return " and ".join(found)
+    return " or ".join(filter(None, [", ".join(found[:-1]), *found[-1:]]))
