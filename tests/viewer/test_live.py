@@ -147,3 +147,11 @@ def test_a_bad_port_or_a_missing_viser_is_one_line(capsys, monkeypatch):
     monkeypatch.delitem(sys.modules, "soft_locomotion.viewer.server")
     assert main(["walk", "--view"]) == 2
     assert "pip install '.[view]'" in capsys.readouterr().err
+
+
+def test_a_stop_of_a_robot_that_lies_is_no_fall(policy):
+    stage = Stage("native", policy.metadata.contract, Setting.load("mattress"), 0.015)
+    stage.request("estop")
+    stage.step()
+    stage.score(np.zeros(3))
+    assert not stage.summary()[0]["fell"]

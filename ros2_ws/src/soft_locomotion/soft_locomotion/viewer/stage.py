@@ -43,6 +43,7 @@ class Stage:
         self.gets_up = False
         self._walk = Walk(contract.period)
         self._unscored: Mode | None = None
+        self._is_up = False
 
     def step(self) -> None:
         """Advance one period."""
@@ -54,9 +55,12 @@ class Stage:
     def score(self, velocity: Array) -> None:
         """Count the last step, once, against the (3,) `velocity` that it was to follow."""
         mode, self._unscored = self._unscored, None
+        # A robot that lies, or is stopped while it lies, has not fallen.
+        if mode in (Mode.STANDING, Mode.WALKING, Mode.LYING_DOWN, Mode.PASSIVE):
+            self._is_up = mode in (Mode.STANDING, Mode.WALKING)
         if mode is Mode.WALKING:
             self._walk.score(self.snapshot, velocity)
-        elif mode in (Mode.STANDING, Mode.EMERGENCY_STOP):
+        elif mode and self._is_up:
             self._walk.watch(self.snapshot)
 
     def get_up(self) -> None:
@@ -119,4 +123,4 @@ class Stage:
             self.machine.request("estop")
             self.machine.request("clear_estop")
         self._simulator.place(self.setting.scene(self._delay), Start.resting(go1().folded_pose))
-        self.snapshot, self._unscored = self._simulator.read(), None
+        self.snapshot, self._unscored, self._is_up = self._simulator.read(), None, False
