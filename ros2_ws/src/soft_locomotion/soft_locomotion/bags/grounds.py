@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from soft_locomotion.arrays import Array
 from soft_locomotion.bags import tracking
 from soft_locomotion.bags.run import Run, latest
 
@@ -22,11 +23,12 @@ def ground_spans(run: Run, track: tracking.Tracking | None) -> list[dict[str, An
     if not changes:
         return None
     starts = np.array([0.0, *(start for start, _ in changes[1:])])
-    walked, steps, errors = np.zeros((3, len(starts)))
+    sums: list[Array] = [np.zeros(len(starts))] * 3
     if track:
         span = np.maximum(latest(starts, track.time), 0)[track.scored]
         weights = (np.r_[0.0, tracking.intervals(track.time)], track.scored, track.error())
-        walked, steps, errors = (np.bincount(span, w[track.scored], len(starts)) for w in weights)
+        sums = [np.bincount(span, each[track.scored], len(starts)) for each in weights]
+    walked, steps, errors = sums
     ends = np.r_[starts[1:], max(run.duration, starts[-1])]
     return [
         {

@@ -71,8 +71,9 @@ def _in_metres(run: Run, truth: Motion) -> Motion | None:
     if not _is_too_fast(truth):
         return truth
     topic, commands = run.topics["mocap"], run.command or run.cmd_vel
-    others = run.estimate.linear_velocity if run.estimate else commands and commands.values[:, :2]
-    expected = 0.0 if others is None else np.percentile(np.linalg.norm(others, axis=1), 90)
+    others = commands.values[:, :2] if commands else np.zeros((1, 2))
+    others = run.estimate.linear_velocity if run.estimate else others
+    expected = np.percentile(np.linalg.norm(others, axis=1), 90)
     for unit, factor in _UNITS.items():
         if 0.5 * expected < factor * np.percentile(_speed(truth), 90) < 2.0 * expected:
             run.notes.append(f"{topic} is in {unit}, and has been converted")

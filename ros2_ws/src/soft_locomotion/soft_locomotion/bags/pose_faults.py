@@ -82,7 +82,7 @@ def sound_rows(time: Array, position: Array, quaternion: Array) -> Array:
     if len(rows) < 3:
         return rows
     # Some systems put a body that they cannot see at the origin.
-    zero = ~position[rows].any(axis=1)
+    zero = np.count_nonzero(position[rows], axis=1) == 0
     if (jumps(time[rows], position[rows], quaternion[rows]) & (zero[1:] != zero[:-1])).any():
         rows = rows[~zero]
     rows = rows[~_held(time[rows], position[rows], quaternion[rows])]

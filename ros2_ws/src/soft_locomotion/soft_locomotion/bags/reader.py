@@ -118,7 +118,7 @@ class _Table:
             filled[:7] = sane[:, :7].any(axis=0)
         if role == "joint_states":
             _check_joints(run, stream, sane, filled)
-        broken = ~sane[:, filled].all(axis=1)
+        broken = np.asarray(~sane[:, filled].all(axis=1))
         if count := int(broken.sum()) + stream.unreadable:
             run.notes.append(
                 f"{count} messages on {stream.name} are damaged, impossible or not finite, "
