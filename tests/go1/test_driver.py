@@ -162,10 +162,11 @@ def test_a_delay_that_creeps_up_ends_in_damping_and_forbids_standing(policy):
         bench.run(0.01)
     assert bench.run(2.0).only_damps(2.0)
     assert "come over 40 ms late" in bench.machine.stop_cause
-    assert bench.press("R1", "start").machine.mode is Mode.EMERGENCY_STOP, "obeyed late"
-    assert bench.machine.request("clear_estop").accepted
-    assert "the delay is" in bench.run(1.0).machine.request("stand").message
-    assert bench.only_damps(3.0)
+    # It is measured during the stop too, so that no quick `stand` can come before that.
+    assert bench.driver.figures()["round_trip_ms"] == pytest.approx(15 + 58, abs=2.01)
+    assert bench.press("R1", "start").run(0.1).machine.mode is Mode.PASSIVE
+    assert "the delay is 7" in bench.machine.request("stand").message
+    assert bench.only_damps(2.0)
     bench.robot.faults.clear()
     assert bench.run(2.5).machine.request("stand").accepted
 

@@ -66,21 +66,30 @@ def test_the_remotes_sequence_makes_a_standing_robot_ready(policy):
     assert bench.ready().machine.request("stand").accepted
 
 
-def test_a_robot_that_stood_up_while_the_cable_was_out_is_not_dropped(policy):
-    bench = Bench(policy).ready()
+@pytest.mark.parametrize("was_walking", [False, True], ids=["by its remote", "after a restart"])
+def test_a_robot_that_stood_up_while_the_cable_was_out_is_not_dropped(policy, was_walking):
+    bench = walking(policy) if was_walking else Bench(policy).ready()
     bench.robot.faults["loss"] = 1
     bench.run(2.1).robot._sport_pose = (0.0, 0.8, -1.6)
-    bench.run(4.0).robot.faults.clear()
-    assert len(list(filter(None, bench.run(2.0).wire[-1000:]))) <= 2
-    assert min(snapshot.height for snapshot in bench.truth[-1000:]) > 0.2
+    if was_walking:
+        bench.robot._ticks = 0.0
+    bench.run(2.0).robot.faults.clear()
+    assert len(list(filter(None, bench.run(1.0).wire[-500:]))) <= 1
+    assert min(snapshot.height for snapshot in bench.truth[-500:]) > 0.2
+    assert bench.driver.refusal
 
 
-def test_a_robot_that_held_its_command_while_the_cable_was_out_is_damped(policy):
+@pytest.mark.parametrize("asleep", [False, True], ids=["the cable is out", "the computer sleeps"])
+def test_a_robot_that_has_held_its_command_for_long_gets_a_stream_of_damping(policy, asleep):
     bench = walking(policy).press("R1", "A").run(1.0)
     bench.robot.faults.update(holds_last_command=1, loss=1)
-    assert bench.run(2.5).truth[-1].height > 0.2
-    del bench.robot.faults["loss"]
-    assert bench.run(2.0).truth[-1].height < 0.12
+    for _ in range(1150):
+        bench.step_robot() if asleep else bench.step()
+    assert bench.robot.snapshot.height > 0.2
+    bench.robot.faults = {"holds_last_command": 1, "ignored_commands": 1}
+    del bench.run(0.05).robot.faults["ignored_commands"]
+    assert bench.run(1.5).only_damps(1.55)
+    assert (bench.truth[-1].height < 0.12, bench.driver.refusal) == (True, None)
 
 
 @pytest.mark.parametrize("seconds", [0.06, 1.0])
@@ -176,11 +185,12 @@ def test_a_hanging_robot_holds_its_pose_and_does_not_walk(policy, gain_scale):
     assert bench.press("R1", "Y").until(Mode.PASSIVE).machine.stop_cause is None
 
 
-def test_a_robot_that_is_lifted_holds_its_pose_until_it_is_put_down(policy):
-    bench = walking(policy)
-    bench.rope = 0.5
-    bench.run(0.4).rope = 0.0
-    assert bench.run(0.6).machine.mode is Mode.STANDING_UP
+@pytest.mark.parametrize(("phase", "speed"), [(0.002, 0.5), (0.28, 1.0)])
+def test_a_robot_that_is_lifted_holds_its_pose_until_it_is_put_down(policy, phase, speed):
+    bench = walking(policy).run(phase)
+    bench.rope = speed
+    bench.run(0.24 / speed).rope = 0.0
+    assert bench.run(0.76).machine.mode is Mode.STANDING_UP
     assert np.abs(bench.run(1.0).truth[-1].state.joint_velocity).max() < 1.0
     bench.rope = -0.2
     bench.until(lambda: bench.truth[-1].foot_load.sum() > 30.0)

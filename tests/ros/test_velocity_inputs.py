@@ -109,7 +109,7 @@ def test_two_publishers_at_once_mean_stand_still_until_one_stops(monkeypatch, nu
         followed.append(inputs.cmd_vel(0.8, number=step if numbered else None)[0])
         if step % every == 0 and step <= 60:
             inputs.cmd_vel(0.0, number=step // every if numbered else None, after=0.0)
-    assert not any(followed[every:61])
+    assert not any(followed[every if numbered else 2 * every : 61])
     assert followed[-1] == 0.8
     assert "two publishers send different velocities" in inputs.complaints[0]
 
@@ -123,3 +123,9 @@ def test_one_publisher_may_change_its_mind_and_another_may_take_over(
     for speed, number in zip(speeds, numbers, strict=True):
         assert inputs.cmd_vel(speed, number=number if numbered else None)[0] == speed
     assert not inputs.complaints
+
+
+def test_a_planner_that_wavers_beside_an_idle_publisher_is_followed_without_numbers(monkeypatch):
+    inputs = Inputs(monkeypatch, publishers=2)
+    for turn in [0.3, 0.4, 0.2] * 10 + [-0.5, 0.2]:
+        assert inputs.cmd_vel(0.5, wz=turn) == (0.5, 0.0, turn)

@@ -13,6 +13,8 @@ from soft_locomotion.control.velocity_source import Velocity
 _MEMORY = 1.5  # s; `ros2 topic pub` repeats itself each second
 _MOST_LOST = 10  # messages in a row
 _ALIKE = 0.05  # m/s and rad/s
+# One sender's command may waver. So two have to be this far apart, and take this many turns.
+_WITHOUT_NUMBERS = (0.25, 3)
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Senders:
 
     def __init__(self) -> None:
         self._recent: list[_Sender] = []  # the one heard last is last
+        self._turns: list[float] = []  # when a sender came back after another, newest first
         self._disagreed = -math.inf
 
     def disagree(self, topic: str, number: int | None, velocity: Velocity, now: float) -> bool:
@@ -39,8 +42,11 @@ class Senders:
             place = gaps.index(min(gaps))
             del self._recent[place]
             since = self._recent[place:]
-            if any(math.dist(other.velocity, velocity) > _ALIKE for other in since):
-                self._disagreed = now
+            apart, needed = (_ALIKE, 1) if number is not None else _WITHOUT_NUMBERS
+            if any(math.dist(other.velocity, velocity) > apart for other in since):
+                self._turns = [now, *(at for at in self._turns[:needed] if now - at <= _MEMORY)]
+                if len(self._turns) >= needed:
+                    self._disagreed = now
         self._recent.append(message)
         return now - self._disagreed <= _MEMORY
 

@@ -17,7 +17,7 @@ from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.safety.buttons import Buttons
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.mode_machine import ModeMachine
-from soft_locomotion.safety.modes import Mode, Reply
+from soft_locomotion.safety.modes import Reply
 from soft_locomotion.safety.moves import uniform_command
 
 SEND_PERIOD = 0.002  # s
@@ -26,6 +26,7 @@ _STALL = 0.01  # s between sends from which this computer counts as having stall
 _LONGEST_STALL = 0.25  # s, or as many ms of the robot's tick, after which nobody knows its state
 _LOST = 2.0  # s of damping without a state, after which the robot is met anew
 _GUARD_PERIOD = 0.008  # s at least; running the guards in every cycle would double its cost
+_SETTLING = 0.3  # s for which a robot has to lie limp and still before a round trip
 _JUDGING_PERIOD = 0.25  # s
 _LONGEST_ECHO = 0.1  # s for which the motors may still show the mode of a round trip
 _NOT_MEASURED = "the delay to the motors has not been measured yet"
@@ -73,7 +74,7 @@ class Driver:
         self.remote_reply: Reply | None = None
         self._reading: Reading | None = None
         self._sampled = self._sample_due = self._answered = self._guarded = -math.inf
-        self._switched_off = self._judged = -math.inf
+        self._switched_off = self._judged = self._stiff = self._moved = -math.inf
         self._sent: float | None = None
         self._silence, self._out_of_servo, self._is_late = math.inf, 0.0, False
         self._send_period, self._latency = Timing(), Timing()
@@ -82,7 +83,7 @@ class Driver:
     @property
     def is_driving(self) -> bool:
         """Whether commands stream to the robot, which they do once it has been seen limp."""
-        return self._first_contact is not None and self._first_contact.is_limp
+        return self._first_contact is not None and self._first_contact.allows_commands
 
     @property
     def refusal(self) -> str | None:
@@ -97,11 +98,9 @@ class Driver:
             steady: the same moment on a clock that NTP does not slew, if `now` is on another.
         """
         # A robot that has long been out of reach may have restarted, and stood up by itself.
-        if self._first_contact is None or (self.is_driving and self._silence > _LOST):
-            self._first_contact = FirstContact(self._limits, now, was_driven=self.is_driving)
-            self._receiver.forget()
-            self._round_trip = RoundTrip()
-            self.machine.not_ready = _NOT_MEASURED
+        slept = self._sent is not None and now - self._sent > _LOST
+        if self._first_contact is None or (self.is_driving and (slept or self._silence > _LOST)):
+            self._first_contact = self._meet(now)
         arrival = self._link.receive(now)
         if arrival is None or not (reading := self._receiver.accept(arrival, steady)):
             return
@@ -151,6 +150,8 @@ class Driver:
             return
         self._watch_delay(reading, now)
         self._link.send(self._command(reading), self._round_trip.servo)
+        if not machine.mode.is_limp:
+            self._stiff = now
         if not self._round_trip.servo:
             self._switched_off = now
         if machine.target is not None and machine.target.time > self._answered:
@@ -177,6 +178,13 @@ class Driver:
             **self._latency.figures("state_to_command"),
         }
 
+    def _meet(self, now: float) -> FirstContact:
+        last = self._reading
+        was_stiff = last is not None and last.state.time - self._stiff < _LOST
+        self._receiver.forget()
+        self._round_trip, self.machine.not_ready = RoundTrip(), _NOT_MEASURED
+        return FirstContact(self._limits, now, last.tick if last and was_stiff else None)
+
     def _command(self, reading: Reading) -> JointCommand:
         if reading.state.time - self._guarded < _GUARD_PERIOD:
             return self.machine.command(reading.state)
@@ -199,7 +207,9 @@ class Driver:
 
     def _watch_delay(self, reading: Reading, now: float) -> None:
         round_trip, lateness = self._round_trip, self._receiver.lateness
-        if self.machine.mode is not Mode.PASSIVE or self._is_moving(reading):
+        if not self.machine.mode.is_limp or self._is_moving(reading):
+            self._moved = now
+        if now - self._moved < _SETTLING:
             round_trip.pause(now)
         elif lateness.knows_tick and round_trip.update(reading, now):
             lateness.restart()

@@ -33,20 +33,27 @@ class FirstContact:
         refusal: why this robot has to be left alone, or None.
     """
 
-    def __init__(self, limits: SafetyLimits, now: float, was_driven: bool = False) -> None:
-        """A robot that `was_driven` until the link broke may still hold our last command."""
-        self._limits, self._owes_damping = limits, was_driven
-        self._next_call = now + _LISTENING
+    def __init__(self, limits: SafetyLimits, now: float, stiff_at: int | None = None) -> None:
+        """`stiff_at` is the tick at which contact was lost, if our commands were stiff then."""
+        self._limits, self._stiff_at = limits, stiff_at
+        self._next_call = now + _LISTENING * (stiff_at is None)
         self._first_heard = self._last_heard = math.inf
+        self._is_ours = False
         self.refusal: str | None = None
 
     @property
-    def is_limp(self) -> bool:
-        """Whether the robot has been watched for long enough, and held no torque."""
-        return self.refusal is None and self._last_heard - self._first_heard >= _LISTENING
+    def allows_commands(self) -> bool:
+        """Whether the robot has been watched for long enough, and held no torque of its own."""
+        watched = self._last_heard - self._first_heard >= _LISTENING
+        return self._is_ours or (watched and self.refusal is None)
 
     def hear(self, reading: Reading) -> None:
         """Take a state."""
+        # Unless it has restarted, it may still hold our last command, and needs damping at once.
+        if self._stiff_at is not None and reading.tick >= self._stiff_at:
+            self._is_ours = True
+            return
+        self._stiff_at = None
         time, torque = reading.state.time, reading.health.joint_torque
         self._first_heard, self._last_heard = min(self._first_heard, time), time
         self._next_call = time + _CALL_PERIOD
@@ -60,10 +67,7 @@ class FirstContact:
 
     def should_call(self, now: float) -> bool:
         """Return whether to send one packet of damping now."""
-        if self.refusal:
-            owed, self._owes_damping = self._owes_damping, False
-            return owed
-        if now < self._next_call:
+        if self.refusal or now < self._next_call:
             return False
         self._next_call = now + _CALL_PERIOD
         return True

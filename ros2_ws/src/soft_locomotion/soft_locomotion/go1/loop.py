@@ -28,8 +28,8 @@ _MOST_MESSAGES_A_CYCLE = 16
 class _Loop:
     def __init__(self, node: Channel, driver: Driver, watchdog: Watchdog) -> None:
         self._node, self._driver, self._watchdog = node, driver, watchdog
-        # Stamps read as wall-clock time, but never jump with it.
-        self._epoch = time.time() - time.monotonic()
+        # Stamps read as wall-clock time, but never jump with it. They count a suspend too.
+        self._epoch = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
         self._updated = self._figured = 0.0
 
     def run(self, stop: StopFlag) -> None:
@@ -58,7 +58,7 @@ class _Loop:
             due = driver.next_cycle(now) - _WAKE_UP
 
     def _now(self) -> float:
-        return self._epoch + time.monotonic()
+        return self._epoch + time.clock_gettime(time.CLOCK_BOOTTIME)
 
     def _serve_node(self) -> bool:
         """Carry out the node's messages, and return whether there was a target among them."""
@@ -69,6 +69,8 @@ class _Loop:
                     machine.offer(target)
                     answered = True
                 case Ask(number, request, source):
+                    if request == "clear_estop":  # the stop may be too new to have been told
+                        self._node.send(Update(machine.status(), None))
                     self._node.send(Answer(number, machine.request(request, source)))
                 case Obstacle(source, cause):
                     machine.set_obstacle(source, cause)

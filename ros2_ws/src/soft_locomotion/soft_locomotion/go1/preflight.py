@@ -55,14 +55,14 @@ def preflight(link: Link, limits: SafetyLimits, max_delay: float, seconds: float
         for datagram in waiting_datagrams(link):
             if reading := receiver.accept(decode_state(datagram, now)):
                 readings.append(reading)
-                if not contact.is_limp:
+                if not contact.allows_commands:
                     contact.hear(reading)
                     end = now + seconds
         if now >= due:
             due = now + SEND_PERIOD
-            if contact.is_limp:
+            if contact.allows_commands:
                 round_trip.update(readings[-1], now)
-            if contact.is_limp or contact.should_call(now):
+            if contact.allows_commands or contact.should_call(now):
                 link.send(damping, round_trip.servo)
         select.select([link.socket], [], [], due - now)
     if contact.refusal:

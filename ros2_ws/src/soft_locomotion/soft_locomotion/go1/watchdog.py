@@ -5,6 +5,7 @@ through the driver's own socket while that works, so that the robot sees no chan
 """
 
 import contextlib
+import ctypes
 import os
 import select
 import signal
@@ -86,6 +87,7 @@ def _watch(driver: socket.socket, link: socket.socket, damping: bytes) -> None:
     driver_pid, robot = os.getppid(), link.getpeername()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP):
         signal.signal(number, signal.SIG_IGN)
+    ctypes.CDLL(None).mlockall(1 | 4)  # as `priority.stay_in_memory`, which it cannot import
     stalled, driving = _wait_for_trouble(driver)
     if stalled and os.getppid() == driver_pid:
         # This is the latch. A driver stopped just before a send would, on waking, finish it.

@@ -213,7 +213,7 @@ class ModeMachine:
 
     def _guard(self, state: RobotState) -> None:
         fault = self._fault()
-        if fault is None and self.mode is Mode.STANDING_UP:
+        if fault is None and self.mode is Mode.STANDING_UP and not self._holds_pose:
             fault = guards.check_rising(state, self._command.position, self._limits)
         if fault:
             self.estop(fault)
