@@ -39,10 +39,11 @@ class Bench:
 
     def step_robot(self):
         self.now, self.steady = self.now + 0.002 * (1.0 + self.slew), self.steady + 0.002
-        if self.rope is not None:  # m/s at which it hoists the trunk
+        if self.rope is not None:  # m/s at which it hoists the trunk, without turning it
             truth = self.robot.snapshot
             speed = rotations.matrix(truth.state.quaternion[0]) @ truth.linear_velocity[0]
             self.robot._simulator.push(np.array([0]), [0.0, 0.0, self.rope] - speed[None])
+            self.robot._simulator._view("trunk_angular_velocity")[:] = 0.0
         self.robot.step()
         self.robot.step()
 
