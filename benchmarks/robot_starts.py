@@ -7,7 +7,6 @@ service, then `walk`, and drives for a second. Any stop or unasked lying down un
 import argparse
 import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,16 +14,16 @@ from pathlib import Path
 
 import rclpy
 from geometry_msgs.msg import Twist
+from recording import graph_arguments
 from robot_link import insist, running
 
 
-def start(folder: Path, port: str) -> str | None:
+def start(folder: Path, graph: list[str]) -> str | None:
     """Return the log of a start that tripped, or None."""
-    address = ["robot_ip:=127.0.0.1", f"robot_port:={port}", "local_port:=0", "link:=udp"]
     log = folder / "log.txt"
     with (
         log.open("w") as output,
-        running("launch", "go1_real", *address, stdout=output, stderr=output, cwd=folder),
+        running("launch", *graph, stdout=output, stderr=output, cwd=folder),
     ):
         rclpy.init()
         node, velocity = rclpy.create_node("operator"), Twist()
@@ -50,12 +49,10 @@ def main() -> None:
     parser.add_argument("--starts", type=int, default=100)
     starts, trips = parser.parse_args().starts, 0
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="67")
-    pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with running("go1", "virtual", "--port", "0", **pipes) as robot:
-        port = next(filter(None, (re.search(r":(\d+)\.", line) for line in robot.stderr)))[1]
+    with graph_arguments("go1_real") as graph:
         for number in range(1, starts + 1):
             with tempfile.TemporaryDirectory() as folder:
-                if log := start(Path(folder), port):
+                if log := start(Path(folder), graph):
                     trips += 1
                     print(f"start {number} tripped:\n{log}", flush=True)
     print(f"{trips} false trips in {starts} starts")

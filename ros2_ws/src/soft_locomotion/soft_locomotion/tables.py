@@ -32,7 +32,7 @@ _WORD = re.compile(r"[^\W\d_]+|\d+|[%\N{DEGREE SIGN}]")
 _BRACKETED = re.compile(r"[(\[{]([^(\[{}\])]{0,40})[)\]}]")
 _SPACED_CELL = re.compile(r"\S+(?: +[(\[][^(\[\])]{0,40}[)\]])?")
 
-_NO_HEADER = (0, 0, 0, 0, 0)
+_NO_HEADER: tuple[int, ...] = (0, 0, 0, 0, 0)
 
 _Row = tuple[int, list[str]]  # a line's number, and its cells
 

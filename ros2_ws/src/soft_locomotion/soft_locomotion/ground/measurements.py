@@ -232,7 +232,9 @@ def _direction(rows: _Rows, from_surface: bool) -> float:
     ranks = [np.unique(values, return_inverse=True)[1] for values in (travel, load)]
     correlation = 0.0
     if np.ptp(travel) > 0.0:
-        correlation = max(np.corrcoef(travel, load)[0, 1], np.corrcoef(*ranks)[0, 1], key=abs)
+        correlation = max(
+            np.corrcoef(travel, load)[0, 1], np.corrcoef(ranks[0], ranks[1])[0, 1], key=abs
+        )
     backward = from_surface and not unloaded.any() and correlation * usual < 0.0
     # A long approach or a break weakens the correlation of a log that is sound.
     weakest = 0.05 if loading.in_order(travel) else _WEAKEST_CORRELATION

@@ -70,7 +70,8 @@ def serving(port: int) -> Iterator[Server]:
         guarded.append(port)
         # viser counts upward from a busy port, and would wait for ever past the last one.
         usable = port if port < 1 << 16 else 0
-        return listen(converse, host, usable, **options | _KEEPALIVE | {"process_request": answer})
+        options.update(_KEEPALIVE, process_request=answer)
+        return listen(converse, host, usable, **options)
 
     with mock.patch.object(websockets.asyncio.server, "serve", listen_guarded), _no_banner():
         server = Server(_HOST, port, verbose=False)
