@@ -19,6 +19,7 @@ import torch
 
 from soft_locomotion import SoftLocomotionError
 from soft_locomotion.bags import mcap_file, streams
+from soft_locomotion.bags.losses import Loss
 from soft_locomotion.bags.reader import read_run
 from soft_locomotion.bags.storage import Bag
 from soft_locomotion.cli.main import main
@@ -46,6 +47,7 @@ KEPT = {
     "gait_table_v1.csv": "1877f8b7d765b370",
     "ground_v1.yaml": "a189369e842acddc",
     "lattice_v1.yaml": "eca5895b6caf5063",
+    "losses_v1.json": "ae62950ec9f5822f",
     "report_ledger_v1.json": "060dfe0f270496cc",
     "run_v1/checkpoint.pt": "c6da28db5abe83f4",
     "run_v1/policy.onnx": "b85b4034d3eccd21",
@@ -140,6 +142,15 @@ def test_the_size_limit_is_the_one_in_the_manual(tmp_path, name):
         file.truncate((stored.mebibytes << 20) + 1)
     with pytest.raises(SoftLocomotionError, match=f"(larger than|up to) {stored.mebibytes} MiB"):
         stored.load(path)
+
+
+def test_a_record_of_losses_keeps_its_meaning_and_a_newer_one_is_refused(tmp_path):
+    path = kept_copy("Record of lost messages, in a bag", tmp_path)
+    span = (1_750_000_002_000_000_000, 1_750_000_003_520_000_000)
+    assert Loss.parse(path.read_text(), "bag") == Loss("the recorder fell behind", 76, [span])
+    newer_json(path, 2)
+    with pytest.raises(SoftLocomotionError, match="version 2 is newer"):
+        Loss.parse(path.read_text(), "bag")
 
 
 def test_a_huge_file_is_refused_without_being_read(tmp_path):

@@ -37,10 +37,14 @@ class Loss:
         """Return the loss in a message's text, or None if it is damaged; refuse a newer format."""
         try:
             values = json.loads(text)
-            check_format_version(values["format_version"], FORMAT_VERSION, source)
+            version = values["format_version"]
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return None
+        check_format_version(version, FORMAT_VERSION, source)
+        try:
             spans = [(_natural(first), _natural(last)) for first, last in values["spans"]]
             return cls(str(values["cause"]), _natural(values["messages"]), spans)
-        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        except (ValueError, TypeError, KeyError, OverflowError):
             return None
 
 
