@@ -101,6 +101,10 @@ CAPTURES = {
     "stalls": ({"time": stalled(0.16, 0.07, 1e-6)}, "in bursts"),
     "one long stall": ({"time": np.where(TIME < 1, TIME, np.maximum(TIME, 1.4))}, "in bursts"),
     "batches with one stamp": ({"time": (np.arange(150) // 5 * 5 + 4) / 50}, "in bursts"),
+    "batches sent evenly": (
+        {"time": (np.arange(150) // 5 * 5 + 4) / 50 + 2e-5 * (np.arange(150) % 5)},
+        "in bursts",
+    ),
     "jitter": ({"time": TIME + 0.003 * np.abs(NOISE[:, 0])}, "unevenly"),
     "stalls and lost frames": (
         {"time": stalled(0.16, 0.07, 1e-6), "kept": np.arange(150) % 19 != 7},
@@ -138,6 +142,10 @@ CAPTURES = {
         },
         "6 poses",
     ),
+    "a long flip": (
+        {"turn": replaced(QUATERNIONS, BLOCK, (HEADING * turned("x", 180))[BLOCK].as_quat())},
+        "40 poses",
+    ),
     "moved origin": ({"place": PLACE + (TIME > 1.5)[:, None]}, "jumps and stays there"),
     "millimetres": ({"place": 1000 * PLACE}, "is in millimetres"),
     "body to the left": ({"turn": HEADING * turned("z", 90)}, "other axes"),
@@ -163,6 +171,23 @@ def test_with_no_sensor_to_mend_its_axes_motion_capture_gives_no_figure(report, 
     assert "x forward and z up" in values["left_out"]["tracking_error"]
 
 
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"turn": Rotation.identity(len(TIME))}, "does not turn with the robot"),
+        ({"place": 0 * PLACE + 1}, "repeats one position"),
+        ({"place": PLACE / 0.3048}, "times as fast"),
+        ({"turn": HEADING * Rotation.from_rotvec(0.01 * NOISE)}, "too noisy"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_robot_is_not_blamed_for_motion_capture_beyond_mending(report, changes, cause):
+    values, _ = report(mocap(**changes), odom())
+    assert values["velocity_source"] == "estimator"
+    assert values["tracking_error"] == pytest.approx(ERROR)
+    assert cause in values["doubts"][0]
+
+
 WORLD = np.hstack([HEADING.apply(TWIST[:, :3]), TWIST[:, 3:]])
 
 
@@ -173,6 +198,7 @@ WORLD = np.hstack([HEADING.apply(TWIST[:, :3]), TWIST[:, 3:]])
         ("/odom", WORLD, "the world's axes"),
         ("/odom", 1000 * TWIST, "faster than a Go1"),
         ("/odom", TWIST * (1, 1, 1, 0, 0, 0), "no rate of turn"),
+        ("/odom", TWIST * (1, 1, 1, 1, 1, 180 / np.pi), "in degrees"),
         ("/ground_truth/odom", -TWIST, "other axes or units"),
         ("/ground_truth/odom", TWIST + np.tile(0.2 * NOISE, 2), "noisier"),
     ],
@@ -214,6 +240,13 @@ def test_no_imu_hides_a_fall_or_invents_one(report, sources, falls):
     values, _ = report(*sources())
     assert values["fall_times_s"] == (falls and pytest.approx(falls, abs=0.2))
     assert ("falls" in values["left_out"]) == (falls is None)
+
+
+def test_an_imu_that_freezes_on_the_way_leaves_falls_uncertain(report):
+    frozen = Rotation.from_quat(replaced(QUATERNIONS, slice(50, None), QUATERNIONS[50]))
+    values, notes = report(imu(frozen, HEADING), odom(place=FLAT))
+    assert not values["falls_certain"]
+    assert "stands still from 1.0 s" in notes
 
 
 def test_motion_without_a_live_command_is_noted(report):

@@ -17,6 +17,7 @@ from soft_locomotion.robot.description import GRAVITY
 ALIGNED = 0.9  # the cosine between two verticals that agree
 _START = 0.5  # s
 _STRIDE = 0.5  # s over which an accelerometer reads little but gravity
+_TURNING = 0.1  # rad/s, well beyond a gyroscope's bias
 _CONSTANT = 1e-6
 
 
@@ -68,6 +69,11 @@ def check_imu(run: Run) -> None:
         run.reject("attitude", f"the orientation on {tilt.topic} contradicts its accelerometer")
     elif tilt:
         _check_mounting(run, imu, tilt, others)
+        if (since := _stuck_since(imu)) is not None and not any(o.changes for o in others):
+            run.doubt(
+                f"the orientation on {tilt.topic} stands still from {since:.1f} s while its "
+                "gyroscope turns, so a fall may not show"
+            )
     if run.imu and (force := run.imu.specific_force) is not None and (known := tilts(run)):
         # An accelerometer with other axes or units would spoil the feet's loads.
         upward = np.einsum("ni,ni->n", force, known[0].at(run.imu.time))
@@ -118,6 +124,18 @@ def _is_frozen(imu: Inertial, run: Run) -> bool:
     )
     turns = imu.angular_velocity is not None and np.abs(imu.angular_velocity).max() > 0.01
     return len(imu.time) > 2 and not np.ptp(imu.quaternion, axis=0).any() and (moves or turns)
+
+
+def _stuck_since(imu: Inertial) -> float | None:
+    """Return the s from which the orientation first repeats itself through a clear turn."""
+    if imu.quaternion is None or imu.angular_velocity is None:
+        return None
+    fresh = np.flatnonzero(np.r_[True, np.diff(imu.quaternion, axis=0).any(axis=1)])
+    steps = imu.angular_velocity * np.diff(imu.time, append=imu.time[-1])[:, None]
+    turned = np.linalg.norm(np.add.reduceat(steps, fresh), axis=1)
+    lasted = np.maximum.reduceat(imu.time, fresh) - imu.time[fresh]
+    stuck = fresh[(lasted > _STRIDE) & (turned > _TURNING * lasted)]
+    return float(imu.time[stuck[0]]) if len(stuck) else None
 
 
 def _at_start(run: Run, tilt: Tilt) -> Array:

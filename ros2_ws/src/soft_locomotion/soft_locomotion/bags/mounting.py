@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.bags import attitude, poses, tracking
+from soft_locomotion.bags import attitude, pose_faults, poses, tracking
 from soft_locomotion.bags.motion import TOP_SPEED
 from soft_locomotion.bags.run import Motion, Run, interpolated
 from soft_locomotion.robot import rotations
@@ -20,6 +20,8 @@ _SHORTEST_WAY = 0.5  # m, from which a direction of travel can be told
 # Degrees between two directions of travel: worth a note, corrected, and more than a robot strays.
 _NOTED, _CORRECTED, _ASTRAY = 5.0, 12.0, 30.0
 _TURNS_DIFFER = 0.2  # rad/s
+_OTHER_SCALE = 2.0  # times as fast as expected
+_MOST_NOISE = 0.15  # m/s and rad/s; about the error from which a walk is called poor
 _UNITS = {"centimetres": 0.01, "millimetres": 0.001}
 _AXES = "the tracked body should have x forward and z up, in a world with z up"
 
@@ -34,6 +36,15 @@ def check_motions(run: Run) -> None:
         run.truth = _in_metres(run, _while_seen(run, run.truth))
     if run.truth and run.truth.quaternion is not None and not run.truth_is_simulated:
         run.truth = _aligned(run, run.truth)
+    if (truth := run.truth) and truth.quaternion is not None and not run.truth_is_simulated:
+        noise = pose_faults.velocity_noise(truth.time, truth.position, truth.quaternion)
+        if noise > _MOST_NOISE:
+            run.truth = None
+            run.reject(
+                "mocap",
+                f"the poses on {run.topics['mocap']} are too noisy: that alone would give a "
+                f"tracking error of about {0.8 * noise:.2f}; spread the markers further apart",
+            )
 
 
 def _speed(motion: Motion) -> Array:
@@ -68,9 +79,16 @@ def _while_seen(run: Run, truth: Motion) -> Motion:
 
 
 def _in_metres(run: Run, truth: Motion) -> Motion | None:
-    if not _is_too_fast(truth):
-        return truth
     topic, commands = run.topics["mocap"], run.command or run.cmd_vel
+    if not _is_too_fast(truth):
+        if (factor := _faster_than_expected(run, truth)) < _OTHER_SCALE:
+            return truth
+        run.reject(
+            "mocap",
+            f"{topic} moves {factor:.1f} times as fast as the commands and {run.topics['odom']} "
+            "say; check its scale, and that it is the robot's body",
+        )
+        return None
     others = commands.values[:, :2] if commands else np.zeros((1, 2))
     others = run.estimate.linear_velocity if run.estimate else others
     expected = np.percentile(np.linalg.norm(others, axis=1), 90)
@@ -83,6 +101,30 @@ def _in_metres(run: Run, truth: Motion) -> Motion | None:
     return None
 
 
+def _faster_than_expected(run: Run, truth: Motion) -> float:
+    """Feet that slip make a robot slower than it believes, but hardly ever much faster."""
+    commands = tracking.commands_at(run, truth.time)
+    if run.truth_is_simulated or run.estimate is None or commands is None:
+        return 1.0
+    commanded = np.linalg.norm(commands[:, :2], axis=1)
+    if not (driven := commanded > 2 * _MOVING).any():
+        return 1.0
+    believed = np.interp(truth.time, run.estimate.time, _speed(run.estimate))
+    measured = np.linalg.norm(_twist_at(truth, truth.time)[:, :2], axis=1)
+    return float(np.median(measured[driven] / np.maximum(commanded, believed)[driven]))
+
+
+def _follows_no_robot(truth: Motion, measured: Array, sensed: Array) -> str | None:
+    """Return why this cannot be the trunk, from its and the robot's own (n, 6) twists."""
+    turning = np.abs(sensed[:, 5]) > _TURNS_DIFFER
+    share = np.linalg.norm(measured[turning, 3:], axis=1) / np.abs(sensed[turning, 5])
+    if turning.mean() > 0.1 and np.median(share) < 0.1:
+        return "does not turn with the robot; it has no orientation, or is not the robot's body"
+    if not np.ptp(truth.position, axis=0).any() and (np.abs(sensed) > _MOVING).any():
+        return "repeats one position while the robot's own sensors move; the body was never seen"
+    return None
+
+
 def _aligned(run: Run, truth: Motion) -> Motion | None:
     topic, time = run.topics["mocap"], truth.time[:: 1 + len(truth.time) // _MOST_SAMPLES]
     sensed = np.full((len(time), 6), np.nan)
@@ -90,6 +132,9 @@ def _aligned(run: Run, truth: Motion) -> Motion | None:
         sensed = _twist_at(run.estimate, time)
     elif (imu := run.imu) and imu.angular_velocity is not None and attitude.starts_level(run):
         sensed[:, 3:] = _smooth_at(imu.time, imu.angular_velocity, time)
+    if fault := _follows_no_robot(truth, _twist_at(truth, time), sensed):
+        run.reject("mocap", f"{topic} {fault}")
+        return None
     if (turn := _other_axes(_twist_at(truth, time), sensed)) is not None:
         truth = _with_body_turned(truth, turn)
         run.notes.append(f"the body on {topic} has other axes than the trunk, and has been turned")

@@ -6,14 +6,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from soft_locomotion.arrays import Array
 from soft_locomotion.bags import poses
 from soft_locomotion.bags.run import SAME_TIME
+from soft_locomotion.robot.vectors import rotate
 
 _FEWEST = 20  # poses, to tell a rate
+_SLOWEST = 0.05  # s for a difference of poses; beyond it, noise cannot be told from motion
 _LONGEST_STALL = 3.0  # s
 _MOST_LOST = 4  # frames in a row that the length of a step can still count
 _JUMP = 0.015  # m off the path, beyond what the hardest acceleration explains
 _ACCELERATION = 20.0  # m/s2
 _TURN, _TURN_RATE = 0.1, 15.0  # rad; and rad/s, which a trunk does not reach even as it falls
 _EXCURSION = 0.5  # s; a pose that stays for longer is believed
+_HALF_TURN = 0.2  # the product of two quaternions that are 157 degrees apart
 _CAUGHT_UP = 0.001  # m
 
 
@@ -30,7 +33,8 @@ def steady_times(time: Array, position: Array) -> Array | None:
     if len(time) < _FEWEST or not np.ptp(time):
         return None
     intervals = np.diff(time)
-    if intervals.min() > 0.9 * np.median(intervals):
+    # In long bursts most intervals are alike too, but far shorter than the mean.
+    if intervals.min() > max(0.9 * np.median(intervals), 0.7 * intervals.mean()):
         return None
     if (seen := np.isfinite(position[:, 0])).sum() < _FEWEST:
         return None
@@ -76,6 +80,20 @@ def _roughness(time: Array, position: Array) -> float:
     return float(np.minimum(np.linalg.norm(np.diff(velocity, axis=0), axis=1), 1.0).mean())
 
 
+def velocity_noise(time: Array, position: Array, quaternion: Array) -> float:
+    """Return the scatter, in m/s and rad/s, that the poses' noise gives (vx, vy, wz).
+
+    A fourth difference leaves next to nothing of a trunk's motion, and 70 times noise's variance.
+    """
+    before, after = poses.window(time)
+    if len(time) < _FEWEST or (span := np.median(time[after] - time[before])) > _SLOWEST:
+        return 0.0
+    ahead = rotate(quaternion, np.array([1.0, 0.0, 0.0]))
+    level = np.column_stack([position[:, :2], np.unwrap(np.arctan2(ahead[:, 1], ahead[:, 0]))])
+    deviation = 1.48 * np.median(np.abs(np.diff(level, 4, axis=0)), axis=0) / np.sqrt(70.0)
+    return float(np.sqrt(2.0) * np.linalg.norm(deviation) / span)
+
+
 def sound_rows(time: Array, position: Array, quaternion: Array) -> Array:
     """Return the rows whose poses were seen, and that a Go1 can have passed through."""
     rows = np.flatnonzero(poses.is_rotation(quaternion))
@@ -93,7 +111,11 @@ def sound_rows(time: Array, position: Array, quaternion: Array) -> Array:
         starts, ends = np.r_[0, cuts], np.r_[cuts, len(rows)]
         sizes = np.r_[np.inf, ends - starts, np.inf]
         stray = (sizes[1:-1] <= sizes[:-2]) & (sizes[1:-1] <= sizes[2:])
-        stray &= time[rows[ends - 1]] - time[rows[starts]] < _EXCURSION
+        # A nearly symmetric set of markers may be seen the wrong way round, for any time.
+        overlap = np.einsum("ni,ni->n", quaternion[rows[cuts]], quaternion[rows[cuts - 1]])
+        flips = np.r_[False, np.abs(overlap) < _HALF_TURN, False]
+        brief = time[rows[ends - 1]] - time[rows[starts]] < _EXCURSION
+        stray &= brief | (flips[:-1] & flips[1:])
         if not stray.any():
             break
         rows = rows[~np.repeat(stray, ends - starts)]
