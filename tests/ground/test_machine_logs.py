@@ -11,7 +11,7 @@ from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.fit import fit_ground
-from soft_locomotion.ground.measurements import Presses, read_drop, read_presses
+from soft_locomotion.ground.measurements import Drop, Presses, read_drop, read_presses
 
 
 def newtons(mm):
@@ -313,3 +313,26 @@ def test_the_verdict_and_the_next_command_come_first(tmp_path, capsys, monkeypat
         6 * WEIGHED**0.8,
     )
     assert "does not follow the loads" in run(capsys, "fit", "foam.csv")["verdict"]["sentence"]
+
+
+def test_one_misread_travel_does_not_end_the_loading(fitted):
+    mm, load = stroke(0, 40, step=0.2)
+    mm[50] = 90.0
+    fit = fitted(mm, load)
+    assert_is_the_mattress(fit)
+    assert "first line 52" in " ".join(fit.notes)
+
+
+def test_frames_in_which_a_tracker_lost_the_ball_are_left_out_of_a_drop(tmp_path):
+    drop = dropped(30, 12, 2.5, 0.06, 120)
+    height, lost = 0.2 - drop.sinkage, [30, 45]
+    height[lost] = 0.0
+    read = read_drop(table(tmp_path / "drop.csv", "time (s),height (m)", drop.time, height), 2.5)
+    assert read.sinkage[-90:] + 0.2 == pytest.approx(np.delete(drop.sinkage, lost)[-90:], abs=1e-5)
+
+
+def test_a_film_with_the_wrong_frame_rate_is_refused_for_that():
+    drop = dropped(30, 12, 2.5, 0.06, 120, noise=0.0001)
+    slow = Drop(1.25 * drop.time, drop.sinkage, drop.mass)
+    with pytest.raises(SoftLocomotionError, match=r"gains 6\.\d+ m/s .* frame rate"):
+        fit_ground(presses(), slow)

@@ -10,7 +10,7 @@ import yaml
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.damping_fit import DampingFit, fit_damping
 from soft_locomotion.ground.files import SoftGround
-from soft_locomotion.ground.measurements import Drop, Presses
+from soft_locomotion.ground.measurements import Drop, Presses, check_free_fall
 from soft_locomotion.ground.scatter import persistence
 from soft_locomotion.ground.stiffness_fit import Interval, StiffnessFit, fit_stiffness
 from soft_locomotion.settings import parse_settings
@@ -108,7 +108,8 @@ def fit_ground(
     k_min_error = min((high - low) / 4.0, stiffness.k_min / 2.0)
     damping = fit_damping(ground().contact_law(), drop, k_min_error) if drop else None
     intervals = dict(stiffness.intervals)
-    if damping:
+    if drop and damping:
+        check_free_fall(drop, damping.zero)
         values |= {"c_down": damping.c_down, "c_up": damping.c_up}
         intervals |= damping.intervals
     fit = GroundFit(ground(), stiffness, damping, intervals, {}, ())

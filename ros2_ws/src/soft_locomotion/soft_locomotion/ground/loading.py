@@ -40,6 +40,17 @@ def goes(direction: int, travel: Array, load: Array) -> bool:
     return bool((along[1:] & along[:-1]).any())
 
 
+def glitches(values: Array) -> Array:
+    """Return which single rows of a log leap far away from both neighbours, which agree."""
+    out, back = np.diff(values)[:-1], -np.diff(values)[1:]
+    leap = np.minimum(np.abs(out), np.abs(back))
+    far = leap > max(5.0 * np.percentile(np.abs(out), 90), 0.1 * np.ptp(values))
+    # A bounce is as sharp, but the ball comes into it at speed.
+    far &= leap > 3.0 * np.maximum(np.abs(np.r_[0.0, out[:-1]]), np.abs(np.r_[back[1:], 0.0]))
+    found: Array = np.r_[False, far & (np.abs(out - back) < 0.5 * leap), False]
+    return found
+
+
 def last_reset(travel: Array, load: Array) -> int:
     """Return the row at which a machine set its travel to zero at a preload, or else 0."""
     early = max(int(np.argmax(load > 0.3 * load.max())), 1)

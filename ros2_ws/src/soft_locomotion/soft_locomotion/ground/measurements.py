@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import stdtrit
 
 from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
@@ -19,6 +20,8 @@ _STIFFNESS = (10.0, 1e9)  # N/m; beyond these, a unit is wrong
 _WEAKEST_CORRELATION = 0.3
 _DROP_MASS = (0.01, 100.0)  # kg
 _FEWEST_DROP_SAMPLES = 8
+_LEAST_FALL = 0.02  # m of air, from which gravity can be measured
+_FALL_WITHIN = 0.15  # of gravity, beyond what the noise explains
 _GRAVITY_WITHIN = 1.35  # a factor
 
 
@@ -82,6 +85,7 @@ def read_presses(path: str | Path) -> Presses:
         rows = rows[time.argsort()]
     _check_enough(rows)
     if by_machine:
+        rows = rows[_without_glitches(rows.travel, rows.lines, notes)]
         rows = rows[loading.last_reset(rows.travel, rows.load) :]
     from_surface = not by_machine and bool(set(SINKAGE.ranks[0].split()) & set(column.words))
     direction = _direction(rows, from_surface)
@@ -145,6 +149,8 @@ def read_drop(path: str | Path, mass: float | None = None) -> Drop:
         raise SoftLocomotionError(
             f"{table.path}, line {table.lines[back[0] + 1]}: the time does not advance"
         )
+    kept = _without_glitches(level, np.array(table.lines), notes)
+    time, level = time[kept], level[kept]
     sinkage, reach = direction * level, np.ptp(level)
     starts_lowest = sinkage[0] >= sinkage.max() - 0.1 * reach > sinkage[-1] + 0.2 * reach
     if starts_lowest and _fall(sinkage)[1] > 0.05 * reach:
@@ -168,6 +174,35 @@ def read_drop(path: str | Path, mass: float | None = None) -> Drop:
     if np.ptp(sinkage) > 10 * _DEEPEST or time[-1] > 1e10:
         raise SoftLocomotionError(f"{table.path}: these are no drop's figures; check the units")
     return Drop(time, sinkage, _mass(table, mass), tuple(notes), direction)
+
+
+def check_free_fall(drop: Drop, surface: float) -> None:
+    """Refuse a drop that clearly does not fall by gravity until the sinkage is `surface`, m."""
+    if (height := surface - drop.sinkage[0]) < _LEAST_FALL:
+        return
+    way = (drop.sinkage - drop.sinkage[0]) / height
+    end = int(np.argmax(way > 0.9))
+    air = slice(int(np.flatnonzero(way[: end + 1] < 0.05)[-1]) + 1, end)
+    if (count := len(time := drop.time[air])) < 5:
+        return
+    terms, covariance = np.polyfit(time - time[0], drop.sinkage[air], 2, cov=True)
+    acceleration, error = 2.0 * terms[0], 2.0 * math.sqrt(covariance[0, 0])
+    allowed = _FALL_WITHIN * STANDARD_GRAVITY + stdtrit(count - 3, 0.995) * error
+    if abs(acceleration - STANDARD_GRAVITY) > allowed:
+        raise SoftLocomotionError(
+            f"in the air, the dropped ball gains {acceleration:.3g} m/s in a second, and gravity "
+            "gives 9.81; check the film's scale and frame rate, and that the guide runs freely"
+        )
+
+
+def _without_glitches(length: Array, lines: Array, notes: list[str]) -> Array:
+    """Return which rows to keep: an encoder may misread, and a tracker may lose the ball."""
+    if (wrong := loading.glitches(length)).any():
+        notes.append(
+            f"Left out {wrong.sum()} of the rows, first line {lines[wrong][0]}, in which the ball "
+            "leaps away and back."
+        )
+    return ~wrong
 
 
 def _fall(sinkage: Array) -> tuple[int, float]:
