@@ -66,7 +66,6 @@ def test_names_that_cannot_be_matched_are_listed_and_no_reason_is_false(brief, t
     ("field", "factor", "lacking", "reason"),
     [
         ("position", 57.3, "torque", "should be in rad"),
-        ("velocity", 57.3, "mean_power_w", "should be in rad/s"),
         ("effort", 1000, "torque", "should be in N m"),
         ("position", -1, "gait", "do not have Unitree's sign"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from bag_support import EPOCH, Entry, figures, header, make, twist, vector, write_bag
+from bag_support import EPOCH, Entry, figures, header, joint_state, make, twist, vector, write_bag
 
 SPEED, TURN, ERROR = 0.5, 0.4, 0.05
 TIME = np.arange(150) / 50
@@ -94,6 +94,12 @@ def stalled(period, stall, spacing=1e-4):
     return np.maximum(TIME, (TIME + 1e-6) // period * period + stall) + spacing * TIME * 50 % 1e-3
 
 
+def arc(time):
+    x, y = 1 + SPEED / TURN * np.sin(TURN * time), 2 - SPEED / TURN * np.cos(TURN * time)
+    return np.column_stack([x, y, 0.3 + 0 * time])
+
+
+SEEN = np.floor(30 * TIME + 1e-6) / 30
 Y_UP, QUATERNIONS = turned("x", -90), HEADING.as_quat()
 HIDDEN, BLOCK = [40, 80, 120], slice(60, 100)
 CAPTURES = {
@@ -109,6 +115,10 @@ CAPTURES = {
     "stalls and lost frames": (
         {"time": stalled(0.16, 0.07, 1e-6), "kept": np.arange(150) % 19 != 7},
         "in bursts",
+    ),
+    "republished": (
+        {"place": arc(SEEN), "turn": Rotation.from_rotvec(np.outer(TURN * SEEN, (0, 0, 1)))},
+        "more than once",
     ),
     "lost frames": ({"kept": NOISE[:, 1] < 0.8}, None),
     "zeros": (
@@ -253,3 +263,45 @@ def test_motion_without_a_live_command_is_noted(report):
     values, notes = report(odom(), commands=[0.0])
     assert values["walking_s"] == pytest.approx(0.5)
     assert "moved for 2.5 s more without a live command" in notes
+
+
+@pytest.mark.parametrize(("world", "sensor"), [(0, 0), (70, 70), (0, 70), (0, None), (None, 70)])
+def test_a_twist_without_poses_is_turned_only_if_it_is_the_worlds(report, world, sensor):
+    speed = TWIST.copy()
+    if world is not None:
+        speed[:, :3] = turned("z", world).apply(WORLD[:, :3])
+    sensors = [] if sensor is None else [imu(turned("z", sensor) * HEADING)]
+    values, notes = report(odom(place=0 * PLACE, turn=STILL, speed=speed), *sensors)
+    assert values["tracking_error"] == pytest.approx(ERROR, abs=1e-3)
+    assert ("the world's axes" in notes) == (world is not None)
+
+
+def test_a_twist_along_unknown_axes_gives_no_figure(report):
+    speed = np.hstack([turned("z", 70).apply(WORLD[:, :3]), WORLD[:, 3:]])
+    values, _ = report(odom(place=0 * PLACE, turn=STILL, speed=speed), imu(HEADING))
+    assert "which way those axes point" in values["left_out"]["tracking_error"]
+
+
+@pytest.mark.parametrize("every", [2, 10, 20])
+def test_two_publishers_of_commands_give_no_tracking_error(report, every):
+    idle = [Entry("/cmd_vel", EPOCH + round(t * 1e9), twist(0, 0, 0)) for t in TIME[1::every]]
+    values, _ = report(odom(), idle, commands=TIME[::10])
+    assert "two publishers" in values["left_out"]["tracking_error"]
+    assert values["distance_m"] == pytest.approx(SPEED * TIME[-1])
+
+
+@pytest.mark.parametrize(
+    ("unit", "note"),
+    [(2 * np.pi, "rev/s"), (np.pi / 180, "deg/s"), (np.pi / 30, "rpm"), (1 / 3, "scaled")],
+)
+def test_joint_speeds_in_other_units_give_the_true_power(report, unit, note):
+    phase = 4 * np.pi * TIME[:, None] + np.arange(12)
+    angle, speed = np.tile([0, 0.8, -1.5], 4) + 0.2 * np.sin(phase), 0.8 * np.pi * np.cos(phase)
+    stamps = (EPOCH + np.round(1e9 * TIME).astype(int)).tolist()
+    joints = [
+        Entry("/joint_states", ns, joint_state(ns, q, v / unit, 0.5 * v))
+        for ns, q, v in zip(stamps, angle, speed, strict=True)
+    ]
+    values, notes = report(odom(), joints)
+    assert values["mean_power_w"] == pytest.approx(3 * (0.8 * np.pi) ** 2, rel=0.01)
+    assert note in notes

@@ -186,3 +186,9 @@ def test_a_comparison_says_which_policy_to_keep(judge, old, new, tone, start):
     ]
     verdict = comparison_verdict(runs, [Source("old", "old"), Source("new", "new")])
     assert (verdict.tone, verdict.sentence[: len(start)]) == (tone, start)
+
+
+def test_a_report_never_suggests_itself(judge):
+    values = judge(joints=None) | {"policy_file": None}
+    assert run_verdict(values, SOURCE).next_command.endswith("report runs/run --csv")
+    assert not run_verdict(values, Source("run", "runs/run", (), ("--csv",))).next_command

@@ -336,3 +336,18 @@ def test_a_film_with_the_wrong_frame_rate_is_refused_for_that():
     slow = Drop(1.25 * drop.time, drop.sinkage, drop.mass)
     with pytest.raises(SoftLocomotionError, match=r"gains 6\.\d+ m/s .* frame rate"):
         fit_ground(presses(), slow)
+
+
+@pytest.mark.parametrize(("sunk", "step", "size"), [(3, 2.0, 0), (6, 1.0, 0.03), (6, 0.05, 0.2)])
+def test_a_preload_at_which_force_and_travel_were_zeroed_is_found(fitted, sunk, step, size):
+    mm, load = stroke(sunk, sunk + 44, step=step)
+    fit = fitted(mm - sunk, load - load[0] + noise(size, mm))
+    assert_is_the_mattress(fit, 0.08)
+    assert "set to zero at a preload" in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize("scale", [0.7, 1.3])
+def test_a_noisy_film_with_the_wrong_scale_is_refused_for_that(scale):
+    drop = dropped(45, 20, 3.0, 0.05, 60, noise=0.001)
+    with pytest.raises(SoftLocomotionError, match="check the film's scale"):
+        fit_ground(presses(), Drop(drop.time, scale * drop.sinkage, drop.mass))

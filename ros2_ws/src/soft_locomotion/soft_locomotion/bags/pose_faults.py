@@ -11,6 +11,7 @@ from soft_locomotion.robot.vectors import rotate
 _FEWEST = 20  # poses, to tell a rate
 _SLOWEST = 0.05  # s for a difference of poses; beyond it, noise cannot be told from motion
 _LONGEST_STALL = 3.0  # s
+_LONGEST_FRAME = 0.15  # s
 _MOST_LOST = 4  # frames in a row that the length of a step can still count
 _JUMP = 0.015  # m off the path, beyond what the hardest acceleration explains
 _ACCELERATION = 20.0  # m/s2
@@ -20,7 +21,15 @@ _HALF_TURN = 0.2  # the product of two quaternions that are 157 degrees apart
 _CAUGHT_UP = 0.001  # m
 
 
-def steady_times(time: Array, position: Array) -> Array | None:
+def republished(time: Array, pose: Array) -> Array:
+    """Return which of (n, 7) poses repeat the one before, with a new one soon to come."""
+    fresh = np.r_[True, np.diff(pose, axis=0).any(axis=1) | ~pose[1:, :3].any(axis=1)]
+    lasts = np.diff(time[fresh], append=time[-1])
+    again: Array = ~fresh & (lasts < _LONGEST_FRAME)[np.cumsum(fresh) - 1]
+    return again
+
+
+def steady_times(time: Array, position: Array, rounded: bool = False) -> Array | None:
     """Return when frames were taken that were stamped as they arrived; None if stamps are right.
 
     Cameras keep a steady rate, and no frame arrives early. So each frame was taken at least one
@@ -29,12 +38,13 @@ def steady_times(time: Array, position: Array) -> Array | None:
     Args:
         time: (n,) s, never falling.
         position: (n, 3) m; NaN where a frame shows nothing.
+        rounded: whether the stamps are known to be those of another rate.
     """
     if len(time) < _FEWEST or not np.ptp(time):
         return None
     intervals = np.diff(time)
     # In long bursts most intervals are alike too, but far shorter than the mean.
-    if intervals.min() > max(0.9 * np.median(intervals), 0.7 * intervals.mean()):
+    if not rounded and intervals.min() > max(0.9 * np.median(intervals), 0.7 * intervals.mean()):
         return None
     if (seen := np.isfinite(position[:, 0])).sum() < _FEWEST:
         return None
@@ -44,7 +54,7 @@ def steady_times(time: Array, position: Array) -> Array | None:
     was, *now = (_roughness(times[seen], position[seen]) for times in choices)
     steady = choices[1 + int(np.argmin(now))]
     # No camera takes two frames almost at once, so bursts need less proof than jitter.
-    gain = 0.9 if intervals.min() < 0.2 * intervals.mean() else 0.5
+    gain = 0.9 if rounded or intervals.min() < 0.2 * intervals.mean() else 0.5
     believed = min(now) < gain * was - 1e-3 and (time - steady).max() < _LONGEST_STALL
     return steady if believed else None
 

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from soft_locomotion.arrays import Array
-from soft_locomotion.bags import attitude, messages, mounting, pose_faults, poses
+from soft_locomotion.bags import attitude, commands, messages, mounting, pose_faults, poses
 from soft_locomotion.bags.clock import Clock
 from soft_locomotion.bags.folders import METADATA_FILE
 from soft_locomotion.bags.gaps import count_losses
+from soft_locomotion.bags.joint_speeds import convert_speeds
 from soft_locomotion.bags.motion import read_motion
 from soft_locomotion.bags.roles import POSES, Casting, Choices
 from soft_locomotion.bags.run import SAME_TIME, Inertial, Joints, Motion, Run, Series
@@ -24,6 +25,7 @@ _ABSURD = 1e9  # no measurement in SI units comes near
 # Well beyond any joint of a Go1.
 _JOINT_LIMITS = {"angles": (7.0, "rad"), "velocities": (60.0, "rad/s"), "efforts": (70.0, "N m")}
 _MOST_LISTED = 12
+_REPUBLISHED = 0.03  # the share of repeats from which they may be more than hidden frames
 _GOALS = 10  # poses; a topic with so few holds goals, and no motion
 
 
@@ -70,6 +72,8 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     read_status(run, cast, clock, casting.namespace)
     if run.setup and "graph" in run.setup.configuration:  # a /clock may be another's
         run.in_real_time = clock.is_wall_time and run.setup.configuration["graph"] == "go1_real"
+    if "joint_states" in cast and not for_replay:
+        convert_speeds(run, cast["joint_states"], clock.times(cast["joint_states"]))
     tables = {
         role: table
         for role in (*_SENSORS, "command", "cmd_vel", "battery", "foot_forces")
@@ -79,6 +83,9 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     run.doubts += dict.fromkeys(clock.doubts)
     _fill(run, tables)
     if not for_replay:  # a replay has to see what the controller saw
+        commands.check_publishers(run)
+        run.truth = commands.along_the_trunk(run, "mocap", run.truth)
+        run.estimate = commands.along_the_trunk(run, "odom", run.estimate)
         mounting.check_motions(run)
         attitude.check_imu(run)
     count_losses(run, bag.losses, streams, cast, clock)
@@ -172,11 +179,23 @@ def _steady_stamps(run: Run, stream: Stream, time: Array, broken: Array) -> None
     """Move the times of poses that were stamped late."""
     rows = np.flatnonzero(np.isfinite(time))
     rows = rows[np.argsort(time[rows], kind="stable")]
+    if not len(rows):
+        return
     values = np.where(broken[rows, None], 0.0, stream.values[rows, :7])
     new = np.ones(len(rows), bool)  # a message that comes twice is one frame
     new[1:] = (np.diff(time[rows]) > SAME_TIME) | np.diff(values, axis=0).any(axis=1)
-    position = np.where(values[new, :3].any(axis=1, keepdims=True), values[new, :3], np.nan)
-    if (steady := pose_faults.steady_times(time[rows[new]], position)) is not None:
+    position = np.where(values[:, :3].any(axis=1, keepdims=True), values[:, :3], np.nan)
+    if (again := pose_faults.republished(time[rows], values) & new).mean() > _REPUBLISHED:
+        first = new & ~again
+        steady = pose_faults.steady_times(time[rows[first]], position[first], rounded=True)
+        if steady is not None:
+            run.notes.append(
+                f"{stream.name} sends its poses more than once, under new stamps; each is used "
+                "once, and they have been put back on their steady rate"
+            )
+            time[rows] = steady[np.cumsum(first) - 1]
+            return
+    if (steady := pose_faults.steady_times(time[rows[new]], position[new])) is not None:
         late = 1000 * (time[rows[new]] - steady).max()
         run.notes.append(
             f"{stream.name} is stamped unevenly or in bursts, up to {late:.0f} ms late; "

@@ -72,7 +72,7 @@ def track(run: Run) -> Tracking | None:
     """Return the run's velocities beside its commands, or None if it lacks either."""
     motion = best_motion(run)
     commands = commands_at(run, motion.time, answered=True) if motion else None
-    if motion is None or commands is None:
+    if motion is None or commands is None or ("cmd_vel" in run.lacks and not run.command):
         return None
     scored = is_walking(run, motion.time) & np.isfinite(commands[:, 0])
     return Tracking(motion.time, commands, planar_velocity(motion), scored)

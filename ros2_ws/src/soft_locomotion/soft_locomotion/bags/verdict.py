@@ -41,7 +41,7 @@ def run_verdict(values: _Values, source: Source) -> Verdict:
     """Return the verdict on one run."""
     figures, watch = headline_figures(values), source.command("view")
     if not values["loop"]["joint_states"]:  # there is nothing to draw
-        watch = source.command("report", *["--csv"] * ("--csv" not in source.output))
+        watch = "" if "--csv" in source.output else source.command("report", "--csv")
     if fault := _fault(values):
         return Verdict("bad", f"{fault}.", watch, figures)
     if spare := values["spare_poses"]:

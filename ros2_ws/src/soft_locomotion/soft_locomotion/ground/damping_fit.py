@@ -29,6 +29,7 @@ _FASTEST = 15.0  # m/s
 _WORST_MISFIT = 0.2
 _DIFFERENCE = 1e-3
 _SURE = 3.3  # standard errors, before the log's own zero is given up
+_SCALE_WITHIN = 1.15  # a factor
 _NO_SAY = 1e-4  # m of residual that keeps what the log cannot show near a usual value
 
 
@@ -44,13 +45,14 @@ class DampingFit:
     misfit: float  # root mean square error over the deepest sinkage
     time: Array  # (n,) s
     sinkage: Array  # (n,) m below the surface, of the fitted drop
+    scale: float | None = None  # the log's lengths over those that gravity gives, if clearly not 1
 
 
 class _Model:
     """A point mass on the law. A row of parameters is what `fit_damping` varies.
 
     That is: log c_down, log c_up, the log of a factor on the stiffness, the speed at touchdown in
-    m/s, the time of touchdown in s, and the log's zero in m.
+    m/s, the time of touchdown in s, the log's zero in m, and the log of its scale.
     """
 
     def __init__(self, law: SoftLaw, drop: Drop) -> None:
@@ -93,10 +95,11 @@ class _Model:
         """Return (len(rows), len(time)) m. Before its fall, the ball is held still."""
         clock, depths = paths or self.fall(rows)
         sampled = []
-        for (*_, speed, touchdown, zero), depth in zip(rows, depths, strict=True):
+        for (*_, speed, touchdown, zero, scale), depth in zip(rows, depths, strict=True):
             since = np.maximum(time - touchdown, -speed / STANDARD_GRAVITY)
             in_air = since * (speed + 0.5 * STANDARD_GRAVITY * since)
-            sampled.append(zero + np.where(since < 0.0, in_air, np.interp(since, clock, depth)))
+            path = np.where(since < 0.0, in_air, np.interp(since, clock, depth))
+            sampled.append(zero + math.exp(scale) * path)
         return np.array(sampled)
 
 
@@ -115,7 +118,7 @@ def fit_damping(law: SoftLaw, drop: Drop, k_min_error: float = 0.0) -> DampingFi
     )
     if (time > model.half_way).sum() < 6:
         raise too_coarse
-    free = _solve(model, other, time, sinkage, _first_guess(model, time, sinkage))
+    free = _solve(model, other, time, sinkage, _first_guess(model, time, sinkage)[:6])
     solutions = [free]
     if abs(free.row[5]) <= min(_SURE * free.spread[5], 0.2 * np.ptp(sinkage)):
         # The zero may still be a little off, and the intervals say so.
@@ -141,47 +144,58 @@ def fit_damping(law: SoftLaw, drop: Drop, k_min_error: float = 0.0) -> DampingFi
         misfit=misfit,
         time=fine,
         sinkage=model.sample(best.row[None], fine)[0] - zero,
+        scale=_wrong_scale(_solve(model, other, time, sinkage, free.row)),
     )
 
 
 @dataclass(frozen=True)
 class _Solution:
-    row: Array  # (6,) of `_Model`
+    row: Array  # (7,) of `_Model`
     spread: Array  # the standard errors of those that were varied
     error: float  # m, root mean square
     freedom: int
+    redundancy: float  # near 1 if the errors are only noise
+
+
+def _wrong_scale(scaled: _Solution) -> float | None:
+    """Gravity sets the depth of rest and the bounces too, so a whole drop shows its scale.
+
+    A drop that the law does not follow at any scale says nothing of it.
+    """
+    clear = abs(scaled.row[6]) > max(_SURE * scaled.spread[6], math.log(_SCALE_WITHIN))
+    return math.exp(scaled.row[6]) if clear and scaled.redundancy < 2.0 else None
 
 
 def _solve(model: _Model, other: _Model, time: Array, sinkage: Array, guess: Array) -> _Solution:
-    """Improve a guess. One of five parameters keeps the log's own zero.
+    """Improve a guess. One of five parameters keeps the log's own zero, and one of six its scale.
 
     The `other` model has a law that fits the loads nearly as well.
     """
     count = len(guess)
 
     def whole(rows: Array) -> Array:
-        return np.pad(rows, [(0, 0), (0, 6 - count)])
+        return np.pad(rows, [(0, 0), (0, 7 - count)])
 
     def residuals(rows: Array) -> Array:
         leanings = np.stack([rows[:, 1] - rows[:, 0] - math.log(0.5), rows[:, 2]], axis=1)
         return np.hstack([model.sample(whole(rows), time) - sinkage, _NO_SAY * leanings])
 
     def jacobian(row: Array) -> Array:
-        steps = _DIFFERENCE * np.array([1.0, 1.0, 1.0, 1.0, 0.01, 0.01])[:count]
+        steps = _DIFFERENCE * np.array([1.0, 1.0, 1.0, 1.0, 0.01, 0.01, 1.0])[:count]
         here, *moved = residuals(np.vstack([row, row + np.diag(steps)]))
         slopes: Array = (np.array(moved) - here).T / steps
         return slopes
 
     least, most = np.log(model.critical_damping * np.array(_DAMPING_RATIO))
     factor = math.log(_STIFFNESS_FACTOR)
-    lower = [least, least, -factor, 0.0, -np.inf, -np.inf]
-    upper = [most, most, factor, _FASTEST, np.inf, np.inf]
+    lower = [least, least, -factor, 0.0, -np.inf, -np.inf, -1.0]
+    upper = [most, most, factor, _FASTEST, np.inf, np.inf, 1.0]
     solution = optimize.least_squares(
         lambda row: residuals(row[None])[0],
         guess,
         jacobian,
         bounds=(lower[:count], upper[:count]),
-        x_scale=[1.0, 1.0, 0.3, 0.3, 0.01, 0.005][:count],
+        x_scale=[1.0, 1.0, 0.3, 0.3, 0.01, 0.005, 0.3][:count],
         ftol=1e-4,
         gtol=None,
         max_nfev=30,
@@ -193,7 +207,8 @@ def _solve(model: _Model, other: _Model, time: Array, sinkage: Array, guess: Arr
     row = whole(solution.x[None])
     shift = inverse @ slopes.T @ (other.sample(row, time)[0] - sinkage - errors)
     spread = np.sqrt(variance * np.abs(np.diag(inverse)) + shift**2)
-    return _Solution(row[0], spread, float(np.sqrt(np.mean(np.square(errors)))), freedom)
+    error = float(np.sqrt(np.mean(np.square(errors))))
+    return _Solution(row[0], spread, error, freedom, redundancy(errors))
 
 
 def _interval(solutions: list[_Solution], index: int) -> Interval:
@@ -213,7 +228,7 @@ def _first_guess(model: _Model, time: Array, sinkage: Array) -> Array:
     dampings = np.log(model.critical_damping * np.geomspace(0.01, 4.0, 10))
     heights = np.ptp(sinkage) * np.array([0.0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0, 2.0, 5.0])
     speeds = np.minimum(np.sqrt(2.0 * STANDARD_GRAVITY * heights) + 0.01, 0.9 * _FASTEST)
-    rows = np.array(list(itertools.product(dampings, dampings, [0.0], speeds, [0.0], [0.0])))
+    rows = np.array(list(itertools.product(dampings, dampings, [0.0], speeds, *[[0.0]] * 3)))
     clock, depths = model.fall(rows)
     for row, depth in zip(rows, depths, strict=True):
         level = depth.max() - model.above_deepest

@@ -11,6 +11,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.damping_fit import DampingFit, fit_damping
 from soft_locomotion.ground.files import SoftGround
 from soft_locomotion.ground.measurements import Drop, Presses, check_free_fall
+from soft_locomotion.ground.preload import hidden_preload
 from soft_locomotion.ground.scatter import persistence
 from soft_locomotion.ground.stiffness_fit import Interval, StiffnessFit, fit_stiffness
 from soft_locomotion.settings import parse_settings
@@ -88,6 +89,8 @@ def fit_ground(
 ) -> GroundFit:
     """Fit the soft law. `walking_load`, N, is what the measurements should reach."""
     stiffness = fit_stiffness(presses)
+    if preload := hidden_preload(presses, stiffness):
+        presses, stiffness = _with_preload(presses, *preload)
     if stiffness.misfit > _WORST_MISFIT:
         raise SoftLocomotionError(
             f"no ground is written, because the law misses the loads by {stiffness.misfit:.0%}: "
@@ -110,6 +113,11 @@ def fit_ground(
     intervals = dict(stiffness.intervals)
     if drop and damping:
         check_free_fall(drop, damping.zero)
+        if damping.scale is not None:
+            raise SoftLocomotionError(
+                f"the dropped ball moves as if gravity were {damping.scale:.2g} times its true "
+                "value; check the film's scale and frame rate, and that the guide runs freely"
+            )
         values |= {"c_down": damping.c_down, "c_up": damping.c_up}
         intervals |= damping.intervals
     fit = GroundFit(ground(), stiffness, damping, intervals, {}, ())
@@ -123,6 +131,27 @@ def fit_ground(
             *_corrections(fit, presses, drop),
         ),
     )
+
+
+def _with_preload(presses: Presses, preload: float, margin: float) -> tuple[Presses, StiffnessFit]:
+    """Return the whole loads, and a fit whose intervals allow for the preload's margin, N."""
+    note = (
+        f"The loads fit far better if the force was set to zero at a preload of {preload:.2g} N. "
+        "That is added to each. To be sure, set the force to zero in the air, and measure again."
+    )
+    loose = dataclasses.replace(
+        presses, notes=(*presses.notes, note), zero=None, earliest=-math.inf
+    )
+    tables = [
+        dataclasses.replace(loose, load=presses.load + preload + off)
+        for off in (0.0, -margin, margin)
+    ]
+    fits = [fit_stiffness(table) for table in tables]
+    intervals = {
+        name: (min(f.intervals[name][0] for f in fits), max(f.intervals[name][1] for f in fits))
+        for name in fits[0].intervals
+    }
+    return tables[0], dataclasses.replace(fits[0], intervals=intervals)
 
 
 def _undetermined(fit: GroundFit, has_friction: bool) -> Iterator[tuple[str, str]]:

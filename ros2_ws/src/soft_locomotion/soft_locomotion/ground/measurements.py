@@ -36,6 +36,7 @@ class Presses:
     earliest: float = -math.inf  # a sinkage at which the ball was still in the air
     origin: float = 0.0  # m that the table has for no sinkage
     direction: float = 1.0  # -1 if the table's figures fall as the ball sinks
+    approached: bool = False  # whether the log shows the load in the air
 
     def as_written(self, sinkage: float) -> float:
         """Return the m that the table's own column has at this sinkage."""
@@ -101,7 +102,9 @@ def read_presses(path: str | Path) -> Presses:
     pulls = np.flatnonzero(rows.load < -max(start.margin, 0.01 * rows.load.max()))
     if pulls.size and not by_machine:
         raise rows.refusal("the load has the opposite sign to the others", pulls[0])
+    in_air = last_in_air - origin - rows.travel[0] if start.count else 0.0
     slope, rows = loading.first_slope(rows.travel, rows.load), rows[start.count :]
+    approached = bool(in_air * slope > 3.0 * start.margin)
     unloaded = rows.load <= start.margin
     if (dents := rows.lines[unloaded & (rows.travel != 0.0)]).size and not by_machine:
         notes.append(f"Line {dents[0]} has a sinkage at no load, and is left out.")
@@ -123,8 +126,9 @@ def read_presses(path: str | Path) -> Presses:
     bounded = start.count and (dense or start.moved)
     earliest = float(last_in_air - 3.0 * start.margin / slope) if bounded else -math.inf
     zero = 0.0 if stated else None
+    origin *= direction
     return Presses(
-        rows.load, rows.travel, tuple(notes), zero, earliest, direction * origin, direction
+        rows.load, rows.travel, tuple(notes), zero, earliest, origin, direction, approached
     )
 
 
