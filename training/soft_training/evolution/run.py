@@ -55,7 +55,7 @@ def evolve(contest: Contest, folder: OutputFolder, progress: Callable[[], float]
         "disable": None,
     }
     with stop_requests() as stop:
-        with tqdm(total=1.0, initial=min(progress(), 1.0), disable=None, **options) as bar:  # type: ignore[call-overload]
+        with tqdm(total=1.0, initial=min(progress(), 1.0), **options) as bar:  # type: ignore[call-overload]
             while not contest.generations or (progress() < 1.0 and not stop.is_set()):
                 contest.step()
                 best = (f"{name} {s.best[-1]:.2f} m" for name, s in contest.searches.items())
