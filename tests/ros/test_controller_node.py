@@ -11,6 +11,7 @@ from std_msgs.msg import Float32MultiArray, String
 from ros_support import twist
 from soft_locomotion.bags.reader import read_run
 from soft_locomotion.bags.replay import replay
+from soft_locomotion.graph.recording import recording_environment
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_training.recipe import load_recipe
@@ -94,14 +95,19 @@ def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, 
 
 @pytest.mark.real_time
 @pytest.mark.parametrize("qos", [10, qos_profile_sensor_data], ids=["reliable", "best effort"])
-def test_either_kind_of_publisher_is_heard_and_lost_and_late_samples_replay(probe, policy, qos):
+def test_either_kind_of_publisher_is_heard_and_lost_and_late_samples_replay(
+    probe, policy, qos, monkeypatch
+):
+    # As in a launch. Through ROS, the run could be over before the recorder had found the node.
+    for name, value in recording_environment([]).items():
+        monkeypatch.setenv(name, value)
     node, random = probe.node, np.random.default_rng(0)
     commands = probe.listen(TwistStamped, "controller/command")
     inputs = ((JointState, "joint_states"), (Imu, "imu/data"), (Twist, "cmd_vel"))
     joints, imu, cmd_vel = (node.create_publisher(kind, topic, qos) for kind, topic in inputs)
     node.create_publisher(String, "mode", probe.latched).publish(String(data="walking"))
     recorder = probe.start_node("recorder", folder="bag")
-    probe.start_node("controller")
+    controller = probe.start_node("controller")
     probe.until(lambda: all(p.get_subscription_count() == 2 for p in (joints, imu, cmd_vel)))
     step = 0
     while len(commands) < 100:
@@ -115,6 +121,7 @@ def test_either_kind_of_publisher_is_heard_and_lost_and_late_samples_replay(prob
                 publisher.publish(message)
         time.sleep(0.003)  # a sensor's pace, and a fast one, so that more samples are overtaken
         probe.executor.spin_once(0.0)
+    controller.terminate()
     recorder.terminate()
     assert recorder.wait(30) == 0
     assert commands[-1].twist.linear.x >= 0.3

@@ -76,7 +76,7 @@ def _twist_is_wrong(
         fault = "it is faster than a Go1 can move"
     elif differs and not twist[:, 3:].any() and _size((given - posed)[:, :2]) < 0.5 * miss:
         fault = "it has no rate of turn"
-    elif differs and _size(given * (1.0, 1.0, np.pi / 180) - posed) < 0.1 * miss:
+    elif differs and _size(given * (1.0, 1.0, np.pi / 180) - posed) < min(0.1 * miss, _size(posed)):
         fault = "its rate of turn is in degrees"
     elif role == "mocap":  # an estimator's pose is no better than its twist
         explained = posed @ np.linalg.lstsq(posed, given, rcond=None)[0]
