@@ -142,6 +142,7 @@ def test_the_remote_is_obeyed_while_ros_hangs(probe, robot):
     """The robot is passive, as a hung node would stop an active one before any finger could."""
     graph = launch(probe, robot)
     probe.until_mode("passive")
+    wait_until(lambda: len(robot.wire()) > 1)  # the robot is silent until the driver has called it
     node = stack(graph.pid)["go1_hardware"]
     os.kill(node, signal.SIGSTOP)
     try:
