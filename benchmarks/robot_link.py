@@ -108,11 +108,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60.0, help="1800 for the soak")
     parser.add_argument("--link", default="udp")
-    parser.add_argument("--humble", action="store_true", help="use the executor that Humble has")
     arguments = parser.parse_args()
-    tests = Path(__file__).parents[1] / "tests"
-    shims = [tests / "sdk", *[tests / "humble"] * arguments.humble]
-    os.environ["PYTHONPATH"] = ":".join([*map(str, shims), os.environ.get("PYTHONPATH", "")])
+    sdk = Path(__file__).parents[1] / "tests" / "sdk"
+    os.environ["PYTHONPATH"] = f"{sdk}:{os.environ.get('PYTHONPATH', '')}"
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="69")
     # The virtual robot writes its trace between two steps, so a busy disk would silence it.
     with (

@@ -17,15 +17,9 @@ from std_srvs.srv import Trigger
 
 from robot_graph import arm, damping_delay, launch, stack, until_stiff, wake
 from ros_support import twist
-from support import COMMAND, DATA, ROOT, wait_until
+from support import COMMAND, DATA, wait_until
 
 pytestmark = pytest.mark.real_time
-
-
-@pytest.fixture(params=["events executor", "Humble's executor"])
-def executor(request, robot, monkeypatch):
-    if "Humble" in request.param:
-        monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "humble"), prepend=":")
 
 
 def spin_for_packets(probe, robot, count):
@@ -80,7 +74,7 @@ def test_a_walking_robot_follows_the_right_input_and_survives_the_wrong_ones(pro
     assert [message.data for message in probe.modes][-2:] == ["standing", "walking"]
 
 
-def test_a_caller_that_cannot_be_answered_yet_does_not_stop_the_robot(probe, robot, executor):
+def test_a_caller_that_cannot_be_answered_yet_does_not_stop_the_robot(probe, robot):
     """A latched client's call arrives, and its reader never matches, as a new one's for a time."""
     launch(probe, robot)
     arm(probe)
@@ -123,7 +117,7 @@ def test_a_terminal_that_takes_no_output_does_not_stop_the_robot(probe, robot):
         os.close(terminal)
 
 
-def test_only_a_stop_is_obeyed_after_a_suspension(probe, robot, executor):
+def test_only_a_stop_is_obeyed_after_a_suspension(probe, robot):
     graph = launch(probe, robot)
     arm(probe)
     until_stiff(robot)

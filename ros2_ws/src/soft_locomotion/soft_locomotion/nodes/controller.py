@@ -22,6 +22,7 @@ from soft_locomotion.go1 import priority
 from soft_locomotion.graph.claims import HARDWARE_NODE
 from soft_locomotion.graph.parameters import ControllerParameters
 from soft_locomotion.nodes import diagnostics, messages, packed
+from soft_locomotion.nodes.lean_executor import LeanExecutor
 from soft_locomotion.nodes.replies import Replies
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.separation import look_for_hardware
@@ -231,7 +232,7 @@ class ControllerNode:
 
 def main() -> int:
     """Run the node."""
-    return run_node("controller", lambda runtime: ControllerNode(runtime).run())
+    return run_node("controller", lambda runtime: ControllerNode(runtime).run(), LeanExecutor())
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from soft_locomotion.go1.reading import Reading
 from soft_locomotion.graph.claims import HARDWARE_NODE, claim
 from soft_locomotion.graph.parameters import HardwareParameters
 from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes.lean_executor import LeanExecutor
 from soft_locomotion.nodes.mode_server import ModeServer
 from soft_locomotion.nodes.replies import Replies
 from soft_locomotion.nodes.runtime import OUTPUT, Runtime, run_node
@@ -182,7 +183,7 @@ def _serve(runtime: Runtime) -> None:
 
 def main() -> int:
     """Run the node."""
-    return run_node(HARDWARE_NODE, _serve)
+    return run_node(HARDWARE_NODE, _serve, LeanExecutor())
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ class Runtime:
         self.log.now_and_then(message)
 
 
-def run_node(name: str, body: Callable[[Runtime], int | None]) -> int:
+def run_node(name: str, body: Callable[[Runtime], int | None], executor: Any = None) -> int:
     """Run `body` as the node `name` and return the process's exit status, which it may give."""
     try:
         limit_discovery()
@@ -98,7 +98,7 @@ def run_node(name: str, body: Callable[[Runtime], int | None]) -> int:
         cleanup.callback(rclpy.try_shutdown)
         node = RecordedNode(name, automatically_declare_parameters_from_overrides=True)
         cleanup.callback(node.destroy_node)
-        executor = _make_executor()
+        executor = executor or _make_executor()
         cleanup.callback(executor.shutdown)
         runtime = Runtime(node, executor, stop)
         cleanup.callback(runtime.log.close)

@@ -68,8 +68,10 @@ class Postures:
     def __init__(self, stand_pose: Array, limits: SafetyLimits) -> None:
         self._limits = limits
         self._feet = foot_positions(stand_pose).reshape(4, 3)
+        self._stand_height = -float(self._feet[:, 2].mean())
         self._lean = [0.0, 0.0]
         self._time = -math.inf
+        self._commands: dict[float, JointCommand] = {}  # by height, until the next sample
 
     def sense(self, state: RobotState) -> None:
         """Follow the tilt in a valid sample."""
@@ -79,6 +81,7 @@ class Postures:
             lean = min(max(-part / max(upward, 0.5), -_MAX_LEAN), _MAX_LEAN)
             self._lean[axis] += (lean - self._lean[axis]) * share
         self._time = state.time
+        self._commands.clear()
 
     def crouched(self) -> JointCommand:
         """Return the command for feet under the hips and knees almost fully bent."""
@@ -86,13 +89,18 @@ class Postures:
 
     def upright(self) -> JointCommand:
         """Return the command for the stand pose, lowered on a slope as policies lower it."""
-        return self._at_height(-self._feet[:, 2].mean() / (1.0 + math.hypot(*self._lean) ** 2))
+        return self._at_height(self._stand_height / (1.0 + math.hypot(*self._lean) ** 2))
 
     def released(self) -> JointCommand:
         """Return the command for folded legs with no stiffness left."""
         return uniform_command(go1().folded_pose, 0.0, self._limits.damping)
 
     def _at_height(self, height: float) -> JointCommand:
+        if height not in self._commands:
+            self._commands[height] = self._reaching(height)
+        return self._commands[height]
+
+    def _reaching(self, height: float) -> JointCommand:
         feet = self._feet.copy()
         feet[:, :2] += height * self._limits.lean_share * np.array(self._lean)
         feet[:, 2] = -height
