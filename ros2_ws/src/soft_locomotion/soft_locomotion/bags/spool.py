@@ -32,7 +32,8 @@ class SpoolWriter:
         # A page that the system could not supply later would kill the node.
         os.posix_fallocate(self._file, 0, SIZE)
         fcntl.flock(self._file, fcntl.LOCK_EX)  # which ends with this process, however that ends
-        self._ring = mmap.mmap(self._file, SIZE)
+        # All pages are mapped now, so that no write has to wait for the kernel to clear one.
+        self._ring = mmap.mmap(self._file, SIZE, mmap.MAP_SHARED | mmap.MAP_POPULATE)
         hidden.rename(path)
         self._position = self._number = 0
         self._lock = threading.Lock()

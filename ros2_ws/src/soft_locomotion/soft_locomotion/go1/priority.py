@@ -9,7 +9,7 @@ from soft_locomotion.go1.address import Address
 
 # Whoever watches over another process comes before it. All are below the kernel's own threads.
 NODE, DRIVER, WATCHDOG = 20, 21, 22
-VIRTUAL_ROBOT = DRIVER  # behind the nodes, a slow computer would make it look like a slow link
+VIRTUAL_ROBOT = NODE  # behind the nodes, a slow computer would make it look like a slow link
 _REFUSAL = (
     "no real-time priority, so other programs could hold up the robot's commands. Run "
     'printf \'%s\\n\' "$USER - rtprio 30" "$USER - memlock unlimited" | '
