@@ -62,6 +62,7 @@ def scene_pixels(page, folder):
 
 
 @needs_chromium
+@pytest.mark.real_time  # drawing without a graphics card takes both cores
 def test_chromium_sees_the_robot_drives_it_and_closes(probe):
     graph = probe.launch("demo:=false", viewer=True)
     truth = probe.listen(Odometry, "ground_truth/odom", 50)
