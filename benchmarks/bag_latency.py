@@ -15,9 +15,9 @@ import numpy as np
 from recording import graph_arguments, recorder_of
 from robot_link import running, walk
 
-from soft_locomotion.bags.analysis import Analysis
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.replay import TOLERANCE, choose_policy, replay
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.replay import TOLERANCE, choose_policy, replay
+from soft_locomotion.bags.analysis.summary import Analysis
 
 
 def recorder_seconds(graph_pid: int) -> float:

@@ -14,9 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from soft_locomotion.bags import messages
-from soft_locomotion.bags.storage import Bag
-from soft_locomotion.bags.writer import BagWriter
+from soft_locomotion.bags.storage import messages
+from soft_locomotion.bags.storage.reading import Bag
+from soft_locomotion.bags.storage.writer import BagWriter
 
 COMMAND = [sys.executable, "-m", "soft_locomotion"]
 RECORDED, REPEATED = 16, 10  # s

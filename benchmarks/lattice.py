@@ -15,13 +15,13 @@ from scipy import sparse
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.evaluation import protocol
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.lanes import native_width
-from soft_locomotion.lattice.hexapod import Genome
 from soft_locomotion.lattice.mattress import block
 from soft_locomotion.lattice.model import Lattice, World
-from soft_locomotion.lattice.population import Population
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene
+from soft_locomotion.studies.soft_robots.hexapod import Genome
+from soft_locomotion.studies.soft_robots.population import Population
+from soft_locomotion.util.lanes import native_width
 
 ROBOTS = 64
 WORLD = World()

@@ -9,9 +9,9 @@ import numpy as np
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from soft_locomotion.bags.analysis import Analysis
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.roles import Choices
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.roles import Choices
+from soft_locomotion.bags.analysis.summary import Analysis
 from support import DATA
 
 RECORDED = DATA / "bag_v1"

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 from soft_locomotion.cli.main import main
-from soft_locomotion.ground.measurements import Drop, Presses
+from soft_locomotion.ground.fitting.measurements import Drop, Presses
 
 G = 9.80665
 MATTRESS = (1500.0, 3000.0, 0.03)

@@ -18,16 +18,17 @@ import pytest
 import torch
 
 from soft_locomotion import SoftLocomotionError
-from soft_locomotion.bags import mcap_file, streams
-from soft_locomotion.bags.losses import Loss
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.storage import Bag
+from soft_locomotion.bags.analysis import streams
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.storage import mcap_file
+from soft_locomotion.bags.storage.losses import Loss
+from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.gait_lab.config import load_config
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.lattice.robot_file import load_zoo
 from soft_locomotion.reports.folder import LEDGER, OutputFolder
+from soft_locomotion.studies.gait_lab.config import load_config
+from soft_locomotion.studies.soft_robots.robot_file import load_zoo
 from soft_locomotion.viewer.setting import Setting
 from soft_training import checkpoint
 from soft_training.evolution import checkpoint as evolution

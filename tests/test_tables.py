@@ -3,8 +3,8 @@ import math
 import pytest
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.tables import TABLE_SIZE_LIMIT, read_table
-from soft_locomotion.units import ANGLE, FORCE, LENGTH
+from soft_locomotion.files.tables import TABLE_SIZE_LIMIT, read_table
+from soft_locomotion.files.units import ANGLE, FORCE, LENGTH
 
 LOAD, SINKAGE = ("load", "force"), ("sinkage", "depth")
 

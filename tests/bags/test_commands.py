@@ -11,9 +11,10 @@ from mcap.reader import make_reader
 
 import bag_support as bags
 from bag_support import RECORDED, edited, figures, read_entries, write_bag
-from soft_locomotion.bags import storage, writer
-from soft_locomotion.bags.folders import free_folder
-from soft_locomotion.bags.messages import STRING, serialise, standard_topic
+from soft_locomotion.bags.storage import reading as storage
+from soft_locomotion.bags.storage import writer
+from soft_locomotion.bags.storage.folders import free_folder
+from soft_locomotion.bags.storage.messages import STRING, serialise, standard_topic
 from soft_locomotion.cli.main import main
 
 MARKUP = '=<script src="x">$\\alert{</script>'

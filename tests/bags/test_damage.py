@@ -10,11 +10,11 @@ from mcap.reader import make_reader
 from mcap.writer import CompressionType, Writer
 
 from bag_support import EPOCH, RECORDED, Entry, figures, text, write_bag
-from soft_locomotion.bags import messages
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.repair import repair
-from soft_locomotion.bags.storage import Bag
-from soft_locomotion.bags.writer import BagWriter
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.storage import messages
+from soft_locomotion.bags.storage.reading import Bag
+from soft_locomotion.bags.storage.repair import repair
+from soft_locomotion.bags.storage.writer import BagWriter
 
 BLOCK = 4096
 FILLS = {

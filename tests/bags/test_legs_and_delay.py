@@ -8,8 +8,8 @@ import pytest
 from scipy.linalg import expm
 
 from soft_locomotion import Controller
-from soft_locomotion.bags.analysis import Analysis
-from soft_locomotion.bags.run import Inertial, Joints, Motion, Run, Series
+from soft_locomotion.bags.analysis.run import Inertial, Joints, Motion, Run, Series
+from soft_locomotion.bags.analysis.summary import Analysis
 from soft_locomotion.go1 import virtual
 from soft_locomotion.go1.address import Address
 from soft_locomotion.go1.driver import Driver

@@ -5,8 +5,8 @@ import pytest
 
 from bag_support import RECORDED, edited, read_entries, without, write_bag
 from soft_locomotion import SoftLocomotionError
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.replay import choose_policy, replay
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.replay import choose_policy, replay
 from soft_locomotion.control.policy import Policy
 from support import DATA
 

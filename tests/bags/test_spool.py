@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from soft_locomotion.bags import spool
-from soft_locomotion.bags.spool import SpoolReader, SpoolWriter
+from soft_locomotion.bags.storage import spool
+from soft_locomotion.bags.storage.spool import SpoolReader, SpoolWriter
 
 
 @pytest.mark.parametrize(("pause", "loses"), [(30, False), (400, True)])
@@ -30,7 +30,7 @@ def test_every_message_is_read_or_counted_as_lost(tmp_path, monkeypatch, pause, 
 
 def test_the_last_words_of_a_killed_node_are_read_and_no_file_stays(tmp_path):
     program = (
-        "import pathlib, sys; from soft_locomotion.bags.spool import SpoolWriter;"
+        "import pathlib, sys; from soft_locomotion.bags.storage.spool import SpoolWriter;"
         "writer = SpoolWriter(pathlib.Path(sys.argv[1])); print(flush=True); input();"
         "writer.write(b'too hot'); print(flush=True); input()"
     )

@@ -10,12 +10,12 @@ import pytest
 
 import bag_support as bags
 from bag_support import EPOCH, Entry, diagnostics, text, write_bag
-from soft_locomotion.bags import analysis
-from soft_locomotion.bags.delay import Delay
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.report import Chapter, report_page
-from soft_locomotion.bags.run import Series
-from soft_locomotion.bags.verdict import Source, comparison_verdict, run_verdict
+from soft_locomotion.bags.analysis import summary as analysis
+from soft_locomotion.bags.analysis.delay import Delay
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.run import Series
+from soft_locomotion.bags.pages.report import Chapter, report_page
+from soft_locomotion.bags.pages.verdict import Source, comparison_verdict, run_verdict
 from soft_locomotion.cli.main import main
 
 SOURCE, SECOND = Source("run", "runs/run"), 10**9

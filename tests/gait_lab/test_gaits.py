@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.gait_lab.config import load_config
-from soft_locomotion.gait_lab.gait_table import load_gait, read_gait_table
 from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.studies.gait_lab.config import load_config
+from soft_locomotion.studies.gait_lab.gait_table import load_gait, read_gait_table
 from support import DATA
 
 TROT = load_config().gaits.trot

@@ -7,13 +7,13 @@ import pytest
 import yaml
 
 from soft_locomotion.cli.main import main
-from soft_locomotion.gait_lab.config import load_config
-from soft_locomotion.gait_lab.gait_table import load_gait
-from soft_locomotion.gait_lab.paper_robot import paper_robot_mjcf
-from soft_locomotion.gait_lab.robots import lab_robot
-from soft_locomotion.gait_lab.study import SOILS
-from soft_locomotion.gait_lab.trial import Case, run_trial
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.studies.gait_lab.config import load_config
+from soft_locomotion.studies.gait_lab.gait_table import load_gait
+from soft_locomotion.studies.gait_lab.paper_robot import paper_robot_mjcf
+from soft_locomotion.studies.gait_lab.robots import lab_robot
+from soft_locomotion.studies.gait_lab.study import SOILS
+from soft_locomotion.studies.gait_lab.trial import Case, run_trial
 from support import DATA
 
 

@@ -8,10 +8,10 @@ from matplotlib.image import imread
 from ground_support import MATTRESS, G, dropped, force, presses, run, table
 from soft_locomotion.cli.main import main
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.resources import preset_names
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.fit import fit_ground
-from soft_locomotion.ground.measurements import Drop, Presses, read_drop, read_presses
-from soft_locomotion.resources import preset_names
+from soft_locomotion.ground.fitting.fit import fit_ground
+from soft_locomotion.ground.fitting.measurements import Drop, Presses, read_drop, read_presses
 
 
 def test_exact_readings_give_the_parameters_back():

@@ -10,8 +10,8 @@ from ground_support import MATTRESS, G, dropped, force, presses, run, table
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.fit import fit_ground
-from soft_locomotion.ground.measurements import Drop, Presses, read_drop, read_presses
+from soft_locomotion.ground.fitting.fit import fit_ground
+from soft_locomotion.ground.fitting.measurements import Drop, Presses, read_drop, read_presses
 
 
 def newtons(mm):
@@ -281,7 +281,8 @@ def test_the_verdict_and_the_next_command_come_first(tmp_path, capsys, monkeypat
     monkeypatch.chdir(tmp_path)
     headings = []
     monkeypatch.setattr(
-        "soft_locomotion.ground.plots.fit_plot", lambda *given: headings.append(given[-1]) or b""
+        "soft_locomotion.ground.fitting.plots.fit_plot",
+        lambda *given: headings.append(given[-1]) or b"",
     )
     policy = tmp_path / "my policy.onnx"
     policy.write_bytes(Policy(None).path.read_bytes())

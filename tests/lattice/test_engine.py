@@ -7,11 +7,11 @@ import pytest
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.statics import resting_depth
-from soft_locomotion.lattice.hexapod import Genome
 from soft_locomotion.lattice.model import Floor, Lattice, World, lengths, neighbour_pairs
-from soft_locomotion.lattice.population import Population
-from soft_locomotion.lattice.trial import distances, film
 from soft_locomotion.robot import rotations
+from soft_locomotion.studies.soft_robots.hexapod import Genome
+from soft_locomotion.studies.soft_robots.population import Population
+from soft_locomotion.studies.soft_robots.trial import distances, film
 
 VOID = World(gravity=0.0, damping=1.0, ground=None)
 CORNERS, EDGES = 0.1 * np.indices((2, 2, 2)).reshape(3, -1).T, neighbour_pairs((2, 2, 2))

@@ -14,11 +14,11 @@ from PIL import Image
 
 from soft_locomotion.cli.main import main
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.lattice import hexapod
-from soft_locomotion.lattice.hexapod import Genome
 from soft_locomotion.lattice.model import World, lengths
-from soft_locomotion.lattice.robot_file import Robot, Zoo, load_zoo
-from soft_locomotion.lattice.trial import film
+from soft_locomotion.studies.soft_robots import hexapod
+from soft_locomotion.studies.soft_robots.hexapod import Genome
+from soft_locomotion.studies.soft_robots.robot_file import Robot, Zoo, load_zoo
+from soft_locomotion.studies.soft_robots.trial import film
 from soft_training.evolution import variation
 from soft_training.evolution.checkpoint import load_checkpoint
 from soft_training.evolution.run import open_contest, summary

@@ -4,7 +4,7 @@ from importlib import metadata
 import numpy as np
 import pytest
 
-from soft_locomotion.extras import install_advice
+from soft_locomotion.util.extras import install_advice
 
 COMMIT = {"vcs_info": {"vcs": "git", "commit_id": "c0ffee"}}
 IN_CHECKOUT = "in the checkout, run: pip install '.[sim]'"

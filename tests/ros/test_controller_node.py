@@ -9,8 +9,8 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float32MultiArray, String
 
 from ros_support import twist
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.replay import replay
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.replay import replay
 from soft_locomotion.graph.recording import recording_environment
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.sim.native.simulator import NativeSimulator

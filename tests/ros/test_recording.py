@@ -22,9 +22,9 @@ from std_msgs.msg import String
 
 from bag_support import NAMES, RECORDED, STORE, figures, read_entries
 from ros_support import twist
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.storage import Bag
-from soft_locomotion.bags.writer import BagWriter
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.storage.reading import Bag
+from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.cli.main import main
 
 START = 10**9  # ns, the simulator's first stamp

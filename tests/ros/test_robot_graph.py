@@ -15,7 +15,7 @@ from sensor_msgs.msg import BatteryState, JointState, Joy
 from bag_support import RECORDED, figures
 from robot_graph import arm, damping_delay, is_gone, launch, stack, until_stiff, wake
 from ros_support import twist
-from soft_locomotion.bags.reader import read_run
+from soft_locomotion.bags.analysis.reader import read_run
 from support import ROOT, wait_until
 from virtual_robot import spare_port
 

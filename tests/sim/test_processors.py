@@ -4,9 +4,9 @@ import pytest
 from llvmlite import binding, ir
 from numba.core import codegen, config
 
-from soft_locomotion.lanes import native_width
 from soft_locomotion.sim.native import stepping
 from soft_locomotion.sim.native.block import Block
+from soft_locomotion.util.lanes import native_width
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 
 from physics import STAND, hold, run
-from soft_locomotion.lattice.looks import walkers
-from soft_locomotion.lattice.robot_file import load_zoo
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Start
+from soft_locomotion.studies.soft_robots.looks import walkers
+from soft_locomotion.studies.soft_robots.robot_file import load_zoo
 from soft_locomotion.viewer.frame import FOOT_RADIUS, Frame
 from soft_locomotion.viewer.lattice_view import cover, height_field
 from soft_locomotion.viewer.opening import open_page

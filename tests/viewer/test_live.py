@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from soft_locomotion.cli.main import main
-from soft_locomotion.pacing import Pacer
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.util.pacing import Pacer
 from soft_locomotion.viewer.live import LiveWalk
 from soft_locomotion.viewer.server import url
 from soft_locomotion.viewer.setting import Setting
@@ -131,7 +131,7 @@ def test_without_an_end_the_robot_stands_still_once_the_last_tab_has_closed(view
 
 
 def test_walk_view_prints_its_address_and_scores_the_walk(capsys, monkeypatch):
-    monkeypatch.setattr("soft_locomotion.pacing.Pacer.wait", lambda _: None)
+    monkeypatch.setattr("soft_locomotion.util.pacing.Pacer.wait", lambda _: None)
     assert main(["walk", "--view", "--port", "0", "--seconds", "3", "--json"]) == 0
     output = capsys.readouterr()
     values = json.loads(output.out)

@@ -11,11 +11,11 @@ from playwright.sync_api import expect
 
 from browser import chromium, needs_chromium, panel_page
 from physics import STAND
-from soft_locomotion.bags.run import Event, Joints, Run, Series
-from soft_locomotion.interrupts import StopFlag
-from soft_locomotion.lattice.looks import walkers
-from soft_locomotion.lattice.robot_file import load_zoo
+from soft_locomotion.bags.analysis.run import Event, Joints, Run, Series
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.studies.soft_robots.looks import walkers
+from soft_locomotion.studies.soft_robots.robot_file import load_zoo
+from soft_locomotion.util.interrupts import StopFlag
 from soft_locomotion.viewer.live import LiveWalk
 from soft_locomotion.viewer.opening import open_page, open_view
 from soft_locomotion.viewer.playback import Playback, Recording

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from physics import STAND
-from soft_locomotion.bags.run import Event, Inertial, Joints, Motion, Run, Series
+from soft_locomotion.bags.analysis.run import Event, Inertial, Joints, Motion, Run, Series
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot import rotations
 from soft_locomotion.viewer.playback import Playback, Recording

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.resources import read_file, write_atomically
-from soft_locomotion.settings import check_format_version
+from soft_locomotion.files.resources import read_file, write_atomically
+from soft_locomotion.files.settings import check_format_version
 
 FORMAT_VERSION = 1
 CHECKPOINT_NAME = "checkpoint.pt"

@@ -8,9 +8,9 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control import contract
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.util.arrays import Array
 from soft_training.networks import LEAK, NORMALISED_LIMIT, Agent, Perceptron
 from soft_training.recipe import Recipe
 

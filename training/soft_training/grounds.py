@@ -5,13 +5,13 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.ground.files import parse_ground
 from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.shapes import Bumps, Patch, build_terrain
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.util.arrays import Array
 from soft_training.recipe import GroundRecipe, value_at
 
 _SIDE = 24.0  # m, of the terrain

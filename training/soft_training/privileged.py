@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.sim.interface import Scene, Snapshot
+from soft_locomotion.util.arrays import Array
 
 # The estimator's targets come first. A kind says how the quantity looks in a mirror.
 KINDS = {

@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.sim.interface import Scene, Start, Variation
+from soft_locomotion.util.arrays import Array
 from soft_training.grounds import Grounds
 from soft_training.recipe import CommandRecipe, Recipe, RobotRecipe
 

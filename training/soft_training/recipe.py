@@ -10,11 +10,8 @@ from pydantic import AfterValidator, Field, model_validator
 from soft_locomotion.control.contract import Contract, ControlPeriod, Kd, Kp
 from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.errors import SoftLocomotionError, suggest
-from soft_locomotion.ground.files import Ground, parse_ground
-from soft_locomotion.resources import find_preset_or_file, preset_names
-from soft_locomotion.robot.description import JOINT_NAMES, symmetric_pose
-from soft_locomotion.robot.limits import clamp_targets
-from soft_locomotion.settings import (
+from soft_locomotion.files.resources import find_preset_or_file, preset_names
+from soft_locomotion.files.settings import (
     Count,
     Fraction,
     Interval,
@@ -29,6 +26,9 @@ from soft_locomotion.settings import (
     parse_settings,
     read_yaml,
 )
+from soft_locomotion.ground.files import Ground, parse_ground
+from soft_locomotion.robot.description import JOINT_NAMES, symmetric_pose
+from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
 from soft_locomotion.sim.sensor_errors import SensorErrors

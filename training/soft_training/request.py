@@ -8,8 +8,8 @@ from typing import Any
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.settings import parse_settings
 from soft_locomotion.sim.backends import check_backend
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
 from soft_training.export import is_export_of

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD, joint_power, tracking_error
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot
+from soft_locomotion.util.arrays import Array
 from soft_training.recipe import Band, BarrierRecipe, StandardRecipe
 
 _TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind

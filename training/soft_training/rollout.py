@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.contract import ESTIMATE_SIZE
+from soft_locomotion.util.arrays import Array
 from soft_training.networks import Agent
 from soft_training.recipe import Recipe
 from soft_training.task import Task

@@ -18,8 +18,8 @@ from tqdm import tqdm
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.interrupts import StopFlag, stop_requests
-from soft_locomotion.resources import write_atomically
+from soft_locomotion.files.resources import write_atomically
+from soft_locomotion.util.interrupts import StopFlag, stop_requests
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint
 from soft_training.devices import choose_device
 from soft_training.export import is_export_of

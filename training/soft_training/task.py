@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.evaluation.metrics import has_fallen, tracking_error
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.interface import Simulator, Snapshot
 from soft_locomotion.sim.sensor_errors import Sensors
+from soft_locomotion.util.arrays import Array
 from soft_training import privileged, randomisation, rewards
 from soft_training.grounds import Grounds
 from soft_training.recipe import Recipe

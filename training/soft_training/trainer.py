@@ -12,7 +12,7 @@ import torch
 
 from soft_locomotion.control.contract import Provenance, TrainedRanges
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.resources import share_directory
+from soft_locomotion.files.resources import share_directory
 from soft_locomotion.sim.backends import make_simulator
 from soft_training.devices import CPU, fastest_precision
 from soft_training.export import export_policy

@@ -11,8 +11,8 @@ from onnx import numpy_helper
 from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.paths import user_path
-from soft_locomotion.settings import parse_settings
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.settings import parse_settings
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
 from soft_training.export import is_export_of
 from soft_training.networks import Agent

@@ -4,8 +4,13 @@ import json
 from pathlib import Path
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.lattice.robot_file import Robot, StoredRobot, read_versioned_json, robot_values
-from soft_locomotion.settings import NonNegative, Settings, parse_settings
+from soft_locomotion.files.settings import NonNegative, Settings, parse_settings
+from soft_locomotion.studies.soft_robots.robot_file import (
+    Robot,
+    StoredRobot,
+    read_versioned_json,
+    robot_values,
+)
 from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Length, Search, Setup
 
 _FORMAT_VERSION = 2

@@ -10,13 +10,13 @@ import numpy as np
 from tqdm import tqdm
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.interrupts import stop_requests
-from soft_locomotion.lattice.looks import FRAME_PERIOD
-from soft_locomotion.lattice.trial import film, world_on
+from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.reports import figures
 from soft_locomotion.reports.data import csv_text
 from soft_locomotion.reports.folder import OutputFolder
-from soft_locomotion.settings import parse_settings
+from soft_locomotion.studies.soft_robots.looks import FRAME_PERIOD
+from soft_locomotion.studies.soft_robots.trial import film, world_on
+from soft_locomotion.util.interrupts import stop_requests
 from soft_training.evolution.checkpoint import checkpoint_text, load_checkpoint
 from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Setup
 

@@ -5,8 +5,15 @@ Such a robot goes straight and seldom tips over, and it has half as many numbers
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
-from soft_locomotion.lattice.hexapod import BODY_CELLS, GRID, LEGS, PAIRS, PLACES, Genome
+from soft_locomotion.studies.soft_robots.hexapod import (
+    BODY_CELLS,
+    GRID,
+    LEGS,
+    PAIRS,
+    PLACES,
+    Genome,
+)
+from soft_locomotion.util.arrays import Array
 
 
 def _twins(count: int, across: int) -> Array:

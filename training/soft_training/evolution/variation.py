@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from soft_locomotion.arrays import Array
-from soft_locomotion.lattice import hexapod
-from soft_locomotion.lattice.hexapod import PAIRS, PLACES, REGION_OF_PAIR, Genome
 from soft_locomotion.lattice.model import lengths, spans
+from soft_locomotion.studies.soft_robots import hexapod
+from soft_locomotion.studies.soft_robots.hexapod import PAIRS, PLACES, REGION_OF_PAIR, Genome
+from soft_locomotion.util.arrays import Array
 from soft_training.evolution.symmetry import mirrored
 
 _ANCESTOR = Genome.ancestor()

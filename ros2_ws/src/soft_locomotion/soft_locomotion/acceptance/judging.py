@@ -11,10 +11,10 @@ from tqdm import tqdm
 from soft_locomotion.acceptance import trials as protocol
 from soft_locomotion.acceptance.measuring import BreakdownError, Measurements, duration, measure
 from soft_locomotion.acceptance.trials import Trials
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.check_record import Check, CheckRecord
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.util.arrays import Array
 
 _MISSED_SPEED = 70.0  # percent
 _TRACKING_ERROR = 0.30  # at which `evaluate` stops calling it walking

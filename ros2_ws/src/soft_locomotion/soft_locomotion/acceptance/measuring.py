@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.acceptance.trials import SENSORS, Trials
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
@@ -21,6 +20,7 @@ from soft_locomotion.sim.explicit.simulator import ExplicitSimulator
 from soft_locomotion.sim.interface import Snapshot, Start
 from soft_locomotion.sim.mujoco_engine import MujocoEngine
 from soft_locomotion.sim.sensor_errors import Sensors
+from soft_locomotion.util.arrays import Array
 
 # All in s. A command comes as a step, as from a keyboard.
 _LEAD_IN, _SPEEDING_UP, _AT_SPEED, _STOPPING = 0.5, 0.5, 1.0, 1.0

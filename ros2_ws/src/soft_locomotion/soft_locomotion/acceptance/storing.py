@@ -7,8 +7,8 @@ from pathlib import Path
 from soft_locomotion.control.check_record import CheckRecord
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.resources import share_directory, write_atomically
 from soft_locomotion.reports.verdict import command
-from soft_locomotion.resources import share_directory, write_atomically
 
 
 def require_place(policy: Policy, out: Path | None) -> None:

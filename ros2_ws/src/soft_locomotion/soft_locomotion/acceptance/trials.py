@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.check_record import within_limit
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.evaluation.protocol import grid_law
@@ -15,6 +14,7 @@ from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.sim.interface import MAX_DELAY, Scene, Variation
 from soft_locomotion.sim.sensor_errors import SensorErrors
+from soft_locomotion.util.arrays import Array
 
 # A Go1 answers in 10 to 20 ms, and the computer's loop adds up to about 10.
 DELAY = (0.005, 0.035)  # s

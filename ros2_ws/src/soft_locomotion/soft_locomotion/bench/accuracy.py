@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.bench import motions
 from soft_locomotion.bench.measuring import (
     Measurement,
@@ -26,6 +25,7 @@ from soft_locomotion.bench.mujoco_baseline import INTEGRATORS, MujocoBatch
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
+from soft_locomotion.util.arrays import Array
 
 _NATIVE = "native"
 _METHODS = (_NATIVE, *INTEGRATORS)

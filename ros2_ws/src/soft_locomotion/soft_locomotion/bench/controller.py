@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.bench.measuring import Measurement, Options, progress, table
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.robot.state import RobotState
+from soft_locomotion.util.arrays import Array
 
 _VELOCITY = (0.5, 0.0, 0.3)
 _WARM_UP = 50  # steps, which fill the history

@@ -8,7 +8,7 @@ from soft_locomotion.bench import mujoco_baseline
 from soft_locomotion.bench.measuring import Measurement, Options, Workload, table, time_in_turns
 from soft_locomotion.bench.motions import TIME_STEP, native_workload, sway
 from soft_locomotion.evaluation.runner import cores
-from soft_locomotion.lanes import native_width
+from soft_locomotion.util.lanes import native_width
 
 # For each core. MuJoCo steps one robot after another, so a larger batch gains it nothing.
 _NATIVE_ROBOTS, _MUJOCO_ROBOTS = 2048, 16

@@ -7,13 +7,13 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.bench.measuring import Workload
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Simulator, Start
+from soft_locomotion.util.arrays import Array, Numeric
 
 PERIOD = 0.01  # s for which a target is held
 TIME_STEP = 0.0025  # s, as in training

@@ -4,10 +4,10 @@ import mujoco
 import numpy as np
 from mujoco import rollout
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.bench.measuring import Workload
 from soft_locomotion.bench.motions import FRICTION, KD, KP, PERIOD, POSE, START, check_upright
 from soft_locomotion.robot.mjcf import feet_only_mjcf
+from soft_locomotion.util.arrays import Array
 
 VERSION: str = mujoco.__version__
 INTEGRATORS = ("Euler", "implicitfast", "RK4")

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from soft_locomotion.cli.common import Report, action_adder
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.interrupts import stop_requests
 from soft_locomotion.reports.data import json_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
+from soft_locomotion.util.interrupts import stop_requests
 from soft_locomotion.viewer.opening import add_port_flag, open_view
 
 if TYPE_CHECKING:
-    from soft_locomotion.bags.roles import Choices
+    from soft_locomotion.bags.analysis.roles import Choices
 
 EXAMPLE = "report runs/mattress runs/foam --out comparison"
 _MOST_BAGS = 16
@@ -64,7 +64,7 @@ def _add_topic_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _choices(arguments: argparse.Namespace) -> "Choices":
-    from soft_locomotion.bags.roles import Choices
+    from soft_locomotion.bags.analysis.roles import Choices
 
     mocap = [f"mocap={arguments.mocap}"] if arguments.mocap else []
     return Choices.parse([*arguments.topic, *mocap], arguments.namespace)
@@ -83,12 +83,12 @@ def run(arguments: argparse.Namespace) -> Report:
 
 
 def _report(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.bags.analysis import FORMAT_VERSION, Analysis
-    from soft_locomotion.bags.reader import read_run
-    from soft_locomotion.bags.report import Chapter, overall_verdict, report_page, report_text
-    from soft_locomotion.bags.series import run_csv
-    from soft_locomotion.bags.storage import Bag
-    from soft_locomotion.bags.verdict import Source
+    from soft_locomotion.bags.analysis.reader import read_run
+    from soft_locomotion.bags.analysis.summary import FORMAT_VERSION, Analysis
+    from soft_locomotion.bags.pages.report import Chapter, overall_verdict, report_page, report_text
+    from soft_locomotion.bags.pages.series import run_csv
+    from soft_locomotion.bags.pages.verdict import Source
+    from soft_locomotion.bags.storage.reading import Bag
 
     if len(arguments.bags) > _MOST_BAGS:
         raise SoftLocomotionError(
@@ -127,11 +127,16 @@ def _report(arguments: argparse.Namespace) -> Report:
 
 
 def _replay(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.bags.reader import read_run
-    from soft_locomotion.bags.replay import choose_policy, replay
-    from soft_locomotion.bags.replay_report import exit_status, replay_page, replay_values, verdict
-    from soft_locomotion.bags.series import replay_csv
-    from soft_locomotion.bags.storage import Bag
+    from soft_locomotion.bags.analysis.reader import read_run
+    from soft_locomotion.bags.analysis.replay import choose_policy, replay
+    from soft_locomotion.bags.pages.replay_report import (
+        exit_status,
+        replay_page,
+        replay_values,
+        verdict,
+    )
+    from soft_locomotion.bags.pages.series import replay_csv
+    from soft_locomotion.bags.storage.reading import Bag
     from soft_locomotion.control.policy import Policy
 
     given = Policy(arguments.policy) if arguments.policy else None
@@ -153,7 +158,7 @@ def _replay(arguments: argparse.Namespace) -> Report:
 
 
 def _view(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.bags.reader import read_run
+    from soft_locomotion.bags.analysis.reader import read_run
     from soft_locomotion.viewer.playback import Playback, Recording
 
     recorded = read_run(arguments.bag, _choices(arguments))
@@ -166,9 +171,9 @@ def _view(arguments: argparse.Namespace) -> Report:
 
 
 def _repair(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.bags.reader import read_run
-    from soft_locomotion.bags.repair import repair
-    from soft_locomotion.bags.tracking import mean_error
+    from soft_locomotion.bags.analysis.reader import read_run
+    from soft_locomotion.bags.analysis.tracking import mean_error
+    from soft_locomotion.bags.storage.repair import repair
 
     saved = repair(arguments.bag, arguments.out)
     values = {"messages": saved.messages, "duration_s": saved.duration, "tracking_error": None}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 from soft_locomotion.bench.measuring import Measurement, Options
 from soft_locomotion.cli.common import Report, finite_number
 from soft_locomotion.errors import SoftLocomotionError, suggest
-from soft_locomotion.extras import needs_extra
+from soft_locomotion.util.extras import needs_extra
 
 
 @dataclass(frozen=True)

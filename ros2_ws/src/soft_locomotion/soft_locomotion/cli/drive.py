@@ -10,12 +10,12 @@ import time
 
 from soft_locomotion.cli.common import Report
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.extras import needs_extra
+from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.graph.discovery import discovery_environment
 from soft_locomotion.graph.launcher import launcher_environment
 from soft_locomotion.graph.parameters import GraphArguments
-from soft_locomotion.interrupts import stop_requests
-from soft_locomotion.settings import parse_settings
+from soft_locomotion.util.extras import needs_extra
+from soft_locomotion.util.interrupts import stop_requests
 
 EXAMPLE = "--namespace sim"
 

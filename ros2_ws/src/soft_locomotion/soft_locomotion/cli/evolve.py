@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.extras import needs_extra
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.paths import user_path
 from soft_locomotion.reports.data import jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
-from soft_locomotion.settings import parse_settings
+from soft_locomotion.util.extras import needs_extra
 from soft_locomotion.viewer.opening import add_port_flag, check_port, open_page
 
 if TYPE_CHECKING:
-    from soft_locomotion.lattice.robot_file import Zoo
+    from soft_locomotion.studies.soft_robots.robot_file import Zoo
 
 EXAMPLE = """--minutes 2 --out runs/soft
   soft-locomotion evolve --minutes 10 --out runs/soft --resume
@@ -72,8 +72,8 @@ def _evolve(arguments: argparse.Namespace) -> Report:
     from dataclasses import replace
 
     from soft_locomotion.evaluation.runner import cores
-    from soft_locomotion.lattice.animation import gif
-    from soft_locomotion.lattice.looks import walkers
+    from soft_locomotion.studies.soft_robots.animation import gif
+    from soft_locomotion.studies.soft_robots.looks import walkers
     from soft_training.evolution import run as runs
     from soft_training.evolution.search import Length
 
@@ -113,8 +113,8 @@ def _evolve(arguments: argparse.Namespace) -> Report:
 
 
 def _show(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.lattice.robot_file import load_zoo
-    from soft_locomotion.lattice.trial import distances, world_on
+    from soft_locomotion.studies.soft_robots.robot_file import load_zoo
+    from soft_locomotion.studies.soft_robots.trial import distances, world_on
 
     flags = _given(arguments, (*_SETUP, *_LENGTH))
     if flags or arguments.resume:
@@ -134,8 +134,8 @@ def _show(arguments: argparse.Namespace) -> Report:
         _view(zoo, arguments.port)
         return Report(jsonable({"distances_m": gone}), text)
 
-    from soft_locomotion.lattice.animation import gif
-    from soft_locomotion.lattice.looks import walkers
+    from soft_locomotion.studies.soft_robots.animation import gif
+    from soft_locomotion.studies.soft_robots.looks import walkers
 
     name = f"{path.stem}.gif"
     folder = OutputFolder(arguments.out or path.parent, [name])
@@ -145,8 +145,8 @@ def _show(arguments: argparse.Namespace) -> Report:
 
 
 def _view(zoo: "Zoo", port: int) -> None:
-    from soft_locomotion.interrupts import stop_requests
-    from soft_locomotion.lattice.looks import walkers
+    from soft_locomotion.studies.soft_robots.looks import walkers
+    from soft_locomotion.util.interrupts import stop_requests
     from soft_locomotion.viewer.zoo_view import ZooView
 
     shown = walkers(zoo)

@@ -40,10 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     """Walk once or, for a report, in every variant that it compares."""
-    from soft_locomotion.gait_lab.config import load_config
-    from soft_locomotion.gait_lab.study import Study
     from soft_locomotion.reports.data import jsonable
     from soft_locomotion.reports.folder import OutputFolder
+    from soft_locomotion.studies.gait_lab.config import load_config
+    from soft_locomotion.studies.gait_lab.study import Study
 
     flags = ("robot", "gait", "pattern", "ground", "seconds")
     config = load_config(arguments.config, **{name: getattr(arguments, name) for name in flags})
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> Report:
         raise SoftLocomotionError("--out needs the name of a folder")
     study = Study(config, compare=arguments.out is not None)
     if arguments.out:
-        from soft_locomotion.gait_lab.report import FILE_NAMES, report_files
+        from soft_locomotion.studies.gait_lab.report import FILE_NAMES, report_files
 
         folder = OutputFolder(arguments.out, FILE_NAMES)
     with tqdm(

@@ -13,17 +13,17 @@ from typing import BinaryIO
 from soft_locomotion.cli.common import Report, action_adder, finite_number
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.go1 import faults, priority, virtual_console
 from soft_locomotion.go1.address import Address
 from soft_locomotion.go1.links import open_link
 from soft_locomotion.go1.preflight import Finding, preflight
 from soft_locomotion.go1.virtual import VirtualGo1
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.interrupts import stop_requests
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.policy_check import require_checked
-from soft_locomotion.settings import parse_settings
 from soft_locomotion.sim.interface import Scene
+from soft_locomotion.util.interrupts import stop_requests
 
 EXAMPLE = "check --robot-ip 127.0.0.1"
 _CHECK_SECONDS = 2.0

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from soft_locomotion.cli.common import Report, action_adder, finite_number
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.extras import needs_extra
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.resources import preset_names
+from soft_locomotion.files.units import STANDARD_GRAVITY
 from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
 from soft_locomotion.ground.statics import resting_depth
-from soft_locomotion.paths import user_path
 from soft_locomotion.reports.data import csv_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
 from soft_locomotion.reports.verdict import command
-from soft_locomotion.resources import preset_names
 from soft_locomotion.robot.description import go1
-from soft_locomotion.units import STANDARD_GRAVITY
+from soft_locomotion.util.extras import needs_extra
 
 EXAMPLE = "fit loads.csv --out my_mattress.yaml"
 _MAX_PLOTTED = 24
@@ -81,7 +81,7 @@ def _list(arguments: argparse.Namespace) -> Report:
 
 
 def _plot(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.ground.plots import force_curves
+    from soft_locomotion.ground.fitting.plots import force_curves
 
     out = _out_file(arguments.out, "grounds.png", [".png"])
     folder, laws = OutputFolder(out.parent, [out.name]), {}
@@ -101,9 +101,9 @@ def _plot(arguments: argparse.Namespace) -> Report:
 def _fit(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.control.policy import Policy
     from soft_locomotion.evaluation.ground_verdict import against_training
-    from soft_locomotion.ground.fit import PLAIN_NAMES, UNITS, fit_ground
-    from soft_locomotion.ground.measurements import read_drop, read_presses
-    from soft_locomotion.ground.plots import fit_plot
+    from soft_locomotion.ground.fitting.fit import PLAIN_NAMES, UNITS, fit_ground
+    from soft_locomotion.ground.fitting.measurements import read_drop, read_presses
+    from soft_locomotion.ground.fitting.plots import fit_plot
 
     if arguments.drop_mass is not None and not arguments.drop:
         raise SoftLocomotionError("--drop-mass needs --drop, the log of that drop")

@@ -8,10 +8,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from soft_locomotion.bags.folders import is_bag
+from soft_locomotion.bags.storage.folders import is_bag
 from soft_locomotion.cli.common import Report
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.extras import install_advice
 from soft_locomotion.graph.definition import (
     Graph,
     default_text,
@@ -27,6 +26,7 @@ from soft_locomotion.graph.parameters import (
 )
 from soft_locomotion.graph.processes import run_graph
 from soft_locomotion.graph.recording import SHARED_MEMORY
+from soft_locomotion.util.extras import install_advice
 
 EXAMPLE = "sim ground:=foam slope:=20 duration:=30"
 _STDOUT, _STDERR = 1, 2

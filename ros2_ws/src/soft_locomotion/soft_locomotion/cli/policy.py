@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from soft_locomotion.cli.common import Report, action_adder
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.extras import needs_extra
-from soft_locomotion.paths import user_path
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.util.extras import needs_extra
 
 if TYPE_CHECKING:
     from soft_locomotion.control.contract import Metadata, Provenance

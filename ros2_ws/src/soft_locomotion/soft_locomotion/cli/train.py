@@ -7,8 +7,8 @@ from typing import Any
 from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
 from soft_locomotion.cli.policy import check_file
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.extras import needs_extra
-from soft_locomotion.paths import user_path
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.util.extras import needs_extra
 
 EXAMPLE = "--minutes 10 --out runs/first"
 _MOST_RANKS = 256

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.cli.common import Report, finite_number
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
@@ -17,12 +16,13 @@ from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.interrupts import stop_requests
 from soft_locomotion.reports.data import jsonable
 from soft_locomotion.reports.verdict import Verdict
 from soft_locomotion.reports.verdict import command as suggested
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.interrupts import stop_requests
 from soft_locomotion.viewer.opening import add_port_flag, open_view
 
 EXAMPLE = "--ground foam --slope 20 --velocity 0.6 0 0.3"

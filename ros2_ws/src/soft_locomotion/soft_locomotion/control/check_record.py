@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.settings import (
+from soft_locomotion.files.settings import (
     NonNegative,
     NonNegativeInterval,
     Number,

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.observation import Gait, Terms
+from soft_locomotion.files.settings import Interval, NonNegative, Number, Positive, Settings
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.robot.limits import clamp_targets
-from soft_locomotion.settings import Interval, NonNegative, Number, Positive, Settings
+from soft_locomotion.util.arrays import Array
 
 FORMAT_VERSION = 1
 METADATA_KEY = "soft_locomotion"

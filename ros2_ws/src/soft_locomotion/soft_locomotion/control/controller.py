@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand, RobotState
+from soft_locomotion.util.arrays import Array, Numeric
 
 _LATE_SAMPLES_IN_A_ROW = 20
 

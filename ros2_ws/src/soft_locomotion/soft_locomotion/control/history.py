@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.util.arrays import Array
 
 _SAME_INSTANT = 1e-6  # s; wall-clock stamps held as doubles are no finer
 

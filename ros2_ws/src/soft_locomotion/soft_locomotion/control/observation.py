@@ -6,13 +6,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, model_validator
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.history import History
 from soft_locomotion.errors import suggest
+from soft_locomotion.files.settings import Fraction, NonNegative, Positive, Settings
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.state import RobotState
-from soft_locomotion.settings import Fraction, NonNegative, Positive, Settings
+from soft_locomotion.util.arrays import Array
 
 # All that a policy may ask for. Each comes from the IMU, the encoders, the clock or the command.
 SIGNAL_WIDTHS = {

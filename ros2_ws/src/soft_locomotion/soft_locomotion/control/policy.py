@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control import check_record, contract
 from soft_locomotion.control.check_record import CheckRecord
 from soft_locomotion.control.observation import observation_size
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.paths import user_path
-from soft_locomotion.resources import read_file, share_directory
-from soft_locomotion.settings import check_format_version, parse_settings
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.resources import read_file, share_directory
+from soft_locomotion.files.settings import check_format_version, parse_settings
+from soft_locomotion.util.arrays import Array
 
 POLICY_SIZE_LIMIT = 64 << 20
 _EXAMPLE_TOLERANCE = 1e-4  # processors round differently; damage shows up far above this

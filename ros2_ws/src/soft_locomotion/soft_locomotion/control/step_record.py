@@ -4,8 +4,8 @@ import array
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot.state import RobotState
+from soft_locomotion.util.arrays import Array
 
 FORMAT_VERSION = 1
 _WIDTHS = {

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.crossing import Route
 from soft_locomotion.evaluation.protocol import DELAY, EPISODE
 from soft_locomotion.ground.files import Ground, LatticeGround
@@ -16,6 +15,7 @@ from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.interface import Scene, Variation
 from soft_locomotion.sim.sensor_errors import SensorErrors
+from soft_locomotion.util.arrays import Array
 
 Range = tuple[float, float]  # drawn uniformly for each episode
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.ground.files import Ground
 from soft_locomotion.ground.shapes import HeightField
 from soft_locomotion.robot import rotations
 from soft_locomotion.sim.interface import Snapshot
+from soft_locomotion.util.arrays import Array
 
 SPEED = (0.6, 1.0)  # m/s
 

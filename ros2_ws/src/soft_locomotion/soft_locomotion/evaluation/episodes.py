@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.conditions import Share, draw
@@ -21,6 +20,7 @@ from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Start
 from soft_locomotion.sim.sensor_errors import Sensors
+from soft_locomotion.util.arrays import Array
 
 _SETTING_UP = threading.Lock()  # so that only one thread compiles or loads an engine
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD
+from soft_locomotion.util.arrays import Array
 
 SHORTEST_SWING = 0.05  # s; a foot that is unloaded for less has only bounced
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.training_range import Comparison, compare_law
-from soft_locomotion.ground.fit import PLAIN_NAMES, GroundFit
+from soft_locomotion.ground.fitting.fit import PLAIN_NAMES, GroundFit
 from soft_locomotion.reports.page import Tone
 from soft_locomotion.reports.verdict import Verdict
 

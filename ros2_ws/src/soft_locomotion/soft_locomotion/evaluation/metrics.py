@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.sim.interface import Snapshot
+from soft_locomotion.util.arrays import Array
 
 FALL_TILT = math.radians(60.0)
 CONTACT_LOAD = 1.0  # N above which a foot counts as down

@@ -12,9 +12,9 @@ from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.evaluation import crossing
 from soft_locomotion.evaluation.conditions import Condition, with_friction
 from soft_locomotion.evaluation.protocol import grid_law, standard_grid
+from soft_locomotion.files.resources import preset_names
 from soft_locomotion.ground.files import Ground, SoilGround, load_ground
 from soft_locomotion.ground.terrain import Terrain
-from soft_locomotion.resources import preset_names
 from soft_locomotion.sim.sensor_errors import SensorErrors
 
 BASE = Condition("k_min 3000, c_down 100", grid_law(3000.0, 100.0))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.evaluation.metrics import Scorer, Scores
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start
+from soft_locomotion.util.arrays import Array, Numeric
 
 PAPER_TRACKING_ERROR = 0.2259
 LEAD_IN = 1.0  # s at zero command

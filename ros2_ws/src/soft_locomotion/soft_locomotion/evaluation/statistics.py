@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.episodes import Episodes
-from soft_locomotion.extras import needs_extra
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.extras import needs_extra
 
 with needs_extra("report"):
     from scipy import special

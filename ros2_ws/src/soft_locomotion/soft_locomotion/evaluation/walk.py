@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.evaluation.metrics import WORKING_ERROR, Scorer
 from soft_locomotion.reports.page import Tone
 from soft_locomotion.sim.interface import Snapshot
+from soft_locomotion.util.arrays import Array
 
 _STRIDE = 0.5  # s over which the trunk's sway cancels, so that treading in place is no distance
 _STUCK_TIME = 1.0  # s

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.settings import Settings
+from soft_locomotion.files.settings import Settings
 
 LOOPBACK_ONLY = "SOFT_LOCOMOTION_LOOPBACK_ONLY"
 Port = Annotated[int, Field(ge=0, le=65535)]

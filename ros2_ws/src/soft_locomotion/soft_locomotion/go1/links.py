@@ -9,11 +9,11 @@ import socket
 from pathlib import Path
 from typing import Any, Protocol
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import packets, reading
 from soft_locomotion.go1.address import Address
 from soft_locomotion.robot.state import JointCommand
+from soft_locomotion.util.arrays import Array
 
 _SDK_ACCEPTED, _SDK_BAD_CRC = 0, -3
 _MOST_DATAGRAMS_A_CALL = 256  # a flood must not keep the loop from sending

@@ -14,9 +14,9 @@ from soft_locomotion.go1.handshake import LOW_LEVEL_MODE
 from soft_locomotion.go1.lateness import steady_time
 from soft_locomotion.go1.links import encode_command, open_link
 from soft_locomotion.go1.watchdog import Watchdog
-from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.modes import Target
+from soft_locomotion.util.interrupts import StopFlag, stop_requests
 
 _IDLE_UPDATE_PERIOD = 0.05  # s between updates while the robot is silent
 _FIGURES_PERIOD = 0.5  # s

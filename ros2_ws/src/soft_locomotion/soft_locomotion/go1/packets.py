@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.util.arrays import Array, Numeric
 
 HEAD = (0xFE, 0xEF)
 LOW_LEVEL = 0xFF

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.go1 import packets
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.health import Health
+from soft_locomotion.util.arrays import Array
 
 _IMU_FIELDS = ("quaternion", "gyroscope", "accelerometer")
 _MOTOR_FIELDS = ("q", "dq", "tauEst", "temperature", "mode")

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import packets
 from soft_locomotion.robot.description import go1, symmetric_pose
@@ -22,6 +21,7 @@ from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Snapshot
 from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.util.arrays import Array
 
 PERIOD = 0.001  # s between states
 # A public log of a Go1 Pro shows these two.

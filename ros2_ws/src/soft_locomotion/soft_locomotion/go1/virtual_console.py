@@ -15,7 +15,7 @@ from soft_locomotion.go1 import priority
 from soft_locomotion.go1.faults import parse_fault
 from soft_locomotion.go1.packets import REMOTE_BUTTONS
 from soft_locomotion.go1.virtual import PERIOD, VirtualGo1
-from soft_locomotion.interrupts import StopFlag
+from soft_locomotion.util.interrupts import StopFlag
 
 HELP = "Type: press R1+A | hold [L1] | sticks AHEAD LEFT TURN | fault NAME[=SIZE] | cure"
 TRACE_HEADER = "monotonic_s,max_kp,min_kd,vx,vy,wz,height"

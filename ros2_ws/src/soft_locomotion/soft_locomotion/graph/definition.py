@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from soft_locomotion.bags.folders import dated, free_folder
+from soft_locomotion.bags.storage.folders import dated, free_folder
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.settings import Settings, parse_settings
 from soft_locomotion.go1.driver import check_period
 from soft_locomotion.go1.links import import_sdk
 from soft_locomotion.graph import claims
@@ -30,7 +31,6 @@ from soft_locomotion.graph.parameters import (
 )
 from soft_locomotion.graph.recording import recording_environment
 from soft_locomotion.safety.policy_check import require_checked
-from soft_locomotion.settings import Settings, parse_settings
 from soft_locomotion.sim.backends import check_backend
 
 # The graph goes on whatever becomes of these nodes, and their exit status does not count.
@@ -85,8 +85,8 @@ def replay_graph(values: Mapping[str, str]) -> Graph:
     Its topics are under `replay` inside the namespace, so not even a robot that discovery has yet
     to find can hear them.
     """
-    from soft_locomotion.bags.roles import Choices  # slow to import, and only needed here
-    from soft_locomotion.bags.storage import Bag
+    from soft_locomotion.bags.analysis.roles import Choices  # slow to import, and only needed here
+    from soft_locomotion.bags.storage.reading import Bag
 
     arguments = parse_settings(ReplayArguments, values, "launch arguments")
     if not arguments.bag:

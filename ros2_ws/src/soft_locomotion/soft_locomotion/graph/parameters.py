@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from soft_locomotion.files.settings import NonNegative, Number, Settings
 from soft_locomotion.go1.address import Address
 from soft_locomotion.graph.discovery import Discovery
-from soft_locomotion.settings import NonNegative, Number, Settings
 from soft_locomotion.sim.backends import default_backend
 from soft_locomotion.viewer.opening import DEFAULT_PORT
 from soft_locomotion.viewer.setting import Setting, Stiffness

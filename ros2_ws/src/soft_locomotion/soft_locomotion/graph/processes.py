@@ -12,7 +12,7 @@ from typing import Any
 
 from soft_locomotion.graph.definition import BYSTANDERS, Graph
 from soft_locomotion.graph.outcome import has_failed
-from soft_locomotion.interrupts import stop_requests
+from soft_locomotion.util.interrupts import stop_requests
 
 _POLL = 0.01  # s
 GRACE = 15.0  # s for a node to end by itself, which may be in the middle of compiling

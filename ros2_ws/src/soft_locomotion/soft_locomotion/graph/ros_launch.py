@@ -16,11 +16,11 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.settings import Settings
 from soft_locomotion.graph.definition import BYSTANDERS, Graph, default_text
 from soft_locomotion.graph.launch_scope import command_prefix, take_arguments
 from soft_locomotion.graph.outcome import has_failed
 from soft_locomotion.graph.processes import GRACE
-from soft_locomotion.settings import Settings
 
 _INTERRUPT_PERIOD = 0.5  # s
 _NAMESPACES = "soft_locomotion_namespaces"

@@ -8,14 +8,9 @@ from typing import Annotated, Any, Literal, NoReturn
 from pydantic import Field, model_validator
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
-from soft_locomotion.ground import soil_law
-from soft_locomotion.ground.shapes import Bumps, HeightField, Patch, build_terrain
-from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.ground.soil_law import SoilLaw
-from soft_locomotion.ground.terrain import Terrain
-from soft_locomotion.paths import user_path
-from soft_locomotion.resources import find_preset_or_file, preset_names
-from soft_locomotion.settings import (
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.resources import find_preset_or_file, preset_names
+from soft_locomotion.files.settings import (
     Count,
     NonNegative,
     Number,
@@ -24,6 +19,11 @@ from soft_locomotion.settings import (
     parse_settings,
     read_yaml,
 )
+from soft_locomotion.ground import soil_law
+from soft_locomotion.ground.shapes import Bumps, HeightField, Patch, build_terrain
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.terrain import Terrain
 
 MAX_PATCHES = 1000
 MAX_LATTICE_MASSES = 50_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.util.arrays import Array, Numeric
 
 _SOFT_SIZE = len(dataclasses.fields(SoftLaw))
 PARAMETER_COUNT = _SOFT_SIZE + len(dataclasses.fields(SoilLaw)) + 1

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.settings import Interval, Number, Settings
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.terrain import Terrain
-from soft_locomotion.settings import Interval, Number, Settings
+from soft_locomotion.util.arrays import Array
 
 SPACING = 0.02  # m, the radius of a foot
 MAX_SIDE = 40.0  # m

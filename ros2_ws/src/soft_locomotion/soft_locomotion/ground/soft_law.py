@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.util.arrays import Array, Numeric
 
 _STIFFENING_EXPONENT = 1.2
 _STRIBECK_PEAK_SCALE = math.sqrt(2.0 * math.e)

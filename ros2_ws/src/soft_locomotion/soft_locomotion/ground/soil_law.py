@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.util.arrays import Array, Numeric
 
 # The paper gives no m. Depths are under a millimetre, so near 1 the dashpot would vanish and a
 # foot would bounce for ever; at 0 the force would jump at touchdown.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.ground.laws import PARAMETER_COUNT, ContactLaw, MixedLaw
+from soft_locomotion.util.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

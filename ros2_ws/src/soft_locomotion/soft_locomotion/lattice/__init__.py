@@ -1,1 +1,1 @@
-"""Masses and springs: the engine, a mattress for the Go1, and a soft robot."""
+"""Masses and springs: the engine, and a mattress for the Go1."""

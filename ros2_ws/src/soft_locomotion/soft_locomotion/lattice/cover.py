@@ -11,8 +11,8 @@ from typing import TypeVar
 import numba
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.lattice.tables import FORCE, POSITION, VELOCITY
+from soft_locomotion.util.arrays import Array
 
 # Between a point and the cover, along the normal and along the surface. A Go1's foot is stable on
 # them at 2.5 ms steps, whatever lies behind.

@@ -17,10 +17,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
-from soft_locomotion.lanes import Lanes, fingerprint
 from soft_locomotion.lattice import physics
 from soft_locomotion.lattice.cover import crush, touch
 from soft_locomotion.lattice.model import Floor
@@ -33,9 +31,11 @@ from soft_locomotion.lattice.tables import (
     STRETCH,
     VELOCITY,
 )
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.lanes import Lanes, fingerprint
 
 _KERNEL_SOURCES = (
-    *("lanes.py", "ground/soft_law.py", "ground/soil_law.py"),
+    *("util/lanes.py", "ground/soft_law.py", "ground/soil_law.py"),
     *(f"lattice/{name}.py" for name in ("model", "physics", "tables", "cover")),
 )
 _BUNDLES = "int32[:, ::1], float32[:, :, ::1]"

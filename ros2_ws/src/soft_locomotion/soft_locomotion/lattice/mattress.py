@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.files import LatticeGround
-from soft_locomotion.lanes import native_width
 from soft_locomotion.lattice import cover, tables
 from soft_locomotion.lattice.kernel import mattress_kernel
 from soft_locomotion.lattice.model import Lattice, World, lengths, neighbour_pairs, spans
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.lanes import native_width
 
 _PACKED_STIFFENING = 20.0
 _SHORTEST_STEP = 5e-6  # s

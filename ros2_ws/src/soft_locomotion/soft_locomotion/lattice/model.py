@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.util.arrays import Array, Numeric
 
 # These and the defaults of `World` are those of Chenfei Zhu's "Soft Robot in Simulation".
 TIME_STEP = 0.0008  # s

@@ -5,10 +5,10 @@ They are NumPy arithmetic on `Lanes`, and so compile into SIMD instructions. Vec
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.lattice.model import Floor
+from soft_locomotion.util.arrays import Array, Numeric
 
 _TINY = 1e-18
 

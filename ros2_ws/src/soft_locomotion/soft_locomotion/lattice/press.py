@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.files.units import STANDARD_GRAVITY
 from soft_locomotion.ground.files import LatticeGround
-from soft_locomotion.ground.measurements import Drop, Presses
+from soft_locomotion.ground.fitting.measurements import Drop, Presses
 from soft_locomotion.lattice.mattress import Mattresses
-from soft_locomotion.units import STANDARD_GRAVITY
+from soft_locomotion.util.arrays import Array
 
 WEIGHTS = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 12.0)  # kg
 DROP_MASS, DROP_HEIGHT = 3.0, 0.05  # kg, m

@@ -10,11 +10,11 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.lattice.model import TIME_STEP, Floor, Lattice, World
+from soft_locomotion.util.arrays import Array
 
 # The first row of each quantity in the table of masses.
 POSITION, VELOCITY, FORCE, INVERSE_MASS, STRETCH, MASS_ROWS = 0, 3, 6, 9, 10, 12

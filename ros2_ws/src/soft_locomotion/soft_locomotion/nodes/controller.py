@@ -13,7 +13,6 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float32MultiArray, Float64MultiArray, String
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control import step_record
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
@@ -31,6 +30,7 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.safety.policy_check import require_checked
+from soft_locomotion.util.arrays import Array
 
 _CLOCK_RESTART = 0.5  # s; a sample this much older than the last is not merely late
 _SILENCE = 0.3  # s; longer than any stall that the driver forgives

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.util.arrays import Array
 
 LATTICE_TOPIC = "ground_truth/lattice"
 _POINT_SIZE = 12  # bytes

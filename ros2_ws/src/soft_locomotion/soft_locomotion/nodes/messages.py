@@ -8,10 +8,10 @@ from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.robot.state import RobotState
+from soft_locomotion.util.arrays import Array
 
 BASE_FRAME = "base_link"
 Stamp = tuple[int, int]  # seconds and nanoseconds

@@ -14,12 +14,12 @@ import numpy as np
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Imu, JointState
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.messages import Stamp
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.robot.urdf import IMU_FRAME
+from soft_locomotion.util.arrays import Array
 
 _LITTLE_ENDIAN_CDR = b"\0\1\0\0"
 _STAMP_SIZE = 8

@@ -16,12 +16,11 @@ from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from soft_locomotion.arrays import Array
-from soft_locomotion.bags.reader import read_run
-from soft_locomotion.bags.replay import TOLERANCE
-from soft_locomotion.bags.roles import Choices
-from soft_locomotion.bags.run import SAME_TIME
-from soft_locomotion.bags.steps import controller_steps
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.replay import TOLERANCE
+from soft_locomotion.bags.analysis.roles import Choices
+from soft_locomotion.bags.analysis.run import SAME_TIME
+from soft_locomotion.bags.analysis.steps import controller_steps
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import PlayerParameters
 from soft_locomotion.nodes import messages
@@ -31,6 +30,7 @@ from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_ha
 from soft_locomotion.reports.text import printable
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.util.arrays import Array
 
 _REPEAT = 0.2  # s without an answer, after which a sample is sent again
 _PATIENCE = 60.0  # s, in which a controller has to start and answer

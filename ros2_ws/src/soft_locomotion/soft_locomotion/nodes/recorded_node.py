@@ -11,9 +11,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy
 from rclpy.serialization import serialize_message
 
-from soft_locomotion.bags.spool import SpoolWriter
+from soft_locomotion.bags.storage.spool import SpoolWriter
 from soft_locomotion.graph.recording import Recording
-from soft_locomotion.interrupts import StopFlag
+from soft_locomotion.util.interrupts import StopFlag
 
 _RECORDER_START = 15.0  # s by which a recorder may start later than this node
 _POLL = 0.02  # s

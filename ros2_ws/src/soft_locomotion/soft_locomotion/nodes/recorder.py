@@ -12,18 +12,18 @@ import sys
 import time
 from pathlib import Path
 
-from soft_locomotion.bags import messages, setup
-from soft_locomotion.bags.folders import dated, free_folder
-from soft_locomotion.bags.losses import LOSSES_TOPIC, NEVER, Loss
-from soft_locomotion.bags.writer import BagWriter
+from soft_locomotion.bags.storage import messages, setup
+from soft_locomotion.bags.storage.folders import dated, free_folder
+from soft_locomotion.bags.storage.losses import LOSSES_TOPIC, NEVER, Loss
+from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.resources import share_directory
 from soft_locomotion.graph.parameters import RecorderParameters
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.nodes import diagnostics
 from soft_locomotion.nodes.recorder_inputs import Inputs
 from soft_locomotion.nodes.runtime import Runtime, run_node
-from soft_locomotion.resources import share_directory
 from soft_locomotion.safety.limits import load_safety_limits
 
 _PERIOD = 0.04  # s between flushes, which leaves room in the 0.1 s that a kill may lose

@@ -11,10 +11,10 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 
-from soft_locomotion.bags import messages
-from soft_locomotion.bags.losses import Loss
-from soft_locomotion.bags.spool import SpoolReader
-from soft_locomotion.bags.writer import qos_text
+from soft_locomotion.bags.storage import messages
+from soft_locomotion.bags.storage.losses import Loss
+from soft_locomotion.bags.storage.spool import SpoolReader
+from soft_locomotion.bags.storage.writer import qos_text
 from soft_locomotion.graph.parameters import RecorderParameters
 from soft_locomotion.graph.recording import LATCHED_TEXTS, STREAMS, Recording
 from soft_locomotion.nodes.recorded_node import parse_label

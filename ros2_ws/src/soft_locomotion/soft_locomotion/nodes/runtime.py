@@ -16,12 +16,12 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
+from soft_locomotion.files.settings import SettingsT, parse_settings
 from soft_locomotion.graph.discovery import limit_discovery
 from soft_locomotion.graph.launcher import Launcher
-from soft_locomotion.interrupts import StopFlag, stop_requests
 from soft_locomotion.nodes.log import Log
 from soft_locomotion.nodes.recorded_node import RecordedNode
-from soft_locomotion.settings import SettingsT, parse_settings
+from soft_locomotion.util.interrupts import StopFlag, stop_requests
 
 # A reliable writer serves every kind of reader, and a best-effort reader hears every writer.
 OUTPUT = QoSProfile(depth=10)

@@ -5,11 +5,11 @@ from typing import Any
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.nodes import messages, packed
 from soft_locomotion.nodes.runtime import LATCHED, OUTPUT
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.robot.urdf import go1_urdf
+from soft_locomotion.util.arrays import Array
 
 
 class SensorPublisher:

@@ -17,7 +17,6 @@ from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import MultiDOFJointState, PointCloud2
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.graph.parameters import SimBridgeParameters
 from soft_locomotion.nodes import messages
@@ -27,9 +26,10 @@ from soft_locomotion.nodes.runtime import EVERY_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
 from soft_locomotion.nodes.sim_controls import SETTABLE, Audience, Phase, SimControls
-from soft_locomotion.pacing import Pacer
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.pacing import Pacer
 from soft_locomotion.viewer.stage import Stage
 
 _PATIENCE = 2.0  # wall s without an answer, after which the controller counts as gone

@@ -10,7 +10,6 @@ from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.messages import vector_values
@@ -19,6 +18,7 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import JOINT_NAMES, go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.urdf import go1_urdf
+from soft_locomotion.util.arrays import Array
 
 _FOOTPRINT_FRAME = "base_footprint"
 _JOINT_PERIOD = 0.019  # s; the legs are only looked at, whereas the trunk's pose is navigated by

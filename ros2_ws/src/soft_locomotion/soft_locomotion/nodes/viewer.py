@@ -14,7 +14,6 @@ from rclpy.parameter import Parameter
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import ViewerParameters
@@ -25,6 +24,7 @@ from soft_locomotion.nodes.sim_controls import PAGE_TOPIC, PHASE_TOPIC, SCENE_TO
 from soft_locomotion.nodes.velocity_inputs import SIM_VELOCITY_TOPIC
 from soft_locomotion.nodes.viewer_inputs import Samples, StatusListener
 from soft_locomotion.safety.modes import REQUESTS, Request
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.controls import START_AGAIN, SimulationControls, add_stop
 from soft_locomotion.viewer.opening import FRAME_PERIOD, open_view
 from soft_locomotion.viewer.setting import Setting

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from soft_locomotion.extras import needs_extra
 from soft_locomotion.reports.text import printable
+from soft_locomotion.util.extras import needs_extra
 
 with needs_extra("report"):
     import matplotlib as mpl

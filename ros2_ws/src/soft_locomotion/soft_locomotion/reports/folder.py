@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.paths import user_path
-from soft_locomotion.resources import read_file
-from soft_locomotion.settings import check_format_version
+from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.resources import read_file
+from soft_locomotion.files.settings import check_format_version
 
 LEDGER = ".soft_locomotion_report.json"
 _FORMAT_VERSION = 1

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
-from soft_locomotion.resources import share_directory
-from soft_locomotion.settings import (
+from soft_locomotion.files.resources import share_directory
+from soft_locomotion.files.settings import (
     Fraction,
     Interval,
     NonNegative,
@@ -19,6 +18,7 @@ from soft_locomotion.settings import (
     Triple,
     load_settings,
 )
+from soft_locomotion.util.arrays import Array
 
 LEG_NAMES = ("FR", "FL", "RR", "RL")
 SEGMENT_NAMES = ("hip", "thigh", "calf")

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import go1
+from soft_locomotion.util.arrays import Array
 
 
 @functools.cache

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.state import JointCommand, RobotState
+from soft_locomotion.util.arrays import Array, Numeric
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.util.arrays import Array
 
 
 def about_axis(axis: int, angle: ArrayLike) -> Array:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.util.arrays import Array
 
 _WIDTHS = {"quaternion": 4, "angular_velocity": 3, "joint_position": 12, "joint_velocity": 12}
 _NORM_TOLERANCE = 0.1

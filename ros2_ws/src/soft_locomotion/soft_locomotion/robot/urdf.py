@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import JOINT_NAMES, Link, Part, go1, merge_parts
+from soft_locomotion.util.arrays import Array
 
 BASE_FRAME = "base_link"
 IMU_FRAME = "imu_link"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.util.arrays import Array
 
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 

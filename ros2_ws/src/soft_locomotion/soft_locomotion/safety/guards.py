@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import JOINT_NAMES, go1
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.modes import Target
+from soft_locomotion.util.arrays import Array
 
 
 def check_tilt(state: RobotState, limits: SafetyLimits) -> str | None:

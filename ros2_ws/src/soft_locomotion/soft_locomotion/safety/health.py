@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import JOINT_NAMES, go1
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.limits import SafetyLimits
+from soft_locomotion.util.arrays import Array
 
 _LONGEST_STEP = 0.02  # s; a gap between samples does not count as time spent watching
 _GAUGE_TIME_CONSTANT = 0.3  # s, so that one wild reading does not lie the robot down

@@ -1,7 +1,7 @@
 """The numbers in `config/safety.yaml`, which explains them."""
 
-from soft_locomotion.resources import share_directory
-from soft_locomotion.settings import Positive, Settings, load_settings
+from soft_locomotion.files.resources import share_directory
+from soft_locomotion.files.settings import Positive, Settings, load_settings
 
 
 class SafetyLimits(Settings):

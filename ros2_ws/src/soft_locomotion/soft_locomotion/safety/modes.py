@@ -6,7 +6,7 @@ from typing import Literal, Protocol, get_args
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.util.arrays import Array
 
 Request = Literal["stand", "walk", "lie_down", "estop", "clear_estop"]
 REQUESTS: tuple[Request, ...] = get_args(Request)

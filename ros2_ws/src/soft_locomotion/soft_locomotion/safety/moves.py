@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions, joint_angles
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.safety.limits import SafetyLimits
+from soft_locomotion.util.arrays import Array
 
 _MAX_LEAN = 0.6  # m sideways per m of height; the legs reach no farther
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import GRAVITY, go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.limits import SafetyLimits
+from soft_locomotion.util.arrays import Array
 
 _PERIOD = 0.018  # s at least between two estimates
 _NUDGE = 1e-4  # rad

@@ -1,9 +1,9 @@
 """Choosing a simulator by name."""
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
-from soft_locomotion.extras import needs_extra
 from soft_locomotion.sim.interface import Simulator
 from soft_locomotion.sim.raisim.install import load_raisimpy
+from soft_locomotion.util.extras import needs_extra
 
 BACKENDS = ("native", "mujoco", "raisim")
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.sim.interface import MAX_DELAY
+from soft_locomotion.util.arrays import Array, Numeric
 
 
 class DelayLine:

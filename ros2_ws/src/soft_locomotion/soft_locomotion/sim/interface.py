@@ -10,7 +10,6 @@ from typing import Protocol
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw
@@ -19,6 +18,7 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.state import JointCommand, RobotState
+from soft_locomotion.util.arrays import Array, Numeric
 
 MAX_DELAY = 0.1  # s
 MAX_SLOPE = 1.0  # rise over run

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Numeric
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import Scene, Simulator, Start
+from soft_locomotion.util.arrays import Numeric
 
 _SETTLING = 1.0  # s
 

@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 from mujoco import batch
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.robot.vectors import cross
 from soft_locomotion.sim.interface import Variation
+from soft_locomotion.util.arrays import Array
 
 _FEET = tuple(f"{leg}_foot" for leg in LEG_NAMES)
 _FLOOR_READINGS = 3 * len(_FEET)  # which come first among the sensors'

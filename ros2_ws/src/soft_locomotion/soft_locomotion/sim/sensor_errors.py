@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.files.settings import NonNegative, Settings
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.state import RobotState
-from soft_locomotion.settings import NonNegative, Settings
+from soft_locomotion.util.arrays import Array
 
 
 class SensorErrors(Settings):

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.arrays import Array
-from soft_locomotion.resources import preset_names
+from soft_locomotion.files.resources import preset_names
 from soft_locomotion.safety.modes import Request
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.panel import Control, Panel, Tab
 from soft_locomotion.viewer.setting import Setting, is_rigid
 from soft_locomotion.viewer.status import BUTTONS, STOP

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot
+from soft_locomotion.util.arrays import Array
 
 FOOT_RADIUS = go1().foot_radius
 _NUDGE = 1e-6  # rad

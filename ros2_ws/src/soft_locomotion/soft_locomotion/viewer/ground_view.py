@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import viser
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.colours import SINKAGE
 from soft_locomotion.viewer.frame import FOOT_RADIUS, Frame
 from soft_locomotion.viewer.lattice_view import SpringsView, cover, height_field

@@ -3,8 +3,8 @@
 import numpy as np
 import viser
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.colours import SINKAGE, linear
 
 _LIFT = 0.004  # m, above the ground's own lines

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.interrupts import StopFlag
-from soft_locomotion.pacing import Pacer
 from soft_locomotion.safety.modes import Mode, Target
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.interrupts import StopFlag
+from soft_locomotion.util.pacing import Pacer
 from soft_locomotion.viewer.controls import SimulationControls
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.opening import FRAME_PERIOD

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.arrays import Array
+from soft_locomotion.util.arrays import Array
 
 _AROUND = 24
 

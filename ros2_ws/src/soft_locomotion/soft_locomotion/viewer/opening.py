@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.extras import needs_extra
+from soft_locomotion.util.extras import needs_extra
 
 if TYPE_CHECKING:
     from soft_locomotion.viewer.server import Server

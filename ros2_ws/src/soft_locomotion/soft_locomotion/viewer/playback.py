@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
-from soft_locomotion.bags import tracking
-from soft_locomotion.bags.poses import attitude_at
-from soft_locomotion.bags.run import Run, interpolated, latest
+from soft_locomotion.bags.analysis import tracking
+from soft_locomotion.bags.analysis.poses import attitude_at
+from soft_locomotion.bags.analysis.run import Run, interpolated, latest
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.interrupts import StopFlag
 from soft_locomotion.safety.modes import Mode, Status
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.interrupts import StopFlag
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.opening import FRAME_PERIOD, PLOT_SECONDS
 from soft_locomotion.viewer.panel import Control, Tab

@@ -3,8 +3,8 @@
 import numpy as np
 import viser
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import LEG_NAMES
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.colours import ACTUAL, COMMAND, FORCE, SINKAGE
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.opening import PLOT_SECONDS

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import viser
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.colours import COMMAND, FORCE, Colour, linear
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.go1_shape import Shape, leg_shapes, trunk_shape

@@ -9,16 +9,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.settings import Number, Settings, check_format_version, parse_settings
 from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
-from soft_locomotion.settings import Number, Settings, check_format_version, parse_settings
 from soft_locomotion.sim.interface import MAX_SLOPE, Scene
+from soft_locomotion.util.arrays import Array
 
 Stiffness = Annotated[Number, Field(ge=0.01, le=100.0)]
 _FORMAT_VERSION = 1

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.walk import Walk
@@ -18,6 +17,7 @@ from soft_locomotion.safety.modes import Mode, Request
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Start
 from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.setting import Setting
 
 _HARDEST_PUSH = 10.0  # m/s

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.viewer.colours import linear
 from soft_locomotion.viewer.meshes import Mesh, grid_faces, join
 from soft_locomotion.viewer.setting import Setting, is_rigid

@@ -6,8 +6,8 @@ import math
 import numpy as np
 import viser
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.safety.modes import Status
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.ground_view import GroundView
 from soft_locomotion.viewer.opening import PLOT_SECONDS

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from soft_locomotion.interrupts import StopFlag
-from soft_locomotion.lattice.hexapod import TISSUES
-from soft_locomotion.lattice.looks import FRAME_PERIOD, TISSUE_COLOURS, Walker
+from soft_locomotion.studies.soft_robots.hexapod import TISSUES
+from soft_locomotion.studies.soft_robots.looks import FRAME_PERIOD, TISSUE_COLOURS, Walker
+from soft_locomotion.util.interrupts import StopFlag
 from soft_locomotion.viewer.colours import linear
 from soft_locomotion.viewer.scrubber import Scrubber
 from soft_locomotion.viewer.server import Server

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.laws import PARAMETER_COUNT, ContactLaw, MixedLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.explicit.engine import Engine
 from soft_locomotion.sim.explicit.steady_law import FORCE, MEMORY_ROWS, VELOCITY, SteadyLaw
+from soft_locomotion.util.arrays import Array, Numeric
 
 FEET = 4
 # The law is worked out for the feet, and for other spheres only while they are near the ground.

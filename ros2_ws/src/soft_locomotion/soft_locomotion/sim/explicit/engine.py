@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.sim.interface import Variation
+from soft_locomotion.util.arrays import Array
 
 TIME_STEP = 0.0002  # s
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.robot.description import go1
+from soft_locomotion.util.arrays import Array, Numeric
 
 # Dry friction is viscous below this speed, rad/s, since RaiSim cannot be relied on to supply it.
 _BREAKAWAY_SPEED = 0.05

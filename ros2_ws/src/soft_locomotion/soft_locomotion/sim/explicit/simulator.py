@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
@@ -20,6 +19,7 @@ from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
 from soft_locomotion.sim.explicit.motors import joint_drag, servo_torque
 from soft_locomotion.sim.interface import Scene, Snapshot, Start, Variation
+from soft_locomotion.util.arrays import Array
 
 # 1/kg. A foot, the lightest of the spheres, has at most 5.94 in any pose and direction.
 GO1_MOBILITY = 6.25

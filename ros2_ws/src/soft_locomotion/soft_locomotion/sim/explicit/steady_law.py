@@ -19,8 +19,8 @@ import dataclasses
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.laws import MixedLaw
+from soft_locomotion.util.arrays import Array, Numeric
 
 # Rows of what a point remembers from one step to the next.
 VELOCITY, FORCE, STRETCH = slice(0, 3), slice(3, 6), slice(6, 8)

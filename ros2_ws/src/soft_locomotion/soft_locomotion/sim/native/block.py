@@ -8,11 +8,11 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.laws import PARAMETER_COUNT
 from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.lanes import Lanes
 from soft_locomotion.sim.interface import Variation
+from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.util.lanes import Lanes
 
 CONTACT_POINTS = 20  # four each of feet, knees and hips, and the trunk's eight corners
 

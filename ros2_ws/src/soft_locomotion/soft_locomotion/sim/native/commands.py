@@ -10,7 +10,6 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand
@@ -18,6 +17,7 @@ from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.sim.native.block import ROWS
 from soft_locomotion.sim.native.prefetch import prefetch
+from soft_locomotion.util.arrays import Array
 
 _FIRST_ROWS = (ROWS["earlier_command"].start, ROWS["later_command"].start)
 

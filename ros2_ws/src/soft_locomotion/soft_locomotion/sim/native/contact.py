@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange
 from soft_locomotion.sim.native.spatial import cross, point_velocity
+from soft_locomotion.util.arrays import Array, Numeric
 
 _TINY = 1e-12
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.robot.description import Link, Part, go1, merge_parts
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.native.spatial import (
@@ -20,6 +19,7 @@ from soft_locomotion.sim.native.spatial import (
     cross_force,
     cross_motion,
 )
+from soft_locomotion.util.arrays import Array, Numeric
 
 
 @dataclass(frozen=True)

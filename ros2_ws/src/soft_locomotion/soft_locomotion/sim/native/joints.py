@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.limits import clamp_torque
 from soft_locomotion.sim.interface import Variation
+from soft_locomotion.util.arrays import Array, Numeric
 
 _STOP_STIFFNESS = 5000.0  # N m/rad: a motor's full torque presses 0.007 rad into a stop
 _STOP_DAMPING = 20.0  # N m s/rad, enough that a leg does not bounce off

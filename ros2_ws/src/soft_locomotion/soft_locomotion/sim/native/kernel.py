@@ -10,13 +10,13 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from soft_locomotion.arrays import Array
-from soft_locomotion.lanes import fingerprint
-from soft_locomotion.resources import share_directory
+from soft_locomotion.files.resources import share_directory
 from soft_locomotion.sim.native import stepping
 from soft_locomotion.sim.native.block import USUAL_ROW_COUNT, Block
 from soft_locomotion.sim.native.commands import deliver, prefetch_commands
 from soft_locomotion.sim.native.prefetch import prefetch
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.lanes import fingerprint
 
 # (table, a `CommandFeed`'s sent, each_own and due, first block, end block, first step of the
 # period, end step, time step in s). With no steps, it only refreshes the readout.
@@ -24,7 +24,7 @@ Kernel = Callable[[Array, Array, Array, Array, int, int, int, int, float], None]
 
 _KERNEL_SOURCES = (
     *("robot/description.py", "robot/limits.py", "robot/rotations.py"),
-    *("ground/*law*.py", "sim/interface.py", "sim/native/*.py", "lanes.py"),
+    *("ground/*law*.py", "sim/interface.py", "sim/native/*.py", "util/lanes.py"),
 )
 _COMPILING = (
     "Compiling the physics engine for this processor, which takes some seconds. "

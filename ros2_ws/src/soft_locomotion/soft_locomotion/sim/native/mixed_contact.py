@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.sim.native.contact import Contact, TouchPoint, damper_impulse
 from soft_locomotion.sim.native.dynamics import VelocityChange
+from soft_locomotion.util.arrays import Array, Numeric
 
 _TINY = 1e-18
 

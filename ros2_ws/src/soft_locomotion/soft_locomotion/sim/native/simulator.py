@@ -7,11 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.lanes import native_width
 from soft_locomotion.lattice.tables import aligned_zeros
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
@@ -20,6 +18,8 @@ from soft_locomotion.sim.native.commands import CommandFeed
 from soft_locomotion.sim.native.kernel import compile_kernel
 from soft_locomotion.sim.native.stepping import ANY_GROUND, GIVEN_FORCES, PLANE
 from soft_locomotion.sim.native.surfaces import Surfaces
+from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.util.lanes import native_width
 
 MIN_TIME_STEP = 0.0002  # s
 MAX_TIME_STEP = 0.0025

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
+from soft_locomotion.util.arrays import Array, Numeric
 
 
 def cross(a: Array, b: Array) -> Array:

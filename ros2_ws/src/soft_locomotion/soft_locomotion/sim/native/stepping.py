@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from soft_locomotion.arrays import Array, Numeric
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
@@ -17,6 +16,7 @@ from soft_locomotion.sim.native.block import Block
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange, leg_motion
 from soft_locomotion.sim.native.mixed_contact import MixedContact, surface_frame
 from soft_locomotion.sim.native.spatial import axis_rotation, point_velocity
+from soft_locomotion.util.arrays import Array, Numeric
 
 # What a kernel is compiled for: a plane of the soft law, which is fastest; any law and terrain; or
 # contact forces that are given, as by a lattice.

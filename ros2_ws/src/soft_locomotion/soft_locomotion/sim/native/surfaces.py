@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.ground.files import LatticeGround
 from soft_locomotion.ground.laws import ContactLaw, MixedLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.native.block import CONTACT_POINTS, ROWS
+from soft_locomotion.util.arrays import Array
 
 if TYPE_CHECKING:
     from soft_locomotion.lattice.mattress import Mattresses

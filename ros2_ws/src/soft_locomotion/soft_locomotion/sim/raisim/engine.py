@@ -5,7 +5,6 @@ import dataclasses
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.vectors import cross, rotate, unrotate
 from soft_locomotion.sim.interface import Variation
@@ -13,6 +12,7 @@ from soft_locomotion.sim.raisim.install import load_raisimpy
 from soft_locomotion.sim.raisim.model import raisim_urdf
 from soft_locomotion.sim.raisim.server import Server, requested_port
 from soft_locomotion.sim.raisim.world import RobotWorld
+from soft_locomotion.util.arrays import Array
 
 _BODY_FRICTION = 0.7  # of the trunk, hips and knees, on the plane that stands in for soft ground
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.arrays import Array
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, go1
+from soft_locomotion.util.arrays import Array
 
 
 class RobotWorld:

@@ -1,0 +1,1 @@
+"""The reports on bags: verdicts, pages, plots and CSV."""

@@ -1,0 +1,233 @@
+"""What a run, or a comparison of runs, comes to. All of it follows from their JSON."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from soft_locomotion.bags.analysis import grounds
+from soft_locomotion.reports.page import Marked
+from soft_locomotion.reports.verdict import Verdict, command, judged
+
+SOURCES = {
+    "ground_truth": "the ground truth",
+    "motion_capture": "motion capture",
+    "estimator": "the robot's own estimate",
+}
+# A tracking error is poor above the loosest goal of `evaluate`, or above half of the command,
+# unless it is no more than a stride's sway.
+_POOR, _SWAY = 0.3, 0.15
+_ALIKE = 0.05  # the share by which two errors have to differ
+_OTHER_COMMANDS = 0.25  # likewise for the mean commands of two runs
+_Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A bag as the user named it."""
+
+    label: str
+    path: str
+    flags: Sequence[str] = ()  # those that choose its topics
+    output: tuple[str, ...] = ()  # those that only `report` takes
+
+    def command(self, action: str, *more: str) -> str:
+        """Return a `bag` command for this bag, with the user's flags."""
+        words, output = command("bag", action, self.path), self.output * (action == "report")
+        return " ".join([words, *map(shlex.quote, (*self.flags, *output, *more))])
+
+
+def run_verdict(values: _Values, source: Source) -> Verdict:
+    """Return the verdict on one run."""
+    figures, watch = headline_figures(values), source.command("view")
+    if not values["loop"]["joint_states"]:  # there is nothing to draw
+        watch = "" if "--csv" in source.output else source.command("report", "--csv")
+    if fault := _fault(values):
+        return Verdict("bad", f"{fault}.", watch, figures)
+    if spare := values["spare_poses"]:
+        watch = source.command("report", "--mocap", spare[0])
+    if doubt := _doubt(values):
+        return Verdict("warning", f"{doubt}.", watch, figures)
+    if values["velocity_source"] == "ground_truth" and values["policy_file"]:
+        watch = command("policy", "check", values["policy_file"])
+    sentence = (
+        f"The robot walked {values['walking_s']:.1f} s without a fall; its tracking error was"
+    )
+    return Verdict("good", f"{sentence} {error_text(values)}.", watch, figures)
+
+
+def headline_figures(values: _Values) -> dict[str, object]:
+    """Return the figures that stand at the top, with falls and latency marked."""
+    figures: dict[str, object] = {"Falls": falls_figure(values)}
+    if stops := values["guard_trips"]:
+        figures["Emergency stops"] = judged(len(stops), False)
+    figures["Latency"] = latency_figure(values)
+    if values["tracking_error"] is not None:
+        figures["Tracking error"] = error_text(values)
+        figures["Walked"] = f"{values['distance_m']:.2f} m in {values['walking_s']:.1f} s"
+    if values["lost_messages"]:
+        figures["Messages lost"] = judged(f"at least {values['lost_messages']}", None)
+    return figures
+
+
+def falls_figure(values: _Values) -> Marked:
+    """A count of zero never stands alone where the bag may have missed a fall."""
+    if falls := values["falls"]:
+        return judged(falls, False)
+    if falls is None:
+        return judged("unknown", None)
+    if values["guard_trips"]:
+        return judged("none seen, but a stop lets the robot drop", None)
+    return judged(0, True) if values["falls_certain"] else judged("none seen", None)
+
+
+def latency_figure(values: _Values) -> Marked:
+    """Return the delay, marked by the range that the policy was trained for."""
+    latency = values["latency"]
+    if (within := latency["within_trained_range"]) is not None:
+        total, (low, high) = latency["total_delay_ms"], latency["trained_delay_ms"]
+        place = "OUTSIDE" if not within else "within" if low <= total <= high else "at the edge of"
+        return judged(f"{total:.1f} ms, {place} the trained {low:g} to {high:g} ms", within)
+    for key, words in (
+        ("total_delay_ms", "from sample to torque"),
+        ("actuation_delay_ms", "from target to torque"),
+        ("round_trip_ms", "to the motors and back"),
+    ):
+        if latency[key] is not None:
+            return judged(f"{latency[key]:.1f} ms {words}", None)
+    return judged("unknown", None)
+
+
+def error_text(values: _Values) -> str:
+    """Return the tracking error, and whose word it rests on."""
+    source = SOURCES[values["velocity_source"]]
+    return f"{values['tracking_error']:.3f} by {source} ({values['velocity_topic']})"
+
+
+def _fault(values: _Values) -> str | None:
+    parts, error = [], values["tracking_error"]
+    if stops := values["guard_trips"]:
+        cause = stops[0]["cause"].rstrip(".")
+        parts.append(f"had an emergency stop at {stops[0]['time_s']:.1f} s ({cause})")
+    if falls := values["fall_times_s"]:
+        fell = f"fell {len(falls)} times, first" if len(falls) > 1 else "fell"
+        place = len(parts) if stops and stops[0]["time_s"] <= falls[0] else 0
+        parts.insert(place, f"{fell} at {falls[0]:.1f} s")
+    if values["latency"]["within_trained_range"] is False:
+        parts.append(f"had a delay of {latency_figure(values).value}")
+    if not parts and error and error > min(_POOR, max(_SWAY, 0.5 * values["mean_command"])):
+        parts.append(f"followed its commands poorly: its tracking error was {error_text(values)}")
+    return f"The robot {', and '.join(parts)}" if parts else None
+
+
+def _doubt(values: _Values) -> str | None:
+    if values["falls"] is None:
+        return f"The bag cannot show whether the robot fell: {values['left_out']['falls']}"
+    if not values["end_known"]:
+        last = values["modes"][-1]["mode"]
+        return f"The run's end is unknown: the bag ends in mode {last}, with no stop recorded"
+    if doubts := values["doubts"]:
+        return f"No fall was seen, but {doubts[0].removeprefix('not used: ')}"
+    if values["tracking_error"] is None:
+        return (
+            f"No fall was seen, but no walk can be judged: {values['left_out']['tracking_error']}"
+        )
+    return None
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """The runs of one policy."""
+
+    runs: list[_Values]
+    sources: list[Source]
+
+    @property
+    def name(self) -> str:
+        labels = ", ".join(source.label for source in self.sources)
+        file = self.runs[0]["policy_file"]
+        return f"{file} (of {labels})" if file else f"the policy of {labels}"
+
+    @property
+    def error(self) -> float:
+        errors = [run["tracking_error"] for run in self.runs]
+        return float("inf") if None in errors else float(sum(errors) / len(errors))
+
+    @property
+    def error_text(self) -> str:
+        estimated = any(run["velocity_source"] == "estimator" for run in self.runs)
+        return f"{self.error:.3f}" + f" by {SOURCES['estimator']}" * estimated
+
+    @property
+    def is_safe(self) -> bool:
+        return not any(run["falls"] or run["guard_trips"] for run in self.runs)
+
+
+def comparison_verdict(runs: Sequence[_Values], sources: Sequence[Source]) -> Verdict:
+    """Return which policy to keep, as far as the runs can tell."""
+    policies: dict[object, _Candidate] = {}
+    for row, (run, source) in enumerate(zip(runs, sources, strict=True)):
+        candidate = policies.setdefault(run["policy_sha256"] or row, _Candidate([], []))
+        candidate.runs.append(run)
+        candidate.sources.append(source)
+    best, *others = sorted(policies.values(), key=lambda each: (not each.is_safe, each.error))
+    verdicts = [run_verdict(*pair) for pair in zip(best.runs, best.sources, strict=True)]
+    tones = [["bad", "warning", "good"].index(verdict.tone) for verdict in verdicts]
+    row = min(
+        range(len(tones)), key=lambda row: (tones[row], -(best.runs[row]["tracking_error"] or 0))
+    )
+    worst, label = verdicts[row], best.sources[row].label
+    in_worst = f"in {label}, {worst.sentence[0].lower()}{worst.sentence[1:]}"
+    if not others:
+        sentence = f"All {len(runs)} runs had one policy, so there is none to choose; at worst,"
+        return Verdict(worst.tone, f"{sentence} {in_worst}", worst.next_command)
+    if not best.is_safe:
+        sentence = "Keep none of these policies: each had a fall or an emergency stop."
+        return Verdict("bad", sentence, worst.next_command)
+    safe = [other for other in others if other.is_safe]
+    if unscored := [each for each in (best, *safe) if safe and each.error == float("inf")]:
+        sentence = f"The runs cannot tell which policy to keep: {unscored[0].name} has no"
+        return Verdict("warning", f"{sentence} tracking error.", worst.next_command)
+    files = [each.runs[0]["policy_file"] for each in (best, *others)]
+    side_by_side = command("evaluate", policy=files) if all(files) else worst.next_command
+    reason = "it alone had no fall and no emergency stop"
+    if safe:
+        reason = f"its tracking error is {best.error_text}, against {safe[0].error_text}"
+        if safe[0].error - best.error <= _ALIKE * best.error:
+            sentence = f"Keep either {best.name} or {safe[0].name}: the first is hardly better;"
+            return Verdict("warning", f"{sentence} {reason}.", side_by_side)
+    if difference := _difference(best, others):
+        sentence = (
+            f"Keep {best.name} for now: {reason}, but the bags do not show the same {difference}."
+        )
+        return Verdict("warning", sentence, side_by_side)
+    if worst.tone != "good":
+        sentence = f"Keep {best.name} for now: {reason}; but {in_worst}"
+        return Verdict(worst.tone, sentence, worst.next_command)
+    unsure = any(run["doubts"] for run in runs)
+    reason += ", though the notes leave another run's figures unsure" * unsure
+    return Verdict(
+        "warning" if unsure else "good", f"Keep {best.name}: {reason}.", worst.next_command
+    )
+
+
+def _difference(best: _Candidate, others: list[_Candidate]) -> str:
+    """Return what, beside the policy, may have decided a comparison."""
+
+    def conditions(candidate: _Candidate) -> dict[str, object]:
+        spans = [span for run in candidate.runs for span in grounds.walked_on(run["grounds"])]
+        return {
+            "ground": {span["ground_sha256"] for span in spans},
+            "slope": {span["slope_percent"] for span in spans},
+            "stiffness": {span["stiffness"] for span in spans},
+            "source of velocity": {run["velocity_source"] for run in candidate.runs},
+        }
+
+    def pace(candidate: _Candidate) -> float:
+        return float(sum(run["mean_command"] or 0 for run in candidate.runs) / len(candidate.runs))
+
+    ours = conditions(best)
+    found = [key for key in ours if any(conditions(other)[key] != ours[key] for other in others)]
+    if any(abs(pace(other) - pace(best)) > _OTHER_COMMANDS * pace(best) for other in others):
+        found.append("commands")
+    return " or ".join(filter(None, [", ".join(found[:-1]), *found[-1:]]))

@@ -1,0 +1,1 @@
+"""Writing, reading and repairing the files of a bag."""

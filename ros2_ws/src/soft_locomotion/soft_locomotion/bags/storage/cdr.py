@@ -1,0 +1,129 @@
+"""Decoding many messages at once.
+
+A topic's messages nearly always have the same strings and lengths, so their numbers lie at the
+same places. One walk through the type finds those, and NumPy cuts them out of all the messages.
+"""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from rosbags.interfaces import Nodetype
+
+from soft_locomotion.bags.storage.messages import standard_types
+from soft_locomotion.util.arrays import Array
+
+_HEADER = 4  # bytes, whose second gives the byte order; alignment counts from their end
+_ONE_BYTE = ("bool", "byte", "char")
+# Each type's constants and fields, as `rosbags` parses them.
+Definitions: TypeAlias = Mapping[str, tuple[Any, list[tuple[str, Any]]]]
+
+
+class _Layout:
+    """Where one message keeps its fields, by dotted name."""
+
+    def __init__(self, kind: str, data: bytes, definitions: Definitions) -> None:
+        if data[:2] not in (b"\0\0", b"\0\1"):
+            raise ValueError("not CDR")
+        self._data, self._at, self._order = data, _HEADER, "<" if data[1] else ">"
+        # Offset, type and count; several of each for a field of the messages in a sequence.
+        self.numbers: dict[str, list[tuple[int, np.dtype[Any], int]]] = defaultdict(list)
+        self.texts: dict[str, list[str]] = defaultdict(list)
+        self.structure = [0, 1]  # the offsets of all bytes that are no field's number
+        self._definitions = definitions
+        self._walk("", (Nodetype.NAME, kind), 1)
+        self.spare = len(data) - self._at  # bytes
+
+    def _walk(self, name: str, description: tuple[Nodetype, Any], count: int) -> None:
+        node, detail = description
+        if count > len(self._data):
+            raise ValueError("longer than the message")
+        if node == Nodetype.ARRAY:
+            self._walk(name, *detail)
+        elif node == Nodetype.SEQUENCE:
+            self._walk(name, detail[0], self._length())
+        elif node == Nodetype.NAME:
+            for field, inner in self._definitions[detail][1] * count:
+                self._walk(f"{name}.{field}".lstrip("."), inner, 1)
+        elif detail[0] == "string":
+            for _ in range(count):
+                length = self._length()
+                start = self._take(length, 1)
+                self.structure += range(start, self._at)
+                self.texts[name].append(self._data[start : self._at - 1].decode(errors="replace"))
+        else:
+            kind = np.dtype("u1" if detail[0] in _ONE_BYTE else detail[0])
+            start = self._take(count * kind.itemsize, kind.itemsize if count else 1)
+            self.numbers[name].append(
+                (start, kind.newbyteorder("<" if self._data[1] else ">"), count)
+            )
+
+    def _length(self) -> int:
+        start = self._take(4, 4)
+        self.structure += range(start, self._at)
+        length: int = struct.unpack_from(f"{self._order}I", self._data, start)[0]
+        return length
+
+    def _take(self, size: int, alignment: int) -> int:
+        start = self._at + (_HEADER - self._at) % alignment
+        self._at = start + size
+        if self._at > len(self._data):
+            raise ValueError("cut short")
+        return start
+
+
+class Block:
+    """Messages with one layout.
+
+    Attributes:
+        rows: (n,) their places in the list that was decoded.
+        is_exact: whether the type accounts for all their bytes, but for padding.
+    """
+
+    def __init__(self, rows: Array, content: Array, layout: _Layout) -> None:
+        self.rows, self._content, self._layout = rows, content, layout
+        self.is_exact = layout.spare < _HEADER
+
+    def has(self, name: str) -> bool:
+        """Return whether the type has a numeric field of that name."""
+        return name in self._layout.numbers
+
+    def numbers(self, *names: str) -> Array:
+        """Return those fields side by side, (n, their lengths' sum), as doubles."""
+        columns = [
+            self._content[:, start : start + count * kind.itemsize].copy().view(kind)
+            for name in names
+            for start, kind, count in self._layout.numbers.get(name, [(0, np.dtype(float), 0)])
+        ]
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            return np.concatenate(columns, axis=1, dtype=float)
+
+    def texts(self, name: str) -> list[str]:
+        """Return a field's strings, which all these messages share."""
+        return self._layout.texts[name]
+
+
+def decode(
+    kind: str, messages: Sequence[bytes], definitions: Definitions | None = None
+) -> Iterator[Block]:
+    """Yield the messages in blocks. Those that are not of the type `kind` are in none."""
+    definitions = definitions or standard_types().fielddefs
+    lengths = np.fromiter(map(len, messages), int, len(messages))
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        joined = b"".join([messages[row] for row in rows.tolist()])
+        content = np.frombuffer(joined, np.uint8).reshape(len(rows), length)
+        left = np.arange(len(rows))
+        while len(left):
+            try:
+                layout = _Layout(kind, messages[rows[left[0]]], definitions)
+            except (ValueError, KeyError, TypeError, RecursionError):  # or the definitions are bad
+                left = left[1:]
+                continue
+            rest = content if len(left) == len(rows) else content[left]
+            structure = rest[:, layout.structure]
+            alike = (structure == structure[0]).all(axis=1)
+            yield Block(rows[left[alike]], rest if alike.all() else rest[alike], layout)
+            left = left[~alike]

@@ -1,0 +1,108 @@
+"""Force curves of grounds, and the plot of a fit, each as a PNG file's content."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from soft_locomotion.ground.fitting.fit import GroundFit
+from soft_locomotion.ground.fitting.measurements import Drop, Presses
+from soft_locomotion.ground.laws import ContactLaw, MixedLaw
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.statics import resting_depth
+from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
+from soft_locomotion.util.arrays import Array, Numeric
+
+_WIDE_RANGE = 30.0  # of sinkages, beyond which their axis is logarithmic
+_FOOT_SPEED = 0.3  # m/s, about that of a foot in soft ground
+
+
+def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
+    """Force against sinkage, and friction against slip. Similar grounds show their damping too."""
+    most = 4.0 * standing_load
+    reach = {name: min(resting_depth(law, most), 1.0) for name, law in laws.items()}
+    wide = max(reach.values()) > _WIDE_RANGE * min(reach.values())
+    with drawing(1, 2, width=11.0, height=4.2) as (figure, (force, friction)):
+        for index, (name, law) in enumerate(laws.items()):
+            dashes = "--" if isinstance(law, SoilLaw) else "-"
+            style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes}
+            depth = reach[name] * np.geomspace(0.01 if wide else 1e-4, 1.0, 300)
+            force.plot(1000 * depth, law.normal_force(depth, 0.0), label=plain(name[-30:]), **style)
+            if not wide:
+                moving = (law.normal_force(depth, sign * _FOOT_SPEED) for sign in (-1, 1))
+                force.fill_between(1000 * depth, *moving, color=style["color"], alpha=0.12, lw=0)
+            slip = np.linspace(0.0, 0.4, 400)
+            friction.plot(slip, _friction(law, slip), **style)
+        title = "At rest" if wide else f"At rest; shaded to {_FOOT_SPEED} m/s in and out"
+        force.set(title=title, xlabel="sinkage, mm", ylabel="force, N", ylim=(0, most))
+        force.set_xscale("log" if wide else "linear")
+        _mark_load(force, standing_load, "a standing Go1", "left" if wide else "right")
+        friction.set(title="Friction", xlabel="slip, m/s", ylabel="coefficient", ylim=(0, None))
+        friction.legend(*force.get_legend_handles_labels(), loc="upper left", bbox_to_anchor=(1, 1))
+    return png(figure)
+
+
+def fit_plot(
+    fit: GroundFit,
+    presses: Presses,
+    drop: Drop | None,
+    standing_load: float,
+    heading: Sequence[str],
+) -> bytes:
+    """The readings on the fitted force curve, the stiffness that they imply, and the drop.
+
+    The lines of `heading` stand above them.
+    """
+    sinkage = presses.sinkage - fit.stiffness.zero
+    used = np.arange(len(sinkage)) != fit.stiffness.stray
+    law, (depth, band) = fit.ground.contact_law(), (fit.stiffness.depth, fit.stiffness.band)
+    farthest = max(1.15 * depth[-1], resting_depth(law, 2.2 * standing_load))
+    beyond = np.linspace(depth[-1], farthest, 50)
+    panels = 3 if drop else 2
+    lines = [
+        piece
+        for line in heading
+        for piece in textwrap.wrap(line, 50 * panels, break_on_hyphens=False)
+    ]
+    width, height = 1.0 + 4.0 * panels, 4.0 + 0.17 * len(lines)
+    with drawing(1, panels, width=width, height=height) as (figure, axes):
+        figure.suptitle("\n".join(map(plain, lines)), x=0.01, ha="left", fontsize=10)
+        force, stiffness = axes[:2]
+        for panel, per_depth in ((force, 0), (stiffness, 1)):
+            x, over = 1000 * depth[1:], depth[1:] ** per_depth
+            panel.fill_between(x, *band[:, 1:] / over, alpha=0.2, linewidth=0, label="95% band")
+            panel.plot(x, law.normal_force(depth[1:], 0.0) / over, label="fit")
+            guess = law.normal_force(beyond, 0.0) / beyond**per_depth
+            panel.plot(1000 * beyond, guess, ":", color=COLOURS[0], label="not measured")
+            readings = presses.load[used] / sinkage[used] ** per_depth
+            panel.plot(1000 * sinkage[used], readings, "o", ms=4, c=COLOURS[1], label="readings")
+            panel.set(xlabel="sinkage, mm", xlim=(0, None), ylim=(0, None))
+        force.set(title="Force", ylabel="load, N")
+        force.plot(1000 * sinkage[~used], presses.load[~used], "x", c=GREY)
+        stiffness.legend(loc="lower right")
+        _mark_load(force, standing_load, "a standing Go1")
+        _mark_load(force, 2.0 * standing_load, "on two feet")
+        stiffness.set(title="Stiffness", ylabel="load over sinkage, N/m")
+        if drop and fit.damping:
+            shown = drop.time <= fit.damping.time[-1]
+            logged = drop.sinkage[shown] - fit.damping.zero
+            axes[2].plot(drop.time[shown], 1000 * logged, ".", ms=4, c=COLOURS[1])
+            axes[2].plot(fit.damping.time, 1000 * fit.damping.sinkage, color=COLOURS[0])
+            axes[2].axhline(0, color=GREY, linewidth=0.8)
+            axes[2].set(title=f"Drop of {drop.mass:g} kg", xlabel="time, s", ylabel="sinkage, mm")
+            axes[2].invert_yaxis()
+    return png(figure)
+
+
+def _friction(law: ContactLaw, slip: Array) -> Numeric:
+    if isinstance(law, SoftLaw):
+        return law.friction_coefficient(slip)
+    return np.full_like(slip, MixedLaw.of(law).soil.friction)
+
+
+def _mark_load(axes: Any, load: float, label: str, side: str = "right") -> None:
+    axes.axhline(load, color=GREY, linewidth=0.8, linestyle="--")
+    place = {"transform": axes.get_yaxis_transform(), "ha": side, "va": "bottom"}
+    axes.text(0.99 if side == "right" else 0.01, load, label, color=GREY, fontsize=8, **place)

@@ -1,0 +1,1 @@
+"""Two side studies. Nothing on the way from training to the robot needs them."""

@@ -1,0 +1,1 @@
+"""Six-legged soft robots, which `soft_training.evolution` evolves."""

@@ -1,0 +1,78 @@
+"""How far lattices get on their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground.files import Ground
+from soft_locomotion.lattice.model import Lattice, World, lengths
+from soft_locomotion.studies.soft_robots.population import Population
+from soft_locomotion.util.arrays import Array
+
+_CHECK_PERIOD = 0.5  # s
+_BLOWN_UP = 30.0  # m/s of any mass
+_TORN = 3.0  # times the longest that a spring is meant to be
+
+
+@dataclass(frozen=True)
+class Film:
+    """Masses at even times."""
+
+    period: float  # s
+    position: Array  # (frames, lattices, masses, 3) m
+    centre: Array  # (frames, lattices, 3) m, of mass
+
+
+def world_on(ground: Ground | None) -> World:
+    """Return the default world, with that ground in place of its floor."""
+    if ground is None:
+        return World()
+    if not ground.is_uniform:
+        raise SoftLocomotionError("soft robots need an even ground, without bumps or patches")
+    return World(ground=ground.contact_law())
+
+
+def distances(
+    lattices: Sequence[Lattice],
+    world: World,
+    seconds: float,
+    threads: int = 1,
+    ceiling: float | None = None,
+) -> Array:
+    """Return the m that each centre of mass ends from its start, along the ground.
+
+    One that blows up, tears, or is not in one piece gets 0. So does one whose centre is above the
+    `ceiling`, m, at one of the checks.
+    """
+    population = Population(lattices, world, threads)
+    sound = np.array([lattice.is_in_one_piece() for lattice in lattices])
+    start = _centres(population)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for time in (*np.arange(_CHECK_PERIOD, seconds, _CHECK_PERIOD), seconds):
+            population.run_until(time)
+            sound &= np.abs(population.velocity).max(axis=(1, 2)) < _BLOWN_UP
+            if ceiling is not None:
+                sound &= _centres(population)[:, 2] < ceiling
+        for index, (lattice, place) in enumerate(zip(lattices, population.position, strict=True)):
+            sound[index] &= (lengths(place, lattice.ends) < _TORN * (lattice.a + lattice.b)).all()
+        return np.where(sound, np.hypot(*(_centres(population) - start).T[:2]), 0.0)
+
+
+def film(lattices: Sequence[Lattice], world: World, seconds: float, period: float) -> Film:
+    """Run them, and keep a frame every `period` s. One that blows up stays as it last was."""
+    population = Population(lattices, world)
+    frames, sound = [population.position], np.ones(len(lattices), bool)
+    for frame in range(1, round(seconds / period) + 1):
+        population.run_until(frame * period)
+        sound &= (np.abs(population.velocity) < _BLOWN_UP).all(axis=(1, 2))
+        frames.append(np.where(sound[:, None, None], population.position, frames[-1]))
+    shares = population.mass / population.mass.sum(axis=1, keepdims=True)
+    return Film(period, np.array(frames), np.einsum("flmi,lm->fli", frames, shares))
+
+
+def _centres(population: Population) -> Array:
+    moments = np.einsum("lmi,lm->li", population.position, population.mass)
+    centres: Array = moments / population.mass.sum(axis=1, keepdims=True)
+    return centres
