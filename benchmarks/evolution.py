@@ -15,8 +15,8 @@ from typing import Any
 from soft_locomotion.cli.common import INTERRUPTED
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 from soft_locomotion.reports.folder import OutputFolder
-from soft_training.evolution import run
-from soft_training.evolution.search import EVOLUTION
+from soft_locomotion.studies.soft_robots.evolution import run
+from soft_locomotion.studies.soft_robots.evolution.search import EVOLUTION
 
 SEEDS, MINUTES, THREADS = 5, 10.0, 2
 

@@ -26,12 +26,12 @@ from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.reports.folder import LEDGER, OutputFolder
 from soft_locomotion.studies.gait_lab.config import load_config
+from soft_locomotion.studies.soft_robots.evolution import checkpoint as evolution
 from soft_locomotion.studies.soft_robots.robot_file import load_zoo
-from soft_locomotion.viewer.setting import Setting
 from soft_training import checkpoint
-from soft_training.evolution import checkpoint as evolution
 from soft_training.recipe import load_recipe
 from support import DATA, ROOT, edited_policy
 
@@ -92,7 +92,7 @@ FORMATS = {
     "Evolved robots": Format(load_zoo, newer_json, 4),
     "Evolution checkpoint": Format(evolution.load_checkpoint, newer_json, 32),
     "Ledger": Format(lambda p: OutputFolder(p.parent), newer_json, 1),
-    "Scene": Format(lambda p: Setting.from_json(p.read_text()), newer_json, 8),
+    "Scene": Format(lambda p: GroundSetting.from_json(p.read_text()), newer_json, 8),
 }
 
 

@@ -14,12 +14,12 @@ from tqdm import trange
 
 from browser import chromium, new_page, screenshot
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.live.ground_setting import GroundSetting
+from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.safety.modes import Mode
-from soft_locomotion.viewer.live import LiveWalk
+from soft_locomotion.viewer.live_walk import LiveWalk
 from soft_locomotion.viewer.opening import open_view
 from soft_locomotion.viewer.server import url
-from soft_locomotion.viewer.setting import Setting
-from soft_locomotion.viewer.stage import Stage
 from soft_locomotion.viewer.view import View
 from support import wait_until
 
@@ -54,11 +54,13 @@ def save_page(browser: Any, view: View) -> None:
 def main() -> int:
     """Write both files, unless the robot falls."""
     policy = Policy()
-    stage = Stage("native", policy.metadata.contract, Setting.load("mattress_on_floor"), 0.015)
+    simulation = Simulation(
+        "native", policy.metadata.contract, GroundSetting.load("mattress_on_floor"), 0.015
+    )
     pictures = []
     with open_view(0, "Simulated Go1") as view, chromium() as browser:
-        walk = LiveWalk(view, stage, policy, VELOCITY)
-        while stage.machine.mode not in (Mode.WALKING, Mode.EMERGENCY_STOP):
+        walk = LiveWalk(view, simulation, policy, VELOCITY)
+        while simulation.machine.mode not in (Mode.WALKING, Mode.EMERGENCY_STOP):
             walk.step()
         new_page(browser, 200, 95).goto(url(view.server))
         (tab,) = wait_until(view.server.get_clients, timeout=120.0).values()
@@ -70,7 +72,7 @@ def main() -> int:
             if frame == SCREENSHOT_FRAME:
                 save_page(browser, view)
             pictures.append(render(tab))
-    values, summary = stage.summary()
+    values, summary = simulation.summary()
     print(summary)
     if values["fell"] or values["stop_cause"]:
         return 1

@@ -16,14 +16,14 @@ from soft_locomotion.cli.main import main
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.lattice.model import World, lengths
 from soft_locomotion.studies.soft_robots import hexapod
+from soft_locomotion.studies.soft_robots.evolution import variation
+from soft_locomotion.studies.soft_robots.evolution.checkpoint import load_checkpoint
+from soft_locomotion.studies.soft_robots.evolution.run import open_contest, summary
+from soft_locomotion.studies.soft_robots.evolution.search import Contest, Length, Setup, resettled
+from soft_locomotion.studies.soft_robots.evolution.symmetry import mirrored
 from soft_locomotion.studies.soft_robots.hexapod import Genome
 from soft_locomotion.studies.soft_robots.robot_file import Robot, Zoo, load_zoo
 from soft_locomotion.studies.soft_robots.trial import film
-from soft_training.evolution import variation
-from soft_training.evolution.checkpoint import load_checkpoint
-from soft_training.evolution.run import open_contest, summary
-from soft_training.evolution.search import Contest, Length, Setup, resettled
-from soft_training.evolution.symmetry import mirrored
 from support import DATA
 
 ANCESTOR = Genome.ancestor()
@@ -268,5 +268,5 @@ def test_bad_flags_are_refused_before_anything_is_written(tmp_path, capsys, argu
 
 
 def test_evolution_needs_no_torch():
-    code = "import sys, soft_training.evolution.run; sys.exit('torch' in sys.modules)"
+    code = f"import sys, {summary.__module__}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

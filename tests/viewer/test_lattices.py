@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 
 from physics import STAND, hold, run
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Start
 from soft_locomotion.studies.soft_robots.looks import walkers
 from soft_locomotion.studies.soft_robots.robot_file import load_zoo
+from soft_locomotion.studies.soft_robots.zoo_view import ZooView
 from soft_locomotion.viewer.frame import FOOT_RADIUS, Frame
 from soft_locomotion.viewer.lattice_view import cover, height_field
 from soft_locomotion.viewer.opening import open_page
 from soft_locomotion.viewer.server import url
-from soft_locomotion.viewer.setting import Setting
-from soft_locomotion.viewer.zoo_view import ZooView
 from support import DATA, wait_until
 from tabs import Tab
 
@@ -24,7 +24,7 @@ def standing(setting):
 
 
 def test_the_drawn_mattress_meets_the_soles_and_a_bag_says_that_it_lacks_it(view, tab):
-    setting = Setting.from_json(Setting.load("mattress_lattice").to_json())
+    setting = GroundSetting.from_json(GroundSetting.load("mattress_lattice").to_json())
     frame = standing(setting)
     x, y, z = frame.feet.T
     drawn = height_field(cover(frame.lattice_top), 0.05)

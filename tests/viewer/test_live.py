@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from soft_locomotion.cli.main import main
+from soft_locomotion.live.ground_setting import GroundSetting
+from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.pacing import Pacer
-from soft_locomotion.viewer.live import LiveWalk
+from soft_locomotion.viewer.live_walk import LiveWalk
 from soft_locomotion.viewer.server import url
-from soft_locomotion.viewer.setting import Setting
-from soft_locomotion.viewer.stage import Stage
 from support import wait_until
 from tabs import Tab, viewer_url
 
@@ -20,13 +20,17 @@ class Walk:
     """`walk --view` as fast as it will go."""
 
     def __init__(self, view, policy):
-        self.stage = Stage("native", policy.metadata.contract, Setting.load("mattress"), 0.015)
-        self.live = LiveWalk(view, self.stage, policy, np.zeros(3))
+        self.simulation = Simulation(
+            "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
+        )
+        self.live = LiveWalk(view, self.simulation, policy, np.zeros(3))
 
     def advance(self, seconds):
         """Return the (n, 3) velocities and the deepest sole's mean sinkage over that time."""
         self.live.attend()
-        snapshots = [self.live.step() or self.stage.snapshot for _ in range(round(100 * seconds))]
+        snapshots = [
+            self.live.step() or self.simulation.snapshot for _ in range(round(100 * seconds))
+        ]
         velocity = np.array([snapshot.planar_velocity[0] for snapshot in snapshots])
         return velocity, np.mean([-snapshot.foot_clearance.min() for snapshot in snapshots])
 
@@ -58,18 +62,18 @@ def test_a_tabs_velocity_is_followed_and_ends_with_that_tab(view, tab, walk):
 
 
 def test_ground_stiffness_slope_and_a_push_reach_the_simulator(tab, walk):
-    stage = walk.stage
+    simulation = walk.simulation
     _, sunk = walk.advance(1.0)
     tab.set("Stiffness", 3.0)
-    walk.until(lambda: stage.setting.stiffness == 3.0)
+    walk.until(lambda: simulation.setting.stiffness == 3.0)
     assert walk.advance(1.0)[1] < 0.6 * sunk
 
     tab.set("Ground", "/etc/hostname")
     tab.set("Ground", "rigid")
     tab.set("Slope", 10.0)
-    walk.until(lambda: tab.controls()["Stiffness"]["disabled"] and stage.setting.slope == 10.0)
+    walk.until(lambda: tab.controls()["Stiffness"]["disabled"] and simulation.setting.slope == 10.0)
     assert walk.advance(1.0)[1] < 0.002
-    assert stage.machine.mode is Mode.WALKING
+    assert simulation.machine.mode is Mode.WALKING
 
     tab.set("Slope", 400.0)
     walk.until(lambda: "from -60 to 60, not '400.0'" in tab.html())
@@ -81,16 +85,19 @@ def test_ground_stiffness_slope_and_a_push_reach_the_simulator(tab, walk):
 
 @pytest.mark.parametrize("cause", ["requested by the viewer", "requested by the gamepad", "a fall"])
 def test_no_change_of_ground_clears_a_stop(walk, cause):
-    stage = walk.stage
-    stage.machine.estop(cause)
+    simulation = walk.simulation
+    simulation.machine.estop(cause)
     for change in ({"ground": "mattress_on_floor"}, {"slope": 5.0}, {"ground": "foam"}):
-        stage.change(**change)
+        simulation.change(**change)
         walk.advance(0.1)
-        assert (stage.machine.mode, stage.machine.stop_cause) == (Mode.EMERGENCY_STOP, cause)
-    stage.request("clear_estop")
-    stage.change(ground="mattress_on_floor")
+        assert (simulation.machine.mode, simulation.machine.stop_cause) == (
+            Mode.EMERGENCY_STOP,
+            cause,
+        )
+    simulation.request("clear_estop")
+    simulation.change(ground="mattress_on_floor")
     walk.advance(1.0)
-    assert stage.machine.mode is Mode.PASSIVE
+    assert simulation.machine.mode is Mode.PASSIVE
 
 
 def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
@@ -100,12 +107,12 @@ def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
     tab.set("Start again")
     refusal = "Start again was refused during a stop: requested by the viewer; press Clear stop"
     walk.until(lambda: refusal in tab.shows("lines"))
-    assert walk.stage.machine.mode is Mode.EMERGENCY_STOP
+    assert walk.simulation.machine.mode is Mode.EMERGENCY_STOP
     tab.set("Mode", "Clear stop")
     tab.set("Start again")
     walk.until(lambda: tab.shows("mode") == "walking")
 
-    walk.stage.push(np.array([0.0, 9.0, 3.0]))
+    walk.simulation.push(np.array([0.0, 9.0, 3.0]))
     walk.until(lambda: tab.shows("mode") == "emergency stop")
     tab.set("Start again")
     walk.until(lambda: tab.shows("mode") == "walking")
@@ -114,20 +121,22 @@ def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
 
 
 def test_without_an_end_the_robot_stands_still_once_the_last_tab_has_closed(view, policy):
-    stage = Stage("native", policy.metadata.contract, Setting.load("mattress"), 0.015)
-    live, speeds = LiveWalk(view, stage, policy, np.array([0.5, 0.0, 0.0])), []
+    simulation = Simulation(
+        "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
+    )
+    live, speeds = LiveWalk(view, simulation, policy, np.array([0.5, 0.0, 0.0])), []
     tab = Tab(url(view.server))
 
     def is_set():
-        speeds.append(stage.snapshot.planar_velocity[0, 0])
+        speeds.append(simulation.snapshot.planar_velocity[0, 0])
         if len(speeds) > 50 and min(speeds[-50:]) > 0.3:
             tab.__exit__()
-        assert stage.snapshot.state.time < 60.0, "it walks on"
+        assert simulation.snapshot.state.time < 60.0, "it walks on"
         return not view.is_watched and max(speeds) > 0.3 and abs(np.mean(speeds[-50:])) < 0.05
 
     with mock.patch.object(Pacer, "wait"):
         live.run(None, mock.Mock(is_set=is_set))
-    assert stage.machine.mode is Mode.WALKING
+    assert simulation.machine.mode is Mode.WALKING
 
 
 def test_walk_view_prints_its_address_and_scores_the_walk(capsys, monkeypatch):
@@ -150,8 +159,10 @@ def test_a_bad_port_or_a_missing_viser_is_one_line(capsys, monkeypatch):
 
 
 def test_a_stop_of_a_robot_that_lies_is_no_fall(policy):
-    stage = Stage("native", policy.metadata.contract, Setting.load("mattress"), 0.015)
-    stage.request("estop")
-    stage.step()
-    stage.score(np.zeros(3))
-    assert not stage.summary()[0]["fell"]
+    simulation = Simulation(
+        "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
+    )
+    simulation.request("estop")
+    simulation.step()
+    simulation.score(np.zeros(3))
+    assert not simulation.summary()[0]["fell"]

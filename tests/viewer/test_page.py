@@ -12,17 +12,17 @@ from playwright.sync_api import expect
 from browser import chromium, needs_chromium, panel_page
 from physics import STAND
 from soft_locomotion.bags.analysis.run import Event, Joints, Run, Series
+from soft_locomotion.live.ground_setting import GroundSetting
+from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.studies.soft_robots.looks import walkers
 from soft_locomotion.studies.soft_robots.robot_file import load_zoo
+from soft_locomotion.studies.soft_robots.zoo_view import ZooView
 from soft_locomotion.util.interrupts import StopFlag
-from soft_locomotion.viewer.live import LiveWalk
+from soft_locomotion.viewer.live_walk import LiveWalk
 from soft_locomotion.viewer.opening import open_page, open_view
 from soft_locomotion.viewer.playback import Playback, Recording
 from soft_locomotion.viewer.server import url
-from soft_locomotion.viewer.setting import Setting
-from soft_locomotion.viewer.stage import Stage
-from soft_locomotion.viewer.zoo_view import ZooView
 from support import DATA, wait_until
 
 pytestmark = needs_chromium
@@ -114,16 +114,18 @@ class TestSimulation:
     @pytest.fixture(scope="class")
     @classmethod
     def walk(cls, page, policy):
-        stage = Stage("native", policy.metadata.contract, Setting.load("mattress"), 0.015)
+        simulation = Simulation(
+            "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
+        )
         with open_view(0, "Simulated Go1") as view:
-            live = LiveWalk(view, stage, policy, np.zeros(3))
+            live = LiveWalk(view, simulation, policy, np.zeros(3))
             with (
                 running(lambda stop: live.run(3600.0, stop)),
                 contextlib.closing(Tunnel(view.server.get_port())) as tunnel,
             ):
                 page.goto(tunnel.url)
                 expect(page.locator("#mode")).to_have_text("walking")
-                yield stage, tunnel
+                yield simulation, tunnel
 
     def test_the_tab_is_named(self, page, walk):
         assert page.title() == "Simulated Go1 - soft_locomotion"
@@ -139,10 +141,12 @@ class TestSimulation:
     def test_only_the_whole_number_reaches_the_simulator(
         self, page, walk, monkeypatch, name, text, then, value
     ):
-        stage, changes, change = walk[0], [], walk[0].change
-        monkeypatch.setattr(stage, "change", lambda **new: changes.append(new) or change(**new))
+        simulation, changes, change = walk[0], [], walk[0].change
+        monkeypatch.setattr(
+            simulation, "change", lambda **new: changes.append(new) or change(**new)
+        )
         type_into(page, name, text, then)
-        wait_until(lambda: getattr(stage.setting, name.lower()) == value)
+        wait_until(lambda: getattr(simulation.setting, name.lower()) == value)
         assert changes == [{name.lower(): value}]
         expect(box(page, name)).to_have_value(f"{value:g}")
 
@@ -166,25 +170,25 @@ class TestSimulation:
         assert places(page) == at
 
     def test_a_terrain_is_compiled_and_leaves_a_stop_in_place(self, page, walk, monkeypatch):
-        stage, at, compiled, change = walk[0], places(page), threading.Event(), walk[0].change
+        simulation, at, compiled, change = walk[0], places(page), threading.Event(), walk[0].change
         button(page, "Emergency stop").click()
         button(page, "Lie").click()
         refusal = "Lie was refused during a stop: requested by the viewer; press Clear stop"
         expect(page.locator("#lines")).to_contain_text(refusal)
         assert places(page) == at
 
-        monkeypatch.setattr(stage, "change", lambda **new: compiled.wait(60) and change(**new))
+        monkeypatch.setattr(simulation, "change", lambda **new: compiled.wait(60) and change(**new))
         page.get_by_role("combobox", name="Ground").select_option("mattress_on_floor")
         expect(page.locator("#mode")).to_have_text("compiling")
         assert places(page) == at
         compiled.set()
         expect(page.locator("#mode")).to_have_text("emergency stop")
         expect(page.locator("#lines")).to_have_text("requested by the viewer")
-        assert stage.setting.name == "mattress_on_floor"
+        assert simulation.setting.name == "mattress_on_floor"
 
     @pytest.mark.parametrize("fault", ["broken", "silent"])
     def test_a_stop_that_is_clicked_without_a_connection_arrives(self, page, walk, fault):
-        (stage, tunnel), at = walk, places(page)
+        (simulation, tunnel), at = walk, places(page)
         button(page, "Clear stop").click()
         expect(page.locator("#mode")).to_have_text("passive")
         tunnel.state = fault
@@ -194,11 +198,11 @@ class TestSimulation:
         button(page, "Emergency stop").click()
         expect(page.locator("#mode")).to_have_text("no connection")
         expect(page.locator("#lines")).to_contain_text("The stop has NOT arrived")
-        assert stage.machine.mode is Mode.PASSIVE
+        assert simulation.machine.mode is Mode.PASSIVE
         assert places(page) == at
         tunnel.state = "open"
         expect(page.locator("#lines")).to_have_text("requested by the viewer")
-        assert stage.machine.mode is Mode.EMERGENCY_STOP
+        assert simulation.machine.mode is Mode.EMERGENCY_STOP
 
 
 def click_the_scrubber(page, share):

@@ -7,6 +7,7 @@ import pytest
 
 from physics import STAND, WEIGHT, Judge, hold, run
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import LEG_NAMES, go1
 from soft_locomotion.safety.modes import Mode, Status
@@ -14,7 +15,6 @@ from soft_locomotion.sim.interface import Start
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.go1_shape import leg_shapes, trunk_shape
-from soft_locomotion.viewer.setting import Setting
 from support import DATA, wait_until
 
 
@@ -68,7 +68,7 @@ def test_every_mesh_of_the_robot_faces_outward():
     [("mattress", 15.0, 0.0, 4), ("bumpy_foam", 0.0, 3.0, 2), ("mattress_on_floor", 0.0, 0.6, 2)],
 )
 def test_the_ground_is_dented_down_to_each_sole_that_has_sunk(view, ground, slope, x, sunk):
-    setting = Setting.load(ground, slope)
+    setting = GroundSetting.load(ground, slope)
     snapshot = standing(setting, (x, 0.0))
     frame = Frame.of_snapshot(snapshot, np.zeros(3))
     view.ground.change(setting)
@@ -101,7 +101,7 @@ def test_arrows_point_along_the_forces_and_the_command(view):
 
 
 def test_a_real_robots_forces_and_height_are_told_from_its_joints():
-    snapshot = standing(Setting.load("rigid"))
+    snapshot = standing(GroundSetting.load("rigid"))
     state, zeros = snapshot.state.of_robot(0), np.zeros(3)
     frame = Frame.from_sensors(
         0.0, zeros, state.quaternion, state.joint_position, snapshot.joint_torque[0], zeros, zeros
@@ -123,17 +123,21 @@ def test_a_frame_that_is_not_finite_is_skipped_and_a_cause_stays_text(view, tab)
 
 
 def test_stiffness_scales_soft_ground_and_patches_but_not_a_floor():
-    floor, mattress = Setting.load("mattress_on_floor", stiffness=2.0).laws
+    floor, mattress = GroundSetting.load("mattress_on_floor", stiffness=2.0).laws
     assert (floor.k_min, mattress.k_min, mattress.k_max, mattress.c_down) == (1e6, 3000, 6000, 60)
-    peat, softer = (Setting.load("soil_peat", stiffness=s).laws[0].k_normal for s in (1.0, 0.5))
+    peat, softer = (
+        GroundSetting.load("soil_peat", stiffness=s).laws[0].k_normal for s in (1.0, 0.5)
+    )
     assert softer == pytest.approx(0.5 * peat)
 
 
 def test_the_scene_of_the_first_format_loads_and_any_comes_back_the_same():
-    stored = Setting.from_json((DATA / "scene_v1.json").read_text())
+    stored = GroundSetting.from_json((DATA / "scene_v1.json").read_text())
     assert (stored.slope, stored.laws[1].k_min) == (10.0, 750.0)
     for name in ("bumpy_foam", "mattress_on_floor", "soil_sand"):
-        assert Setting.from_json(Setting.load(name, 5.0).to_json()) == Setting.load(name, 5.0)
+        assert GroundSetting.from_json(
+            GroundSetting.load(name, 5.0).to_json()
+        ) == GroundSetting.load(name, 5.0)
 
 
 @pytest.mark.parametrize(
@@ -143,6 +147,6 @@ def test_the_scene_of_the_first_format_loads_and_any_comes_back_the_same():
 def test_a_bad_scene_is_refused(edit, message):
     values = json.loads((DATA / "scene_v1.json").read_text())
     with pytest.raises(SoftLocomotionError, match=message):
-        Setting.from_json(json.dumps(values | edit))
+        GroundSetting.from_json(json.dumps(values | edit))
     with pytest.raises(SoftLocomotionError, match="not a JSON object"):
-        Setting.from_json("[1")
+        GroundSetting.from_json("[1")

@@ -73,9 +73,9 @@ def _evolve(arguments: argparse.Namespace) -> Report:
 
     from soft_locomotion.evaluation.runner import cores
     from soft_locomotion.studies.soft_robots.animation import gif
+    from soft_locomotion.studies.soft_robots.evolution import run as runs
+    from soft_locomotion.studies.soft_robots.evolution.search import Length
     from soft_locomotion.studies.soft_robots.looks import walkers
-    from soft_training.evolution import run as runs
-    from soft_training.evolution.search import Length
 
     given, length = _given(arguments, _SETUP), _given(arguments, _LENGTH)
     if any(value <= 0 for value in length.values()):
@@ -146,8 +146,8 @@ def _show(arguments: argparse.Namespace) -> Report:
 
 def _view(zoo: "Zoo", port: int) -> None:
     from soft_locomotion.studies.soft_robots.looks import walkers
+    from soft_locomotion.studies.soft_robots.zoo_view import ZooView
     from soft_locomotion.util.interrupts import stop_requests
-    from soft_locomotion.viewer.zoo_view import ZooView
 
     shown = walkers(zoo)
     with stop_requests() as stop, open_page(port, lambda server: ZooView(server, shown)) as view:

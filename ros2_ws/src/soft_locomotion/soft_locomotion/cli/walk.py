@@ -111,17 +111,20 @@ def _next_command(arguments: argparse.Namespace, tone: str) -> str:
 
 def _walk_in_view(arguments: argparse.Namespace, command: Array) -> Report:
     """The robot gets up under the mode machine, and only the time that it walks is scored."""
-    from soft_locomotion.viewer.live import LiveWalk
-    from soft_locomotion.viewer.setting import Setting
-    from soft_locomotion.viewer.stage import Stage
+    from soft_locomotion.live.ground_setting import GroundSetting
+    from soft_locomotion.live.simulation import Simulation
+    from soft_locomotion.viewer.live_walk import LiveWalk
 
-    policy, setting = Policy(arguments.policy), Setting.load(arguments.ground, arguments.slope)
+    policy, setting = (
+        Policy(arguments.policy),
+        GroundSetting.load(arguments.ground, arguments.slope),
+    )
     with open_view(arguments.port, "Simulated Go1") as view:
         view.status.show_compiling()
-        stage = Stage(arguments.backend, policy.metadata.contract, setting, _DELAY)
+        simulation = Simulation(arguments.backend, policy.metadata.contract, setting, _DELAY)
         with stop_requests() as stop:
             if arguments.seconds is None:
                 print("The robot starts when the page is opened. Ctrl-C ends the run.", flush=True)
-            LiveWalk(view, stage, policy, command).run(arguments.seconds, stop)
-    values, text = stage.summary()
+            LiveWalk(view, simulation, policy, command).run(arguments.seconds, stop)
+    values, text = simulation.summary()
     return Report({**values, "velocity": command.tolist()}, text)

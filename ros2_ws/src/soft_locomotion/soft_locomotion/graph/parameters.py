@@ -9,9 +9,9 @@ from pydantic import Field, field_validator
 from soft_locomotion.files.settings import NonNegative, Number, Settings
 from soft_locomotion.go1.address import Address
 from soft_locomotion.graph.discovery import Discovery
+from soft_locomotion.live.ground_setting import GroundSetting, Stiffness
 from soft_locomotion.sim.backends import default_backend
 from soft_locomotion.viewer.opening import DEFAULT_PORT
-from soft_locomotion.viewer.setting import Setting, Stiffness
 
 _DEMO = "stand up and walk a course, until the first cmd_vel"
 _RECORD = "a folder for the bag; true for a dated one in ./runs; or false"
@@ -59,9 +59,9 @@ class _Simulation(_WithPolicy):
         default=0.0, description="seconds to wait for the viewer's page, which then keeps it going"
     )
 
-    def setting(self) -> Setting:
+    def setting(self) -> GroundSetting:
         """Return the ground, its slope and its stiffness; they and the delay are checked."""
-        setting = Setting.load(self.ground, self.slope, self.stiffness)
+        setting = GroundSetting.load(self.ground, self.slope, self.stiffness)
         setting.scene(self.delay)
         return setting
 

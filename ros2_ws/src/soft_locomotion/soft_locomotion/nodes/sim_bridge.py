@@ -19,6 +19,7 @@ from sensor_msgs.msg import MultiDOFJointState, PointCloud2
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.graph.parameters import SimBridgeParameters
+from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.lattice_cloud import LATTICE_TOPIC, cloud_message
 from soft_locomotion.nodes.mode_server import ModeServer
@@ -30,11 +31,9 @@ from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.pacing import Pacer
-from soft_locomotion.viewer.stage import Stage
 
 _PATIENCE = 2.0  # wall s without an answer, after which the controller counts as gone
 _STATUS_PERIOD = 1.0  # simulated s
-_RISING = (Mode.PASSIVE, Mode.STANDING_UP, Mode.STANDING)
 _OPENING_SPEED = 3.0  # times real time, at most, until the demo first walks
 
 
@@ -47,20 +46,20 @@ class SimBridge:
         setting, policy, node = parameters.setting(), Policy(parameters.policy), runtime.node
         backend, contract = parameters.chosen_backend(), policy.metadata.contract
         self._phase = Phase(node)
-        self._stage, self._period = (
-            Stage(backend, contract, setting, parameters.delay),
+        self._simulation, self._period = (
+            Simulation(backend, contract, setting, parameters.delay),
             contract.period,
         )
-        self._stage.gets_up = parameters.demo
+        self._simulation.auto_start = parameters.demo
         look_for_hardware(runtime)
         node.get_logger().info(
             f"{backend} simulator, ground {parameters.ground}, "
             f"slope {parameters.slope:g}%, delay {1000 * parameters.delay:g} ms"
         )
-        self._machine = self._stage.machine
+        self._machine = self._simulation.machine
         self._modes = ModeServer(runtime, policy, self._machine)
-        self._controls = SimControls(runtime, self._stage, self._phase)
-        self._audience = Audience(node, self._stage, parameters.page_wait)
+        self._controls = SimControls(runtime, self._simulation, self._phase)
+        self._audience = Audience(node, self._simulation, parameters.page_wait)
         self._commands = collections.deque([(-np.inf, np.zeros(3))], maxlen=4)
         self._abandoned_at = -np.inf
         self._clock = node.create_publisher(Clock, "/clock", OUTPUT)
@@ -81,39 +80,39 @@ class SimBridge:
 
         With `page_wait`, that time counts from the demo's start, and an open page extends it.
         """
-        stage, machine, duration = self._stage, self._machine, self._parameters.duration
+        simulation, machine, duration = self._simulation, self._machine, self._parameters.duration
         steps = 0
         last_step = max(1, round(duration / self._period))
         while not self._runtime.stop.is_set():
             if duration and steps >= last_step and not self._audience.is_present:
                 break
-            sample_time = stage.snapshot.state.time
+            sample_time = simulation.snapshot.state.time
             self._publish()
             self._await_answer(sample_time)
             # A step's command is published after its targets, so it is scored one step late.
-            stage.score(self._last_command())
-            stage.step()
+            simulation.score(self._last_command())
+            simulation.step()
             self._phase.tell("running")
             figures = {"real_time_factor": f"{self._real_time_factor():.2f}"}
             self._modes.report(sample_time, machine.status(), figures)
             if self._modes.operated:
-                stage.gets_up = self._modes.operated = False
+                simulation.auto_start = self._modes.operated = False
             begun = not self._audience.is_awaited
             if begun:
-                stage.get_up()
+                simulation.advance_start()
             if begun and machine.target is not None:
                 steps += 1
                 if steps % round(_STATUS_PERIOD / self._period) == 0:
                     refuse_beside_hardware(self._runtime)
                     self._print_status(steps * self._period, self._real_time_factor())
             self._keep_pace()
-        stage.score(self._last_command())
+        simulation.score(self._last_command())
         self._phase.tell("ended")
         self._summarise()
 
     def _keep_pace(self) -> None:
         """Hurry through the demo's first getting up, unless a page is to see it."""
-        self._opening &= self._stage.gets_up and self._machine.mode in _RISING
+        self._opening &= self._simulation.is_starting
         unseen = not (self._audience.is_awaited or self._audience.is_present)
         speed = _OPENING_SPEED if self._opening and unseen and self._machine.target else 1.0
         if speed != self._speed:
@@ -124,7 +123,7 @@ class SimBridge:
         return self._speed * self._pacer.real_time_factor
 
     def _publish(self) -> None:
-        snapshot = self._stage.snapshot
+        snapshot = self._simulation.snapshot
         state = snapshot.state.of_robot(0)
         stamp = messages.to_stamp(state.time)
         self._clock.publish(Clock(clock=stamp))
@@ -155,12 +154,12 @@ class SimBridge:
 
     def _last_command(self) -> Array:
         """Return the command that led to the present state."""
-        before = self._stage.snapshot.state.time - 0.5 * self._period
+        before = self._simulation.snapshot.state.time - 0.5 * self._period
         earlier = [velocity for stamp, velocity in self._commands if stamp < before]
         return earlier[-1] if earlier else self._commands[0][1]
 
     def _print_status(self, seconds: float, real_time_factor: float) -> None:
-        mode, snapshot = self._machine.mode, self._stage.snapshot
+        mode, snapshot = self._machine.mode, self._simulation.snapshot
         wanted = self._last_command() * (mode is Mode.WALKING)
         command, actual = (
             " ".join(f"{value:+.2f}" for value in velocity)
@@ -174,7 +173,7 @@ class SimBridge:
         )
 
     def _summarise(self) -> None:
-        values, text = self._stage.summary()
+        values, text = self._simulation.summary()
         print(text, flush=True)
         if self._parameters.summary_file:
             Path(self._parameters.summary_file).write_text(json.dumps(values))

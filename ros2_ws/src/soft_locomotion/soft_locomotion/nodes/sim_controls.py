@@ -17,10 +17,10 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED, Runtime
 from soft_locomotion.safety.modes import REQUESTS, Mode
-from soft_locomotion.viewer.stage import Stage
 
 SETTABLE = ("ground", "slope", "stiffness")
 SCENE_TOPIC = "ground_truth/scene"
@@ -53,9 +53,9 @@ class Audience:
     The message is true once the tab shows the scene.
     """
 
-    def __init__(self, node: Any, stage: Stage, patience: float) -> None:
+    def __init__(self, node: Any, simulation: Simulation, patience: float) -> None:
         """`patience` is the longest wait, s. With 0, a page changes nothing."""
-        self._stage, self._heard, self._has_come = stage, -math.inf, False
+        self._simulation, self._heard, self._has_come = simulation, -math.inf, False
         self._deadline = time.monotonic() + patience
         if patience:
             node.create_subscription(Bool, PAGE_TOPIC, self._on_page, EVERY_INPUT)
@@ -64,34 +64,41 @@ class Audience:
     @property
     def is_awaited(self) -> bool:
         """Whether the robot should stay down for now."""
-        return self._stage.gets_up and not self._has_come and time.monotonic() < self._deadline
+        return (
+            self._simulation.auto_start and not self._has_come and time.monotonic() < self._deadline
+        )
 
     @property
     def is_present(self) -> bool:
         """Whether a page is open."""
-        return self._stage.snapshot.state.time - self._heard < _PAGE_LIFETIME
+        return self._simulation.snapshot.state.time - self._heard < _PAGE_LIFETIME
 
     def _on_page(self, message: Any) -> None:
-        self._heard, stage = self._stage.snapshot.state.time, self._stage
+        self._heard, simulation = self._simulation.snapshot.state.time, self._simulation
         if message.data and not self._has_come:
             self._has_come = True
             # Whoever comes late also sees the robot get up, unless somebody has taken over.
-            if stage.gets_up and stage.machine.mode in (Mode.STANDING, Mode.WALKING):
-                stage.reset()
+            if simulation.auto_start and simulation.machine.mode in (Mode.STANDING, Mode.WALKING):
+                simulation.reset()
 
 
 class SimControls:
-    """Serves a stage."""
+    """Serves a simulation."""
 
-    def __init__(self, runtime: Runtime, stage: Stage, phase: Phase) -> None:
-        self._runtime, self._stage, self._phase, node = runtime, stage, phase, runtime.node
+    def __init__(self, runtime: Runtime, simulation: Simulation, phase: Phase) -> None:
+        self._runtime, self._simulation, self._phase, node = (
+            runtime,
+            simulation,
+            phase,
+            runtime.node,
+        )
         self._scene = node.create_publisher(String, SCENE_TOPIC, LATCHED)
-        self._scene.publish(String(data=stage.setting.to_json()))
+        self._scene.publish(String(data=simulation.setting.to_json()))
         node.add_on_set_parameters_callback(self._on_parameters)
         node.create_subscription(Vector3, "sim/push", self._on_push, EVERY_INPUT)
         actions: dict[str, Callable[[], None]] = {
-            "reset": stage.reset,
-            **{request: functools.partial(stage.request, request) for request in REQUESTS},
+            "reset": simulation.reset,
+            **{request: functools.partial(simulation.request, request) for request in REQUESTS},
         }
         for name, action in actions.items():
             node.create_service(Trigger, f"sim/{name}", functools.partial(self._on_call, action))
@@ -101,15 +108,15 @@ class SimControls:
         if "ground" in values:
             self._phase.tell("compiling")  # until the next step has been taken
         try:
-            self._stage.change(**values)
+            self._simulation.change(**values)
         except SoftLocomotionError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._scene.publish(String(data=self._stage.setting.to_json()))
+        self._scene.publish(String(data=self._simulation.setting.to_json()))
         return SetParametersResult(successful=True)
 
     def _on_push(self, message: Any) -> None:
         try:
-            self._stage.push(np.array(vector_values(message)))
+            self._simulation.push(np.array(vector_values(message)))
         except SoftLocomotionError as error:
             self._runtime.warn(f"ignoring sim/push: {error}")
 
@@ -119,5 +126,5 @@ class SimControls:
         except SoftLocomotionError as error:
             response.success, response.message = False, str(error)
         else:
-            response.success, response.message = True, self._stage.machine.mode.value
+            response.success, response.message = True, self._simulation.machine.mode.value
         return response

@@ -17,6 +17,7 @@ from std_srvs.srv import Trigger
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import ViewerParameters
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.messages import twist_message
 from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
@@ -26,8 +27,8 @@ from soft_locomotion.nodes.viewer_inputs import Samples, StatusListener
 from soft_locomotion.safety.modes import REQUESTS, Request
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.controls import START_AGAIN, SimulationControls, add_stop
-from soft_locomotion.viewer.opening import FRAME_PERIOD, open_view
-from soft_locomotion.viewer.setting import Setting
+from soft_locomotion.viewer.frame import FRAME_PERIOD
+from soft_locomotion.viewer.opening import open_view
 from soft_locomotion.viewer.status import BUTTONS, StatusLine
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class _Stop:
 
 
 class _RemoteSimulation:
-    """A `Simulation` in the `sim_bridge` node. No name here is one that a robot's nodes serve."""
+    """A proxy for the `sim_bridge` node's simulation. It uses no name that a real robot serves."""
 
     def __init__(self, node: Any, stop: _Stop, refuse: Callable[[str, str], None]) -> None:
         self._stop, self._refuse = stop, refuse
@@ -151,7 +152,7 @@ class ViewerNode:
         self._stop: _Stop | None = None
         self._simulation: _RemoteSimulation | None = None
         self._controls: SimulationControls | None = None
-        self._setting: Setting | None = None
+        self._setting: GroundSetting | None = None
         self._phase = ""
         if parameters.subject == "sim":
             limit = Policy(parameters.policy).metadata.contract.command_limit
@@ -211,7 +212,7 @@ class ViewerNode:
 
     def _on_scene(self, message: Any) -> None:
         try:
-            setting = Setting.from_json(message.data)
+            setting = GroundSetting.from_json(message.data)
         except SoftLocomotionError as error:
             self._runtime.warn(f"not drawing the ground: {error}")
             return

@@ -24,6 +24,7 @@ class ModeMachine:
     Attributes:
         mode: what the robot is doing.
         stop_cause: why it is in an emergency stop, or None.
+        stopped_by_operator: whether that cause is an operator's request, and not a guard.
         target: the controller's newest answer.
         not_ready: what its owner still has to do before the robot may stand, or None.
     """
@@ -36,6 +37,7 @@ class ModeMachine:
         self._monitor = HealthMonitor(limits)
         self.mode = Mode.PASSIVE
         self.stop_cause: str | None = None
+        self.stopped_by_operator = False
         self.target: Target | None = None
         self.not_ready: str | None = None
         self._obstacles: dict[str, str] = {}
@@ -62,9 +64,10 @@ class ModeMachine:
     def request(self, request: Request, source: str = "the operator") -> Reply:
         """See `Supervisor.request`."""
         if request == "estop":
+            self.stopped_by_operator |= self.stop_cause is None
             self.estop(f"requested by {source}")
         elif self.mode is Mode.EMERGENCY_STOP and request == "clear_estop":
-            self.mode, self.stop_cause = Mode.PASSIVE, None
+            self.mode, self.stop_cause, self.stopped_by_operator = Mode.PASSIVE, None, False
         elif refusal := self._attempt(request):
             return Reply(False, f"cannot {request} while {self.mode.value}: {refusal}")
         return Reply(True, self.mode.value)

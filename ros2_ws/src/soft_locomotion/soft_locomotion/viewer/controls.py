@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soft_locomotion.files.resources import preset_names
+from soft_locomotion.live.ground_setting import GroundSetting, is_rigid
 from soft_locomotion.safety.modes import Request
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.panel import Control, Panel, Tab
-from soft_locomotion.viewer.setting import Setting, is_rigid
 from soft_locomotion.viewer.status import BUTTONS, STOP
 
 START_AGAIN = "Start again"
@@ -20,8 +20,8 @@ _AXES = {"Forward": "m/s", "Left": "m/s", "Turn": "rad/s, to the left"}
 _PUSHES = {"Ahead": (1, 0, 0), "Back": (-1, 0, 0), "Left": (0, 1, 0), "Right": (0, -1, 0)}
 
 
-class Simulation(Protocol):
-    """What the controls work. A refusal may be raised as a `SoftLocomotionError`."""
+class SimulationCommands(Protocol):
+    """What the controls call: a `Simulation`, which documents these, or a proxy for one."""
 
     def request(self, request: Request) -> None:
         """Ask the mode machine."""
@@ -50,7 +50,7 @@ class SimulationControls:
     def __init__(
         self,
         panel: Panel,
-        simulation: Simulation,
+        simulation: SimulationCommands,
         command_limit: ArrayLike,
         velocity: ArrayLike = (0.0, 0.0, 0.0),
     ) -> None:
@@ -84,7 +84,7 @@ class SimulationControls:
         for slider in self._sliders:
             slider.value = 0.0
 
-    def show_setting(self, setting: Setting) -> None:
+    def show_setting(self, setting: GroundSetting) -> None:
         """Make the ground's controls say what the simulator has."""
         if setting.name not in self._ground.options:
             self._ground.options = (*self._ground.options, setting.name)

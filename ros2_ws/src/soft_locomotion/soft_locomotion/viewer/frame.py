@@ -10,6 +10,8 @@ from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot
 from soft_locomotion.util.arrays import Array
 
+FRAME_PERIOD = 0.04  # s between two frames on the page
+PLOT_SECONDS = 8.0  # of the past that the velocity plots show
 FOOT_RADIUS = go1().foot_radius
 _NUDGE = 1e-6  # rad
 

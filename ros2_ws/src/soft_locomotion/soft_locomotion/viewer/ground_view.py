@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import viser
 
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.robot import rotations
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.colours import SINKAGE
 from soft_locomotion.viewer.frame import FOOT_RADIUS, Frame
 from soft_locomotion.viewer.lattice_view import SpringsView, cover, height_field
 from soft_locomotion.viewer.meshes import grid_faces
-from soft_locomotion.viewer.setting import Setting
 from soft_locomotion.viewer.surface import NEAR, TILE, Surface
 
 _LINE_LIFT = 0.0025  # m, which keeps them above a dent's shading
@@ -48,13 +48,13 @@ class GroundView:
             visible=False,
         )
         self._springs = SpringsView(scene, f"{name}/springs")
-        self._setting: Setting | None = None
+        self._setting: GroundSetting | None = None
         self._surface = Surface(None, np.zeros(2))
         self._to_world = np.eye(3)
         self._drawn: dict[str, Any] = {}
         self._near: list[_Piece] = []
 
-    def change(self, setting: Setting | None) -> None:
+    def change(self, setting: GroundSetting | None) -> None:
         """Draw that ground from the next frame on; without one, a level floor."""
         if setting != self._setting:
             self._setting, self._near = setting, []

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from soft_locomotion.viewer.view import View
 
 DEFAULT_PORT = 8080
-FRAME_PERIOD = 0.04  # s
-PLOT_SECONDS = 8.0
 
 _Page = TypeVar("_Page")
 

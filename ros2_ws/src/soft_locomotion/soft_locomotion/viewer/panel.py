@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.viewer.opening import FRAME_PERIOD
+from soft_locomotion.viewer.frame import FRAME_PERIOD
 from soft_locomotion.viewer.status import StatusLine
 
 _FAREWELL = 2.0  # s, at most, to tell the tabs that the program has ended

@@ -10,7 +10,7 @@ from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Response
 
-from soft_locomotion.viewer.opening import FRAME_PERIOD
+from soft_locomotion.viewer.frame import FRAME_PERIOD
 from soft_locomotion.viewer.panel import Panel, Tab
 
 PATH = "/panel"

@@ -10,14 +10,13 @@ from soft_locomotion.bags.analysis import tracking
 from soft_locomotion.bags.analysis.poses import attitude_at
 from soft_locomotion.bags.analysis.run import Run, interpolated, latest
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.safety.modes import Mode, Status
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.interrupts import StopFlag
-from soft_locomotion.viewer.frame import Frame
-from soft_locomotion.viewer.opening import FRAME_PERIOD, PLOT_SECONDS
+from soft_locomotion.viewer.frame import FRAME_PERIOD, PLOT_SECONDS, Frame
 from soft_locomotion.viewer.panel import Control, Tab
 from soft_locomotion.viewer.scrubber import Scrubber
-from soft_locomotion.viewer.setting import Setting
 
 if TYPE_CHECKING:
     from soft_locomotion.viewer.view import View
@@ -50,7 +49,7 @@ class Recording:
             velocity = interpolated(motion.time, tracking.planar_velocity(motion), times)
         command = still if commands is None else np.nan_to_num(commands)
         self._trace = np.column_stack([times, command, velocity])
-        self._read_setting = functools.lru_cache(maxsize=4)(Setting.from_json)
+        self._read_setting = functools.lru_cache(maxsize=4)(GroundSetting.from_json)
 
     def row_at(self, seconds: float) -> int:
         """Return the last row that is not after that time, or else the first."""
@@ -71,7 +70,7 @@ class Recording:
         first = self.row_at(self.time[row] - PLOT_SECONDS)
         return self._trace[first : row + 1 : 1 + (row - first) // 1000]
 
-    def setting(self, row: int) -> Setting | None:
+    def setting(self, row: int) -> GroundSetting | None:
         """Return the ground at `row`, if it was simulated."""
         run = self._run
         if not (run.truth and run.foot_forces and run.scenes):

@@ -6,8 +6,7 @@ import viser
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.colours import ACTUAL, COMMAND, FORCE, SINKAGE
-from soft_locomotion.viewer.frame import Frame
-from soft_locomotion.viewer.opening import PLOT_SECONDS
+from soft_locomotion.viewer.frame import PLOT_SECONDS, Frame
 
 _PLOTS = ("forward, m/s", "left, m/s", "turn, rad/s")
 _ACTUAL, _COMMAND, _FORCE, _SINKAGE = (f"rgb{c}" for c in (ACTUAL, COMMAND, FORCE, SINKAGE))

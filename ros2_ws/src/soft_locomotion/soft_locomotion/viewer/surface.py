@@ -7,10 +7,10 @@ import numpy as np
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.live.ground_setting import GroundSetting, is_rigid
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.viewer.colours import linear
 from soft_locomotion.viewer.meshes import Mesh, grid_faces, join
-from soft_locomotion.viewer.setting import Setting, is_rigid
 
 TILE = 0.2  # m by which the fine part moves
 NEAR = 0.8  # m from its centre to its edge
@@ -42,7 +42,7 @@ class Surface:
         colours: (kinds, 3), one for each kind of ground that can be told apart.
     """
 
-    def __init__(self, setting: Setting | None, centre: Array) -> None:
+    def __init__(self, setting: GroundSetting | None, centre: Array) -> None:
         self.centre, self._terrain = centre, setting.terrain if setting else None
         self._axes = [_grid_lines(self._terrain, centre[axis], axis) for axis in (0, 1)]
         x, y = np.meshgrid(*self._axes, indexing="ij")

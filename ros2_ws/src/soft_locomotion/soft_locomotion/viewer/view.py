@@ -8,9 +8,8 @@ import viser
 
 from soft_locomotion.safety.modes import Status
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.viewer.frame import Frame
+from soft_locomotion.viewer.frame import PLOT_SECONDS, Frame
 from soft_locomotion.viewer.ground_view import GroundView
-from soft_locomotion.viewer.opening import PLOT_SECONDS
 from soft_locomotion.viewer.readouts import Readouts
 from soft_locomotion.viewer.robot_view import ArrowsView, RobotView
 from soft_locomotion.viewer.server import Server
@@ -33,7 +32,7 @@ class View:
     def __init__(self, server: Server, title: str) -> None:
         self.server, self.panel, self.status = server, server.panel, server.panel.status
         self.panel.title = title
-        _set_stage(server)
+        _set_camera_and_lights(server)
         # The world moves under a camera that stays put, which leaves the camera to the user.
         self._world = server.scene.add_frame("/world", show_axes=False)
         self.ground = GroundView(server.scene, "/world/ground")
@@ -100,7 +99,7 @@ class View:
         self._world.position = -self._focus
 
 
-def _set_stage(server: viser.ViserServer) -> None:
+def _set_camera_and_lights(server: viser.ViserServer) -> None:
     scene = server.scene
     server.initial_camera.position = (0.4, -1.55, 0.78)
     server.initial_camera.look_at = (0.08, 0.0, 0.18)

@@ -1,1 +1,1 @@
-"""Six-legged soft robots, which `soft_training.evolution` evolves."""
+"""Six-legged soft robots of masses and springs, and their evolution."""

@@ -8,48 +8,55 @@ import numpy as np
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.walk import Walk
+from soft_locomotion.live.ground_setting import GroundSetting
+from soft_locomotion.live.robot import SimulatedRobot
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.health import Health
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
 from soft_locomotion.safety.modes import Mode, Request
-from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Start
-from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.sim.interface import Snapshot, Start
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.viewer.setting import Setting
 
 _HARDEST_PUSH = 10.0  # m/s
-_ASKED_FOR = "requested by"  # begins the cause of a stop that no guard made
 
 
-class Stage:
-    """What `sim_bridge` and `walk --view` share. The robot begins on its belly.
+class Simulation:
+    """What `sim_bridge` and `walk --view` run. The robot starts on its belly.
 
     Attributes:
         machine: takes the controller's targets.
-        snapshot: the present state.
         setting: the present ground.
-        gets_up: whether the robot stands up and walks without being asked.
+        auto_start: whether the robot stands up and walks without being asked.
     """
 
-    def __init__(self, backend: str, contract: Contract, setting: Setting, delay: float) -> None:
+    def __init__(
+        self, backend: str, contract: Contract, setting: GroundSetting, delay: float
+    ) -> None:
         self._delay, self.setting = delay, setting
-        self._simulator = make_simulator(backend, 1, contract.period)
-        place_lying(self._simulator, setting.scene(delay))
-        self.snapshot = self._simulator.read()
+        self._robot = SimulatedRobot(backend, contract.period, setting.scene(delay))
         self.machine = ModeMachine(contract, load_safety_limits())
-        self.gets_up = False
+        self.auto_start = False
         self._walk = Walk(contract.period)
         self._unscored: Mode | None = None
         self._is_up = False
 
+    @property
+    def snapshot(self) -> Snapshot:
+        """The present state."""
+        return self._robot.snapshot
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether `auto_start` has yet to make the robot walk."""
+        before_walking = (Mode.PASSIVE, Mode.STANDING_UP, Mode.STANDING)
+        return self.auto_start and self.machine.mode in before_walking
+
     def step(self) -> None:
         """Advance one period."""
         health = Health(self.snapshot.joint_torque[0])
-        self._simulator.step(self.machine.update(self.snapshot.state.of_robot(0), health))
-        self.snapshot = self._simulator.read()
+        self._robot.step(self.machine.update(self.snapshot.state.of_robot(0), health))
         self._unscored = self.machine.mode
 
     def score(self, velocity: Array) -> None:
@@ -63,50 +70,53 @@ class Stage:
         elif mode and self._is_up:
             self._walk.watch(self.snapshot)
 
-    def get_up(self) -> None:
-        """Take the next step toward walking, if that is wanted. It reaches no other robot."""
-        if self.gets_up and self.machine.mode is Mode.PASSIVE:
+    def advance_start(self) -> None:
+        """With `auto_start`, request the next mode on the way to walking."""
+        if self.auto_start and self.machine.mode is Mode.PASSIVE:
             self.machine.request("stand")
-        elif self.gets_up and self.machine.mode is Mode.STANDING:
+        elif self.auto_start and self.machine.mode is Mode.STANDING:
             self.machine.request("walk")
 
     def request(self, request: Request) -> None:
-        """See `Simulation.request`."""
-        self.gets_up = False
+        """Ask the mode machine for the operator. A refusal is raised."""
+        self.auto_start = False
         reply = self.machine.request(request, "the viewer")
         if not reply.accepted:
             raise SoftLocomotionError(reply.message)
 
     def change(self, **values: Any) -> None:
-        """See `Simulation.change`. On ground of another shape the robot goes back to the origin.
+        """Set any of `ground`, `slope` and `stiffness`.
 
-        It gets up there only if it was walking, or on its way to. A stop stays.
+        On ground of another shape the robot goes back to the origin. It stands up there only if
+        it was walking or about to walk. An emergency stop is kept.
         """
         before, setting = self.setting.ground, self.setting.changed(**values)
-        self._simulator.change(setting.scene(self._delay))
+        self._robot.simulator.change(setting.scene(self._delay))
         self.setting = setting
         if setting.ground != before and not (setting.ground.is_uniform and before.is_uniform):
             mode = self.machine.mode
-            self.gets_up |= mode is Mode.WALKING
+            self.auto_start |= mode is Mode.WALKING
             self._place(keep_stop=mode is Mode.EMERGENCY_STOP)
 
     def push(self, velocity_change: Array) -> None:
-        """See `Simulation.push`."""
+        """Add (3,) m/s to the robot's velocity: ahead, to its left, and up."""
         if not np.linalg.norm(velocity_change) <= _HARDEST_PUSH:
             raise SoftLocomotionError(f"a push should be at most {_HARDEST_PUSH:g} m/s")
         trunk, ground = self.snapshot.state.quaternion[0], self.setting.quaternion
         ahead = rotations.matrix(trunk)[:, 0] @ rotations.matrix(ground)
         heading = rotations.about_axis(2, math.atan2(ahead[1], ahead[0]))
-        self._simulator.push(np.array([0]), (rotations.matrix(heading) @ velocity_change)[None])
+        self._robot.simulator.push(
+            np.array([0]), (rotations.matrix(heading) @ velocity_change)[None]
+        )
 
     def reset(self) -> None:
-        """See `Simulation.reset`."""
-        cause = self.machine.stop_cause
-        if cause and cause.startswith(_ASKED_FOR):
+        """Put the robot back at the origin and start it. Refused during an operator's stop."""
+        machine = self.machine
+        if machine.stopped_by_operator:
             raise SoftLocomotionError(
-                f"cannot reset while {self.machine.mode.value}: {cause}; call clear_estop"
+                f"cannot reset while {machine.mode.value}: {machine.stop_cause}; call clear_estop"
             )
-        self.gets_up = True
+        self.auto_start = True
         self._place(keep_stop=False)
 
     def summary(self) -> tuple[dict[str, Any], str]:
@@ -122,5 +132,6 @@ class Stage:
         if not keep_stop:  # this is the one way to passive that takes no time
             self.machine.request("estop")
             self.machine.request("clear_estop")
-        self._simulator.place(self.setting.scene(self._delay), Start.resting(go1().folded_pose))
-        self.snapshot, self._unscored, self._is_up = self._simulator.read(), None, False
+        simulator = self._robot.simulator
+        simulator.place(self.setting.scene(self._delay), Start.resting(go1().folded_pose))
+        self._robot.snapshot, self._unscored, self._is_up = simulator.read(), None, False

@@ -34,7 +34,7 @@ class _Values(Settings):
 
 
 @dataclass(frozen=True)
-class Setting:
+class GroundSetting:
     """A ground, tilted, and made softer or firmer."""
 
     name: str  # of the preset or the file
@@ -43,12 +43,12 @@ class Setting:
     stiffness: float  # times the ground's own; rigid ground stays rigid
 
     @classmethod
-    def load(cls, ground: str, slope: float = 0.0, stiffness: float = 1.0) -> "Setting":
+    def load(cls, ground: str, slope: float = 0.0, stiffness: float = 1.0) -> "GroundSetting":
         """Return the setting for a preset's or a file's name."""
         return cls(ground, load_ground(ground), 0.0, 1.0).changed(slope=slope, stiffness=stiffness)
 
     @classmethod
-    def from_json(cls, text: str) -> "Setting":
+    def from_json(cls, text: str) -> "GroundSetting":
         """Undo `to_json`."""
         try:
             found = json.loads(text) if len(text) <= _SIZE_LIMIT else None
@@ -68,13 +68,13 @@ class Setting:
         values = {"name": self.name, "slope": self.slope, "stiffness": self.stiffness}
         return json.dumps({"format_version": _FORMAT_VERSION, **values, "ground": ground})
 
-    def changed(self, ground: str | None = None, **numbers: float) -> "Setting":
+    def changed(self, ground: str | None = None, **numbers: float) -> "GroundSetting":
         """Return a checked copy with another ground, `slope` or `stiffness`."""
         given = {"slope": self.slope, "stiffness": self.stiffness, **numbers}
         name = self.name if ground is None else ground
         values = parse_settings(_Values, {"name": name, "ground": {}, **given}, _SOURCE)
         loaded = self.ground if ground is None else load_ground(values.name)
-        return Setting(values.name, loaded, values.slope, values.stiffness)
+        return GroundSetting(values.name, loaded, values.slope, values.stiffness)
 
     @functools.cached_property
     def terrain(self) -> Terrain | None:

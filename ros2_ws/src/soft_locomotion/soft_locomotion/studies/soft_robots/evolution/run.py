@@ -14,11 +14,14 @@ from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.reports import figures
 from soft_locomotion.reports.data import csv_text
 from soft_locomotion.reports.folder import OutputFolder
+from soft_locomotion.studies.soft_robots.evolution.checkpoint import (
+    checkpoint_text,
+    load_checkpoint,
+)
+from soft_locomotion.studies.soft_robots.evolution.search import EVOLUTION, METHODS, Contest, Setup
 from soft_locomotion.studies.soft_robots.looks import FRAME_PERIOD
 from soft_locomotion.studies.soft_robots.trial import film, world_on
 from soft_locomotion.util.interrupts import stop_requests
-from soft_training.evolution.checkpoint import checkpoint_text, load_checkpoint
-from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Setup
 
 CHECKPOINT, CHAMPION, ZOO = "checkpoint.json", "champion.json", "zoo.json"
 CURVES, CURVES_TABLE = "curves.png", "curves.csv"

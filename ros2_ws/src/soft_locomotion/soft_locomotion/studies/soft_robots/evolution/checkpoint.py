@@ -5,13 +5,20 @@ from pathlib import Path
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.settings import NonNegative, Settings, parse_settings
+from soft_locomotion.studies.soft_robots.evolution.search import (
+    EVOLUTION,
+    METHODS,
+    Contest,
+    Length,
+    Search,
+    Setup,
+)
 from soft_locomotion.studies.soft_robots.robot_file import (
     Robot,
     StoredRobot,
     read_versioned_json,
     robot_values,
 )
-from soft_training.evolution.search import EVOLUTION, METHODS, Contest, Length, Search, Setup
 
 _FORMAT_VERSION = 2
 _SIZE_LIMIT = 1 << 25

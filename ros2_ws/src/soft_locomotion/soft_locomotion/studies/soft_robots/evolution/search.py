@@ -17,11 +17,16 @@ from pydantic import Field
 
 from soft_locomotion.files.settings import Number, Positive, Settings
 from soft_locomotion.ground.files import Ground, parse_ground
+from soft_locomotion.studies.soft_robots.evolution.variation import (
+    cross,
+    drift,
+    mutate,
+    random_genome,
+)
 from soft_locomotion.studies.soft_robots.hexapod import Genome
 from soft_locomotion.studies.soft_robots.robot_file import Robot, Seconds, Zoo
 from soft_locomotion.studies.soft_robots.trial import distances, world_on
 from soft_locomotion.util.arrays import Array, Numeric
-from soft_training.evolution.variation import cross, drift, mutate, random_genome
 
 EVOLUTION, HILL_CLIMBER, RANDOM_SEARCH = METHODS = ("evolution", "hill_climber", "random_search")
 ISLANDS = 8

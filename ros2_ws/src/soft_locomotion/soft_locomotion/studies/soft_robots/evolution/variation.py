@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from soft_locomotion.lattice.model import lengths, spans
 from soft_locomotion.studies.soft_robots import hexapod
+from soft_locomotion.studies.soft_robots.evolution.symmetry import mirrored
 from soft_locomotion.studies.soft_robots.hexapod import PAIRS, PLACES, REGION_OF_PAIR, Genome
 from soft_locomotion.util.arrays import Array
-from soft_training.evolution.symmetry import mirrored
 
 _ANCESTOR = Genome.ancestor()
 _FEWEST_MASSES = 24
