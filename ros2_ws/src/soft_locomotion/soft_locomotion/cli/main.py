@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from soft_locomotion import cli
 from soft_locomotion.cli.common import INTERRUPTED, Parser, Report, add_json_flag
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
+from soft_locomotion.reports.data import jsonable
+from soft_locomotion.reports.text import printable
 
 _COMMANDS = [
     module.name
@@ -47,7 +49,7 @@ def _parser(names: Sequence[str]) -> Parser:
         )
         module.add_arguments(subcommand)
         add_json_flag(subcommand)
-        subcommand.set_defaults(run=module.run)
+        subcommand.set_defaults(run=getattr(module, "run", None))  # or else each action has one
     return parser
 
 
@@ -67,5 +69,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("soft-locomotion: interrupted", file=sys.stderr)
         return INTERRUPTED
     if arguments.json or report.text:
-        print(json.dumps(report.values) if arguments.json else report.text)
+        print(json.dumps(jsonable(report.values)) if arguments.json else printable(report.text))
     return report.status
