@@ -67,6 +67,9 @@ foot: # fixed in the calf
   centre: [0.0, 0.0, -0.213]
   inertia: [9.6e-06, 9.6e-06, 9.6e-06, 0.0, 0.0, 0.0]
 
+# What drives the joints: a model from robot/actuator.py, and its parameters if it has any.
+actuator: {model: servo}
+
 # The values that other public Go1 models use; Unitree's URDF has zeros.
 joint_friction: 0.2
 joint_damping: 0.01

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from soft_locomotion.robot.description import symmetric_pose
+from soft_locomotion.robot.description import go1, symmetric_pose
 from soft_locomotion.robot.mjcf import feet_only_mjcf
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import Variation
@@ -30,7 +30,7 @@ class Judge:
     """A MuJoCo Go1 without contact or joint friction, which can be set to an engine's state."""
 
     def __init__(self, time_step=0.0002):
-        self.model = mujoco.MjModel.from_xml_string(feet_only_mjcf(time_step))
+        self.model = mujoco.MjModel.from_xml_string(feet_only_mjcf(go1(), time_step))
         self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
         self.model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_ENERGY
         self.model.dof_damping[:] = 0.0

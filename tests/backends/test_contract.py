@@ -22,8 +22,7 @@ from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
 from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Scene, Start, Variation
-from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.sim.interface import Scene, Start, Variation, place_lying
 
 SOILS = ["concrete", "wood", "gravel", "sand", "compact_clay", "loose_clay", "peat"]
 STIFF = hold(kp=150.0, kd=5.0)

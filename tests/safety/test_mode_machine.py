@@ -12,8 +12,7 @@ from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
 from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.safety.support import foot_load
-from soft_locomotion.sim.interface import Scene
-from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.sim.interface import Scene, place_lying
 from soft_locomotion.sim.native.simulator import NativeSimulator
 
 MATTRESS = load_ground("mattress").contact_law()

@@ -10,6 +10,8 @@ from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.kinematics import resting_height
 from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.native.simulator import NativeSimulator
 
@@ -76,7 +78,7 @@ def test_a_height_field_that_is_a_ramp_acts_as_that_slope_does(law):
     ramp = Terrain((-2.0, -2.0), 4.0, 0.15 * y + 0.0 * x, np.zeros((2, 2), int))
     level = Start.resting(CROUCH, np.pi / 2)
     tilted = rotations.multiply(rotations.about_axis(0, np.arctan(0.15)), level.quaternion)
-    start = Start(level.height - 0.025, tilted, CROUCH)
+    start = Start(resting_height(CROUCH, go1()) - 0.025, tilted, CROUCH)
     stiff = hold(CROUCH, 120.0, 3.0)
     on_ramp = simulate(Scene(law, terrain=ramp), 3.0, start, command=stiff)[-1]
     on_slope = crouching(Scene(law, slope=0.15), 3.0)[-1]

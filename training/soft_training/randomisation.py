@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import symmetric_pose
+from soft_locomotion.robot.description import go1, symmetric_pose
+from soft_locomotion.robot.kinematics import resting_height
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.sim.interface import Scene, Start, Variation
 from soft_locomotion.util.arrays import Array
@@ -41,7 +42,7 @@ def _draw_start(robot: RobotRecipe, random: np.random.Generator, count: int, pos
     # Tilting lowers a foot by about its distance from the middle times the angle.
     lift = 0.13 * np.abs(roll) + 0.2 * np.abs(pitch)
     return Start(
-        resting.height + lift,
+        resting_height(resting.joint_position, go1()) + lift,
         rotations.multiply(resting.quaternion, tilt),
         resting.joint_position,
         linear_velocity=spread(robot.start_speed, 3),

@@ -98,10 +98,12 @@ class _Robots:
         self._controller, self._on_step = Controller(policy), on_step
 
         def make_engine(time_step: float) -> MujocoEngine:
-            self._engine = MujocoEngine(full_mjcf(time_step), count, senses_self_contact=True)
+            self._engine = MujocoEngine(
+                full_mjcf(go1(), time_step), count, senses_self_contact=True
+            )
             return self._engine
 
-        self._simulator = ExplicitSimulator(make_engine, self._controller.period)
+        self._simulator = ExplicitSimulator(go1(), make_engine, self._controller.period)
         start = Start.resting(self._controller.stand_pose, trials.heading)
         self._simulator.place(trials.scene, start)
         random = np.random.default_rng(0)

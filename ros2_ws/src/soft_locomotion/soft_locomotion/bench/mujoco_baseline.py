@@ -5,7 +5,9 @@ import numpy as np
 from mujoco import rollout
 
 from soft_locomotion.bench.measuring import Workload
-from soft_locomotion.bench.motions import FRICTION, KD, KP, PERIOD, POSE, START, check_upright
+from soft_locomotion.bench.motions import FRICTION, KD, KP, PERIOD, POSE, check_upright
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.kinematics import resting_height
 from soft_locomotion.robot.mjcf import feet_only_mjcf
 from soft_locomotion.util.arrays import Array
 
@@ -27,7 +29,7 @@ class MujocoBatch:
         threads: int = 1,
         joint_friction: bool = True,
     ) -> None:
-        model = mujoco.MjModel.from_xml_string(feet_only_mjcf(time_step, FRICTION))
+        model = mujoco.MjModel.from_xml_string(feet_only_mjcf(go1(), time_step, FRICTION))
         model.opt.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{integrator.upper()}")
         model.dof_frictionloss[:] *= joint_friction
         model.actuator_biastype[:] = mujoco.mjtBias.mjBIAS_AFFINE
@@ -35,7 +37,7 @@ class MujocoBatch:
         model.actuator_biasprm[:, 1:3] = -KP, -KD
         self._model, self._data = model, [mujoco.MjData(model) for _ in range(threads)]
         data = self._data[0]
-        data.qpos[2], data.qpos[7:] = START.height, POSE
+        data.qpos[2], data.qpos[7:] = resting_height(POSE, go1()), POSE
         self._start = np.zeros(mujoco.mj_stateSize(model, _STATE))
         mujoco.mj_getState(model, data, self._start, _STATE)
         self._steps = round(PERIOD / time_step)

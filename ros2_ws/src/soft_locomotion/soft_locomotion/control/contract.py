@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.files.settings import Interval, NonNegative, Number, Positive, Settings
-from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.robot.description import JOINT_NAMES, Robot, go1
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.util.arrays import Array
 
@@ -48,13 +48,15 @@ class Contract(Settings):
     @field_validator("stand_pose")
     @classmethod
     def _check_pose(cls, pose: tuple[float, ...]) -> tuple[float, ...]:
-        if not np.array_equal(clamp_targets(np.array(pose)), pose):
+        if not np.array_equal(clamp_targets(np.array(pose), go1()), pose):
             raise ValueError("should be within the Go1's joint range")
         return pose
 
-    def targets(self, action: Array) -> Array:
+    def targets(self, action: Array, robot: Robot | None = None) -> Array:
         """Return the (..., 12) float32 joint targets, rad, that an action stands for."""
-        return clamp_targets(np.array(self.stand_pose, np.float32) + self.action_scale * action)
+        return clamp_targets(
+            np.array(self.stand_pose, np.float32) + self.action_scale * action, robot
+        )
 
 
 class TrainedRanges(Settings):

@@ -10,6 +10,7 @@ from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.util.arrays import Array, Numeric
@@ -21,12 +22,13 @@ class Controller:
     """Runs a policy for one robot, or for several if the states' arrays have a leading axis.
 
     Attributes:
+        robot: whose legs and joint range the policy is given; by default the Go1.
         period: s between steps.
         stand_pose: (12,) rad.
     """
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, robot: Robot | None = None) -> None:
+        self._policy, self.robot = policy, robot or go1()
         self._contract = policy.metadata.contract
         self._command_limit = np.array(self._contract.command_limit)
         self.period: float = self._contract.period
@@ -72,7 +74,7 @@ class Controller:
         if command.shape[:-1] not in ((), state.quaternion.shape[:-1]):
             raise SoftLocomotionError("give one velocity command, or one for each robot")
         if self._accepts(state):
-            self._target = self._contract.targets(self._infer(state, command))
+            self._target = self._contract.targets(self._infer(state, command), self.robot)
         return self._joint_command()
 
     def follow(self, state: RobotState, joint_torque: ArrayLike) -> JointCommand:
@@ -90,7 +92,7 @@ class Controller:
             raise SoftLocomotionError("joint_torque should be one finite number for each joint")
         if self._accepts(state):
             stretch = (torque + self._contract.kd * state.joint_velocity) / self._contract.kp
-            target = clamp_targets(state.joint_position + stretch)
+            target = clamp_targets(state.joint_position + stretch, self.robot)
             self._target = target.reshape(-1, 12).astype(np.float32)
             self._infer(state, np.zeros(3))
         return self._joint_command()
@@ -140,7 +142,9 @@ class Controller:
         count = len(batch.quaternion)
         if self._builder is None:
             rules = self._contract
-            self._builder = ObservationBuilder(rules.observation, rules.gait, rules.period, count)
+            self._builder = ObservationBuilder(
+                rules.observation, rules.gait, rules.period, count, self.robot
+            )
             if self._began is not None:
                 phase = math.tau * (state.time - self._began) / rules.gait.period
                 self._builder.restart(np.arange(count), np.full(count, phase))

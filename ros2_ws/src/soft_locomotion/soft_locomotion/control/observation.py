@@ -10,6 +10,7 @@ from soft_locomotion.control.history import History
 from soft_locomotion.errors import suggest
 from soft_locomotion.files.settings import Fraction, NonNegative, Positive, Settings
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.util.arrays import Array
@@ -67,8 +68,15 @@ class ObservationBuilder:
         standing: (count,) whether each robot was in stand mode then.
     """
 
-    def __init__(self, terms: tuple[Term, ...], gait: Gait, period: float, count: int) -> None:
-        self._gait = gait
+    def __init__(
+        self,
+        terms: tuple[Term, ...],
+        gait: Gait,
+        period: float,
+        count: int,
+        robot: Robot | None = None,
+    ) -> None:
+        self._gait, self._robot = gait, robot or go1()
         rows = [
             (_FIRST_CHANNEL[term.signal] + component, lag)
             for term in terms
@@ -112,7 +120,7 @@ class ObservationBuilder:
             "joint_velocity": state.joint_velocity.T,
             "joint_target": target.T,
             "joint_error": (target - position).T,
-            "foot_position": foot_positions(position).T,
+            "foot_position": foot_positions(position, self._robot).T,
             "command": command.T * walking,
             "clock": np.array([np.sin(self.phase), np.cos(self.phase)]) * walking,
             "standing": self.standing[None],

@@ -19,8 +19,7 @@ from soft_locomotion.go1 import packets
 from soft_locomotion.robot.description import go1, symmetric_pose
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Scene, Snapshot
-from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.sim.interface import Scene, Snapshot, place_lying
 from soft_locomotion.util.arrays import Array
 
 PERIOD = 0.001  # s between states

@@ -2,8 +2,7 @@
 
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Scene
-from soft_locomotion.sim.lying import place_lying
+from soft_locomotion.sim.interface import Scene, place_lying
 
 
 class SimulatedRobot:

@@ -1,12 +1,17 @@
-"""The one description of the Go1, from which every model of it is made."""
+"""The description of a robot, from which every model of it is made."""
 
 import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic import Field
 
+from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.resources import share_directory
 from soft_locomotion.files.settings import (
     Fraction,
@@ -16,8 +21,11 @@ from soft_locomotion.files.settings import (
     Positive,
     Settings,
     Triple,
-    load_settings,
+    overlaid,
+    parse_settings,
+    read_yaml,
 )
+from soft_locomotion.robot.actuator import ACTUATORS, Actuator
 from soft_locomotion.util.arrays import Array
 
 LEG_NAMES = ("FR", "FL", "RR", "RL")
@@ -60,8 +68,8 @@ class Link:
     tip_radius: float  # m, of the sphere there that touches the ground
 
 
-@dataclass(frozen=True)
-class Description:
+@dataclass(frozen=True, eq=False)
+class Robot:
     """The whole robot. Per-joint arrays are (12,), in the order of `JOINT_NAMES`."""
 
     trunk_parts: tuple[Part, ...]
@@ -78,6 +86,12 @@ class Description:
     joint_damping: float  # N m s/rad
     full_torque_speed_fraction: float
     folded_pose: Array  # rad
+    actuator: Actuator
+
+    @functools.cached_property
+    def torque_per_speed(self) -> Array:
+        """(12,) N m s/rad, the slope at which a motor's driving torque falls with its speed."""
+        return self.max_torque / (self.max_speed * (1.0 - self.full_torque_speed_fraction))
 
     @property
     def mass(self) -> float:
@@ -137,6 +151,7 @@ class _RobotFile(Settings):
     joint_damping: NonNegative
     full_torque_speed_fraction: Fraction
     folded_pose: Triple
+    actuator: dict[str, Any] = Field(default_factory=dict)
 
 
 def symmetric_pose(front_right: tuple[float, float, float]) -> Array:
@@ -169,14 +184,29 @@ def _build_leg(file: _RobotFile, leg: str) -> tuple[Link, ...]:
     )
 
 
-@functools.cache
-def go1() -> Description:
-    """Return the robot in `config/go1.yaml`."""
-    file = load_settings(_RobotFile, share_directory() / "config" / "go1.yaml", "robot")
+def _build_actuator(values: dict[str, Any], path: str | Path) -> Actuator:
+    parameters = dict(values)
+    model = str(parameters.pop("model", "servo"))
+    if model not in ACTUATORS:
+        raise SoftLocomotionError(
+            f"{path}: unknown actuator model '{model}'; {suggest(model, ACTUATORS)}"
+        )
+    return parse_settings(ACTUATORS[model], parameters, f"{path}: actuator")
+
+
+def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot:
+    """Return a robot from its file.
+
+    Args:
+        name: "go1" for `config/go1.yaml`, or the path of a file with the same keys.
+        changes: values that replace the file's, nested as they are there.
+    """
+    path = share_directory() / "config" / "go1.yaml" if name == "go1" else user_path(name)
+    file = parse_settings(_RobotFile, overlaid(read_yaml(path, "robot"), changes or {}), path)
     joints = (file.hip, file.thigh, file.calf) * len(LEG_NAMES)
     axes = _SEGMENT_AXES * len(LEG_NAMES)
     hip_rotors = (file.hip.rotor.mirrored(_leg_signs(leg)) for leg in LEG_NAMES)
-    return Description(
+    return Robot(
         trunk_parts=(file.trunk.mirrored(np.ones(3)), *hip_rotors),
         trunk_size=np.array(file.trunk_size),
         legs=tuple(_build_leg(file, leg) for leg in LEG_NAMES),
@@ -196,4 +226,11 @@ def go1() -> Description:
         joint_damping=file.joint_damping,
         full_torque_speed_fraction=file.full_torque_speed_fraction,
         folded_pose=symmetric_pose(file.folded_pose),
+        actuator=_build_actuator(file.actuator, path),
     )
+
+
+@functools.cache
+def go1() -> Robot:
+    """Return the Unitree Go1. Only entry points call this; other code is given its robot."""
+    return load_robot("go1")

@@ -5,15 +5,14 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, Link, Part, go1
+from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, Link, Part, Robot
 
 SHIN_RADIUS = 0.008  # m, half the side of the calf's box in Unitree's URDF
 
 
-def feet_only_mjcf(time_step: float, friction: float = 0.7) -> str:
+def feet_only_mjcf(robot: Robot, time_step: float, friction: float = 0.7) -> str:
     """Return MJCF with one torque motor a joint, in which only the feet collide, with a plane."""
-    robot = go1()
-    model, bodies = _skeleton(time_step)
+    model, bodies = _skeleton(robot, time_step)
     for joint in model.iter("joint"):
         joint.set("damping", repr(robot.joint_damping))
         joint.set("frictionloss", repr(robot.joint_friction))
@@ -27,14 +26,13 @@ def feet_only_mjcf(time_step: float, friction: float = 0.7) -> str:
     return tostring(model, encoding="unicode")
 
 
-def full_mjcf(time_step: float) -> str:
+def full_mjcf(robot: Robot, time_step: float) -> str:
     """Return MJCF with a shape on every link, one body a link, and neither motors nor ground.
 
     Each leg collides with the trunk and the other legs. Sites mark the spheres and corners that
     are the first to meet a plane; the spheres are named FR_hip, FR_knee, FR_foot and so on.
     """
-    robot = go1()
-    model, bodies = _skeleton(time_step, fusestatic="true")
+    model, bodies = _skeleton(robot, time_step, fusestatic="true")
     trunk_bit = 1 << len(robot.legs)
     every_bit = 2 * trunk_bit - 1
     box = {"type": "box", "size": numbers(0.5 * robot.trunk_size)}
@@ -58,9 +56,10 @@ def numbers(values: Iterable[float]) -> str:
     return " ".join(repr(float(value)) for value in values)
 
 
-def _skeleton(time_step: float, **compiler: str) -> tuple[Element, dict[str, Element]]:
+def _skeleton(
+    robot: Robot, time_step: float, **compiler: str
+) -> tuple[Element, dict[str, Element]]:
     """Return the masses and joints, and each body by name. MuJoCo merges the parts of a link."""
-    robot = go1()
     model = Element("mujoco", model="go1")
     SubElement(model, "compiler", compiler, angle="radian")
     SubElement(model, "option", timestep=repr(time_step), gravity=f"0 0 {-GRAVITY}")

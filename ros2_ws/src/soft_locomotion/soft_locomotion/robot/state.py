@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.arrays import Array, Numeric
 
 _WIDTHS = {"quaternion": 4, "angular_velocity": 3, "joint_position": 12, "joint_velocity": 12}
 _NORM_TOLERANCE = 0.1
@@ -98,3 +98,7 @@ class JointCommand:
     position: Array
     kp: Array
     kd: Array
+
+    def torque(self, angle: Numeric, speed: Numeric) -> Numeric:
+        """Return the torque, N m, that this asks of joints at `angle`, rad, and `speed`, rad/s."""
+        return self.kp * (self.position - angle) - self.kd * speed

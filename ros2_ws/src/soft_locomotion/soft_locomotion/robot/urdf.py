@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from soft_locomotion.robot.description import JOINT_NAMES, Link, Part, go1, merge_parts
+from soft_locomotion.robot.description import JOINT_NAMES, Link, Part, Robot, go1, merge_parts
 from soft_locomotion.util.arrays import Array
 
 BASE_FRAME = "base_link"
@@ -18,15 +18,20 @@ _INERTIA_ENTRIES = {f"i{'xyz'[i]}{'xyz'[j]}": (i, j) for i in range(3) for j in 
 
 
 def go1_urdf(collisions: bool = True, rotor_inertia: bool = False) -> str:
+    """Return `robot_urdf` of the Go1."""
+    return robot_urdf(go1(), collisions, rotor_inertia)
+
+
+def robot_urdf(robot: Robot, collisions: bool = True, rotor_inertia: bool = False) -> str:
     """Return the URDF's text. It needs no mesh files.
 
     Args:
+        robot: what to describe.
         collisions: whether to give the shapes that touch the ground in simulation: the trunk's
             box, and a sphere at each hip, knee and foot.
         rotor_inertia: whether to give each joint's `dynamics` that attribute, which RaiSim
             reads and the URDF standard lacks.
     """
-    robot = go1()
     model = Element("robot", name="go1")
     for name, colour in _COLOURS.items():
         SubElement(SubElement(model, "material", name=name), "color", rgba=_text(colour))
@@ -40,12 +45,14 @@ def go1_urdf(collisions: bool = True, rotor_inertia: bool = False) -> str:
     if collisions:
         _add_shape(trunk, None, "box", _ORIGIN, size=robot.trunk_size)
     for leg in robot.legs:
-        _add_leg(model, leg, collisions, rotor_inertia)
+        _add_leg(model, robot, leg, collisions, rotor_inertia)
     indent(model)
     return tostring(model, encoding="unicode")
 
 
-def _add_leg(model: Element, leg: Sequence[Link], collisions: bool, rotor_inertia: bool) -> None:
+def _add_leg(
+    model: Element, robot: Robot, leg: Sequence[Link], collisions: bool, rotor_inertia: bool
+) -> None:
     hip, thigh, calf = leg
     calf_part, foot_part = calf.parts
     foot_name = calf.name.replace("calf", "foot")
@@ -54,7 +61,7 @@ def _add_leg(model: Element, leg: Sequence[Link], collisions: bool, rotor_inerti
     calf_link = _add_link(model, calf.name, [calf_part])
     foot_link = _add_link(model, foot_name, [foot_part], calf.tip)
     for parent, link in (("trunk", hip), (hip.name, thigh), (thigh.name, calf)):
-        _add_motor(model, parent, link, rotor_inertia)
+        _add_motor(model, robot, parent, link, rotor_inertia)
     _add_joint(model, f"{foot_name}_fixed", "fixed", calf.name, foot_name, calf.tip)
 
     housing = {"radius": hip.tip_radius, "length": abs(hip.tip[1])}
@@ -93,8 +100,7 @@ def _add_joint(model: Element, name: str, kind: str, parent: str, child: str, at
     return joint
 
 
-def _add_motor(model: Element, parent: str, link: Link, rotor_inertia: bool) -> None:
-    robot = go1()
+def _add_motor(model: Element, robot: Robot, parent: str, link: Link, rotor_inertia: bool) -> None:
     index = JOINT_NAMES.index(f"{link.name}_joint")
     joint = _add_joint(model, JOINT_NAMES[index], "revolute", parent, link.name, link.origin)
     SubElement(joint, "axis", xyz=_text(np.eye(3)[link.axis]))

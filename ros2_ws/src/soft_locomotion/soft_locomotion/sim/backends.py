@@ -1,6 +1,7 @@
 """Choosing a simulator by name."""
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
+from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.sim.interface import Simulator
 from soft_locomotion.sim.raisim.install import load_raisimpy
 from soft_locomotion.util.extras import needs_extra
@@ -33,6 +34,7 @@ def make_simulator(
     count: int,
     period: float,
     *,
+    robot: Robot | None = None,
     time_step: float | None = None,
     body_contact: bool = True,
     threads: int = 1,
@@ -43,19 +45,21 @@ def make_simulator(
         backend: one of `BACKENDS`.
         count: robots.
         period: s that one `step` lasts.
+        robot: what to simulate; by default the Go1.
         time_step: s; by default the backend's own. MuJoCo and RaiSim take at most 0.2 ms, and
             shorten a longer one to that.
         body_contact: False lets the native engine save time by having only the feet touch.
         threads: most threads to spread the robots over; RaiSim uses one.
     """
     check_backend(backend)
+    robot = robot or go1()
     if backend == "native":
         with needs_extra("sim"):
             from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, NativeSimulator
 
         step = MAX_TIME_STEP if time_step is None else time_step
         return NativeSimulator(
-            count, period, time_step=step, body_contact=body_contact, threads=threads
+            count, period, robot=robot, time_step=step, body_contact=body_contact, threads=threads
         )
 
     from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
@@ -65,10 +69,10 @@ def make_simulator(
         if backend == "raisim":
             from soft_locomotion.sim.raisim.engine import RaisimEngine
 
-            return RaisimEngine(count, step)
+            return RaisimEngine(robot, count, step)
         from soft_locomotion.robot.mjcf import full_mjcf
         from soft_locomotion.sim.mujoco_engine import MujocoEngine
 
-        return MujocoEngine(full_mjcf(step), count, threads)
+        return MujocoEngine(full_mjcf(robot, step), count, threads)
 
-    return ExplicitSimulator(make_engine, period, min(time_step or TIME_STEP, TIME_STEP))
+    return ExplicitSimulator(robot, make_engine, period, min(time_step or TIME_STEP, TIME_STEP))

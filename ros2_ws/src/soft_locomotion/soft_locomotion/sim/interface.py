@@ -15,13 +15,14 @@ from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import go1
-from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.kinematics import foot_positions, resting_height
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.util.arrays import Array, Numeric
 
 MAX_DELAY = 0.1  # s
 MAX_SLOPE = 1.0  # rise over run
+_SETTLING = 1.0  # s
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Scene:
 class Start:
     """A robot's first state, in the ground's frame."""
 
-    height: Numeric  # m, of the trunk's origin above the highest ground under a foot
+    # m, of the trunk's origin above the highest ground under a foot; None for `resting_height`
+    height: Numeric | None
     quaternion: Numeric  # (4,)
     joint_position: Numeric  # (12,) rad
     joint_velocity: Numeric = 0.0  # (12,) rad/s
@@ -78,13 +80,15 @@ class Start:
     angular_velocity: Numeric = 0.0  # (3,) rad/s, in the trunk's frame
     position: Numeric = (0.0, 0.0)  # (2,) m, x and y
 
-    def trunk_position(self, terrain: Terrain | None, count: int) -> Array:
+    def trunk_position(self, robot: Robot, terrain: Terrain | None, count: int) -> Array:
         """Return (count, 3) m, the trunk's origin."""
         trunk = np.empty((count, 3))
-        trunk[:, :2], trunk[:, 2] = self.position, self.height
+        trunk[:, :2] = self.position
+        resting = self.height is None
+        trunk[:, 2] = resting_height(self.joint_position, robot) if resting else self.height
         if terrain is not None:
             turn = rotations.matrix(np.broadcast_to(self.quaternion, (count, 4)).T)
-            feet = foot_positions(np.broadcast_to(self.joint_position, (count, 12)))
+            feet = foot_positions(np.broadcast_to(self.joint_position, (count, 12)), robot)
             x, y, _ = np.einsum("ijn,nfj->ifn", turn, feet.reshape(count, 4, 3)) + trunk.T[:, None]
             trunk[:, 2] += terrain.surface(x, y)[0].max(axis=0)
         return trunk
@@ -92,9 +96,7 @@ class Start:
     @classmethod
     def resting(cls, pose: Array, heading: Numeric = 0.0) -> "Start":
         """Return a start parallel to the ground, in `pose`, with the lowest foot just touching."""
-        sole = foot_positions(pose)[..., 2::3].min(axis=-1) - go1().foot_radius
-        belly = -0.5 * go1().trunk_size[2]
-        return cls(-np.minimum(sole, belly), rotations.about_axis(2, heading), pose)
+        return cls(None, rotations.about_axis(2, heading), pose)
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,7 @@ class Snapshot:
 class Simulator(Protocol):
     """Independent robots that share a clock."""
 
+    robot: Robot
     count: int
     period: float  # s that one `step` lasts
 
@@ -144,3 +147,11 @@ class Simulator(Protocol):
 
     def read(self) -> Snapshot:
         """Return the present state; later steps leave it unchanged."""
+
+
+def place_lying(simulator: Simulator, scene: Scene, heading: Numeric = 0.0) -> None:
+    """Start the robots as a real one starts: limp, on its belly, and sunk into the ground."""
+    pose = simulator.robot.folded_pose
+    simulator.place(scene, Start.resting(pose, heading))
+    for _ in range(round(_SETTLING / simulator.period)):
+        simulator.step(JointCommand(pose, np.zeros(12), np.ones(12)))

@@ -1,8 +1,8 @@
-"""Go1s in another engine, behind the `Simulator` interface."""
+"""Robots in another engine, behind the `Simulator` interface."""
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import GRAVITY, go1
-from soft_locomotion.robot.limits import clamp_targets, clamp_torque
+from soft_locomotion.robot.actuator import Joint
+from soft_locomotion.robot.description import GRAVITY, Robot
+from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.robot.vectors import rotate, unrotate
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
-from soft_locomotion.sim.explicit.motors import joint_drag, servo_torque
 from soft_locomotion.sim.interface import Scene, Snapshot, Start, Variation
 from soft_locomotion.util.arrays import Array
 
@@ -28,13 +28,17 @@ _UP = np.array([0.0, 0.0, 1.0])
 
 
 class ExplicitSimulator:
-    """Any number of Go1s, each on its own ground. `place` them before the first `step`."""
+    """Any number of robots, each on its own ground. `place` them before the first `step`."""
 
     def __init__(
-        self, make_engine: Callable[[float], Engine], period: float, time_step: float = TIME_STEP
+        self,
+        robot: Robot,
+        make_engine: Callable[[float], Engine],
+        period: float,
+        time_step: float = TIME_STEP,
     ) -> None:
         """Make the engine for `time_step`, s, shortened if need be to divide the period evenly."""
-        self.period = period
+        self.robot, self.period = robot, period
         self._steps = math.ceil(period / time_step - 1e-6)
         self._time_step = period / self._steps
         self._engine = make_engine(self._time_step)
@@ -51,6 +55,7 @@ class ExplicitSimulator:
         )
         self._to_world = np.tile([1.0, 0.0, 0.0, 0.0], (count, 1))
         self._joint_torque = np.zeros((count, 12))
+        self._actuator_state = np.zeros((robot.actuator.state_size, count, 12))
         self._specific_force = np.zeros((count, 3))
         self._floor_forces = np.zeros((count, FEET, 3))
 
@@ -60,7 +65,7 @@ class ExplicitSimulator:
         if not len(robots):
             return
         position, velocity = np.empty((len(robots), 19)), np.empty((len(robots), 18))
-        position[:, :3] = start.trunk_position(scene.terrain, len(robots))
+        position[:, :3] = start.trunk_position(self.robot, scene.terrain, len(robots))
         position[:, 3:7], position[:, 7:] = start.quaternion, start.joint_position
         position[:, 3:7] /= np.linalg.norm(position[:, 3:7], axis=1, keepdims=True)
         velocity[:, :3], velocity[:, 3:6] = start.linear_velocity, start.angular_velocity
@@ -69,6 +74,7 @@ class ExplicitSimulator:
         order = np.argsort(robots)
         self._engine.set_state(robots[order], position[order], velocity[order])
         self._ground.forget(robots)
+        self._actuator_state[:, robots] = 0.0
         self._joint_torque[robots] = self._specific_force[robots] = self._floor_forces[robots] = 0.0
 
     def change(self, scene: Scene) -> None:
@@ -78,14 +84,16 @@ class ExplicitSimulator:
     def step(self, command: JointCommand) -> None:
         """See `Simulator.step`. A delay is rounded to the time step."""
         fields = np.empty((self.count, 3, 12))
-        fields[:, 0] = clamp_targets(command.position)
+        fields[:, 0] = clamp_targets(command.position, self.robot)
         fields[:, 1], fields[:, 2] = command.kp, command.kd
         if not np.isfinite(fields).all():
             raise SoftLocomotionError("the joint command is not finite")
         acting, later = map(self._as_felt, self._delay.advance(fields.reshape(self.count, -1)))
         switch = np.rint(self._delay.switch_time / self._time_step).astype(int)
         switching = {step: np.flatnonzero(switch == step) for step in np.unique(switch).tolist()}
-        engine, variation = self._engine, self._variation
+        engine, variation, actuator = self._engine, self._variation, self.robot.actuator
+        command = JointCommand(*acting)
+        state: Sequence[Array] = list(self._actuator_state.copy())
         drag_scales = (
             variation.joint_friction_scale[:, None],
             variation.joint_damping_scale[:, None],
@@ -95,12 +103,16 @@ class ExplicitSimulator:
                 acting[:, switching[step]] = later[:, switching[step]]
             if step == self._steps - 1:
                 velocity_before = engine.velocity[:, :3].copy()
-            speed = engine.velocity[:, 6:].copy()
-            torque = clamp_torque(servo_torque(acting, engine.position[:, 7:], speed), speed)
-            self._ground.step(torque - joint_drag(speed, *drag_scales))
+            angle, speed = engine.position[:, 7:].copy(), engine.velocity[:, 6:].copy()
+            joint = Joint(self.robot, angle, speed, state)
+            request = actuator.request(joint, command) * variation.motor_strength[:, None]
+            torque, state = actuator.step(joint, request, self._time_step)
+            self._ground.step(torque - actuator.drag(joint, *drag_scales) * speed)
+        for row, values in zip(self._actuator_state, state, strict=True):
+            row[:] = values
         acceleration = (engine.velocity[:, :3] - velocity_before) / self._time_step
         self._specific_force = unrotate(engine.position[:, 3:7], acceleration - self._gravity())
-        self._joint_torque, self._floor_forces = torque, engine.floor_forces()
+        self._joint_torque[:], self._floor_forces = torque, engine.floor_forces()
         self._periods_done += 1
 
     def push(self, robots: Array, velocity_change: Array) -> None:
@@ -117,7 +129,7 @@ class ExplicitSimulator:
         trunk, turn = position[:, :3], position[:, 3:7]
         soles = engine.centres()[:, :FEET] - engine.radii[:FEET, None] * _UP
         under_feet, frames = self._ground.surface(soles)
-        corners = trunk[:, None] + rotate(turn[:, None], go1().trunk_corners)
+        corners = trunk[:, None] + rotate(turn[:, None], self.robot.trunk_corners)
         slip = np.einsum("ijnf,nfj->nfi", frames[:2], engine.foot_velocities(soles))
         force = self._ground.foot_forces() + self._floor_forces
         world_turn = rotations.multiply(self._to_world, turn)
@@ -181,8 +193,8 @@ class ExplicitSimulator:
         """Return (count, 36) commands as (3, count, 12), with the gains that the motors have."""
         felt = commands.reshape(self.count, 3, 12).swapaxes(0, 1).astype(float, order="C")
         variation = self._variation
-        felt[1] *= (variation.kp_scale * variation.motor_strength)[:, None]
-        felt[2] *= (variation.kd_scale * variation.motor_strength)[:, None]
+        felt[1] *= variation.kp_scale[:, None]
+        felt[2] *= variation.kd_scale[:, None]
         return felt
 
 

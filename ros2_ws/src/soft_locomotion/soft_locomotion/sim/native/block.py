@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,11 +11,15 @@ from numba.core import cgutils
 
 from soft_locomotion.ground.laws import PARAMETER_COUNT
 from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.lanes import Lanes
 
 CONTACT_POINTS = 20  # four each of feet, knees and hips, and the trunk's eight corners
+# What a kernel is compiled for: a plane of the soft law, which is fastest; any law and terrain; or
+# contact forces that are given, as by a lattice.
+PLANE, ANY_GROUND, GIVEN_FORCES = range(3)
 
 # Vectors are in the ground's frame unless their name says otherwise; see `Snapshot` for units.
 _READOUT = {
@@ -65,35 +70,61 @@ _SIZES = {
 _STARTS = dict(zip(_SIZES, np.cumsum([0, *_SIZES.values()]).tolist(), strict=False))
 
 ROWS = {name: slice(start, start + _SIZES[name]) for name, start in _STARTS.items()}
-ROW_COUNT = sum(_SIZES.values())
 OBSERVABLE_ROW_COUNT = sum(_READOUT.values()) + sum(_STATE.values())
 USUAL_ROW_COUNT = ROWS["contact_force"].start + 4 * 3  # all that feet on a plane need
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """All that a kernel is compiled for."""
+
+    robot: Robot
+    width: int  # robots in a SIMD register
+    body_contact: bool  # whether more than the feet touch the ground
+    ground: int = PLANE
+
+    @functools.cached_property
+    def rows(self) -> dict[str, slice]:
+        """The rows of each quantity in the table."""
+        end = sum(_SIZES.values())
+        return ROWS | {"actuator_state": slice(end, end + 12 * self.robot.actuator.state_size)}
+
+    @property
+    def row_count(self) -> int:
+        """The table's height."""
+        return int(max(rows.stop for rows in self.rows.values()))
 
 
 class Block:
     """One register's worth of the table's columns, as a kernel sees them while it is compiled."""
 
     def __init__(
-        self, builder: ir.IRBuilder, first: ir.Value, stride: ir.Value, width: int
+        self, builder: ir.IRBuilder, first: ir.Value, stride: ir.Value, model: Model
     ) -> None:
+        self.model = model
         self._builder = builder
         self._first = first
         self._stride = stride
-        self._vector = ir.VectorType(ir.FloatType(), width)
+        self._vector = ir.VectorType(ir.FloatType(), model.width)
 
     def load(self, name: str) -> Numeric:
         """Return a quantity: `Lanes` if it has one row, else an array of them."""
-        return self._load_rows(range(ROWS[name].start, ROWS[name].stop))
+        return self._load_rows(range(self.model.rows[name].start, self.model.rows[name].stop))
 
     def load_point(self, name: str, point: int) -> Numeric:
         """Return one touch point's share of a quantity, likewise."""
-        first = ROWS[name].start + point * _PER_POINT[name]
+        first = self.model.rows[name].start + point * _PER_POINT[name]
         return self._load_rows(range(first, first + _PER_POINT[name]))
+
+    def variation(self) -> Variation:
+        """Return how the robots differ from the model's."""
+        return Variation(*(self.load(field.name) for field in dataclasses.fields(Variation)))
 
     def store(self, name: str, values: Numeric) -> None:
         """Write a quantity, or its first rows."""
-        for row, value in enumerate(np.asarray(values, object).flat, ROWS[name].start):
-            self._builder.store(value.value, self._row(row), align=4)
+        zero = Lanes(self._builder, self._vector(None))
+        for row, value in enumerate(np.asarray(values, object).flat, self.model.rows[name].start):
+            self._builder.store(zero.widen(value), self._row(row), align=4)
 
     def broadcast(self, scalar: ir.Value) -> Lanes:
         """Return a float32 of the kernel in every lane."""

@@ -11,6 +11,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.delay import DelayLine
@@ -32,7 +33,8 @@ class CommandFeed:
         due: (count, 2), each robot's slot before and after its switch time.
     """
 
-    def __init__(self, count: int, period: float) -> None:
+    def __init__(self, robot: Robot, count: int, period: float) -> None:
+        self._robot = robot
         self.delay = DelayLine(count, 1, period)
         self.sent = np.zeros((math.ceil(MAX_DELAY / period) + 2, 3, count, 12), np.float32)
         self.each_own = np.zeros(self.sent.shape[:2], np.uintp)
@@ -48,7 +50,8 @@ class CommandFeed:
             rows if own else rows[0] for rows, own in zip(fields, each_own, strict=True)
         )
         position[:], kp[:], kd[:] = command.position, command.kp, command.kd
-        position[:] = clamp_targets(position)  # several times faster than on a strided original
+        # This is several times faster than clamping a strided original.
+        position[:] = clamp_targets(position, self._robot)
         if not all(np.isfinite(values).all() for values in (position, kp, kd)):
             raise SoftLocomotionError("the joint command is not finite")
         self.each_own[slot] = each_own

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange
 from soft_locomotion.sim.native.spatial import cross, point_velocity
 from soft_locomotion.util.arrays import Array, Numeric
@@ -28,25 +28,31 @@ class TouchPoint:
     joint_axes: Sequence[Array]  # (6,) for each joint between the trunk and the point
 
 
-def foot_points(legs: Sequence[Sequence[LinkMotion]], normal: Array) -> list[TouchPoint]:
+def foot_points(
+    robot: Robot, legs: Sequence[Sequence[LinkMotion]], normal: Array
+) -> list[TouchPoint]:
     """Return the four soles, given the ground's normal in the trunk's frame."""
-    return _tip_points(legs, 2, normal)
+    return _tip_points(robot, legs, 2, normal)
 
 
-def trunk_points(trunk_velocity: Array) -> list[TouchPoint]:
+def trunk_points(robot: Robot, trunk_velocity: Array) -> list[TouchPoint]:
     """Return the trunk's eight corners."""
-    return [TouchPoint(corner, trunk_velocity, 0, ()) for corner in go1().trunk_corners]
+    return [TouchPoint(corner, trunk_velocity, 0, ()) for corner in robot.trunk_corners]
 
 
-def knee_and_hip_points(legs: Sequence[Sequence[LinkMotion]], normal: Array) -> list[TouchPoint]:
+def knee_and_hip_points(
+    robot: Robot, legs: Sequence[Sequence[LinkMotion]], normal: Array
+) -> list[TouchPoint]:
     """Return the four knees and the four thigh motors."""
-    return _tip_points(legs, 1, normal) + _tip_points(legs, 0, normal)
+    return _tip_points(robot, legs, 1, normal) + _tip_points(robot, legs, 0, normal)
 
 
-def _tip_points(legs: Sequence[Sequence[LinkMotion]], link: int, normal: Array) -> list[TouchPoint]:
+def _tip_points(
+    robot: Robot, legs: Sequence[Sequence[LinkMotion]], link: int, normal: Array
+) -> list[TouchPoint]:
     return [
         TouchPoint(
-            motions[link].tip - normal * go1().legs[leg][link].tip_radius,
+            motions[link].tip - normal * robot.legs[leg][link].tip_radius,
             motions[link].velocity,
             leg,
             [motion.axis for motion in motions[: link + 1]],

@@ -1,4 +1,4 @@
-"""The Go1's equations of motion, by the composite-body and Newton-Euler algorithms.
+"""The robot's equations of motion, by the composite-body and Newton-Euler algorithms.
 
 Everything is in the trunk's axes, seen by an observer who moves with the trunk's origin at this
 instant and falls freely. Gravity and the trunk's linear velocity then drop out.
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.robot.description import Link, Part, go1, merge_parts
+from soft_locomotion.robot.description import Link, Part, Robot, merge_parts
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.native.spatial import (
     Cholesky,
@@ -68,6 +68,7 @@ class VelocityChange:
 
     def __init__(
         self,
+        robot: Robot,
         legs: Sequence[Sequence[LinkMotion]],
         trunk_velocity: Array,
         variation: Variation,
@@ -78,6 +79,7 @@ class VelocityChange:
         """Start from the change without contact.
 
         Args:
+            robot: the bodies.
             legs: the motion of every link.
             trunk_velocity: (6,) spatial.
             variation: the robots' masses.
@@ -85,13 +87,13 @@ class VelocityChange:
             joint_inertia: (4, 3) kg m2 added to the mass matrix's diagonal.
             time_step: s.
         """
-        trunk = _trunk_inertia(variation)
+        trunk = _trunk_inertia(robot, variation)
         impulse = -cross_force(trunk_velocity, trunk @ trunk_velocity) * time_step
         matrix = trunk.matrix()
         self._factors = []
         self.legs = np.empty((len(legs), 3), object)
         for leg, motions in enumerate(legs):
-            inertias, forces = _subtree_sums(go1().legs[leg], motions, variation.leg_mass_scale)
+            inertias, forces = _subtree_sums(robot.legs[leg], motions, variation.leg_mass_scale)
             axes = np.array([motion.axis for motion in motions])
             momenta = np.array(
                 [inertia @ axis for inertia, axis in zip(inertias, axes, strict=True)]
@@ -122,9 +124,9 @@ class VelocityChange:
         return trunk, np.concatenate(joints)
 
 
-def _trunk_inertia(variation: Variation) -> Inertia:
+def _trunk_inertia(robot: Robot, variation: Variation) -> Inertia:
     """A payload is spread as the trunk's own mass is."""
-    trunk = merge_parts(go1().trunk_parts)
+    trunk = merge_parts(robot.trunk_parts)
     mass = trunk.mass + variation.payload
     centre = trunk.centre + variation.trunk_shift
     return Inertia.of_body(mass, centre, trunk.inertia / trunk.mass * mass)

@@ -2,49 +2,56 @@
 
 import numpy as np
 
-from soft_locomotion.robot.description import go1
-from soft_locomotion.robot.limits import clamp_torque
-from soft_locomotion.sim.interface import Variation
+from soft_locomotion.robot.actuator import Joint
+from soft_locomotion.robot.state import JointCommand
+from soft_locomotion.sim.native.block import Block
 from soft_locomotion.util.arrays import Array, Numeric
 
 _STOP_STIFFNESS = 5000.0  # N m/rad: a motor's full torque presses 0.007 rad into a stop
 _STOP_DAMPING = 20.0  # N m s/rad, enough that a leg does not bounce off
-_STICTION_SPEED = 0.05  # rad/s below which dry friction is treated as viscous
 
 
-def servo_torque(command: Array, angle: Numeric, speed: Numeric, variation: Variation) -> Numeric:
-    """Return the torque, N m, that (position, kp, kd) asks for."""
-    position, kp, kd = command
-    return kp * variation.kp_scale * (position - angle) - kd * variation.kd_scale * speed
+def joint_terms(block: Block, time_step: Numeric, elapsed: Numeric) -> tuple[Array, Array]:
+    """Step the actuators. Return each joint's torque, N m, and added inertia, kg m2, both (4, 3).
 
-
-def motor_torque(joint: int, asked: Numeric, speed: Numeric, variation: Variation) -> Numeric:
-    """Return the torque, N m, that the motor gives."""
-    return clamp_torque(asked * variation.motor_strength, speed, joint)
-
-
-def passive_torque(
-    joint: int, angle: Numeric, speed: Numeric, variation: Variation, time_step: Numeric
-) -> tuple[Numeric, Numeric]:
-    """Return the torque of friction and stops, N m, and the inertia, kg m2, to add to the joint.
-
-    Besides the rotor's, that inertia holds the step times the torque's slope against speed, which
-    makes these stiff terms implicit.
+    Besides the rotor's, that inertia holds the step times the slope of friction and stops against
+    speed, which makes these stiff terms implicit.
     """
-    robot = go1()
-    dry = robot.joint_friction * variation.joint_friction_scale
-    drag = dry / np.maximum(np.abs(speed), _STICTION_SPEED)
-    drag = drag + robot.joint_damping * variation.joint_damping_scale
+    robot, variation = block.model.robot, block.variation()
+    actuator, scales = robot.actuator, np.array([1.0, variation.kp_scale, variation.kd_scale])
+    earlier = block.load("earlier_command").reshape(3, 12).T * scales
+    later = block.load("later_command").reshape(3, 12).T * scales
+    # A command that arrives within a step acts for its share of it, so any delay is exact.
+    before_switch = (block.load("switch_time") - elapsed) / time_step
+    earlier_share = np.minimum(np.maximum(before_switch, 0.0), 1.0)
+    angles, speeds = block.load("joint_position"), block.load("joint_velocity")
+    states = block.load("actuator_state").reshape(12, actuator.state_size)
+    motors, torques, inertias = np.empty((3, 12), object)
+    for index in range(12):
+        joint = Joint(robot, angles[index], speeds[index], list(states[index]), index)
+        old = actuator.request(joint, JointCommand(*earlier[index]))
+        new = actuator.request(joint, JointCommand(*later[index]))
+        request = (new + earlier_share * (old - new)) * variation.motor_strength
+        motors[index], states[index] = actuator.step(joint, request, time_step)
+        drag = actuator.drag(joint, variation.joint_friction_scale, variation.joint_damping_scale)
+        stop, stop_slope = _stop_torque(joint, time_step)
+        torques[index] = motors[index] + (stop - drag * joint.speed)
+        rotor = robot.rotor_inertia[index] * variation.rotor_inertia_scale
+        inertias[index] = rotor + time_step * (drag + stop_slope)
+    block.store("joint_torque", motors)
+    block.store("actuator_state", states)
+    return torques.reshape(4, 3), inertias.reshape(4, 3)
 
-    ahead = angle + time_step * speed
-    past_stop = ahead - np.minimum(
-        np.maximum(ahead, robot.lower_stop[joint]), robot.upper_stop[joint]
-    )
+
+def _stop_torque(joint: Joint, time_step: Numeric) -> tuple[Numeric, Numeric]:
+    """Return the torque of the joint's stops, N m, and its slope against speed, N m s/rad."""
+    lower, upper = joint.robot.lower_stop[joint.index], joint.robot.upper_stop[joint.index]
+    travel = time_step * joint.speed
+    ahead = joint.angle + travel
+    past_stop = ahead - np.minimum(np.maximum(ahead, lower), upper)
     # Only the travel beyond the stop is damped, so the torque rises from zero on arrival.
-    damped = np.where(np.abs(past_stop) < np.abs(time_step * speed), past_stop / time_step, speed)
-    stop = -_STOP_STIFFNESS * past_stop - _STOP_DAMPING * damped
-    pushing = stop * past_stop < 0.0
-    stop_slope = np.where(pushing, _STOP_DAMPING + time_step * _STOP_STIFFNESS, 0.0)
-
-    rotor = robot.rotor_inertia[joint] * variation.rotor_inertia_scale
-    return np.where(pushing, stop, 0.0) - drag * speed, rotor + time_step * (drag + stop_slope)
+    damped = np.where(np.abs(past_stop) < np.abs(travel), past_stop / time_step, joint.speed)
+    torque = -_STOP_STIFFNESS * past_stop - _STOP_DAMPING * damped
+    pushing = torque * past_stop < 0.0
+    slope = _STOP_DAMPING + time_step * _STOP_STIFFNESS
+    return np.where(pushing, torque, 0.0), np.where(pushing, slope, 0.0)

@@ -1,6 +1,7 @@
 """Compiling the physics into a numba kernel, and keeping it on disk."""
 
 import functools
+import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-from soft_locomotion.files.resources import share_directory
-from soft_locomotion.sim.native import stepping
-from soft_locomotion.sim.native.block import USUAL_ROW_COUNT, Block
+from soft_locomotion.sim.native import joints, stepping
+from soft_locomotion.sim.native.block import USUAL_ROW_COUNT, Block, Model
 from soft_locomotion.sim.native.commands import deliver, prefetch_commands
 from soft_locomotion.sim.native.prefetch import prefetch
 from soft_locomotion.util.arrays import Array
@@ -23,7 +25,7 @@ from soft_locomotion.util.lanes import fingerprint
 Kernel = Callable[[Array, Array, Array, Array, int, int, int, int, float], None]
 
 _KERNEL_SOURCES = (
-    *("robot/description.py", "robot/limits.py", "robot/rotations.py"),
+    *("robot/description.py", "robot/actuator.py", "robot/rotations.py"),
     *("ground/*law*.py", "sim/interface.py", "sim/native/*.py", "util/lanes.py"),
 )
 _COMPILING = (
@@ -31,61 +33,62 @@ _COMPILING = (
     "It is kept for next time."
 )
 _log = logging.getLogger(__name__)
+_models: dict[int, Model] = {}  # by their keys, since numba can pass on a number but no object
 
 
-def _block(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Block:
-    """Return the block named by an intrinsic's first two arguments, the table and a column."""
+def _block(context: Any, builder: Any, signature: Any, arguments: Any) -> Block:
+    """Return the block named by an intrinsic's first arguments: table, column and model's key."""
+    model = _models[signature.args[2].literal_value]
     table = context.make_array(signature.args[0])(context, builder, arguments[0])
     # Thousands of registers spill to the stack, and unaligned each would straddle two cache lines.
-    builder.function.attributes.alignstack = 4 * width
+    builder.function.attributes.alignstack = 4 * model.width
     builder.function.attributes.add("noinline")  # llvmlite drops an alignment that stands alone
     stride = builder.extract_value(table.shape, 1)
-    return Block(builder, builder.gep(table.data, [arguments[1]]), stride, width)
+    return Block(builder, builder.gep(table.data, [arguments[1]]), stride, model)
 
 
-def _type_advance(
-    _context: Any,
-    table: Any,
-    column: Any,
-    time_step: Any,
-    elapsed: Any,
-    width: Any,
-    body: Any,
-    ground: Any,
-) -> Any:
+def _type_advance(_context: Any, table: Any, column: Any, key: Any, step: Any, elapsed: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         _log.warning(_COMPILING)
-        block = _block(context, builder, signature, arguments, width.literal_value)
-        step, into_period = block.broadcast(arguments[2]), block.broadcast(arguments[3])
-        stepping.advance(block, step, into_period, body.literal_value, ground.literal_value)
+        block = _block(context, builder, signature, arguments)
+        stepping.advance(block, block.broadcast(arguments[3]), block.broadcast(arguments[4]))
 
-    return numba.void(table, column, numba.float32, numba.float32, width, body, ground), emit
+    return numba.void(table, column, key, numba.float32, numba.float32), emit
 
 
-def _type_read_out(
-    _context: Any, table: Any, column: Any, width: Any, body: Any, ground: Any
-) -> Any:
+def _type_read_out(_context: Any, table: Any, column: Any, key: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        block = _block(context, builder, signature, arguments, width.literal_value)
-        stepping.read_out(block, body.literal_value, ground.literal_value)
+        stepping.read_out(_block(context, builder, signature, arguments))
 
-    return numba.void(table, column, width, body, ground), emit
+    return numba.void(table, column, key), emit
 
 
 _advance = intrinsic(prefer_literal=True)(_type_advance)
 _read_out = intrinsic(prefer_literal=True)(_type_read_out)
 
 
-def _sources() -> list[Path]:
+def _cache_key(model: Model) -> int:
+    """Hash all that goes into a kernel: the package's code, the model's values and its actuator.
+
+    An actuator may come from anywhere, so it is known by the instructions that it turns into.
+    """
     package = Path(__file__).parents[2]
     code = sorted(path for pattern in _KERNEL_SOURCES for path in package.glob(pattern))
-    return [*code, share_directory() / "config" / "go1.yaml"]
+    arguments = (ir.FloatType().as_pointer(), cgutils.intp_t, ir.FloatType(), ir.FloatType())
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), arguments), "joints")
+    table, stride, *times = function.args
+    block = Block(ir.IRBuilder(function.append_basic_block()), table, stride, model)
+    joints.joint_terms(block, *map(block.broadcast, times))
+    with np.printoptions(floatmode="unique", legacy=False):
+        text = f"{fingerprint(code)} {model} {function}"
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7], "big")
 
 
 @functools.cache
-def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE) -> Kernel:
-    """Return the kernel for that SIMD width. It releases the GIL, so threads can share a table."""
-    version = fingerprint(_sources())
+def compile_kernel(model: Model) -> Kernel:
+    """Return the model's kernel. It releases the GIL, so threads can share a table."""
+    key, width = _cache_key(model), model.width
+    _models[key] = model
 
     def run(
         table: Array,
@@ -98,7 +101,6 @@ def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE)
         stop: int,
         time_step: float,
     ) -> None:
-        _ = version  # closure variables are part of numba's cache key
         for block in range(first, end):
             if begin == 0 < stop:
                 deliver(table, sent, each_own, due, block * width, width)
@@ -107,9 +109,12 @@ def compile_kernel(width: int, body_contact: bool, ground: int = stepping.PLANE)
                 for row in range(step - begin, USUAL_ROW_COUNT, stop - begin):
                     prefetch(table, row * table.shape[1] + (block + 1) * width)
                 elapsed = np.float32(step * time_step)
-                _advance(table, block * width, time_step, elapsed, width, body_contact, ground)
-            _read_out(table, block * width, width, body_contact, ground)
+                _advance(table, block * width, key, time_step, elapsed)
+            _read_out(table, block * width, key)
 
+    # numba names its files after the function. If kernels shared a name, processes that compile
+    # at the same time could write to the same file, and one kernel be loaded for another.
+    run.__qualname__ = f"kernel_{key:x}"
     arrays = "f4[:, ::1], f4[:, :, :, ::1], uintp[:, ::1], f4[:, ::1]"
     signature = f"void({arrays}, intp, intp, intp, intp, f4)"
     kernel: Kernel = numba.njit(signature, nogil=True, cache=True)(run)

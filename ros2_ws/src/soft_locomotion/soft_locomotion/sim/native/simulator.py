@@ -11,12 +11,19 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.lattice.tables import aligned_zeros
+from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
-from soft_locomotion.sim.native.block import OBSERVABLE_ROW_COUNT, ROW_COUNT, ROWS
+from soft_locomotion.sim.native.block import (
+    ANY_GROUND,
+    GIVEN_FORCES,
+    OBSERVABLE_ROW_COUNT,
+    PLANE,
+    ROWS,
+    Model,
+)
 from soft_locomotion.sim.native.commands import CommandFeed
 from soft_locomotion.sim.native.kernel import compile_kernel
-from soft_locomotion.sim.native.stepping import ANY_GROUND, GIVEN_FORCES, PLANE
 from soft_locomotion.sim.native.surfaces import Surfaces
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.lanes import native_width
@@ -29,13 +36,14 @@ _BLOCK_STEPS_PER_THREAD = 400  # below this, waking a thread costs more than it 
 
 
 class NativeSimulator:
-    """Any number of Go1s, each on its own ground. `place` them before the first `step`."""
+    """Any number of robots, each on its own ground. `place` them before the first `step`."""
 
     def __init__(
         self,
         count: int = 1,
         period: float = 0.01,
         *,
+        robot: Robot | None = None,
         time_step: float = MAX_TIME_STEP,
         body_contact: bool = True,
         threads: int = 1,
@@ -46,6 +54,7 @@ class NativeSimulator:
         Args:
             count: robots.
             period: s that one `step` lasts.
+            robot: what to simulate; by default the Go1.
             time_step: s; shortened if need be to divide the period evenly.
             body_contact: whether knees, hips and trunk touch the ground, or only the feet.
             threads: most threads to spread the robots over.
@@ -55,16 +64,15 @@ class NativeSimulator:
             raise SoftLocomotionError(
                 f"the time step should be {MIN_TIME_STEP} to {MAX_TIME_STEP} s, not {time_step}"
             )
-        self.count = count
-        self.period = period
+        self.robot, self.count, self.period = robot or go1(), count, period
         self._steps = math.ceil(period / time_step - 1e-6)
         self._periods_done = 0
-        self._width = width or native_width()
-        self._body_contact, self._any_ground = body_contact, False
-        self._blocks = math.ceil(count / self._width)
-        self._table = _allocate_table(self._blocks * self._width)
+        self._model = model = Model(self.robot, width or native_width(), body_contact)
+        self._any_ground = False
+        self._blocks = math.ceil(count / model.width)
+        self._table = _allocate_table(model.row_count, self._blocks * model.width)
         self._surfaces = Surfaces(self._table, count, body_contact)
-        self._commands = CommandFeed(count, period)
+        self._commands = CommandFeed(self.robot, count, period)
         self._threads = max(1, min(threads, self._blocks * self._steps // _BLOCK_STEPS_PER_THREAD))
         self._pool = ThreadPoolExecutor(self._threads)
         self._readout_is_stale = True
@@ -73,7 +81,7 @@ class NativeSimulator:
         """See `Simulator.place`."""
         robots = np.arange(self.count) if robots is None else robots
         values = {
-            "position": start.trunk_position(scene.terrain, len(robots)),
+            "position": start.trunk_position(self.robot, scene.terrain, len(robots)),
             "quaternion": start.quaternion,
             "velocity": start.linear_velocity,
             "trunk_angular_velocity": start.angular_velocity,
@@ -166,7 +174,7 @@ class NativeSimulator:
         special = scene.terrain is not None or not isinstance(scene.law, SoftLaw)
         self._any_ground = special or (self._any_ground and len(robots) < self.count)
         ground = GIVEN_FORCES if scene.lattice else ANY_GROUND if self._any_ground else PLANE
-        self._kernel = compile_kernel(self._width, self._body_contact, ground)
+        self._kernel = compile_kernel(dataclasses.replace(self._model, ground=ground))
         self._readout_is_stale = True
 
     def _write(self, values: dict[str, Numeric], robots: Array) -> None:
@@ -199,7 +207,7 @@ def _fields(instance: Numeric) -> dict[str, Numeric]:
     return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
 
 
-def _allocate_table(columns: int) -> Array:
+def _allocate_table(rows: int, columns: int) -> Array:
     """Return rows that start on cache lines, an odd number apart so as to spread over the cache."""
     lines = math.ceil(columns / _FLOATS_PER_CACHE_LINE) | 1
-    return aligned_zeros(ROW_COUNT, lines * _FLOATS_PER_CACHE_LINE)
+    return aligned_zeros(rows, lines * _FLOATS_PER_CACHE_LINE)

@@ -9,18 +9,13 @@ import numpy as np
 from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import GRAVITY, go1
-from soft_locomotion.sim.interface import Variation
+from soft_locomotion.robot.description import GRAVITY
 from soft_locomotion.sim.native import contact, joints
-from soft_locomotion.sim.native.block import Block
+from soft_locomotion.sim.native.block import ANY_GROUND, GIVEN_FORCES, PLANE, Block
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange, leg_motion
 from soft_locomotion.sim.native.mixed_contact import MixedContact, surface_frame
 from soft_locomotion.sim.native.spatial import axis_rotation, point_velocity
 from soft_locomotion.util.arrays import Array, Numeric
-
-# What a kernel is compiled for: a plane of the soft law, which is fastest; any law and terrain; or
-# contact forces that are given, as by a lattice.
-PLANE, ANY_GROUND, GIVEN_FORCES = range(3)
 
 # Feet barely feel each other through the heavy trunk; the points of a lying robot do.
 _SWEEPS_FOR_FEET = 2
@@ -31,6 +26,7 @@ class _Motion:
     """The block's state, and the links' motion that follows from it."""
 
     def __init__(self, block: Block) -> None:
+        self.robot = block.model.robot
         self.position: Array = block.load("position")
         self.quaternion: Array = block.load("quaternion")
         self.velocity: Array = block.load("velocity")
@@ -43,16 +39,16 @@ class _Motion:
         self.legs: list[list[LinkMotion]] = [
             leg_motion(links, angles, speeds, self.trunk)
             for links, angles, speeds in zip(
-                go1().legs, self.angles.reshape(4, 3), self.speeds.reshape(4, 3), strict=True
+                self.robot.legs, self.angles.reshape(4, 3), self.speeds.reshape(4, 3), strict=True
             )
         ]
 
     def touch_points(self, body_contact: bool) -> list[contact.TouchPoint]:
         """Return the feet, and if asked the rest, in the order of the table's rows."""
-        points = contact.foot_points(self.legs, self.normal)
+        points = contact.foot_points(self.robot, self.legs, self.normal)
         if body_contact:
-            points += contact.knee_and_hip_points(self.legs, self.normal)
-            points += contact.trunk_points(self.trunk)
+            points += contact.knee_and_hip_points(self.robot, self.legs, self.normal)
+            points += contact.trunk_points(self.robot, self.trunk)
         return points
 
     def place_of(self, point: contact.TouchPoint) -> Array:
@@ -66,14 +62,13 @@ class _Motion:
         return self.velocity + own
 
 
-def advance(
-    block: Block, time_step: Numeric, elapsed: Numeric, body_contact: bool, ground: int
-) -> None:
+def advance(block: Block, time_step: Numeric, elapsed: Numeric) -> None:
     """Take one semi-implicit Euler step, `elapsed` s into the control period."""
-    now = _Motion(block)
-    variation = Variation(*(block.load(field.name) for field in dataclasses.fields(Variation)))
-    torque, inertia = _joint_terms(block, now, variation, time_step, elapsed)
-    change = VelocityChange(now.legs, now.trunk, variation, torque, inertia, time_step)
+    now, body_contact, ground = _Motion(block), block.model.body_contact, block.model.ground
+    torque, inertia = joints.joint_terms(block, time_step, elapsed)
+    change = VelocityChange(
+        now.robot, now.legs, now.trunk, block.variation(), torque, inertia, time_step
+    )
     gravity = _ground_to_world(block)[2] * -GRAVITY
     falling = now.velocity + gravity * time_step
     points, sweeps = (
@@ -103,12 +98,12 @@ def advance(
     block.store("trunk_specific_force", trunk_change[3:] * (1.0 / time_step))
 
 
-def read_out(block: Block, body_contact: bool, ground: int) -> None:
+def read_out(block: Block) -> None:
     """Write the rows that a `Snapshot` is made of."""
-    now = _Motion(block)
+    now, body_contact, ground = _Motion(block), block.model.body_contact, block.model.ground
     half_slope = 0.5 * block.load("slope_angle")
     pitch = np.array([np.cos(half_slope), 0.0, -np.sin(half_slope), 0.0])
-    feet = contact.foot_points(now.legs, now.normal)
+    feet = contact.foot_points(now.robot, now.legs, now.normal)
     frames = [
         surface_frame(block.load_point("surface_normal", foot))
         if ground == ANY_GROUND
@@ -120,7 +115,7 @@ def read_out(block: Block, body_contact: bool, ground: int) -> None:
         [block.load_point("contact_force", i) for i in range(4)],
         _ground_to_world(block),
     )
-    lowest_corner = functools.reduce(np.minimum, go1().trunk_corners @ now.normal)
+    lowest_corner = functools.reduce(np.minimum, now.robot.trunk_corners @ now.normal)
     block.store("world_quaternion", rotations.multiply(pitch, now.quaternion))
     block.store("world_position", to_world @ now.position)
     block.store("trunk_velocity", now.rotation.T @ now.velocity)
@@ -141,28 +136,6 @@ def read_out(block: Block, body_contact: bool, ground: int) -> None:
 
 def _ground_to_world(block: Block) -> Array:
     return axis_rotation(1, -block.load("slope_angle"))
-
-
-def _joint_terms(
-    block: Block, now: _Motion, variation: Variation, time_step: Numeric, elapsed: Numeric
-) -> tuple[Array, Array]:
-    """Return each joint's torque and added inertia, both (4, 3)."""
-    earlier = block.load("earlier_command").reshape(3, -1).T
-    later = block.load("later_command").reshape(3, -1).T
-    # A command that arrives within a step acts for its share of it, so any delay is exact.
-    before_switch = (block.load("switch_time") - elapsed) / time_step
-    earlier_share = np.minimum(np.maximum(before_switch, 0.0), 1.0)
-    motors, torques, inertias = [], [], []
-    for joint, (angle, speed) in enumerate(zip(now.angles, now.speeds, strict=True)):
-        old = joints.servo_torque(earlier[joint], angle, speed, variation)
-        new = joints.servo_torque(later[joint], angle, speed, variation)
-        motor = joints.motor_torque(joint, new + earlier_share * (old - new), speed, variation)
-        passive, inertia = joints.passive_torque(joint, angle, speed, variation, time_step)
-        motors.append(motor)
-        torques.append(motor + passive)
-        inertias.append(inertia)
-    block.store("joint_torque", motors)
-    return np.array(torques).reshape(4, 3), np.array(inertias).reshape(4, 3)
 
 
 def _plane_contacts(

@@ -5,7 +5,7 @@ import dataclasses
 
 import numpy as np
 
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.vectors import cross, rotate, unrotate
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.raisim.install import load_raisimpy
@@ -25,13 +25,13 @@ class RaisimEngine:
 
     takes_heights = False
 
-    def __init__(self, count: int, time_step: float) -> None:
+    def __init__(self, robot: Robot, count: int, time_step: float) -> None:
         self._raisimpy, self._time_step = load_raisimpy(), time_step
-        self._port = requested_port()
+        self._robot, self._port = robot, requested_port()
         self._server: Server | None = None
         self._worlds: dict[int, RobotWorld] = {}
-        self.radii: Array = np.array([leg[-1].tip_radius for leg in go1().legs])
-        self.position: Array = np.tile([0, 0, 1, 1, 0, 0, 0, *go1().folded_pose], (count, 1))
+        self.radii: Array = np.array([leg[-1].tip_radius for leg in robot.legs])
+        self.position: Array = np.tile([0, 0, 1, 1, 0, 0, 0, *robot.folded_pose], (count, 1))
         self.velocity: Array = np.zeros((count, 18))
         self.watch(np.zeros(0, int), np.zeros(0, int))
 
@@ -42,9 +42,9 @@ class RaisimEngine:
         fields = dataclasses.astuple(variation)
         for row, robot in enumerate(robots.tolist()):
             rigid = not np.isnan(floor_friction[row])
-            urdf = raisim_urdf(Variation(*(values[row] for values in fields)), rigid)
+            urdf = raisim_urdf(self._robot, Variation(*(values[row] for values in fields)), rigid)
             if robot not in self._worlds or self._worlds[robot].urdf != urdf:
-                self._worlds[robot] = RobotWorld(self._raisimpy, urdf, self._time_step)
+                self._worlds[robot] = RobotWorld(self._raisimpy, self._robot, urdf, self._time_step)
                 if robot == 0 and self._port is not None:
                     self._serve(self._port)
             with self._unobserved():

@@ -4,17 +4,18 @@ from xml.etree.ElementTree import Element, fromstring, tostring
 
 import numpy as np
 
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.mjcf import numbers
-from soft_locomotion.robot.urdf import BASE_FRAME, go1_urdf
+from soft_locomotion.robot.urdf import BASE_FRAME, robot_urdf
 from soft_locomotion.sim.interface import Variation
 
 
-def raisim_urdf(variation: Variation, feet_collide: bool) -> str:
+def raisim_urdf(robot: Robot, variation: Variation, feet_collide: bool) -> str:
     """Return the URDF of one robot. In this form, its changes need no call that a version may lack.
 
     The calves have no shapes, so without its own sphere a foot is free to sink.
     """
-    model = fromstring(go1_urdf(rotor_inertia=True))
+    model = fromstring(robot_urdf(robot, rotor_inertia=True))
     # Some releases fix a root of this name to the world.
     for root in (f"link[@name='{BASE_FRAME}']", f"joint/parent[@link='{BASE_FRAME}']/.."):
         model.remove(_only(model, root))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, go1
+from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, Robot
 from soft_locomotion.util.arrays import Array
 
 
@@ -19,7 +19,7 @@ class RobotWorld:
         robot: its `ArticulatedSystem`, whose angular velocity is in the world's frame.
     """
 
-    def __init__(self, raisimpy: Any, urdf: str, time_step: float) -> None:
+    def __init__(self, raisimpy: Any, robot: Robot, urdf: str, time_step: float) -> None:
         self.urdf, self._time_step = urdf, time_step
         self.world = raisimpy.World()
         self.world.setTimeStep(time_step)
@@ -35,7 +35,7 @@ class RobotWorld:
             raise SoftLocomotionError("this RaiSim does not keep the URDF's order of joints")
         self._calves = [self.robot.getBodyIdx(f"{leg}_calf") for leg in LEG_NAMES]
         self._frames = [self.robot.getFrameIdxByName(f"{leg}_foot_fixed") for leg in LEG_NAMES]
-        self._tips = [leg[-1].tip for leg in go1().legs]
+        self._tips = [leg[-1].tip for leg in robot.legs]
 
     def foot_centre(self, foot: int) -> Any:
         """Return (3,) m."""

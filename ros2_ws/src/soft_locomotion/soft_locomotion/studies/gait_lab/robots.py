@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from soft_locomotion.robot.actuator import Joint
 from soft_locomotion.robot.description import go1
-from soft_locomotion.robot.limits import clamp_torque
 from soft_locomotion.robot.mjcf import full_mjcf
-from soft_locomotion.sim.explicit.motors import joint_drag
 from soft_locomotion.sim.explicit.simulator import GO1_MOBILITY
 from soft_locomotion.studies.gait_lab.config import LabConfig, PaperRobot
 from soft_locomotion.studies.gait_lab.paper_robot import paper_robot_mjcf
@@ -49,14 +48,14 @@ def lab_robot(config: LabConfig) -> LabRobot:
     robot = go1()
     return LabRobot(
         title="Go1",
-        mjcf=full_mjcf,
+        mjcf=lambda time_step: full_mjcf(robot, time_step),
         mass=robot.mass,
         mobility=GO1_MOBILITY,
         motors=("hip", "thigh", "calf"),
         lowest=robot.lowest_target[1:3],
         highest=robot.highest_target[1:3],
-        limit=clamp_torque,
-        drag=joint_drag,
+        limit=lambda torque, speed: robot.actuator.limit(Joint(robot, 0.0, speed), torque),
+        drag=lambda speed: robot.actuator.drag(Joint(robot, 0.0, speed)) * speed,
     )
 
 
