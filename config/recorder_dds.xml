@@ -6,7 +6,6 @@
   <participant profile_name="recorder" is_default_profile="true">
     <rtps>
       <defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>
-      <listenSocketBufferSize>4194304</listenSocketBufferSize>
       <builtin>
         <discovery_config>
           <!-- A handshake that is missed is tried again at the next announcement. -->

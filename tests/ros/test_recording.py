@@ -1,6 +1,7 @@
 """The recorder and the replay graph, as real processes."""
 
 import collections
+import contextlib
 import itertools
 import json
 import os
@@ -9,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,9 @@ from soft_locomotion.bags.analysis.reader import read_run
 from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.cli.main import main
+from soft_locomotion.graph.parameters import RecorderParameters
+from soft_locomotion.nodes.recorder_inputs import Inputs
+from support import wait_until
 
 START = 10**9  # ns, the simulator's first stamp
 
@@ -160,25 +165,55 @@ def test_a_stopped_recorder_loses_nothing_of_the_graphs_or_of_ours(probe):
 def test_what_ros_does_not_deliver_is_counted(probe):
     recorder, bag = probe.start_node("recorder", folder="bag"), probe.folder / "bag"
     sensor = probe.node.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
-    sent = itertools.count(1)
+    numbers, size = itertools.count(1), 30_000
+    usual, most = (
+        int(Path(f"/proc/sys/net/core/rmem_{name}").read_text()) for name in ("default", "max")
+    )
+    buffer = max(usual, 2 * min(4 << 20, most))  # the kernel doubles the 4 MiB that are asked for
 
     def publish(size=0):
         message = JointState(name=NAMES, position=[0.0, 0.8, -1.5] * 4)
-        message.header.stamp.sec, message.header.frame_id = next(sent), "x" * size
+        message.header.stamp.sec, message.header.frame_id = next(numbers), "x" * size
         sensor.publish(message)
+        return message.header.stamp.sec
 
-    probe.until(lambda: publish() or count(bag, "/joint_states"))
+    def recorded():
+        found = Bag(bag).messages() if any(bag.glob("*.mcap")) else ()
+        states = (data for topic, *_, data in found if topic.name.endswith("/joint_states"))
+        return [int.from_bytes(data[4:8], "little") for data in states]
+
+    probe.until(lambda: publish() and recorded())
     recorder.send_signal(signal.SIGSTOP)
-    for _ in range(400):  # more than any socket's buffer takes
-        publish(30_000)
+    os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+    flood = [publish(size) for _ in range(2 * buffer // size)]
     recorder.send_signal(signal.SIGCONT)
-    probe.until(lambda: publish() or count(bag, "/recorder/losses"))
+    # A loss shows only when a later message arrives.
+    probe.until(lambda: publish() and recorded()[-1] > flood[-1])
+    last = publish()
+    probe.until(lambda: recorded()[-1] == last)
     recorder.terminate()
     assert recorder.wait(30) == 0
-    seconds = [stamp // 10**9 for stamp in stamps(bag, "/joint_states")]
-    missing = seconds[-1] - seconds[0] + 1 - len(seconds)
-    assert read_run(bag).lost_messages == missing > 0
-    assert f"and lost {missing}" in probe.output()
+    kept, lost = recorded(), read_run(bag).lost_messages
+    sent = last - kept[0] + 1  # since ROS connected the two
+    assert (len(kept) + lost, lost > 0) == (sent, True)
+    assert f"and lost {lost}" in probe.output()
+    assert len(set(flood) & set(kept)) * size > 0.4 * buffer
+
+
+def test_a_loss_is_counted_though_no_executor_has_run(probe):
+    """As in the recorder's first moments. Here it is the middleware's own queue that overflows."""
+    (probe.folder / "output.txt").touch()
+    runtime = types.SimpleNamespace(node=probe.node, log=None)
+    with contextlib.closing(Inputs(runtime, RecorderParameters())) as inputs:
+        commands = probe.node.create_publisher(Twist, "cmd_vel", qos_profile_sensor_data)
+        wait_until(lambda: commands.publish(Twist()) or inputs.take()[0])
+        for _ in range(6000):
+            commands.publish(twist(1.0, 0.0, 0.0))
+        batch, losses = inputs.take()
+        commands.publish(twist(1.0, 0.0, 0.0))
+        more, later_losses = inputs.take()
+    lost = sum(loss.messages for loss in losses + later_losses)
+    assert (len(batch + more) + lost, lost > 0) == (6001, True)
 
 
 @pytest.mark.real_time

@@ -4,8 +4,11 @@ import contextlib
 import functools
 import importlib
 import operator
+import os
+import socket
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
@@ -32,6 +35,7 @@ _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _STALL = 200_000_000  # ns between two rounds, beyond which arrival times tell only of the recorder
 _TWISTS = (messages.TWIST, messages.TWIST_STAMPED)
 _COPIES_AWAITED = 4096
+_SOCKET_BUFFER = 4 << 20  # bytes; the kernel gives at most net.core.rmem_max
 _UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"  # as the middleware calls one that it is still discovering
 
 
@@ -43,7 +47,7 @@ class _Source:
     subscription: Any = None
     spooled: dict[int, int] = field(default_factory=dict)  # how often each content has come so
     has_strangers: bool = False  # whether a message has come that was in no spool
-    lost: int = 0
+    lost: int = 0  # the middleware's total at the last `count_new_losses`
 
     def note_spooled(self, data: bytes) -> None:
         key = _fingerprint(data)
@@ -58,8 +62,14 @@ class _Source:
         self.has_strangers = True
         return False
 
-    def note_lost(self, event: Any) -> None:
-        self.lost += event.total_count_change
+    def count_new_losses(self) -> int:
+        """Ask the middleware. An executor would miss what is lost before it first runs."""
+        before = self.lost
+        for handler in self.subscription.event_handlers if self.subscription else ():
+            handler._ready_to_take_data = True  # rclpy has no public way to ask
+            if status := handler.take_data():
+                self.lost = status.total_count
+        return self.lost - before
 
 
 def _fingerprint(data: bytes) -> int:
@@ -74,6 +84,7 @@ class Inputs:
         self._node, self._recording = node, Recording.of_this_graph()
         # The subscriptions have a hidden node of their own, which no executor wakes up for.
         self._hidden = Node("_recorder_inputs", start_parameter_services=False, enable_rosout=False)
+        _enlarge_socket_buffers()
         self._sources: dict[tuple[str, str], _Source] = {}
         self._labels: dict[bytes, _Source] = {}
         self._spools: dict[str, SpoolReader] = {}
@@ -119,11 +130,8 @@ class Inputs:
             arrived = min(sent, received) if sent in self._stall else received
             batch.append((source.topic, arrived, sent, data))
         for source in self._sources.values():
-            if source.lost and source.has_strangers:
-                losses.append(
-                    Loss(f"ROS did not deliver them on {source.topic.name}", source.lost, [])
-                )
-            source.lost = 0
+            if (lost := source.count_new_losses()) and source.has_strangers:
+                losses.append(Loss(f"ROS did not deliver them on {source.topic.name}", lost, []))
         return sorted(batch, key=operator.itemgetter(1)), losses
 
     def running_nodes(self) -> list[str]:
@@ -214,20 +222,16 @@ class Inputs:
         source = self._source(name, kind, latched)
         events = SubscriptionEventCallbacks(
             # A latched topic's older messages are not lost, but replaced.
-            message_lost=None if latched else source.note_lost,
+            message_lost=None if latched else lambda _: None,
             use_default_callbacks=False,
         )
         subscribe = functools.partial(self._hidden.create_subscription, message_class, name)
         qos = _LATCHED if latched else _STREAM
         source.subscription = subscribe(lambda _: None, qos, event_callbacks=events, raw=True)
-        for handler in source.subscription.event_handlers:
-            self._node.add_waitable(handler)
 
     def _unsubscribe(self, source: _Source) -> None:
-        for handler in source.subscription.event_handlers:
-            self._node.remove_waitable(handler)
         self._hidden.destroy_subscription(source.subscription)
-        source.subscription = None
+        source.subscription, source.lost = None, 0
 
     def _source(self, name: str, kind: str, latched: bool) -> _Source:
         if (name, kind) not in self._sources:
@@ -241,3 +245,15 @@ def _queued(subscription: Any) -> list[tuple[bytes, dict[str, int]]]:
         return list(
             iter(lambda: subscription.handle.take_message(subscription.msg_type, True), None)
         )
+
+
+def _enlarge_socket_buffers() -> None:
+    """Messages wait in these buffers while the recorder is stopped.
+
+    Fast DDS has a setting for their size, but ignores it when ROS keeps discovery to localhost.
+    """
+    for path in filter(Path.is_socket, Path("/proc/self/fd").glob("*")):
+        # Another thread may close a socket meanwhile.
+        with contextlib.suppress(OSError), socket.socket(fileno=os.dup(int(path.name))) as copy:
+            if copy.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) < _SOCKET_BUFFER:
+                copy.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _SOCKET_BUFFER)
