@@ -41,6 +41,15 @@ _NO_SCENE = """DecompressionStream = class {
   writable = new WritableStream();
   readable = new ReadableStream();
 }"""
+# A test never waits for a state that ends by itself, since a busy browser could miss it.
+# It waits for a later state that lasts, and then looks into this record.
+_RECORD_MODES = """
+window.modesShown = [];
+new MutationObserver(() => {
+  const mode = document.getElementById("mode")?.textContent;
+  if (mode && mode !== modesShown.at(-1)) modesShown.push(mode);
+}).observe(document, { childList: true, subtree: true });
+"""
 
 
 @contextlib.contextmanager
@@ -64,8 +73,13 @@ def new_page(browser, width, height, scale=1.0):
 def panel_page(browser):
     """Return a page that runs only the panel, which spares the software rendering."""
     page = new_page(browser, 620, 620)
-    page.add_init_script(_NO_SCENE)
+    page.add_init_script(_NO_SCENE + ";" + _RECORD_MODES)
     return page
+
+
+def modes_shown(page):
+    """Return every mode that a `panel_page` has shown, in order."""
+    return page.evaluate("modesShown")
 
 
 def screenshot(page, path, **options):

@@ -38,11 +38,13 @@ def _waiting(socket):
 
 
 class Tab:
-    def __init__(self, url, **options):
+    def __init__(self, url, drawn=True, **options):
         self.panel = open_socket(url, "/panel", **options)
         self.scene = open_socket(url, subprotocols=[f"viser-v{viser.__version__}"], **options)
         self.scene.send(msgspec.msgpack.encode({"type": "ViewerCameraMessage", **_CAMERA}))
-        self.panel.send("drawn")
+        if drawn:
+            self.panel.send("drawn")
+        self._lines = set()
         self.elements, self._state = {}, {"controls": [], "lines": []}
 
     def __enter__(self):
@@ -56,7 +58,13 @@ class Tab:
         """Return the newest that the panel has been told."""
         for text in _waiting(self.panel):
             self._state = json.loads(text)
+            self._lines.update(self._state["lines"])
         return self._state
+
+    def has_shown(self, text):
+        """Return whether any line so far held `text`. A refusal, for one, goes away by itself."""
+        self.state()
+        return any(text in line for line in self._lines)
 
     def controls(self):
         return {control["name"]: control for control in self.state()["controls"]}

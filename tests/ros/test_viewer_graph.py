@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
 from PIL import Image
-from sensor_msgs.msg import MultiDOFJointState
+from sensor_msgs.msg import Imu, JointState, MultiDOFJointState
 from std_msgs.msg import Bool, String
 
-from browser import chromium, needs_chromium, new_page, panel_page, screenshot
+from browser import chromium, modes_shown, needs_chromium, new_page, panel_page, screenshot
+from soft_locomotion.nodes.viewer_inputs import Samples
+from soft_locomotion.robot.description import JOINT_NAMES
 from support import wait_until
 from tabs import Tab, viewer_url
 from virtual_robot import VirtualRobot
@@ -111,9 +113,14 @@ def test_the_demo_waits_for_the_page_which_keeps_it_running_and_is_told_of_its_e
         page.locator("#mode", has_text="passive").wait_for()
         let_pass(probe, truth, 200)
         probe.until_mode("passive")  # as this page never gets as far as the scene
-        with Tab(address):
-            page.locator("#mode", has_text="standing up").wait_for()
-        page.locator("#mode", has_text="walking").wait_for()
+        with Tab(address, drawn=False) as tab:
+            probe.until(lambda: tab.shows("velocity-0"))  # as a real page, it gets the scene first
+            tab.panel.send("drawn")
+            page.locator("#mode", has_text="walking").wait_for()
+        shown = [
+            mode for mode in modes_shown(page) if mode in ("passive", "standing up", "walking")
+        ]
+        assert list(dict.fromkeys(shown)) == ["passive", "standing up", "walking"]
 
         # A simulator that is busy, as when it compiles, gets these in any order.
         bridge = process_of(graph, "sim_bridge")
@@ -136,6 +143,22 @@ def test_the_demo_waits_for_the_page_which_keeps_it_running_and_is_told_of_its_e
         graph.send_signal(signal.SIGINT)
         page.locator("#mode", has_text="ended").wait_for()
     assert graph.wait(30) == 0
+
+
+def test_a_slow_viewer_draws_the_newest_sample_and_leaves_no_callbacks_to_pile_up(probe):
+    samples = Samples(probe.node, simulated=False)
+    messages = {
+        "joint_states": JointState(name=JOINT_NAMES, position=[0.0] * 12),
+        "imu/data": Imu(),
+    }
+    publishers = [probe.node.create_publisher(type(m), topic, 10) for topic, m in messages.items()]
+    wait_until(lambda: all(publisher.get_subscription_count() for publisher in publishers))
+    for second in range(101):
+        for publisher, message in zip(publishers, messages.values(), strict=True):
+            message.header.stamp.sec = second
+            publisher.publish(message)
+    wait_until(lambda: (frame := samples.frame()) and frame.time == 100.0)  # no executor spins
+    samples.close()
 
 
 @pytest.mark.parametrize("page_wait", [0, 1])
@@ -165,7 +188,7 @@ def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(p
         probe.until(lambda: is_read() and tab.shows("mode") == "walking")
         probe.until(lambda: tab.shows("command-0") not in (None, "+0.00"))  # the demo goes on
         tab.set("Slope", 400.0)
-        probe.until(lambda: "from -60 to 60" in tab.html())
+        probe.until(lambda: tab.has_shown("from -60 to 60"))
         tab.set("Ground", "foam")
         tab.set("Slope", 10.0)
         tab.set("Forward", -0.4)

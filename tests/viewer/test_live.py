@@ -76,7 +76,7 @@ def test_ground_stiffness_slope_and_a_push_reach_the_simulator(tab, walk):
     assert simulation.machine.mode is Mode.WALKING
 
     tab.set("Slope", 400.0)
-    walk.until(lambda: "from -60 to 60, not '400.0'" in tab.html())
+    walk.until(lambda: tab.has_shown("from -60 to 60, not '400.0'"))
     walk.until(lambda: tab.controls()["Slope"]["value"] == 10.0)
 
     tab.set("Push", "Right")
@@ -106,7 +106,7 @@ def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
     tab.set("Emergency stop")
     tab.set("Start again")
     refusal = "Start again was refused during a stop: requested by the viewer; press Clear stop"
-    walk.until(lambda: refusal in tab.shows("lines"))
+    walk.until(lambda: tab.has_shown(refusal))
     assert walk.simulation.machine.mode is Mode.EMERGENCY_STOP
     tab.set("Mode", "Clear stop")
     tab.set("Start again")
@@ -117,7 +117,8 @@ def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
     tab.set("Start again")
     walk.until(lambda: tab.shows("mode") == "walking")
     tab.set("Ground", "mattress_on_floor")
-    walk.until(lambda: tab.shows("mode") == "standing up")
+    walk.until(lambda: walk.simulation.machine.mode is Mode.STANDING_UP)
+    wait_until(lambda: walk.live.attend() or tab.shows("mode") == "standing up")  # time stands
 
 
 def test_without_an_end_the_robot_stands_still_once_the_last_tab_has_closed(view, policy):

@@ -79,6 +79,12 @@ def running(serve):
         thread.join()
 
 
+@pytest.fixture(autouse=True)
+def _refusals_stay(monkeypatch):
+    """Or a slow browser could miss one. `test_status.py` checks that they go away."""
+    monkeypatch.setattr("soft_locomotion.viewer.status._REFUSAL_SECONDS", 3600.0)
+
+
 @pytest.fixture(scope="module")
 def page():
     with chromium() as browser:

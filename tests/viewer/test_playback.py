@@ -47,7 +47,10 @@ def test_the_scrubber_pauses_and_shows_that_instant(view, tab):
 
     tab.set("Speed", "2x")
     tab.set("Play", True)
-    wait_until(lambda: playback.advance(0.25) or tab.shows("remark") == "0.50 of 3.00 s")
+    wait_until(lambda: playback.advance(0.0) or tab.controls()["Play"]["value"])
+    playback.advance(0.25)  # past the end, so back to the start
+    playback.advance(0.25)
+    until_remark("0.50 of 3.00 s")
 
 
 def test_a_bag_with_joints_alone_is_drawn_and_one_without_them_is_refused(view):

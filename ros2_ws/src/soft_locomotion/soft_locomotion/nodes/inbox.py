@@ -25,10 +25,13 @@ class Inbox:
                 node.handle, kind, topic, EVERY_INPUT.get_c_qos_profile()
             )
 
-    def take(self) -> Iterator[tuple[Any, int | None]]:
-        """Yield what has come, oldest first. Humble and Cyclone DDS give no numbers."""
+    def take(self, raw: bool = False) -> Iterator[tuple[Any, int | None]]:
+        """Yield what has come, oldest first; with `raw`, as bytes.
+
+        Humble and Cyclone DDS give no numbers.
+        """
         for _ in range(EVERY_INPUT.depth):
-            if not (taken := self._subscription.take_message(self.kind, False)):
+            if not (taken := self._subscription.take_message(self.kind, raw)):
                 return
             yield taken[0], taken[1].get("publication_sequence_number")
 

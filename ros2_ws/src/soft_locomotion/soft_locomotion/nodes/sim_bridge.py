@@ -26,15 +26,15 @@ from soft_locomotion.nodes.mode_server import ModeServer
 from soft_locomotion.nodes.runtime import EVERY_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
-from soft_locomotion.nodes.sim_controls import SETTABLE, Audience, Phase, SimControls
+from soft_locomotion.nodes.sim_controls import SETTABLE, PageWatcher, PhasePublisher, SimControls
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.pacing import Pacer
 
-_PATIENCE = 2.0  # wall s without an answer, after which the controller counts as gone
+_ANSWER_TIMEOUT = 2.0  # wall s without an answer, after which the controller counts as gone
 _STATUS_PERIOD = 1.0  # simulated s
-_OPENING_SPEED = 3.0  # times real time, at most, until the demo first walks
+_START_SPEEDUP = 3.0  # times real time, at most, until the demo first walks
 
 
 class SimBridge:
@@ -45,7 +45,7 @@ class SimBridge:
         self._parameters = parameters = runtime.parameters(SimBridgeParameters, SETTABLE)
         setting, policy, node = parameters.setting(), Policy(parameters.policy), runtime.node
         backend, contract = parameters.chosen_backend(), policy.metadata.contract
-        self._phase = Phase(node)
+        self._phase = PhasePublisher(node)
         self._simulation, self._period = (
             Simulation(backend, contract, setting, parameters.delay),
             contract.period,
@@ -59,7 +59,7 @@ class SimBridge:
         self._machine = self._simulation.machine
         self._modes = ModeServer(runtime, policy, self._machine)
         self._controls = SimControls(runtime, self._simulation, self._phase)
-        self._audience = Audience(node, self._simulation, parameters.page_wait)
+        self._page = PageWatcher(node, self._simulation, parameters.page_wait)
         self._commands = collections.deque([(-np.inf, np.zeros(3))], maxlen=4)
         self._abandoned_at = -np.inf
         self._clock = node.create_publisher(Clock, "/clock", OUTPUT)
@@ -72,7 +72,7 @@ class SimBridge:
         )
         self._forces_message.header.frame_id = "world"
         node.create_subscription(TwistStamped, "controller/command", self._on_command, EVERY_INPUT)
-        self._opening, self._speed = parameters.demo, 1.0
+        self._first_start, self._speed = parameters.demo, 1.0
         self._pacer = Pacer(runtime.spin_once, self._period)
 
     def run(self) -> None:
@@ -84,7 +84,7 @@ class SimBridge:
         steps = 0
         last_step = max(1, round(duration / self._period))
         while not self._runtime.stop.is_set():
-            if duration and steps >= last_step and not self._audience.is_present:
+            if duration and steps >= last_step and not self._page.is_open:
                 break
             sample_time = simulation.snapshot.state.time
             self._publish()
@@ -92,12 +92,12 @@ class SimBridge:
             # A step's command is published after its targets, so it is scored one step late.
             simulation.score(self._last_command())
             simulation.step()
-            self._phase.tell("running")
+            self._phase.publish("running")
             figures = {"real_time_factor": f"{self._real_time_factor():.2f}"}
             self._modes.report(sample_time, machine.status(), figures)
             if self._modes.operated:
                 simulation.auto_start = self._modes.operated = False
-            begun = not self._audience.is_awaited
+            begun = not self._page.is_awaited
             if begun:
                 simulation.advance_start()
             if begun and machine.target is not None:
@@ -107,14 +107,14 @@ class SimBridge:
                     self._print_status(steps * self._period, self._real_time_factor())
             self._keep_pace()
         simulation.score(self._last_command())
-        self._phase.tell("ended")
+        self._phase.publish("ended")
         self._summarise()
 
     def _keep_pace(self) -> None:
         """Hurry through the demo's first getting up, unless a page is to see it."""
-        self._opening &= self._simulation.is_starting
-        unseen = not (self._audience.is_awaited or self._audience.is_present)
-        speed = _OPENING_SPEED if self._opening and unseen and self._machine.target else 1.0
+        self._first_start &= self._simulation.is_starting
+        unseen = not (self._page.is_awaited or self._page.is_open)
+        speed = _START_SPEEDUP if self._first_start and unseen and self._machine.target else 1.0
         if speed != self._speed:
             self._speed, self._pacer = speed, Pacer(self._runtime.spin_once, self._period / speed)
         self._pacer.wait()
@@ -141,7 +141,7 @@ class SimBridge:
 
     def _await_answer(self, sample_time: float) -> None:
         """Wait for a controller that has been answering; without one, the guards take over."""
-        machine, deadline = self._machine, time.monotonic() + _PATIENCE
+        machine, deadline = self._machine, time.monotonic() + _ANSWER_TIMEOUT
         answered_from = sample_time - 0.5 * self._period
         while machine.target and self._abandoned_at < machine.target.time < answered_from:
             if time.monotonic() > deadline or self._runtime.stop.is_set():

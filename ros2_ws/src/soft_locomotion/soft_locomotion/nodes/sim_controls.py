@@ -26,66 +26,68 @@ SETTABLE = ("ground", "slope", "stiffness")
 SCENE_TOPIC = "ground_truth/scene"
 PHASE_TOPIC = "sim/phase"
 PAGE_TOPIC = "sim/page"
-# s without a word from the viewer, which is enough to load the page again. They are simulated
-# seconds, since a simulator that is compiling hears nothing.
+# s without a message from the viewer, which leaves time to reload the page. They are simulated
+# seconds, because a simulator that is compiling receives nothing.
 _PAGE_LIFETIME = 5.0
 
 
-class Phase:
-    """Tells the viewer why no samples come, if they do not."""
+class PhasePublisher:
+    """Tells the viewer whether the simulator is compiling, running or has ended."""
 
     def __init__(self, node: Any) -> None:
         self._publisher = node.create_publisher(String, PHASE_TOPIC, LATCHED)
-        self._told = ""
-        self.tell("compiling")
+        self._last = ""
+        self.publish("compiling")
 
-    def tell(self, phase: Literal["compiling", "running", "ended"]) -> None:
+    def publish(self, phase: Literal["compiling", "running", "ended"]) -> None:
         """Publish it, if it is new."""
-        if phase != self._told:
-            self._told = phase
+        if phase != self._last:
+            self._last = phase
             self._publisher.publish(String(data=phase))
 
 
-class Audience:
+class PageWatcher:
     """Lets the demo wait for the viewer's page, and the run go on while that is open.
 
     The viewer repeats its message while a tab is open, so one that hangs or dies holds up nothing.
     The message is true once the tab shows the scene.
     """
 
-    def __init__(self, node: Any, simulation: Simulation, patience: float) -> None:
-        """`patience` is the longest wait, s. With 0, a page changes nothing."""
-        self._simulation, self._heard, self._has_come = simulation, -math.inf, False
-        self._deadline = time.monotonic() + patience
-        if patience:
+    def __init__(self, node: Any, simulation: Simulation, timeout: float) -> None:
+        """`timeout` is the longest wait, s. With 0, a page changes nothing."""
+        self._simulation, self._heard, self._has_drawn = simulation, -math.inf, False
+        self._deadline = time.monotonic() + timeout
+        if timeout:
             node.create_subscription(Bool, PAGE_TOPIC, self._on_page, EVERY_INPUT)
-            print(f"Open the viewer to start the demo, or wait {patience:g} s.", flush=True)
+            print(f"Open the viewer to start the demo, or wait {timeout:g} s.", flush=True)
 
     @property
     def is_awaited(self) -> bool:
         """Whether the robot should stay down for now."""
         return (
-            self._simulation.auto_start and not self._has_come and time.monotonic() < self._deadline
+            self._simulation.auto_start
+            and not self._has_drawn
+            and time.monotonic() < self._deadline
         )
 
     @property
-    def is_present(self) -> bool:
+    def is_open(self) -> bool:
         """Whether a page is open."""
         return self._simulation.snapshot.state.time - self._heard < _PAGE_LIFETIME
 
     def _on_page(self, message: Any) -> None:
         self._heard, simulation = self._simulation.snapshot.state.time, self._simulation
-        if message.data and not self._has_come:
-            self._has_come = True
-            # Whoever comes late also sees the robot get up, unless somebody has taken over.
+        if message.data and not self._has_drawn:
+            self._has_drawn = True
+            # A page that opens late also sees the robot stand up, unless an operator took over.
             if simulation.auto_start and simulation.machine.mode in (Mode.STANDING, Mode.WALKING):
                 simulation.reset()
 
 
 class SimControls:
-    """Serves a simulation."""
+    """Serves the parameters, the topic and the services that change a simulation."""
 
-    def __init__(self, runtime: Runtime, simulation: Simulation, phase: Phase) -> None:
+    def __init__(self, runtime: Runtime, simulation: Simulation, phase: PhasePublisher) -> None:
         self._runtime, self._simulation, self._phase, node = (
             runtime,
             simulation,
@@ -106,7 +108,7 @@ class SimControls:
     def _on_parameters(self, parameters: list[Any]) -> Any:
         values = {item.name: item.value for item in parameters if item.name in SETTABLE}
         if "ground" in values:
-            self._phase.tell("compiling")  # until the next step has been taken
+            self._phase.publish("compiling")  # until the next step has been taken
         try:
             self._simulation.change(**values)
         except SoftLocomotionError as error:

@@ -19,7 +19,6 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import ViewerParameters
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.nodes import messages
-from soft_locomotion.nodes.messages import twist_message
 from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sim_controls import PAGE_TOPIC, PHASE_TOPIC, SCENE_TOPIC
 from soft_locomotion.nodes.velocity_inputs import SIM_VELOCITY_TOPIC
@@ -40,11 +39,11 @@ _SILENCE = 1.0  # s without a sample, after which the picture is said to be old
 _STOP_REPEAT = 0.5  # s
 
 
-class _Stop:
-    """Calls the emergency stop until it answers, even if it has yet to be discovered.
+class _StopClient:
+    """Repeats a call to the emergency stop until it is answered, even before it is discovered.
 
     Attributes:
-        presses: how often it has been asked for.
+        presses: how often a stop has been asked for.
     """
 
     def __init__(self, client: Any, status: StatusLine) -> None:
@@ -60,10 +59,10 @@ class _Stop:
     def press(self) -> None:
         """Ask for a stop."""
         self.presses, self._called = self.presses + 1, -math.inf
-        self.insist()
+        self.repeat()
 
-    def insist(self) -> None:
-        """Call again if that is due, and keep the page informed."""
+    def repeat(self) -> None:
+        """Call again if that is due, and say on the page whether the stop has arrived."""
         due = self.is_pending and time.monotonic() - self._called > _STOP_REPEAT
         if due and self._client.service_is_ready():
             self._called, future = time.monotonic(), self._client.call_async(Trigger.Request())
@@ -77,20 +76,29 @@ class _Stop:
 
 
 class _RemoteSimulation:
-    """A proxy for the `sim_bridge` node's simulation. It uses no name that a real robot serves."""
+    """The controls of the `sim_bridge` node's simulation. No real robot serves these names."""
 
-    def __init__(self, node: Any, stop: _Stop, refuse: Callable[[str, str], None]) -> None:
-        self._stop, self._refuse = stop, refuse
-        self._clients = {
-            name: node.create_client(Trigger, f"sim/{name}")
-            for name in (*REQUESTS, "reset")
-            if name != "estop"
-        }
+    def __init__(self, node: Any, view: "View", stop: _StopClient, policy: Policy) -> None:
+        self._view, self._stop = view, stop
+        names = {*REQUESTS, "reset"} - {"estop"}
+        self._clients = {name: node.create_client(Trigger, f"sim/{name}") for name in names}
         self._parameters = node.create_client(SetParameters, "sim_bridge/set_parameters")
         self._pushes = node.create_publisher(Vector3, "sim/push", OUTPUT)
         self._velocities = node.create_publisher(Twist, SIM_VELOCITY_TOPIC, OUTPUT)
         self._page = node.create_publisher(Bool, PAGE_TOPIC, OUTPUT)
+        self._controls = SimulationControls(view, self, policy.metadata.contract.command_limit)
         self._sent: list[float] | None = None
+
+    def serve(self) -> None:
+        """Pass on what the tabs ask for, and tell `PageWatcher` that one is open."""
+        self._controls.serve()
+        velocity = self._controls.velocity.tolist()
+        # A tab's velocity is repeated. Zero is sent once, so that others can then drive.
+        if any(velocity) or (velocity != self._sent and (self._controls.is_driving or self._sent)):
+            self._sent = velocity
+            self._velocities.publish(messages.twist_message(velocity))
+        if self._view.is_watched:
+            self._page.publish(Bool(data=self._view.is_drawn))
 
     def request(self, request: Request) -> None:
         if request == "estop":
@@ -104,23 +112,11 @@ class _RemoteSimulation:
             self._call(name.title(), self._parameters, SetParameters.Request(parameters=parameters))
 
     def push(self, velocity_change: Array) -> None:
-        message = Vector3()
-        messages.set_vector(message, velocity_change)
-        self._pushes.publish(message)
+        x, y, z = map(float, velocity_change)
+        self._pushes.publish(Vector3(x=x, y=y, z=z))
 
     def reset(self) -> None:
         self._call(START_AGAIN, self._clients["reset"], Trigger.Request())
-
-    def drive(self, controls: SimulationControls) -> None:
-        """Repeat a tab's velocity. Zero is sent once, which leaves the robot to other drivers."""
-        velocity = controls.velocity.tolist()
-        if any(velocity) or (velocity != self._sent and (controls.is_driving or self._sent)):
-            self._sent = velocity
-            self._velocities.publish(twist_message(velocity))
-
-    def report_page(self, is_drawn: bool) -> None:
-        """See `Audience`."""
-        self._page.publish(Bool(data=is_drawn))
 
     def _call(self, control: str, client: Any, request: Any) -> None:
         if self._stop.is_pending:
@@ -136,90 +132,73 @@ class _RemoteSimulation:
             self._stop.press()
         reply = future.result()
         if not getattr(reply, "success", True):
-            self._refuse(control, reply.message)
+            self._controls.refuse(control, reply.message)
         for result in getattr(reply, "results", ()):
             if not result.successful:
-                self._refuse(control, result.reason)
+                self._controls.refuse(control, result.reason)
 
 
 class ViewerNode:
-    """While no tab is open it subscribes to no sensor and draws nothing."""
+    """While no tab is open, it subscribes to no sensor and draws nothing."""
 
     def __init__(self, runtime: Runtime, parameters: ViewerParameters, view: "View") -> None:
         self._runtime, self._view, node = runtime, view, runtime.node
-        self._samples = Samples(node, parameters.subject == "sim")
-        self._listener = StatusListener(node)
-        self._stop: _Stop | None = None
-        self._simulation: _RemoteSimulation | None = None
-        self._controls: SimulationControls | None = None
-        self._setting: GroundSetting | None = None
+        view.status.show(None, "")
+        self._simulated, self._listener = parameters.subject == "sim", StatusListener(node)
+        self._samples: Samples | None = None
         self._phase = ""
-        if parameters.subject == "sim":
-            limit = Policy(parameters.policy).metadata.contract.command_limit
-            self._stop = _Stop(node.create_client(Trigger, "sim/estop"), view.status)
-            self._simulation = _RemoteSimulation(node, self._stop, self._refuse)
-            self._controls = SimulationControls(view.panel, self._simulation, limit)
+        self._tasks: list[Callable[[], None]] = [view.panel.serve]  # done before each frame
+        if self._simulated:
+            stop = _StopClient(node.create_client(Trigger, "sim/estop"), view.status)
+            simulation = _RemoteSimulation(node, view, stop, Policy(parameters.policy))
+            self._tasks = [simulation.serve, stop.repeat]
             node.create_subscription(String, PHASE_TOPIC, self._on_phase, LATCHED)
         elif parameters.subject == "robot":
             # This is the node's only client, and it has no publisher that a robot listens to.
-            self._stop = _Stop(node.create_client(Trigger, "estop"), view.status)
-            add_stop(view.panel, self._stop.press)
+            stop = _StopClient(node.create_client(Trigger, "estop"), view.status)
+            add_stop(view.panel, stop.press)
+            self._tasks.append(stop.repeat)
         node.create_subscription(String, SCENE_TOPIC, self._on_scene, LATCHED)
 
     def run(self) -> None:
         """Serve until asked to stop."""
-        runtime, view = self._runtime, self._view
-        while not runtime.stop.is_set():
-            watched = view.is_watched
+        while not self._runtime.stop.is_set():
+            watched = self._view.is_watched
             due = time.monotonic() + (FRAME_PERIOD if watched else _IDLE_PERIOD)
-            (self._controls or view.panel).serve()
-            if self._stop:
-                self._stop.insist()
-            if self._simulation and self._controls:
-                self._simulation.drive(self._controls)
-                if watched:
-                    self._simulation.report_page(view.is_drawn)
-            self._samples.listen(watched)
+            for task in self._tasks:
+                task()
             if watched:
                 self._draw()
-            else:
-                view.status.show(None, "")  # the next tab is not to see an old mode
-            # However long the drawing took, the messages get their turn.
+            elif self._samples:
+                self._samples.close()
+                self._samples = None
+                self._view.status.show(None, "")  # so that the next tab sees no old mode
+            # However long the drawing took, the callbacks get their turn.
             due = max(due, time.monotonic() + 0.25 * FRAME_PERIOD)
             while (left := due - time.monotonic()) > 0.0:
-                runtime.spin_once(left)
+                self._runtime.spin_once(left)
 
     def _draw(self) -> None:
-        status, age = self._listener.status, self._samples.age
+        samples = self._samples = self._samples or Samples(self._runtime.node, self._simulated)
+        view, frame = self._view, samples.frame()
+        pace = self._listener.figures.get("real_time_factor")
         if self._phase == "compiling":
-            self._view.status.show_compiling()
+            view.status.show_compiling()
         elif self._phase == "ended":
-            self._view.status.show_ended()
-        elif age > _SILENCE:
-            self._view.status.show(None, f"no data for {age:.0f} s")
-        elif frame := self._samples.frame():
-            pace = self._listener.figures.get("real_time_factor")
-            self._view.show(frame, status, f"{pace}x real time" if pace else "")
-
-    def _refuse(self, control: str, reason: str) -> None:
-        """The ground's controls go back to what is true."""
-        self._view.status.refuse(control, reason)
-        if self._controls and self._setting:
-            self._controls.show_setting(self._setting)
+            view.status.show_ended()
+        elif samples.age > _SILENCE:
+            view.status.show(None, f"no data for {samples.age:.0f} s")
+        elif frame:
+            view.show(frame, self._listener.status, f"{pace}x real time" if pace else "")
 
     def _on_phase(self, message: Any) -> None:
         self._phase = message.data
 
     def _on_scene(self, message: Any) -> None:
         try:
-            setting = GroundSetting.from_json(message.data)
+            self._view.ground.change(GroundSetting.from_json(message.data))
         except SoftLocomotionError as error:
             self._runtime.warn(f"not drawing the ground: {error}")
-            return
-        self._view.ground.change(setting)
-        self._setting = setting
-        if self._controls:
-            self._controls.show_setting(setting)
 
 
 def _serve(runtime: Runtime) -> None:
@@ -231,7 +210,7 @@ def _serve(runtime: Runtime) -> None:
 
 
 def main() -> int:
-    """Run the node, behind the control loop in the queue for a processor."""
+    """Run the node at a low priority, so that the control loop gets the processor first."""
     os.nice(10)
     return run_node("viewer", _serve)
 

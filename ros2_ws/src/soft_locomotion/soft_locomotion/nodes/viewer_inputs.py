@@ -1,7 +1,5 @@
-"""Making the viewer's frames out of topics."""
+"""The topics that the viewer reads: the robot's samples, and its mode."""
 
-import functools
-import math
 import time
 from typing import Any
 
@@ -15,6 +13,7 @@ from std_msgs.msg import String
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import diagnostics, messages
+from soft_locomotion.nodes.inbox import Inbox
 from soft_locomotion.nodes.lattice_cloud import LATTICE_TOPIC, cloud_points
 from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED
@@ -31,64 +30,55 @@ _TOPICS = {
     LATTICE_TOPIC: PointCloud2,
 }
 _STAMP = slice(4, 12)  # of a serialised message that begins with a header
-_KEPT = 8  # samples of each topic
+_KEPT = EVERY_INPUT.depth  # samples of each topic
 _MODES = {mode.value: mode for mode in Mode}
 
 
 class Samples:
     """Keeps the last few samples as bytes, and decodes only the one that is drawn.
 
-    Its readers are best-effort, so no publisher ever waits or repeats itself for them.
+    The topics are read once a frame, not through the executor. On a busy computer their hundreds
+    of callbacks a second would pile up there, and a new mode would wait behind them for seconds.
+    The subscriptions are best-effort, so no publisher ever waits for the viewer.
     """
 
     def __init__(self, node: Any, simulated: bool) -> None:
-        self._node, self._readers = node, list[Any]()
-        unneeded = ("imu/data", "odom") if simulated else ()
-        self._kept: dict[str, dict[bytes, bytes]] = {t: {} for t in _TOPICS if t not in unneeded}
-        self._heard = -math.inf
+        topics = _TOPICS.keys() - ({"imu/data", "odom"} if simulated else set())
+        self._inboxes = {topic: Inbox(node, _TOPICS[topic], topic) for topic in topics}
+        self._kept: dict[str, dict[bytes, bytes]] = {topic: {} for topic in topics}  # by stamp
+        self._heard = time.monotonic()
 
     @property
     def age(self) -> float:
-        """Wall seconds since the last `joint_states`, or since listening began."""
+        """Wall seconds since `frame` last found new `joint_states`."""
         return time.monotonic() - self._heard
 
-    def listen(self, wanted: bool) -> None:
-        """Subscribe or unsubscribe. Some of the topics are not even made without a reader."""
-        if wanted and not self._readers:
-            self._heard = time.monotonic()
-            for topic, kept in self._kept.items():
-                kept.clear()
-                keep = functools.partial(self._keep, topic)
-                self._readers.append(
-                    self._node.create_subscription(
-                        _TOPICS[topic], topic, keep, EVERY_INPUT, raw=True
-                    )
-                )
-        while self._readers and not wanted:
-            self._node.destroy_subscription(self._readers.pop())
+    def close(self) -> None:
+        """Unsubscribe. Some of the topics are not even published without a subscriber."""
+        for inbox in self._inboxes.values():
+            inbox.close()
 
     def frame(self) -> Frame | None:
-        """Return the newest sample that every live topic has, if there is one."""
+        """Return the newest sample that every active topic has, if there is one."""
+        for topic, kept in self._kept.items():
+            for data, _ in self._inboxes[topic].take(raw=True):
+                kept[data[_STAMP]] = data
+                if len(kept) > _KEPT:
+                    del kept[next(iter(kept))]
+                if topic == "joint_states":
+                    self._heard = time.monotonic()
         stamps = self._kept["joint_states"]
-        live = [kept for kept in self._kept.values() if not kept.keys().isdisjoint(stamps)]
-        stamp = next((s for s in reversed(stamps) if all(s in kept for kept in live)), None)
+        active = [kept for kept in self._kept.values() if not kept.keys().isdisjoint(stamps)]
+        stamp = next((s for s in reversed(stamps) if all(s in kept for kept in active)), b"")
         sample = {
             topic: deserialize_message(kept[stamp], _TOPICS[topic])
             for topic, kept in self._kept.items()
-            if stamp is not None and stamp in kept
+            if stamp in kept
         }
         try:
             return _frame(sample)
         except SoftLocomotionError:
-            return None  # The controller complains of such joint_states.
-
-    def _keep(self, topic: str, data: bytes) -> None:
-        kept = self._kept[topic]
-        kept[data[_STAMP]] = data
-        if len(kept) > _KEPT:
-            del kept[next(iter(kept))]
-        if topic == "joint_states":
-            self._heard = time.monotonic()
+            return None  # The controller reports such joint_states.
 
 
 def _frame(sample: dict[str, Any]) -> Frame | None:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from soft_locomotion.safety.modes import Request
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.panel import Control, Panel, Tab
 from soft_locomotion.viewer.status import BUTTONS, STOP
+
+if TYPE_CHECKING:
+    from soft_locomotion.viewer.view import View
 
 START_AGAIN = "Start again"
 _MODE_BUTTONS = {label: request for request, label in BUTTONS.items() if label != STOP}
@@ -49,13 +52,14 @@ class SimulationControls:
 
     def __init__(
         self,
-        panel: Panel,
+        view: "View",
         simulation: SimulationCommands,
         command_limit: ArrayLike,
         velocity: ArrayLike = (0.0, 0.0, 0.0),
     ) -> None:
-        self._panel, self._simulation = panel, simulation
-        self._driver: Tab | None = None
+        self._view, self._simulation, panel = view, simulation, view.panel
+        self._driver: Tab | None = None  # the tab that last set the velocity
+        self._shown: GroundSetting | None = None
         add_stop(panel, lambda: simulation.request("estop"))
         panel.add(Control("buttons", "Mode", self._request, options=list(_MODE_BUTTONS)))
         self._add_velocity(np.array(command_limit, float), np.array(velocity, float))
@@ -73,9 +77,11 @@ class SimulationControls:
         return self._driver is not None
 
     def serve(self) -> None:
-        """Do what the tabs have asked for since the last call."""
-        self._panel.serve()
-        if self._driver is not None and self._driver not in self._panel.tabs:
+        """Show the view's ground on the controls, and do what the tabs have asked for."""
+        if (setting := self._view.ground.setting) and setting is not self._shown:
+            self._show_setting(setting)
+        self._view.panel.serve()
+        if self._driver is not None and self._driver not in self._view.panel.tabs:
             self.halt()
 
     def halt(self, tab: Tab | None = None) -> None:
@@ -84,8 +90,13 @@ class SimulationControls:
         for slider in self._sliders:
             slider.value = 0.0
 
-    def show_setting(self, setting: GroundSetting) -> None:
-        """Make the ground's controls say what the simulator has."""
+    def refuse(self, control: str, reason: str) -> None:
+        """Show a refusal that came later than its request, and reset the ground's controls."""
+        self._view.status.refuse(control, reason)
+        self._shown = None
+
+    def _show_setting(self, setting: GroundSetting) -> None:
+        self._shown = setting
         if setting.name not in self._ground.options:
             self._ground.options = (*self._ground.options, setting.name)
         self._ground.value = setting.name
@@ -93,10 +104,10 @@ class SimulationControls:
         self._stiffness.disabled = not setting.lattice and all(map(is_rigid, setting.laws))
 
     def _add_heading(self, text: str) -> None:
-        self._panel.add(Control("heading", f"{text} heading", value=text))
+        self._view.panel.add(Control("heading", f"{text} heading", value=text))
 
     def _add_velocity(self, limits: Array, velocity: Array) -> None:
-        add = self._panel.add
+        add = self._view.panel.add
         self._add_heading("Velocity")
         self._sliders = [
             add(Control("number", name, self._drive, value, scale=(-most, most, 0.05), hint=unit))
@@ -109,7 +120,7 @@ class SimulationControls:
     def _add_ground(self) -> None:
         def add(kind: Any, name: str, value: object, **rest: Any) -> Control:
             change = functools.partial(self._change, name.lower())
-            return self._panel.add(Control(kind, name, change, value, **rest))
+            return self._view.panel.add(Control(kind, name, change, value, **rest))
 
         self._add_heading("Ground")
         self._ground = add("choice", "Ground", "", options=preset_names("grounds"))
@@ -119,7 +130,7 @@ class SimulationControls:
         self._slope = add("number", "Slope", 0.0, scale=(-60.0, 60.0, 1.0), hint="percent")
 
     def _add_pushes(self) -> None:
-        add, simulation = self._panel.add, self._simulation
+        add, simulation = self._view.panel.add, self._simulation
         self._add_heading("Disturb")
         self._strength = add(
             Control("number", "Strength", value=0.8, scale=(0.1, 3.0, 0.1), hint="m/s, at once")
@@ -135,7 +146,7 @@ class SimulationControls:
 
     def _change(self, name: str, value: str | float, _tab: Tab) -> None:
         if name == "ground":
-            self._panel.status.show_compiling()
+            self._view.panel.status.show_compiling()
         self._simulation.change(**{name: value})
 
     def _push(self, direction: str, _tab: Tab) -> None:

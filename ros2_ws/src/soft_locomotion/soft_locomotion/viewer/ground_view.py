@@ -48,7 +48,7 @@ class GroundView:
             visible=False,
         )
         self._springs = SpringsView(scene, f"{name}/springs")
-        self._setting: GroundSetting | None = None
+        self.setting: GroundSetting | None = None
         self._surface = Surface(None, np.zeros(2))
         self._to_world = np.eye(3)
         self._drawn: dict[str, Any] = {}
@@ -56,8 +56,9 @@ class GroundView:
 
     def change(self, setting: GroundSetting | None) -> None:
         """Draw that ground from the next frame on; without one, a level floor."""
-        if setting != self._setting:
-            self._setting, self._near = setting, []
+        changed, self.setting = setting is not self.setting and setting != self.setting, setting
+        if changed:
+            self._near = []
             self._surface = Surface(setting, self._surface.centre)
             self._root.wxyz = turn = setting.quaternion if setting else np.array([1.0, 0, 0, 0])
             self._to_world = rotations.matrix(turn)
@@ -70,7 +71,7 @@ class GroundView:
 
     def sinkage(self, frame: Frame) -> Array | None:
         """Return how far each sole is below that surface, (4,) m, or None on unknown ground."""
-        if self._setting is None:
+        if self.setting is None:
             return None
         x, y, z = (frame.feet @ self._to_world).T
         depth: Array = np.maximum(self._surface.height(x, y) - z + FOOT_RADIUS, 0.0)
@@ -78,17 +79,17 @@ class GroundView:
 
     def lacks_lattice(self, frame: Frame) -> bool:
         """Return whether the ground is a lattice whose shape `frame` does not tell, as in a bag."""
-        return bool(self._setting and self._setting.lattice and frame.lattice_top is None)
+        return bool(self.setting and self.setting.lattice and frame.lattice_top is None)
 
     def show(self, frame: Frame) -> None:
         """Dent the ground, after moving the fine part if the robot is about to leave it."""
         place = (frame.position @ self._to_world)[:2]
         if np.abs(place - self._surface.centre).max() > 0.75 * TILE:
-            self._surface, self._near = Surface(self._setting, TILE * np.round(place / TILE)), []
+            self._surface, self._near = Surface(self.setting, TILE * np.round(place / TILE)), []
         if not self._near:
             self._draw_anew()
         sinkage, feet = self.sinkage(frame), frame.feet @ self._to_world
-        lattice, top = self._setting.lattice if self._setting else None, frame.lattice_top
+        lattice, top = self.setting.lattice if self.setting else None, frame.lattice_top
         points = cover(top) if lattice and top is not None else None
         self._springs.show(points)
         if sinkage is None:

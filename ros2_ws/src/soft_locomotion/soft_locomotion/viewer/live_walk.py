@@ -7,7 +7,6 @@ import numpy as np
 
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.util.arrays import Array
@@ -30,9 +29,8 @@ class LiveWalk:
     ) -> None:
         self._view, self._simulation, self._controller = view, simulation, Controller(policy)
         limit = policy.metadata.contract.command_limit
-        self._controls = SimulationControls(view.panel, simulation, limit, velocity)
+        self._controls = SimulationControls(view, simulation, limit, velocity)
         self._command = np.zeros(3)
-        self._shown: GroundSetting | None = None
         simulation.auto_start = True
 
     def run(self, seconds: float | None, stop: StopFlag) -> None:
@@ -76,9 +74,6 @@ class LiveWalk:
         self._controls.serve()
         if not self._view.is_watched:
             return
-        if simulation.setting is not self._shown:
-            self._shown = simulation.setting
-            self._controls.show_setting(simulation.setting)
-            self._view.ground.change(simulation.setting)
+        self._view.ground.change(simulation.setting)
         frame = Frame.of_snapshot(simulation.snapshot, self._command)
         self._view.show(frame, simulation.machine.status(), remark)
