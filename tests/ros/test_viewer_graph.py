@@ -146,6 +146,7 @@ def test_the_demo_waits_for_the_page_which_keeps_it_running_and_is_told_of_its_e
 
 
 def test_a_slow_viewer_draws_the_newest_sample_and_leaves_no_callbacks_to_pile_up(probe):
+    (probe.folder / "output.txt").touch()  # no process writes it
     samples = Samples(probe.node, simulated=False)
     messages = {
         "joint_states": JointState(name=JOINT_NAMES, position=[0.0] * 12),
