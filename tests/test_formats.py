@@ -42,6 +42,7 @@ KEPT = {
     "bag_v1/bag_v1_0.mcap": "db147cdf5ef4fb93",
     "bag_v1/metadata.yaml": "3d4c1e4e31b58a79",
     "checked_v1.onnx": "3899f5c3bc877fce",
+    "checkpoint_v2.pt": "6a4ca2c7a9a79b4b",
     "evolution_v1.tar.xz": "67629620751b93b2",
     "evolution_v2.tar.xz": "ec9a69447fe87d90",
     "gait_config_v1.yaml": "8a9bfeb287eb4668",

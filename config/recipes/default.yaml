@@ -1,148 +1,155 @@
-# The default recipe, tuned for small machines. docs/training.md lists where it departs from the
-# paper, and why. A recipe of your own needs only the keys that differ from this one.
+# The default recipe, tuned for small computers. It explains every key. Your own recipe needs only
+# the keys that differ from its `base`.
 #
-# SI units. [low, high] is drawn uniformly for each episode. [[iteration, value], ...] is a
-# schedule, linear between its points; `train --minutes` stretches schedules to fit its time.
+# Units are SI.
+# [low, high] is a range. Each episode draws a value from it, uniformly unless noted.
+# [[iteration, value], ...] is a schedule: linear between its points, and constant beyond them.
+# `train --minutes` stretches all schedules to fit its time.
 format_version: 1
-base: default
+base: default # the shipped recipe that gives every key which is missing here
 
-iterations: 2000
-robots: 1024
-steps_per_iteration: 24
-episode_seconds: 6.0
-time_step: 0.0025
-checkpoint_seconds: 30
+task: walking # the starts, commands, rewards and endings: a name in soft_training.tasks.TASKS
+iterations: 2000 # each collects one batch of samples and learns from it
+robots: 1024 # simulated at the same time, over all ranks
+steps_per_iteration: 24 # control steps of each robot in a batch
+episode_seconds: 6.0 # the longest episode
+time_step: 0.0025 # s, of the physics; a shorter one is slower and more exact
+checkpoint_seconds: 30 # wall-clock time between saves
 
-control:
-  period: 0.01
-  stand_pose: [0.0, 0.78, -1.48] # hip, thigh, calf of the front right leg
-  kp: 40.0
-  kd: 1.0
-  action_scale: 0.25 # rad of target per unit of action
+control: # how the policy is run; stored in the policy file
+  period: 0.01 # s between actions
+  stand_pose: [0.0, 0.78, -1.48] # rad: hip, thigh, calf of the front right leg
+  kp: 40.0 # N m/rad, the joints' stiffness; at most 40
+  kd: 1.0 # N m s/rad, the joints' damping; at most 1
+  action_scale: 0.25 # a joint's target is the stand pose plus this many rad per unit of action
   gait:
-    period: 0.36
-    stand_below: 0.03 # norm of the command
-  observation:
-    - { signal: up }
+    period: 0.36 # s, one stride of the trot's clock
+    stand_below: 0.03 # the robot stands if the norm of its command is at most this
+  observation: # the policy's input: each signal as it was `lags` seconds ago (default: now)
+    - { signal: up } # the world's z axis in the trunk's frame
     - { signal: angular_velocity, lags: [0, 0.01, 0.02, 0.04, 0.06, 0.12] }
     - { signal: joint_position }
     - { signal: joint_velocity, lags: [0, 0.01, 0.02, 0.03, 0.04, 0.06, 0.12, 0.18] }
-    - { signal: joint_error, lags: [0.01, 0.02, 0.03, 0.04, 0.06, 0.12, 0.18] }
-    - { signal: foot_position, lags: [0, 0.01, 0.02, 0.03, 0.04] }
+    - { signal: joint_error, lags: [0.01, 0.02, 0.03, 0.04, 0.06, 0.12, 0.18] } # target - position
+    - { signal: foot_position, lags: [0, 0.01, 0.02, 0.03, 0.04] } # in the trunk's frame
     - { signal: joint_target, lags: [0, 0.01] }
     - { signal: command }
-    - { signal: clock }
-    - { signal: standing }
+    - { signal: clock } # sine and cosine of the gait's phase
+    - { signal: standing } # 1 in stand mode
 
 commands:
-  limit: [1.1, 1.1, 1.1] # vx, vy, wz
-  stand_share: 0.08
-  first_stand_share: 0.35 # of the commands that episodes begin with
-  slow_share: 0.15 # scaled down to between 5 and 50%
-  axis_off_chance: 0.1 # of each component being zero
-  changes_per_second: 0.4
+  limit: [1.1, 1.1, 1.1] # the largest vx, vy (m/s) and wz (rad/s), in either direction
+  stand_share: 0.08 # of new commands that are zero
+  first_stand_share: 0.35 # the same, for the first command of an episode
+  slow_share: 0.15 # of commands that are scaled down to between 5 and 50%
+  axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
+  changes_per_second: 0.4 # how often a robot gets a new command, on average
 
 ground:
-  soft_share: [[30, 0.0], [200, 0.75]] # the rest is rigid, or soil
+  soft_share: [[30, 0.0], [200, 0.75]] # of episodes on soft ground; the rest are rigid, or soil
   max_slope: [[100, 0.0], [500, 0.51]] # rise over run
-  level_share: 0.4
-  steepest_share: 0.2 # at max_slope; the rest are drawn from 0 to that
-  k_min: [700, 40000] # drawn log-uniformly
-  k_max_ratio: [1.5, 2.5]
-  l_t: [0.02, 0.08]
-  c_down: [10, 500] # drawn log-uniformly
-  c_up_ratio: [0.2, 0.8]
-  mu_k: [0.4, 1.1]
-  mu_s_ratio: [1.0, 1.4]
-  v_coulomb: [0.01, 0.03]
-  v_stribeck: [0.05, 0.15]
+  level_share: 0.4 # of episodes without a slope
+  steepest_share: 0.2 # of episodes at max_slope; the rest draw their slope from 0 to that
+  k_min: [700, 40000] # N/m, the stiffness at the surface; drawn log-uniformly
+  k_max_ratio: [1.5, 2.5] # the stiffness deep down, over k_min
+  l_t: [0.02, 0.08] # m, the depth over which the ground stiffens
+  c_down: [10, 500] # N s/m, the damping of a sinking foot; drawn log-uniformly
+  c_up_ratio: [0.2, 0.8] # the damping of a rising foot, over c_down
+  mu_k: [0.4, 1.1] # the coefficient of sliding friction
+  mu_s_ratio: [1.0, 1.4] # static friction, over mu_k
+  v_coulomb: [0.01, 0.03] # m/s, the slip speed over which sliding friction builds up
+  v_stribeck: [0.05, 0.15] # m/s, the slip speed that sets where friction peaks
   grip_margin: 0.17 # mu_k is raised to at least the slope plus this
-  softest_share: 0.2 # of soft grounds, from the lowest quarter of k_min's and c_down's ranges
+  softest_share: 0.2 # of soft grounds that take k_min and c_down from the lowest quarter
   soil_share: 0.4 # of the grounds that are not soft; their friction is drawn as mu_k is
-  young_modulus: [1.0e+5, 1.0e+8] # Pa, drawn log-uniformly
-  terrain_share: [[200, 0.0], [500, 0.2]] # start among patches of other grounds, on the level
-  terrain_seed: 0
-  max_step: 0.08 # the highest of those patches
-  max_bump: 0.06 # from trough to crest
-  focus: null # a ground file's keys, as `train --ground` sets them
-  focus_share: 0.6 # on that ground, with stiffness, damping and friction each off by up to 1.4 times
+  young_modulus: [1.0e+5, 1.0e+8] # Pa, of those soils; drawn log-uniformly
+  terrain_share: [[200, 0.0], [500, 0.2]] # of episodes among patches and bumps, without a slope
+  terrain_seed: 0 # fixes the layout of those patches and bumps
+  max_step: 0.08 # m, the highest patch
+  max_bump: 0.06 # m, the highest bumps, from trough to crest
+  focus: null # a ground to train on most: a ground file's keys. `train --ground` sets it
+  focus_share: 0.6 # of episodes on it; stiffness, damping and friction vary by up to 1.4 times
 
-robot:
-  delay: [0.005, 0.035] # from sensor sample to torque
-  payload: [-1.0, 2.5]
-  trunk_shift: 0.02 # of its centre of mass, along each axis
+robot: # how the simulated robots differ. A scale multiplies the robot's nominal value
+  delay: [0.005, 0.035] # s from a sensor sample to its torque
+  payload: [-1.0, 2.5] # kg added to the trunk
+  trunk_shift: 0.02 # m, the largest shift of the trunk's centre of mass along each axis
   leg_mass_scale: [0.9, 1.1]
-  motor_strength: [0.9, 1.1]
+  motor_strength: [0.9, 1.1] # torque given, over torque asked for
   kp_scale: [0.9, 1.1]
   kd_scale: [0.8, 1.2]
   rotor_inertia_scale: [0.8, 1.8]
-  joint_friction_scale: [0.25, 2.0]
-  joint_damping_scale: [0.0, 6.0]
-  start_joint_offset: 0.25
-  start_speed: 0.5 # m/s and rad/s
-  start_tilt: 0.2
-  pushes_per_second: 0.15
-  push_speed: 0.5 # m/s added along each axis of the ground
-  least_foot_gap: null # m between neighbouring feet, below which an episode ends as a fall does
+  joint_friction_scale: [0.25, 2.0] # dry friction
+  joint_damping_scale: [0.0, 6.0] # viscous friction
+  start_joint_offset: 0.25 # rad, the most by which a joint starts away from the stand pose
+  start_speed: 0.5 # m/s and rad/s, the trunk's highest starting speed along and about each axis
+  start_tilt: 0.2 # rad, the largest starting roll and pitch
+  pushes_per_second: 0.15 # how often a robot is pushed, on average
+  push_speed: 0.5 # m/s, the most that a push adds along each axis of the ground
+  least_foot_gap: null # m; two feet that come closer count as a fall. null turns this off
 
-sensors: # half-widths of uniform errors
-  tilt_noise: 0.02
-  gyro_noise: 0.1
-  joint_position_noise: 0.005
-  joint_velocity_noise: 0.5
-  tilt_offset: 0.03
-  gyro_bias: 0.03
-  joint_zero_offset: 0.03
+sensors: # each error is uniform within plus or minus this. Noise is drawn every step
+  tilt_noise: 0.02 # rad
+  gyro_noise: 0.1 # rad/s
+  joint_position_noise: 0.005 # rad
+  joint_velocity_noise: 0.5 # rad/s
+  tilt_offset: 0.03 # rad; this and the next two are drawn once an episode
+  gyro_bias: 0.03 # rad/s
+  joint_zero_offset: 0.03 # rad
 
-# (linear exp(-s |v error|^2) + yaw exp(-s (wz error)^2) + fine exp(-s_fine |error|))
-#   x exp(-penalty_scale x the weighted sum of the penalties)
+# The standard reward is (tracking + bonuses) x exp(-penalty_scale x penalties).
 standard_reward:
-  linear_tracking: 8.0
-  yaw_tracking: 4.0
+  linear_tracking: 8.0 # weight of exp(-tracking_sharpness x the squared error in vx and vy)
+  yaw_tracking: 4.0 # weight of exp(-tracking_sharpness x the squared error in wz)
   tracking_sharpness: 4.0
-  fine_tracking: 26.0
+  fine_tracking: 26.0 # weight of exp(-fine_tracking_sharpness x the norm of the whole error)
   fine_tracking_sharpness: 5.5
   penalty_scale: 0.2
-  penalties: # sums of squares, but for power and the three while standing
-    foot_slip: 0.3
-    target_step: 0.5
-    target_second_difference: 0.75
-    tilt: 5.0
-    torque: 0.0005
-    power: 0.004
-    target_offset: 0.0
-    joint_offset: 0.0
-    foot_placement: 6.0
-    standing_lifted_feet: 0.7
-    standing_joint_speed: 0.1
-    standing_offset: 12.0 # m between the trunk and the plumb line through its feet
-    target_jump: 15.0 # of target steps beyond 0.25 rad
-    leg_crossing: 800.0 # of the m by which two feet come closer than 0.08 m
-  fall: -100.0
+  # The weight of each term in soft_training.tasks.rewards.REWARD_TERMS. A term is a sum of squares,
+  # except for `power` and the three that count only while standing.
+  penalties:
+    foot_slip: 0.3 # m/s, of the feet that bear load
+    target_step: 0.5 # rad, the change of the joint targets since the last step
+    target_second_difference: 0.75 # rad, the change of that change
+    tilt: 5.0 # rad, between the trunk and the ground
+    torque: 0.0005 # N m
+    power: 0.004 # W, the sum of |torque x speed|
+    target_offset: 0.0 # rad, of the joint targets from the stand pose
+    joint_offset: 0.0 # rad, of the joints from the stand pose; half for thigh and calf
+    foot_placement: 6.0 # m, of each foot from its place in the stance; half along x
+    standing_lifted_feet: 0.7 # the number of feet without load
+    standing_joint_speed: 0.1 # rad/s, the norm over the joints
+    standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
+    target_jump: 15.0 # rad, the part of a target's step beyond 0.25 rad
+    leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m
+  bonuses: {} # weights of terms from the same table that are added to the tracking
+  fall: -100.0 # the reward of a step that ends in a fall
 
+# The barrier reward pays for style. Each variable earns ln(its distance from a bound), for both of
+# its bounds. Closer than `delta`, and outside, the logarithm continues as a parabola.
 barrier_reward:
-  # sum: scale x the sum of the barriers. exponential: exp of that, each barrier less its peak.
+  # sum: scale x the sum of the barriers. exponential: exp of that, with each barrier's peak at 0.
   form: exponential
   scale: 0.02
-  floor: -25.0 # of each barrier
-  swing_height: 0.085 # of the sole above the undisturbed surface
-  bands:
-    gait: { bounds: [-0.6, 2.0], delta: 0.1 }
-    foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01, weight: 1.5 }
-    roll_joint: { bounds: [-0.5235988, 0.5235988], delta: 0.08 }
-    hip_joint: { bounds: [-0.7853982, 0.7853982], delta: 0.08 }
-    knee_joint: { bounds: [-1.2566371, 0.3926991], delta: 0.08 }
-    body_height: { bounds: [0.28, 0.36], delta: 0.04 }
-    velocity_error: { bounds: [-0.4, 0.4], delta: 0.2 }
-    roll_pitch_rate: { bounds: [-0.3, 0.3], delta: 0.3, weight: 0.5 }
-    vertical_velocity: { bounds: [-0.3, 0.3], delta: 0.2 }
-    joint_velocity: { bounds: [-12.0, 12.0], delta: 2.0, weight: 0.3 }
+  floor: -25.0 # the lowest value of one barrier
+  swing_height: 0.085 # m, the wanted height of a swinging sole above the undisturbed surface
+  bands: # the paper's Table I. `weight` multiplies a band's barrier (default: 1)
+    gait: { bounds: [-0.6, 2.0], delta: 0.1 } # from -1 to 1: a foot's agreement with the clock
+    foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01, weight: 1.5 } # m above swing_height
+    hip_angle: { bounds: [-0.5235988, 0.5235988], delta: 0.08 } # rad from the stand pose
+    thigh_angle: { bounds: [-0.7853982, 0.7853982], delta: 0.08 }
+    calf_angle: { bounds: [-1.2566371, 0.3926991], delta: 0.08 }
+    body_height: { bounds: [0.28, 0.36], delta: 0.04 } # m, of the hips above the feet's dents
+    velocity_error: { bounds: [-0.4, 0.4], delta: 0.2 } # m/s and rad/s, in vx, vy and wz
+    roll_pitch_rate: { bounds: [-0.3, 0.3], delta: 0.3, weight: 0.5 } # rad/s
+    vertical_velocity: { bounds: [-0.3, 0.3], delta: 0.2 } # m/s, of the trunk
+    joint_velocity: { bounds: [-12.0, 12.0], delta: 2.0, weight: 0.3 } # rad/s
 
-learner:
-  actor: [192, 128]
-  estimator: [128, 64]
+learner: # PPO, with one critic for each of the two rewards
+  actor: [192, 128] # sizes of the hidden layers
+  estimator: [128, 64] # it estimates the trunk's velocity and the feet's state for the actor
   critic: [128, 96] # each of the two
-  critic_observation: # without noise, and beside the true state
+  critic_observation: # the critics see this without sensor errors, and the true state as well
     - { signal: up }
     - { signal: angular_velocity }
     - { signal: joint_position }
@@ -152,21 +159,21 @@ learner:
     - { signal: command }
     - { signal: clock }
     - { signal: standing }
-  mirror_symmetry: true
-  bfloat16: true # where the processor has it; the exported policy is float32
-  epochs: 2
-  minibatches: 8
-  discount: 0.98
-  gae_lambda: 0.85
-  clip: 0.2
-  barrier_share: 0.3 # of the policy's objective
-  value_weight: 1.0
-  estimator_weight: 1.0
-  entropy_weight: 0.002
-  max_gradient_norm: 1.0
-  learning_rate: [[0, 0.002], [800, 0.0008], [1600, 0.0002], [2000, 0.00001]]
-  target_kl: 0.08 # the rate is lowered to hold this; null follows the schedule alone
-  first_deviation: 0.7
-  min_deviation: [[0, 0.1]]
-  max_deviation: [[0, 1.0]]
-  critic_warmup: 0 # iterations in which the actor waits; a policy file brings no critics
+  mirror_symmetry: true # keep the networks left-right symmetric, which doubles the data
+  bfloat16: true # compute in it where the processor has it; the policy file is always float32
+  epochs: 2 # passes over each batch
+  minibatches: 8 # gradient steps in each pass
+  discount: 0.98 # per control step
+  gae_lambda: 0.85 # of generalised advantage estimation
+  clip: 0.2 # PPO clips the probability ratio to 1 plus or minus this
+  barrier_share: 0.3 # the barrier reward's share of the policy's objective
+  value_weight: 1.0 # of the critics' loss
+  estimator_weight: 1.0 # of the estimator's loss
+  entropy_weight: 0.002 # of the bonus for exploration
+  max_gradient_norm: 1.0 # a longer gradient is scaled down to this
+  learning_rate: [[0, 0.002], [800, 0.0008], [1600, 0.0002], [2000, 0.00001]] # Adam's
+  target_kl: 0.08 # the rate is lowered to hold this KL divergence; null follows the schedule alone
+  first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
+  min_deviation: [[0, 0.1]] # its lower limit
+  max_deviation: [[0, 1.0]] # its upper limit
+  critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run

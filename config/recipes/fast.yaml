@@ -29,7 +29,7 @@ ground:
   max_slope: [[0, 0.0]]
   terrain_share: [[0, 0.0]]
 
-# `robot.least_foot_gap` stays off: from nothing, two of three runs with it buzzed, at about 200 W.
+# `robot.least_foot_gap` stays off. With it, a new policy often learns to shake its legs.
 
 standard_reward: # wider, so that a robot which is far off its command is still drawn toward it
   tracking_sharpness: 2.0

@@ -6,6 +6,7 @@
 format_version: 1
 base: paper # so that neither this file nor a copy of it inherits from the default recipe
 
+task: walking
 iterations: 20000 # paper
 robots: 400 # paper
 steps_per_iteration: 400 # paper
@@ -55,6 +56,15 @@ ground:
   v_coulomb: [0.01, 0.03]
   v_stribeck: [0.05, 0.15]
   grip_margin: 0.1
+  softest_share: 0.0
+  soil_share: 0.0
+  young_modulus: [1.0e+5, 1.0e+8]
+  terrain_share: [[0, 0.0]]
+  terrain_seed: 0
+  max_step: 0.0
+  max_bump: 0.0
+  focus: null
+  focus_share: 0.6
 
 robot:
   delay: [0.01, 0.02] # paper
@@ -72,6 +82,7 @@ robot:
   start_tilt: 0.4 # framework
   pushes_per_second: 0.0
   push_speed: 0.0
+  least_foot_gap: null
 
 sensors:
   tilt_noise: 0.03 # framework
@@ -101,6 +112,10 @@ standard_reward: # framework
     foot_placement: 0.0
     standing_lifted_feet: 0.0
     standing_joint_speed: 0.0
+    standing_offset: 0.0
+    target_jump: 0.0
+    leg_crossing: 0.0
+  bonuses: {}
   fall: -10.0
 
 barrier_reward:
@@ -111,9 +126,9 @@ barrier_reward:
   bands: # paper, Table I
     gait: { bounds: [-0.6, 2.0], delta: 0.05 }
     foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01 }
-    roll_joint: { bounds: [-0.5235988, 0.5235988], delta: 0.02 }
-    hip_joint: { bounds: [-0.7853982, 0.7853982], delta: 0.02 }
-    knee_joint: { bounds: [-1.2566371, 0.3926991], delta: 0.02 }
+    hip_angle: { bounds: [-0.5235988, 0.5235988], delta: 0.02 }
+    thigh_angle: { bounds: [-0.7853982, 0.7853982], delta: 0.02 }
+    calf_angle: { bounds: [-1.2566371, 0.3926991], delta: 0.02 }
     body_height: { bounds: [0.35, 0.43], delta: 0.04 }
     velocity_error: { bounds: [-0.4, 0.4], delta: 0.2 }
     roll_pitch_rate: { bounds: [-0.3, 0.3], delta: 0.3 }
@@ -142,3 +157,4 @@ learner: # framework
   first_deviation: 1.5
   min_deviation: [[2999, 0.8], [3000, 0.55], [9999, 0.55], [10000, 0.5]]
   max_deviation: [[0, 1.5]]
+  critic_warmup: 0

@@ -5,7 +5,7 @@ import pytest
 
 from soft_locomotion.bench import accuracy, controller, engine, scaling
 from soft_locomotion.cli.main import main
-from soft_training.bench import goal
+from soft_training import bench
 from support import DATA
 
 TINY = ["--config", str(DATA / "tiny_recipe.yaml"), "--repeats", "1"]
@@ -20,7 +20,7 @@ def _small(monkeypatch):
     monkeypatch.setattr(accuracy, "_SECONDS", 0.2)
     monkeypatch.setattr(scaling, "_ROBOTS", (16, 40))
     monkeypatch.setattr(controller, "_PACES", {"back_to_back": (20, False), "paced": (3, True)})
-    monkeypatch.setattr(goal, "_SNAPSHOTS", 2)
+    monkeypatch.setattr(bench, "_SAVES", 2)
 
 
 def test_the_quick_parts_come_as_one_json_object(capsys):

@@ -10,7 +10,8 @@ from soft_locomotion.bench.accuracy import Trial, longest_steps, trajectory_erro
 from soft_locomotion.bench.measuring import Workload, time_in_turns
 from soft_locomotion.bench.mujoco_baseline import MujocoBatch
 from soft_locomotion.bench.startup import time_modes
-from soft_training.bench.goal import CellResult, Snapshot, judge, median_time, meets_goal
+from soft_locomotion.control.policy import Policy
+from soft_training.bench import CellResult, judge, median_time, meets_goal
 from support import DATA
 
 
@@ -87,9 +88,9 @@ def test_a_run_that_never_gets_there_counts_as_the_slowest():
     assert median_time([70.0, None, None]) is None
 
 
-def test_the_first_good_snapshot_gives_the_time_and_the_last_one_the_errors(policy):
-    untrained = (DATA / "run_v1" / "policy.onnx").read_bytes()
-    contents = [untrained, policy.content, policy.content, untrained]
-    run = judge([Snapshot(10.0 * n, content) for n, content in enumerate(contents, 1)], 2)
+def test_the_first_good_save_gives_the_time_and_the_last_one_the_errors(policy):
+    untrained = Policy(DATA / "run_v1" / "policy.onnx")
+    policies = [untrained, policy, policy, untrained]
+    run = judge([(10.0 * n, saved) for n, saved in enumerate(policies, 1)], 2)
     assert (run["reached_s"], run["falls_when_reached"], run["holds"]) == (20.0, 0, False)
     assert (len(run["cells"]), run["seconds"]) == (26, 40.0)

@@ -12,10 +12,9 @@ from ros_support import twist
 from soft_locomotion.bags.analysis.reader import read_run
 from soft_locomotion.bags.analysis.replay import replay
 from soft_locomotion.graph.recording import recording_environment
-from soft_locomotion.robot.description import JOINT_NAMES
-from soft_locomotion.sim.native.simulator import NativeSimulator
+from soft_locomotion.robot.description import JOINT_NAMES, go1
+from soft_training.environment import Environment
 from soft_training.recipe import load_recipe
-from soft_training.task import Task
 from support import moving_state
 
 # Another order than ours, and a joint that is not a leg's.
@@ -31,15 +30,15 @@ def record_training_run(policy, steps):
     assert recipe.contract() == policy.metadata.contract
     clock_cosine = -2
     for seed in itertools.count():
-        task = Task(recipe, NativeSimulator(body_contact=False), np.random.default_rng(seed))
-        if task.commands.all() and task.observation[0, clock_cosine] == 1.0:
+        env = Environment(recipe, go1(), 1, np.random.default_rng(seed))
+        if env.commands.all() and env.observation[0, clock_cosine] == 1.0:
             break  # a walking episode whose gait clock starts at zero, as a controller's does
     run = []
     for _ in range(steps):
-        action, _ = policy.infer(task.observation)
-        run.append((task.measured.of_robot(0), task.observation[0], action[0]))
-        assert not task.step(action).fell
-    return task.commands[0].tolist(), run
+        action, _ = policy.infer(env.observation)
+        run.append((env.measured.of_robot(0), env.observation[0], action[0]))
+        assert not env.step(action).terminated
+    return env.commands[0].tolist(), run
 
 
 def sensor_messages(state, start):

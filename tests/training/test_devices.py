@@ -6,8 +6,9 @@ import torch
 
 from soft_locomotion import SoftLocomotionError
 from soft_locomotion.control.policy import Policy
-from soft_training.devices import choose_device
+from soft_training.ranks import choose_device
 from soft_training.recipe import load_recipe
+from soft_training.request import Request
 from soft_training.run import train
 from soft_training.trainer import Progress, Trainer
 from support import DATA, TINY_RECIPE
@@ -23,7 +24,7 @@ def test_a_device_that_is_not_there_is_refused_before_anything_is_written(
     tmp_path, device, message
 ):
     with pytest.raises(SoftLocomotionError, match=message):
-        train(tmp_path / "run", str(TINY_RECIPE), device=device)
+        train(Request(tmp_path / "run", str(TINY_RECIPE), device=device))
     assert not (tmp_path / "run").exists()
 
 
@@ -54,7 +55,7 @@ def test_a_run_moves_between_the_gpu_and_the_processor(tmp_path):
         minutes = (saved["progress"]["seconds"] + 0.01) / 60
         before, iterations = (
             iterations,
-            train(out, None, minutes, None, True, device=device).iterations,
+            train(Request(out, None, minutes, None, True, device=device)).iterations,
         )
         assert iterations > before
         # Loading checks the file's network against the trainer's own answers.

@@ -10,13 +10,14 @@ from soft_locomotion import SoftLocomotionError
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
-from soft_training.grounds import Grounds, reaching_focus
+from soft_training.grounds import Grounds, widened_to_focus
+from soft_training.migration import upgrade_stored_recipe
 from soft_training.networks import Agent
 from soft_training.recipe import Recipe, load_recipe
-from soft_training.request import read_request
+from soft_training.request import Request
 from soft_training.run import train
 from soft_training.trainer import Progress, Trainer
-from soft_training.warm_start import Parent, adopt_policy, fit_recipe
+from soft_training.warm_start import Parent, copy_policy_weights, inherit_from_policy
 from support import DATA, SHIPPED_POLICY, TINY_RECIPE
 
 DEFAULT = load_recipe()
@@ -76,7 +77,7 @@ def test_the_other_grounds_of_a_run_reach_as_far_as_its_patches():
     sponge = {**load_ground("foam").model_dump(), "k_min": 280.0}
     patches = [{"ground": sponge, "x": [0, 1], "y": [0, 1]}]
     focus = {"law": "rigid", "friction": 0.14, "patches": patches}
-    reach = reaching_focus(DEFAULT.ground.model_copy(update={"focus": focus}))
+    reach = widened_to_focus(DEFAULT.ground.model_copy(update={"focus": focus}))
     assert (*reach.k_min, *reach.c_down, *reach.mu_k) == pytest.approx(
         (200, 40000, 10, 500, 0.1, 1.12)
     )
@@ -91,8 +92,8 @@ def test_a_run_on_a_ground_with_patches_starts_on_and_beside_them():
 @pytest.mark.parametrize("path", [SHIPPED_POLICY, DATA / "run_v1" / "policy.onnx"])
 def test_an_agent_that_adopts_a_policy_answers_as_onnxruntime_does(path):
     policy = Policy(path)
-    agent = Agent(fit_recipe(load_recipe("finetune"), policy))
-    adopt_policy(agent, policy)
+    agent = Agent(inherit_from_policy(load_recipe("finetune"), policy))
+    copy_policy_weights(agent, policy)
     observations = np.array([e.observation for e in policy.metadata.examples], np.float32)
     with torch.no_grad():
         ours = agent(torch.from_numpy(observations))
@@ -102,7 +103,7 @@ def test_an_agent_that_adopts_a_policy_answers_as_onnxruntime_does(path):
 
 def test_fine_tuning_keeps_the_scales_and_lets_the_actor_wait_for_the_critics(tmp_path, policy):
     (tmp_path / "small.yaml").write_text(SMALL)
-    recipe = fit_recipe(load_recipe(tmp_path / "small.yaml", "finetune"), policy)
+    recipe = inherit_from_policy(load_recipe(tmp_path / "small.yaml", "finetune"), policy)
     trainer = Trainer(recipe, Progress(0, None), parent=Parent(policy, None))
     for _ in range(2):
         trainer.iterate()
@@ -121,7 +122,7 @@ def test_a_run_shorter_than_the_warm_up_still_teaches_the_actor(
 ):
     config = tmp_path / "short.yaml"
     config.write_text(f"robots: 32\nsteps_per_iteration: 8\niterations: {iterations}\n")
-    result = train(tmp_path / "run", str(config), minutes, parent="go1_soft")
+    result = train(Request(tmp_path / "run", str(config), minutes, parent="go1_soft"))
     assert has_learned(result.policy)
     assert (result.finished, result.actor_iterations) == (True, taught)
 
@@ -142,13 +143,13 @@ def test_a_run_shorter_than_the_warm_up_still_teaches_the_actor(
 def test_what_comes_with_the_parent_cannot_be_set_in_silence(tmp_path, text, parent, keys):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(SoftLocomotionError, match=f"sets {keys}"):
-        read_request(str(tmp_path / "mine.yaml"), None, None, False, str(parent), None, None)
+        Request(tmp_path, str(tmp_path / "mine.yaml"), parent=str(parent)).read_inputs()
 
 
 @pytest.mark.parametrize("config", [None, "default", "polish", "refine", str(TINY_RECIPE)])
-def test_a_recipe_that_does_not_contradict_the_parent_takes_its_sizes(config):
-    request = read_request(config, None, None, False, str(DATA / "run_v1"), None, None)
-    assert request.recipe.learner.actor == (8,)
+def test_a_recipe_that_does_not_contradict_the_parent_takes_its_sizes(tmp_path, config):
+    recipe, _ = Request(tmp_path, config, parent=str(DATA / "run_v1")).read_inputs()
+    assert recipe.learner.actor == (8,)
 
 
 def test_a_folder_with_another_runs_policy_is_no_parent(tmp_path):
@@ -170,14 +171,14 @@ def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_pat
     assert fine_tune(tmp_path, 3, "--ground", ground, "--resume", parent=other) == 2
     assert "did not begin from" in capsys.readouterr().err
     ground.unlink()
-    assert train(tmp_path / "run", minutes=0.001, resume=True).finished
+    assert train(Request(tmp_path / "run", minutes=0.001, resume=True)).finished
     assert Policy(tmp_path / "run" / "policy.onnx").metadata.provenance.parent is not None
 
 
 def test_a_runs_folder_hands_down_its_critics_too():
     parent = Parent.load(str(DATA / "run_v1"))
-    agent = Agent(fit_recipe(load_recipe("polish"), parent.policy))
-    parent.hand_down(agent)
+    agent = Agent(inherit_from_policy(load_recipe("polish"), parent.policy))
+    parent.initialise(agent)
     saved = torch.load(DATA / "run_v1" / "checkpoint.pt")["agent"]["standard_critic.layer0.weight"]
     assert torch.equal(agent.standard_critic.layers[0].weight, saved)
 
@@ -199,6 +200,6 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, capsys, flags
 def test_the_shipped_recipes_are_those_that_made_the_shipped_policy(policy):
     stage = policy.metadata.provenance
     for name in ("refine", "polish", "default"):
-        assert Recipe(**stage.recipe) == load_recipe(name)
+        assert Recipe(**upgrade_stored_recipe(stage.recipe)) == load_recipe(name)
         stage = stage.parent
     assert stage is None

@@ -5,6 +5,7 @@ import torch
 from soft_locomotion import RobotState
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.robot.description import go1
 from soft_training import symmetry
 from soft_training.networks import Normaliser
 from soft_training.ppo import clipped_surrogate
@@ -69,7 +70,7 @@ def test_the_exported_file_reproduces_the_trainer(trained, tmp_path):
     trainer, _ = trained
     assert trainer.agent.observation_normaliser.scale.max() > 10
     (tmp_path / "alone.onnx").write_bytes(trainer.policy_file())
-    observation = np.ascontiguousarray(trainer.task.observation)
+    observation = np.ascontiguousarray(trainer.env.observation)
     with torch.no_grad():
         expected = trainer.agent(torch.from_numpy(observation))
     assert expected[0].std() > 0.1
@@ -95,7 +96,7 @@ def test_a_mirrored_robot_gets_the_mirrored_action(trained):
     )
 
     def action(state, command, phase):
-        builder = ObservationBuilder(contract.observation, contract.gait, contract.period, 1)
+        builder = ObservationBuilder(contract.observation, contract.gait, contract.period, 1, go1())
         builder.restart(np.array([0]), np.array([phase]))
         target = 0.9 * state.joint_position[None]
         observation = builder.observe(state.as_batch(), target, np.array([command]))

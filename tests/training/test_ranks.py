@@ -14,9 +14,10 @@ from soft_locomotion import SoftLocomotionError
 from soft_locomotion.control.policy import Policy
 from soft_training import symmetry
 from soft_training.checkpoint import load_checkpoint
+from soft_training.ranks import ProcessGroup
 from soft_training.recipe import load_recipe
+from soft_training.request import Request
 from soft_training.run import train
-from soft_training.team import Team
 from soft_training.trainer import Progress, Trainer
 from support import COMMAND, TINY_RECIPE, wait_until
 
@@ -108,7 +109,7 @@ def test_a_killed_rank_ends_the_job_with_a_checkpoint_that_resumes(tmp_path, vic
 
     minutes = (before["seconds"] + 0.01) / 60
     if victim:
-        iterations = train(out, minutes=minutes, resume=True).iterations
+        iterations = train(Request(out, minutes=minutes, resume=True)).iterations
     else:
         flags = ("--resume", "--minutes", str(minutes), "--out", out, "--json")
         with running(*TRAIN, *flags) as job:
@@ -120,7 +121,7 @@ def test_a_killed_rank_ends_the_job_with_a_checkpoint_that_resumes(tmp_path, vic
 
 def test_too_many_ranks_are_refused():
     with pytest.raises(SoftLocomotionError, match="32 robots are too few for 64 ranks"):
-        Trainer(load_recipe(TINY_RECIPE), Progress(0, None), team=Team(0, 64))
+        Trainer(load_recipe(TINY_RECIPE), Progress(0, None), ranks=ProcessGroup(0, 64))
 
 
 @pytest.mark.parametrize(
@@ -135,4 +136,4 @@ def test_leftover_variables_are_named(tmp_path, monkeypatch, variables, message)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(SoftLocomotionError, match=message):
-        train(tmp_path, str(TINY_RECIPE))
+        train(Request(tmp_path, str(TINY_RECIPE)))

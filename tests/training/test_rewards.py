@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from soft_locomotion import RobotState
+from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.interface import Snapshot
-from soft_training import rewards
 from soft_training.recipe import load_recipe
+from soft_training.tasks import rewards
+from soft_training.tasks.interface import Step
 
 PAPER = load_recipe("paper")
 POSE = np.array(PAPER.contract().stand_pose)
@@ -35,7 +37,9 @@ def ideal(**changes):
     )
     snapshot = dataclasses.replace(snapshot, **changes)
     phase = np.array([math.pi / 2])
-    return rewards.Outcome(snapshot, COMMAND, np.array([False]), phase, (POSE[None],) * 3, POSE)
+    return Step(
+        go1(), snapshot, COMMAND, np.array([False]), phase, POSE[None], (POSE[None],) * 2, POSE
+    )
 
 
 def test_the_relaxed_barrier_is_the_frameworks():
@@ -102,12 +106,12 @@ def test_a_standing_trunk_is_charged_for_its_distance_from_the_plumb_line():
     pitch = 0.1  # with the legs in the stand pose, 0.341 m long
     quaternion = [[math.cos(pitch / 2), 0, math.sin(pitch / 2), 0]]
     leaning = ideal(state=RobotState(0.0, quaternion, [[0, 0, 0]], [POSE], np.zeros((1, 12))))
-    assert rewards.costs(leaning)["standing_offset"] == 0.0
+    assert rewards.REWARD_TERMS["standing_offset"](leaning) == 0.0
     standing = dataclasses.replace(leaning, standing=np.array([True]))
-    assert rewards.costs(standing)["standing_offset"] == pytest.approx(0.0341, abs=2e-4)
+    assert rewards.REWARD_TERMS["standing_offset"](standing) == pytest.approx(0.0341, abs=2e-4)
 
 
 def test_only_the_part_of_a_target_step_beyond_a_quarter_radian_is_a_jump():
     target = POSE + np.array([0.2, -0.45, 0.35] + [0.0] * 9)
-    outcome = dataclasses.replace(ideal(), targets=(target[None], POSE[None], POSE[None]))
-    assert rewards.costs(outcome)["target_jump"] == pytest.approx(0.2**2 + 0.1**2)
+    step = dataclasses.replace(ideal(), target=target[None])
+    assert rewards.REWARD_TERMS["target_jump"](step) == pytest.approx(0.2**2 + 0.1**2)

@@ -13,6 +13,7 @@ from soft_locomotion import SoftLocomotionError
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_training.checkpoint import load_checkpoint, save_checkpoint
+from soft_training.request import Request
 from soft_training.run import train
 from support import COMMAND, DATA, SHIPPED_POLICY, TINY_RECIPE, run_command, wait_until
 
@@ -23,7 +24,7 @@ def saved(out):
 
 def test_a_seed_fixes_the_run(tmp_path):
     for name, seed in [("first", 1), ("again", 1), ("other", 2)]:
-        assert train(tmp_path / name, str(TINY_RECIPE), seed=seed).finished
+        assert train(Request(tmp_path / name, str(TINY_RECIPE), seed=seed)).finished
     first, again, other = (
         saved(tmp_path / name)["agent"]["actor.layer0.weight"]
         for name in ("first", "again", "other")
@@ -52,7 +53,7 @@ def test_the_command_writes_a_policy_a_log_and_the_result_of_its_check(tmp_path)
 @pytest.mark.parametrize(("base", "steps", "inputs"), [("paper", 400, 288), ("fast", 12, 138)])
 def test_the_other_recipes_from_nothing_run(tmp_path, base, steps, inputs):
     (tmp_path / "short.yaml").write_text(f"base: {base}\niterations: 2\nrobots: 16\n")
-    assert train(tmp_path / "run", str(tmp_path / "short.yaml")).samples == 2 * 16 * steps
+    assert train(Request(tmp_path / "run", str(tmp_path / "short.yaml"))).samples == 2 * 16 * steps
     policy = Policy(tmp_path / "run" / "policy.onnx")
     assert len(policy.metadata.examples[0].observation) == inputs
 
@@ -66,13 +67,15 @@ def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, stop, status):
             # The file is being replaced all the while, and is whole every time that it is read.
             wait_until(lambda: saved(tmp_path)["progress"]["iterations"] >= 10)
             with pytest.raises(SoftLocomotionError, match="another run is training"):
-                train(tmp_path, resume=True)
+                train(Request(tmp_path, resume=True))
         finally:
             process.send_signal(stop)
     assert process.returncode == status
     before = saved(tmp_path)
 
-    result = train(tmp_path, minutes=(before["progress"]["seconds"] + 0.01) / 60, resume=True)
+    result = train(
+        Request(tmp_path, minutes=(before["progress"]["seconds"] + 0.01) / 60, resume=True)
+    )
     after = saved(tmp_path)
     assert result.finished
     assert result.iterations > before["progress"]["iterations"] >= 10
@@ -88,11 +91,13 @@ def old_run(tmp_path):
 
 
 def test_a_version_1_checkpoint_resumes_with_its_weights(old_run):
-    before = saved(old_run)["agent"]
-    assert train(old_run, resume=True).iterations == 4
-    assert all(torch.equal(before[name], value) for name, value in saved(old_run)["agent"].items())
+    before = load_checkpoint(old_run / "checkpoint.pt")["agent"]
+    assert train(Request(old_run, resume=True)).iterations == 4
+    torch.testing.assert_close(
+        load_checkpoint(old_run / "checkpoint.pt")["agent"], before, rtol=0, atol=0
+    )
     longer = saved(old_run)["progress"]["seconds"] + 0.01
-    assert train(old_run, minutes=longer / 60, resume=True).iterations > 4
+    assert train(Request(old_run, minutes=longer / 60, resume=True)).iterations > 4
 
 
 @pytest.mark.parametrize(
@@ -105,7 +110,7 @@ def test_a_version_1_checkpoint_resumes_with_its_weights(old_run):
 )
 def test_an_existing_run_is_not_overwritten(old_run, options, message):
     with pytest.raises(SoftLocomotionError, match=message):
-        train(old_run, **options)
+        train(Request(old_run, **options))
     assert (old_run / "checkpoint.pt").read_bytes() == (DATA / "run_v1/checkpoint.pt").read_bytes()
 
 
@@ -131,7 +136,7 @@ def test_resuming_does_not_replace_a_policy_that_the_run_did_not_write(old_run, 
     replace(path)
     before = path.read_bytes()
     with pytest.raises(SoftLocomotionError, match="not the file that this run wrote"):
-        train(old_run, minutes=saved(old_run)["progress"]["seconds"] / 59, resume=True)
+        train(Request(old_run, minutes=saved(old_run)["progress"]["seconds"] / 59, resume=True))
     assert path.read_bytes() == before
 
 
@@ -142,9 +147,9 @@ def test_a_run_that_died_between_its_two_files_resumes(old_run, monkeypatch):
     longer = (saved(old_run)["progress"]["seconds"] + 0.001) / 60
     monkeypatch.setattr("soft_training.run.write_atomically", full_disk)
     with pytest.raises(SoftLocomotionError, match="disk full"):
-        train(old_run, minutes=longer, resume=True)
+        train(Request(old_run, minutes=longer, resume=True))
     monkeypatch.undo()
-    result = train(old_run, resume=True)
+    result = train(Request(old_run, resume=True))
     assert Policy(result.policy).metadata.provenance.samples == result.samples > 4 * 32 * 8
 
 
@@ -177,6 +182,6 @@ def test_bad_checkpoints_are_refused(old_run):
     save_checkpoint(path, {**contents, "agent": Trap()})
     with pytest.raises(SoftLocomotionError, match="damaged"):
         load_checkpoint(path)
-    save_checkpoint(path, {**contents, "format_version": 2})
-    with pytest.raises(SoftLocomotionError, match="version 2 is newer"):
+    save_checkpoint(path, {**contents, "format_version": 3})
+    with pytest.raises(SoftLocomotionError, match="version 3 is newer"):
         load_checkpoint(path)

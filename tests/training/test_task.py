@@ -6,13 +6,13 @@ import pytest
 from soft_locomotion import SoftLocomotionError
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.interface import Scene, Start
-from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_locomotion.sim.sensor_errors import Sensors
+from soft_training.environment import Environment, draw_robots
 from soft_training.grounds import Grounds
-from soft_training.randomisation import draw_commands, draw_episodes
 from soft_training.recipe import load_recipe
-from soft_training.task import Task
+from soft_training.tasks.walking import Walking
 from support import TINY_RECIPE
 
 PAPER = load_recipe("paper")
@@ -30,7 +30,8 @@ def test_the_paper_recipe_has_the_published_numbers():
 
 def draw_scene(recipe, iteration):
     random = np.random.default_rng(0)
-    return draw_episodes(recipe, Grounds(recipe.ground, random), random, 4000, iteration)[0]
+    law, slope, _ = Grounds(recipe.ground, random).draw(4000, iteration)
+    return Scene(law, slope, *draw_robots(recipe.robot, random, 4000))
 
 
 @pytest.mark.parametrize(("iteration", "share"), [(0, 0), (4000, 0), (5500, 0.5), (7000, 1)])
@@ -55,14 +56,13 @@ def test_each_robot_gets_its_own_slope_ground_and_delay():
 
 
 def test_a_share_of_commands_is_to_stand():
-    commands = draw_commands(PAPER.commands, np.random.default_rng(0), 10000)
+    commands = Walking(PAPER, go1()).commands(np.random.default_rng(0), 10000, first=False)
     assert np.mean(~commands.any(axis=1)) == pytest.approx(0.1, abs=0.01)
 
 
 def test_sensor_offsets_last_an_episode_and_noise_does_not():
     recipe, random = load_recipe(), np.random.default_rng(0)
-    simulator = NativeSimulator(500, body_contact=False)
-    Task(recipe, simulator, random)
+    simulator = Environment(recipe, go1(), 500, random).simulator
     truth, sensors = simulator.read().state, Sensors(recipe.sensors, random, 500)
     sensors.recalibrate(np.arange(500))
     samples = [sensors.measure(truth) for _ in range(200)]
@@ -83,15 +83,14 @@ def test_sensor_offsets_last_an_episode_and_noise_does_not():
 
 def test_fallen_and_timed_out_robots_start_again():
     recipe = load_recipe(TINY_RECIPE).model_copy(update={"episode_seconds": 1.0})
-    simulator = NativeSimulator(recipe.robots, body_contact=False)
-    task = Task(recipe, simulator, np.random.default_rng(0))
+    env = Environment(recipe, go1(), recipe.robots, np.random.default_rng(0))
     fold_up = np.tile([0.0, 3.0, -6.0], (recipe.robots, 4)).astype(np.float32)
     falls = time_outs = 0
     for _ in range(100):
-        feedback = task.step(fold_up)
-        assert np.all(feedback.rewards[feedback.fell, 0] == recipe.standard_reward.fall)
-        assert np.all(simulator.read().height[feedback.fell | feedback.timed_out] > 0.25)
-        falls, time_outs = falls + feedback.fell.sum(), time_outs + feedback.timed_out.sum()
+        feedback = env.step(fold_up)
+        assert np.all(feedback.rewards[feedback.terminated, 0] == recipe.standard_reward.fall)
+        assert np.all(env.simulator.read().height[feedback.terminated | feedback.truncated] > 0.25)
+        falls, time_outs = falls + feedback.terminated.sum(), time_outs + feedback.truncated.sum()
     assert falls > recipe.robots
     assert time_outs > 0
 
@@ -101,13 +100,12 @@ def test_feet_that_meet_end_an_episode_if_the_recipe_says_so(least_gap, ended):
     recipe = load_recipe(TINY_RECIPE)
     robot = recipe.robot.model_copy(update={"least_foot_gap": least_gap})
     recipe = recipe.model_copy(update={"robot": robot, "episode_seconds": 1e4})
-    simulator = NativeSimulator(recipe.robots, body_contact=False)
-    task = Task(recipe, simulator, np.random.default_rng(0))
+    env = Environment(recipe, go1(), recipe.robots, np.random.default_rng(0))
     # In the air, with each hip rolled inwards by 0.5 rad: 0.3 m legs then bring the feet together.
     aloft = dataclasses.replace(Start.resting(np.array(recipe.contract().stand_pose)), height=5.0)
-    simulator.place(Scene(SoftLaw.rigid(0.7)), aloft)
+    env.simulator.place(Scene(SoftLaw.rigid(0.7)), aloft)
     inwards = np.tile([2.0, 0, 0, -2.0, 0, 0], (recipe.robots, 2)).astype(np.float32)
-    fell = np.any([task.step(inwards).fell for _ in range(25)], axis=0)
+    fell = np.any([env.step(inwards).terminated for _ in range(25)], axis=0)
     assert fell.tolist() == [ended] * recipe.robots
 
 

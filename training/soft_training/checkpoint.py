@@ -1,4 +1,4 @@
-"""Checkpoints: tensors and plain values only, replaced in one step."""
+"""Checkpoints. They hold only tensors and plain values, and are replaced atomically."""
 
 import io
 from pathlib import Path
@@ -9,12 +9,13 @@ import torch
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.resources import read_file, write_atomically
 from soft_locomotion.files.settings import check_format_version
+from soft_training.migration import upgrade_checkpoint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT_NAME = "checkpoint.pt"
 POLICY_NAME = "policy.onnx"
 CHECKPOINT_SIZE_LIMIT = 256 << 20
-_KEYS = {"recipe", "progress", "agent", "optimiser", "torch_random", "numpy_random"}
+_SECTIONS = ("recipe", "progress", "agent", "optimiser", "numpy_random")
 
 
 def save_checkpoint(path: Path, contents: dict[str, Any]) -> None:
@@ -33,6 +34,6 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         contents = None
     if isinstance(contents, dict) and "format_version" in contents:
         check_format_version(contents["format_version"], FORMAT_VERSION, path)
-        if contents.keys() >= _KEYS:
-            return contents
+        if "torch_random" in contents and all(isinstance(contents.get(k), dict) for k in _SECTIONS):
+            return upgrade_checkpoint(contents)
     raise SoftLocomotionError(f"{path}: damaged, or not a checkpoint of 'soft-locomotion train'")

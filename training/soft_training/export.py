@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from soft_locomotion.control import contract
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.util.arrays import Array
-from soft_training.networks import LEAK, NORMALISED_LIMIT, Agent, Perceptron
+from soft_training.networks import LEAK, MLP, NORMALISED_LIMIT, Agent
 from soft_training.recipe import Recipe
 
 # Old enough for every onnxruntime that runs on ROS 2 Humble's Python.
@@ -37,7 +37,7 @@ class _Graph:
         self.nodes.append(node)
         return name
 
-    def add_perceptron(self, network: Perceptron, values: str, name: str = "") -> str:
+    def add_mlp(self, network: MLP, values: str, name: str = "") -> str:
         *hidden, last = network.layers
         for layer in hidden:
             values = self.add("Gemm", values, layer.weight, layer.bias, transB=1)
@@ -97,10 +97,8 @@ def _network_graph(agent: Agent) -> _Graph:
     limit = torch.tensor(NORMALISED_LIMIT)
     scaled = graph.add("Mul", graph.add("Sub", contract.INPUT_NAME, inputs.offset), inputs.scale)
     normalised = graph.add("Clip", scaled, -limit, limit)
-    estimate = graph.add_perceptron(agent.estimator, normalised)
-    graph.add_perceptron(
-        agent.actor, graph.add("Concat", normalised, estimate, axis=1), action_name
-    )
+    estimate = graph.add_mlp(agent.estimator, normalised)
+    graph.add_mlp(agent.actor, graph.add("Concat", normalised, estimate, axis=1), action_name)
     unscaled = graph.add("Div", estimate, truth.scale[: contract.ESTIMATE_SIZE])
     graph.add("Add", unscaled, truth.offset[: contract.ESTIMATE_SIZE], name=estimate_name)
     return graph

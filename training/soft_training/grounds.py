@@ -40,7 +40,7 @@ class Grounds:
         self._focus = focus.contact_law() if focus else None
         self.terrain = focus.terrain() if focus else None
         self._terrain_is_focus = self.terrain is not None
-        if self.terrain is None and any(share for _, share in recipe.terrain_share):
+        if self.terrain is None and recipe.has_terrain:
             self.terrain = _draw_terrain(recipe, np.random.default_rng(recipe.terrain_seed))
 
     def draw(self, count: int, iteration: float) -> tuple[ContactLaw, Array, Array]:
@@ -71,7 +71,7 @@ class Grounds:
         return np.where(shaped[:, None], within, self.terrain.corner + np.full(2, _BEYOND_TERRAIN))
 
 
-def reaching_focus(recipe: GroundRecipe) -> GroundRecipe:
+def widened_to_focus(recipe: GroundRecipe) -> GroundRecipe:
     """Return `recipe` with its ranges widened to its focus, so that no gap is left untrained."""
     focus = recipe.focus_ground()
     if focus is None:

@@ -10,20 +10,20 @@ from torch.nn import functional
 
 from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_training import symmetry
+from soft_training.ranks import SINGLE_PROCESS, ProcessGroup
 from soft_training.recipe import Recipe
 from soft_training.symmetry import Mirror
-from soft_training.team import ALONE, Team
 
 LEAK = 0.1
 NORMALISED_LIMIT = 10.0  # standard deviations
-_MIN_DEVIATION = 0.005
+_MIN_STD = 0.005
 
 
 class Normaliser(nn.Module):
-    """The running mean and deviation of each feature.
+    """The running mean and standard deviation of each feature.
 
     Attributes:
-        fixed: how many leading features keep their offset and scale.
+        frozen: how many leading features keep their offset and scale.
     """
 
     mean: Tensor
@@ -34,7 +34,7 @@ class Normaliser(nn.Module):
 
     def __init__(self, mirror: Mirror, symmetric: bool) -> None:
         super().__init__()
-        self._mirror, self.fixed = mirror if symmetric else None, 0
+        self._mirror, self.frozen = mirror if symmetric else None, 0
         self.register_buffer("mean", torch.zeros(len(mirror), dtype=torch.float64))
         self.register_buffer("mean_square", torch.zeros(len(mirror), dtype=torch.float64))
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
@@ -50,9 +50,9 @@ class Normaliser(nn.Module):
         size = normalised.shape[-1]
         return normalised / self.scale[:size] + self.offset[:size]
 
-    def update(self, values: Tensor, team: Team = ALONE) -> None:
+    def update(self, values: Tensor, ranks: ProcessGroup = SINGLE_PROCESS) -> None:
         """Take in (n, size) more samples from each rank."""
-        count, mean, mean_square = team.moments(values)
+        count, mean, mean_square = ranks.moments(values)
         self.count += count
         weight = count / float(self.count)
         self.mean.lerp_(mean, weight)
@@ -62,11 +62,11 @@ class Normaliser(nn.Module):
             mirror.symmetrise_(self.mean)
             mirror.unsigned().symmetrise_(self.mean_square)
         variance = self.mean_square - self.mean.square()
-        self.offset[self.fixed :] = self.mean[self.fixed :]
-        self.scale[self.fixed :] = variance.clamp(min=_MIN_DEVIATION**2).rsqrt()[self.fixed :]
+        self.offset[self.frozen :] = self.mean[self.frozen :]
+        self.scale[self.frozen :] = variance.clamp(min=_MIN_STD**2).rsqrt()[self.frozen :]
 
 
-class Perceptron(nn.Module):
+class MLP(nn.Module):
     """Linear layers with leaky ReLUs. All but the last compute in the input's precision."""
 
     def __init__(self, inputs: Mirror, hidden: tuple[int, ...], outputs: Mirror) -> None:
@@ -104,17 +104,15 @@ class Agent(nn.Module):
         self.observation_normaliser = Normaliser(observation, symmetric)
         self.critic_normaliser = Normaliser(critic_input, symmetric)
         self.return_normaliser = Normaliser(Mirror.joined([symmetry.SCALAR] * 2), symmetric)
-        self.estimator = Perceptron(observation, learner.estimator, estimate)
-        self.actor = Perceptron(
-            Mirror.joined([observation, estimate]), learner.actor, symmetry.JOINTS
-        )
-        self.standard_critic = Perceptron(critic_input, learner.critic, symmetry.SCALAR)
-        self.barrier_critic = Perceptron(critic_input, learner.critic, symmetry.SCALAR)
-        self.log_deviation = nn.Parameter(torch.full((12,), math.log(learner.first_deviation)))
+        self.estimator = MLP(observation, learner.estimator, estimate)
+        self.actor = MLP(Mirror.joined([observation, estimate]), learner.actor, symmetry.JOINTS)
+        self.standard_critic = MLP(critic_input, learner.critic, symmetry.SCALAR)
+        self.barrier_critic = MLP(critic_input, learner.critic, symmetry.SCALAR)
+        self.log_std = nn.Parameter(torch.full((12,), math.log(learner.first_deviation)))
 
         self._mirrored: list[tuple[Tensor, Mirror]] = []
         if symmetric:
-            self._mirrored.append((self.log_deviation, symmetry.JOINTS.unsigned()))
+            self._mirrored.append((self.log_std, symmetry.JOINTS.unsigned()))
             for network in (self.estimator, self.actor, self.standard_critic, self.barrier_critic):
                 self._mirrored += network.mirrored_parameters()
         with torch.no_grad():
@@ -126,17 +124,17 @@ class Agent(nn.Module):
     @property
     def device(self) -> torch.device:
         """Where it computes."""
-        return self.log_deviation.device
+        return self.log_std.device
 
     def move_to(self, device: torch.device) -> "Agent":
         """Compute on that device from now on; return the agent itself."""
         self._mirrored = [(parameter, mirror.to(device)) for parameter, mirror in self._mirrored]
         return self.to(device)
 
-    def fix_normalisers(self) -> None:
-        """Keep the scales that an actor and an estimator which are already trained rely on."""
-        self.observation_normaliser.fixed = len(self.observation_normaliser.offset)
-        self.critic_normaliser.fixed = ESTIMATE_SIZE
+    def freeze_normalisers(self) -> None:
+        """Stop updating the scales on which a trained actor and estimator rely."""
+        self.observation_normaliser.frozen = len(self.observation_normaliser.offset)
+        self.critic_normaliser.frozen = ESTIMATE_SIZE
 
     def actor_input(self, normalised_observation: Tensor) -> Tensor:
         """Append the estimate. No policy gradient reaches the estimator through it."""

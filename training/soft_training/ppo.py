@@ -9,9 +9,9 @@ from torch.nn import functional
 from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.errors import SoftLocomotionError
 from soft_training.networks import Agent
+from soft_training.ranks import ProcessGroup
 from soft_training.recipe import LearnerRecipe, value_at
 from soft_training.rollout import Batch
-from soft_training.team import ALONE, Team
 
 _KL_DEAD_BAND = 1.3
 _RATE_STEP = 1.1
@@ -28,8 +28,8 @@ def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
 class Learner:
     """Improves an agent from batches of its own experience, in step with the other ranks."""
 
-    def __init__(self, recipe: LearnerRecipe, agent: Agent, team: Team = ALONE) -> None:
-        self._recipe, self._agent, self._team = recipe, agent, team
+    def __init__(self, recipe: LearnerRecipe, agent: Agent, ranks: ProcessGroup) -> None:
+        self._recipe, self._agent, self._ranks = recipe, agent, ranks
         shares = [1.0 - recipe.barrier_share, recipe.barrier_share]
         self._shares = torch.tensor(shares, device=agent.device)
         rate = value_at(recipe.learning_rate, 0.0)
@@ -40,43 +40,42 @@ class Learner:
 
         While `warming_up`, the critics alone learn, and faster.
         """
-        recipe, agent, team = self._recipe, self._agent, self._team
+        recipe, agent, ranks = self._recipe, self._agent, self._ranks
         parameters = list(agent.parameters())
         deviations = (recipe.min_deviation, recipe.max_deviation)
         lowest, highest = (math.log(value_at(schedule, iteration)) for schedule in deviations)
-        old = _log_likelihood(batch.action, batch.action_mean, batch.log_deviation)
+        old = _log_likelihood(batch.action, batch.action_mean, batch.log_std)
         if warming_up:
             self.optimiser.param_groups[0]["lr"] = _WARM_UP_RATE
         for _ in range(recipe.epochs):
             figures = []
-            for samples in (
-                torch.randperm(len(old)).to(agent.device).tensor_split(recipe.minibatches)
-            ):
+            order = torch.randperm(len(old)).to(agent.device)
+            for samples in order.tensor_split(recipe.minibatches):
                 loss, of_minibatch = self._loss(batch, samples, old[samples])
                 self.optimiser.zero_grad()
                 torch.autograd.backward(loss)
-                team.average_([each.grad for each in parameters if each.grad is not None])
+                ranks.average_([each.grad for each in parameters if each.grad is not None])
                 agent.symmetrise_gradients()
                 if warming_up:
                     agent.actor.zero_grad()
                     agent.estimator.zero_grad()
-                    agent.log_deviation.grad = None
+                    agent.log_std.grad = None
                 norm = torch.nn.utils.clip_grad_norm_(parameters, recipe.max_gradient_norm)
                 if not norm.isfinite():
                     raise SoftLocomotionError(
                         "training diverged; the last checkpoint is intact, but check the recipe"
                     )
                 self.optimiser.step()
-                agent.log_deviation.data.clamp_(lowest, highest)
+                agent.log_std.data.clamp_(lowest, highest)
                 figures.append(of_minibatch)
         agent.symmetrise_weights()  # rounding would otherwise add up
-        team.follow_([each.data for each in parameters])  # unlike processors round differently
-        kl, value_loss, estimator_loss = team.mean(torch.stack(figures).mean(dim=0)).tolist()
+        ranks.broadcast_([each.data for each in parameters])  # processors may round differently
+        kl, value_loss, estimator_loss = ranks.mean(torch.stack(figures).mean(dim=0)).tolist()
         return {
             "learner/kl": kl,
             "learner/value_loss": value_loss,
             "learner/estimator_loss": estimator_loss,
-            "learner/deviation": float(agent.log_deviation.detach().exp().mean()),
+            "learner/deviation": float(agent.log_std.detach().exp().mean()),
             "learner/learning_rate": self._adapt_rate(kl, iteration),
         }
 
@@ -85,7 +84,7 @@ class Learner:
         actor_input = batch.actor_input.index_select(0, samples)
         critic_input = batch.critic_input.index_select(0, samples)
         action = batch.action.index_select(0, samples)
-        log_ratio = _log_likelihood(action, agent.actor(actor_input), agent.log_deviation) - old
+        log_ratio = _log_likelihood(action, agent.actor(actor_input), agent.log_std) - old
         log_ratio = log_ratio.clamp(max=10.0)
         ratio = log_ratio.exp()
         surrogate = clipped_surrogate(ratio, batch.advantage[samples], recipe.clip) @ self._shares
@@ -97,7 +96,7 @@ class Learner:
         loss = (
             recipe.value_weight * value_loss
             + recipe.estimator_weight * estimator_loss
-            - recipe.entropy_weight * agent.log_deviation.sum()
+            - recipe.entropy_weight * agent.log_std.sum()
             - surrogate
         )
         kl = (ratio - 1.0 - log_ratio).mean()
@@ -114,7 +113,7 @@ class Learner:
         return rate
 
 
-def _log_likelihood(action: Tensor, mean: Tensor, log_deviation: Tensor) -> Tensor:
+def _log_likelihood(action: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
     """Up to a constant."""
-    standardised = (action - mean) * (-log_deviation).exp()
-    return -0.5 * standardised.square().sum(dim=1) - log_deviation.sum()
+    standardised = (action - mean) * (-log_std).exp()
+    return -0.5 * standardised.square().sum(dim=1) - log_std.sum()

@@ -1,5 +1,6 @@
 """A training recipe: every number of a run. `config/recipes/default.yaml` explains each."""
 
+import functools
 import itertools
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,11 +28,12 @@ from soft_locomotion.files.settings import (
     read_yaml,
 )
 from soft_locomotion.ground.files import Ground, parse_ground
-from soft_locomotion.robot.description import JOINT_NAMES, symmetric_pose
+from soft_locomotion.robot.description import JOINT_NAMES, go1, symmetric_pose
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
 from soft_locomotion.sim.sensor_errors import SensorErrors
+from soft_training.migration import upgrade_recipe_file
 
 _Points = tuple[tuple[float, float], ...]
 
@@ -47,7 +49,7 @@ Schedule = Annotated[tuple[tuple[NonNegative, Positive], ...], _RISING]
 FractionSchedule = Annotated[tuple[tuple[NonNegative, Fraction], ...], _RISING]
 # The largest networks still make a policy and a checkpoint within those files' limits.
 Layers = Annotated[tuple[Annotated[Count, Field(le=1024)], ...], Field(min_length=1, max_length=5)]
-_MOST_SAMPLES = 1 << 24  # in an iteration; the default observation then takes some 30 GB
+_MAX_SAMPLES = 1 << 24  # in an iteration; the default observation then takes some 30 GB
 
 
 def value_at(schedule: _Points, iteration: float) -> float:
@@ -70,7 +72,7 @@ class ControlRecipe(Settings):
     @model_validator(mode="after")
     def _check_pose(self) -> "ControlRecipe":
         pose = symmetric_pose(self.stand_pose)
-        if not np.array_equal(clamp_targets(pose), pose):
+        if not np.array_equal(clamp_targets(pose, go1()), pose):
             raise ValueError("stand_pose should be within the Go1's joint range")
         return self
 
@@ -103,18 +105,23 @@ class GroundRecipe(Settings):
     v_coulomb: PositiveInterval
     v_stribeck: PositiveInterval
     grip_margin: NonNegative
-    softest_share: Fraction = 0.0
-    soil_share: Fraction = 0.0
-    young_modulus: PositiveInterval = (1e5, 1e8)
-    terrain_share: FractionSchedule = ((0.0, 0.0),)
-    terrain_seed: Annotated[int, Field(ge=0)] = 0
-    max_step: Fraction = 0.0
-    max_bump: Fraction = 0.0
-    focus: dict[str, Any] | None = None
-    focus_share: Fraction = 0.6
+    softest_share: Fraction
+    soil_share: Fraction
+    young_modulus: PositiveInterval
+    terrain_share: FractionSchedule
+    terrain_seed: Annotated[int, Field(ge=0)]
+    max_step: Fraction
+    max_bump: Fraction
+    focus: dict[str, Any] | None
+    focus_share: Fraction
+
+    @property
+    def has_terrain(self) -> bool:
+        """Whether any episode starts among the drawn patches and bumps."""
+        return any(share for _, share in self.terrain_share)
 
     def focus_ground(self) -> Ground | None:
-        """Return the ground that the run dwells on, if there is one."""
+        """Return the ground that most episodes are on, if there is one."""
         return None if self.focus is None else parse_ground(self.focus, "the recipe's ground.focus")
 
     @model_validator(mode="after")
@@ -143,7 +150,7 @@ class RobotRecipe(Settings):
     start_tilt: NonNegative
     pushes_per_second: NonNegative
     push_speed: NonNegative
-    least_foot_gap: NonNegative | None = None
+    least_foot_gap: NonNegative | None
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "RobotRecipe":
@@ -152,25 +159,6 @@ class RobotRecipe(Settings):
         if self.payload[0] < -3.0:
             raise ValueError("payload should not take more than 3 kg off the trunk")
         return self
-
-
-class Penalties(Settings):
-    """Weights of the terms that shrink the standard reward."""
-
-    foot_slip: NonNegative
-    target_step: NonNegative
-    target_second_difference: NonNegative
-    tilt: NonNegative
-    torque: NonNegative
-    power: NonNegative
-    target_offset: NonNegative
-    joint_offset: NonNegative
-    foot_placement: NonNegative
-    standing_lifted_feet: NonNegative
-    standing_joint_speed: NonNegative
-    standing_offset: NonNegative = 0.0
-    target_jump: NonNegative = 0.0
-    leg_crossing: NonNegative = 0.0
 
 
 class StandardRecipe(Settings):
@@ -182,7 +170,8 @@ class StandardRecipe(Settings):
     fine_tracking: NonNegative
     fine_tracking_sharpness: Positive
     penalty_scale: NonNegative
-    penalties: Penalties
+    penalties: dict[str, NonNegative]  # weights, by the names in `REWARD_TERMS`
+    bonuses: dict[str, NonNegative]
     fall: Number
 
 
@@ -199,9 +188,9 @@ class Bands(Settings):
 
     gait: Band
     foot_clearance: Band
-    roll_joint: Band
-    hip_joint: Band
-    knee_joint: Band
+    hip_angle: Band
+    thigh_angle: Band
+    calf_angle: Band
     body_height: Band
     velocity_error: Band
     roll_pitch_rate: Band
@@ -243,12 +232,13 @@ class LearnerRecipe(Settings):
     first_deviation: Positive
     min_deviation: Schedule
     max_deviation: Schedule
-    critic_warmup: Annotated[int, Field(ge=0)] = 0
+    critic_warmup: Annotated[int, Field(ge=0)]
 
 
 class Recipe(Settings):
     """A whole run."""
 
+    task: str  # a name in `TASKS`
     iterations: Count
     robots: Annotated[Count, Field(le=1 << 20)]
     steps_per_iteration: Count
@@ -268,8 +258,8 @@ class Recipe(Settings):
     def _check_batch(self) -> "Recipe":
         if self.robots * self.steps_per_iteration < 2 * self.learner.minibatches:
             raise ValueError("robots x steps_per_iteration is too small for learner.minibatches")
-        if self.robots * self.steps_per_iteration > _MOST_SAMPLES:
-            raise ValueError(f"robots x steps_per_iteration should be at most {_MOST_SAMPLES:,}")
+        if self.robots * self.steps_per_iteration > _MAX_SAMPLES:
+            raise ValueError(f"robots x steps_per_iteration should be at most {_MAX_SAMPLES:,}")
         return self
 
     def contract(self) -> Contract:
@@ -282,27 +272,15 @@ class Recipe(Settings):
 def load_recipe(name_or_path: str | Path = "default", base: str = "default") -> Recipe:
     """Return a shipped recipe, or a file's changes to the one that it names, or else to `base`."""
     path = find_preset_or_file(name_or_path, "recipes", "recipe")
-    return parse_settings(Recipe, _read_with_base(path, base), path)
+    return parse_settings(Recipe, functools.reduce(overlaid, read_layers(path, base)), path)
 
 
-def stated_keys(name_or_path: str | Path, base: str, section: str) -> set[str]:
-    """Return the dotted keys in a section that a recipe does not leave to `default`."""
-
-    def dotted(key: str, value: object) -> set[str]:
-        if not isinstance(value, dict):
-            return {key}
-        return {name for part, inner in value.items() for name in dotted(f"{key}.{part}", inner)}
-
+def read_layers(name_or_path: str | Path, base: str = "default") -> list[dict[str, Any]]:
+    """Return a recipe as it is written: a whole shipped one, then each file of changes to that."""
     path = find_preset_or_file(name_or_path, "recipes", "recipe")
-    return dotted(section, _read_with_base(path, base, with_defaults=False).get(section, {}))
-
-
-def _read_with_base(path: Path, base: str = "default", with_defaults: bool = True) -> Any:
-    changes = read_yaml(path, "recipe")
+    changes = upgrade_recipe_file(read_yaml(path, "recipe"))
     base, shipped = str(changes.pop("base", base)), preset_names("recipes")
     if base not in shipped:
         raise SoftLocomotionError(f"{path}: unknown base '{base}'; {suggest(base, shipped)}")
-    base_path = find_preset_or_file(base, "recipes", "recipe")
-    if base_path == path:
-        return changes if with_defaults else {}
-    return overlaid(_read_with_base(base_path, with_defaults=with_defaults), changes)
+    is_whole = path == find_preset_or_file(base, "recipes", "recipe")
+    return [changes] if is_whole else [*read_layers(base), changes]

@@ -13,108 +13,99 @@ from soft_locomotion.ground.files import load_ground
 from soft_locomotion.sim.backends import check_backend
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
 from soft_training.export import is_export_of
-from soft_training.grounds import reaching_focus
+from soft_training.grounds import widened_to_focus
 from soft_training.recipe import Recipe, load_recipe
+from soft_training.tasks import find_task
 from soft_training.trainer import Progress
-from soft_training.warm_start import Parent, fit_recipe, refuse_unmet_keys
+from soft_training.warm_start import Parent, recipe_for
 
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `train`, with their files read. None stands for one that was not given."""
+    """The flags of `soft-locomotion train`, which its --help explains. None means not given."""
 
-    recipe: Recipe | None
-    minutes: float | None
-    seed: int | None
-    backend: str | None
-    parent: Parent | None
+    out: Path
+    config: str | None = None
+    minutes: float | None = None
+    seed: int | None = None
+    resume: bool = False
+    parent: str | None = None  # --from
+    ground: str | None = None
+    backend: str | None = None
+    device: str = "cpu"
 
-    def begin(self, out: Path) -> tuple[Recipe, Progress, None, Parent | None]:
-        """Return the arguments of a `Trainer` for a new run in `out`."""
+    def read_inputs(self) -> tuple[Recipe | None, Parent | None]:
+        """Check the flags and read the files that they name. A plain resume names no recipe."""
+        if self.minutes is not None and not 0.0 < self.minutes < math.inf:
+            raise SoftLocomotionError(f"--minutes should be a positive number, not {self.minutes}")
+        if self.seed is not None and not 0 <= self.seed < 2**63:
+            raise SoftLocomotionError(f"--seed should be a whole number from 0, not {self.seed}")
+        check_backend(self.backend or "native")
+        if self.resume and not (self.out / CHECKPOINT_NAME).exists():
+            raise SoftLocomotionError(f"nothing to resume: {self.out} has no {CHECKPOINT_NAME}")
+        if self.resume and (self.config, self.parent, self.ground) == (None, None, None):
+            return None, None
+        if self.parent is None:
+            parent, recipe = None, load_recipe(self.config or "default")
+        else:
+            parent = Parent.load(self.parent)
+            recipe = recipe_for(parent, self.config or "finetune", "finetune")
+        find_task(recipe)  # refuses an unknown name before the run's folder is made
+        changes: dict[str, object] = {}
+        if self.ground is not None:
+            focus = load_ground(self.ground)
+            focus.contact_law()  # likewise refuses a ground that has none
+            changes["focus"] = focus.model_dump(mode="json", exclude_none=True)
+        if self.backend not in (None, "native") and recipe.ground.has_terrain:
+            print("Training without the recipe's steps and bumps, which need the native engine.")
+            changes["terrain_share"] = ((0.0, 0.0),)
+        grounds = widened_to_focus(recipe.ground.model_copy(update=changes))
+        return recipe.model_copy(update={"ground": grounds}), parent
+
+    def new_run(self) -> Progress:
+        """Return the progress of a run that starts now. Refuse a folder that holds another."""
         for name in (CHECKPOINT_NAME, POLICY_NAME):
-            if (out / name).exists():
+            if (self.out / name).exists():
                 raise SoftLocomotionError(
-                    f"{out} already has a {name}; pass --resume to go on, or choose another --out"
+                    f"{self.out} already has a {name}; pass --resume to continue that run, "
+                    "or choose another --out"
                 )
-        assert self.recipe is not None
-        progress = Progress(self.seed or 0, self.minutes, backend=self.backend or "native")
-        return self.recipe, progress, None, self.parent
+        return Progress(self.seed or 0, self.minutes, backend=self.backend or "native")
 
-    def resume(self, out: Path) -> tuple[Recipe, Progress, dict[str, Any], None]:
-        """Return the arguments of a `Trainer` that goes on with the run in `out`."""
-        path = out / CHECKPOINT_NAME
+    def saved_run(
+        self, asked: Recipe | None, parent: Parent | None
+    ) -> tuple[Recipe, Progress, dict[str, Any]]:
+        """Return the folder's recipe, progress and checkpoint, if the flags agree with them."""
+        path = self.out / CHECKPOINT_NAME
         saved = load_checkpoint(path)
         recipe = parse_settings(Recipe, saved["recipe"], path)
         progress = Progress(**saved["progress"])
-        if self.recipe not in (None, recipe):
+        for given, stored, difference, flags in (
+            (asked, recipe, "with another recipe", "--config, --from and --ground"),
+            (self.seed, progress.seed, f"with seed {progress.seed}", "--seed"),
+            (self.backend, progress.backend, f"in {progress.backend}", "--backend"),
+        ):
+            if given not in (None, stored):
+                raise SoftLocomotionError(f"{path} was made {difference}; leave out {flags}")
+        if parent and parent.policy.metadata.provenance.model_dump(mode="json") != progress.parent:
             raise SoftLocomotionError(
-                f"{path} was made with another recipe; leave out --config, --from and --ground"
+                f"{self.out} did not begin from {parent.policy.path}; leave out --from"
             )
-        if self.seed not in (None, progress.seed):
-            raise SoftLocomotionError(
-                f"{path} was made with seed {progress.seed}; leave out --seed"
-            )
-        if self.backend not in (None, progress.backend):
-            raise SoftLocomotionError(f"{path} was made in {progress.backend}; leave out --backend")
-        policy = self.parent and self.parent.policy
-        if policy and policy.metadata.provenance.model_dump(mode="json") != progress.parent:
-            raise SoftLocomotionError(f"{out} did not begin from {policy.path}; leave out --from")
-        if (out / POLICY_NAME).exists():
-            progress.policy_sha256 = _own_policy(out / POLICY_NAME, recipe, saved, progress).sha256
+        if (self.out / POLICY_NAME).exists():
+            progress.policy_sha256 = _own_policy(self.out / POLICY_NAME, recipe, saved).sha256
         progress.minutes = self.minutes or progress.minutes
-        return recipe, progress, saved, None
+        return recipe, progress, saved
 
 
-def _own_policy(path: Path, recipe: Recipe, saved: dict[str, Any], progress: Progress) -> Policy:
+def _own_policy(path: Path, recipe: Recipe, saved: dict[str, Any]) -> Policy:
     """Return the policy that a resumed run is about to replace, if that run wrote it."""
     with contextlib.suppress(SoftLocomotionError):
         policy = Policy(path)
         # A kill between the two files of a save leaves the policy of the save before.
-        if policy.sha256 == progress.policy_sha256 or is_export_of(policy, recipe, saved["agent"]):
+        from_last_save = policy.sha256 == saved["progress"].get("policy_sha256")
+        if from_last_save or is_export_of(policy, recipe, saved["agent"]):
             return policy
     raise SoftLocomotionError(
         f"{path} is not the file that this run wrote, and --resume would replace it; "
         "move it elsewhere first"
     )
-
-
-def read_request(
-    config: str | None,
-    minutes: float | None,
-    seed: int | None,
-    resume: bool,
-    parent: str | None,
-    ground: str | None,
-    backend: str | None,
-) -> Request:
-    """Check the arguments of `train` and read the files that they name."""
-    if minutes is not None and not 0.0 < minutes < math.inf:
-        raise SoftLocomotionError(f"--minutes should be a positive number, not {minutes}")
-    if seed is not None and not 0 <= seed < 2**63:
-        raise SoftLocomotionError(f"--seed should be a whole number from 0, not {seed}")
-    check_backend(backend or "native")
-    origin = None if parent is None else Parent.load(parent)
-    recipe = None
-    if not resume or any(flag is not None for flag in (config, parent, ground)):
-        recipe = _choose_recipe(config, origin, ground, backend)
-    return Request(recipe, minutes, seed, backend, origin)
-
-
-def _choose_recipe(
-    config: str | None, parent: Parent | None, ground: str | None, backend: str | None
-) -> Recipe:
-    base = "default" if parent is None else "finetune"
-    recipe = load_recipe(config or base, base)
-    if parent is not None:
-        refuse_unmet_keys(config or base, base, parent)
-    changes: dict[str, object] = {}
-    if ground is not None:
-        focus = load_ground(ground)
-        focus.contact_law()  # a ground without one is refused before the run's folder is made
-        changes["focus"] = focus.model_dump(mode="json", exclude_none=True)
-    if backend not in (None, "native") and any(share for _, share in recipe.ground.terrain_share):
-        print("Training without the recipe's steps and bumps, which need the native engine.")
-        changes["terrain_share"] = ((0.0, 0.0),)
-    grounds = reaching_focus(recipe.ground.model_copy(update=changes))
-    recipe = recipe.model_copy(update={"ground": grounds})
-    return recipe if parent is None else fit_recipe(recipe, parent.policy)

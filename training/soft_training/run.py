@@ -1,13 +1,12 @@
 """A training run in its folder: the loop, the log, checkpoints, interruption and resuming."""
 
-import collections
 import contextlib
 import fcntl
 import hashlib
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,11 +20,10 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.resources import write_atomically
 from soft_locomotion.util.interrupts import StopFlag, stop_requests
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint
-from soft_training.devices import choose_device
 from soft_training.export import is_export_of
+from soft_training.ranks import ProcessGroup, RankLostError, choose_device, joined_group
 from soft_training.recipe import Recipe
-from soft_training.request import read_request
-from soft_training.team import RankLostError, joined_team
+from soft_training.request import Request
 from soft_training.trainer import Progress, Trainer
 
 _BAR_FORMAT = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -43,60 +41,23 @@ class Result:
     actor_iterations: int  # those after the critics' warm-up
 
 
-def train(
-    out: Path,
-    config: str | None = None,
-    minutes: float | None = None,
-    seed: int | None = None,
-    resume: bool = False,
-    *,
-    parent: str | None = None,
-    ground: str | None = None,
-    backend: str | None = None,
-    device: str = "cpu",
-) -> Result:
-    """Train until the budget is spent or a signal asks to stop; either way, save.
+def train(request: Request, on_save: Callable[[bytes], object] = lambda _: None) -> Result:
+    """Train until the run is over or a signal asks it to stop. Either way, save it.
 
-    Under `torchrun` every rank calls this, and rank 0 alone writes.
-
-    Args:
-        out: the run's folder.
-        config: a recipe's name or file; by default the default recipe.
-        minutes: the whole run's budget, in place of the recipe's iterations.
-        seed: by default 0.
-        resume: go on from the folder's checkpoint, with its recipe and seed.
-        parent: a policy or a run's folder to start from; the recipe is then `finetune` by default.
-        ground: a ground's name or file, on which most episodes are to be.
-        backend: the simulator; by default the native engine.
-        device: where the networks compute: cpu, cuda or cuda:N.
+    Under `torchrun` every rank calls this, and only rank 0 writes. `on_save` gets the content of
+    each policy file that is written.
     """
-    started = time.monotonic()
-    trainer: Trainer | None = None
-
-    def lead() -> dict[str, Any]:
-        nonlocal trainer
-        request = read_request(config, minutes, seed, resume, parent, ground, backend)
-        if resume and not (out / CHECKPOINT_NAME).exists():
-            raise SoftLocomotionError(f"nothing to resume: {out} has no {CHECKPOINT_NAME}")
-        held.enter_context(_exclusive(out))
-        arguments = request.resume(out) if resume else request.begin(out)
-        trainer = Trainer(*arguments, team=team, device=place)
-        return trainer.checkpoint()
-
-    place = choose_device(device)
-    with joined_team() as team, contextlib.ExitStack() as held, stop_requests() as stop:
-        # The other ranks read no file, so machines need not share a disk.
-        state = team.decided_by_leader(lead)
-        if trainer is None:
-            recipe, progress = Recipe(**state["recipe"]), Progress(**state["progress"])
-            trainer = Trainer(recipe, progress, state, team=team, device=place)
+    started, device = time.monotonic(), choose_device(request.device)
+    with joined_group() as ranks, contextlib.ExitStack() as held, stop_requests() as stop:
+        trainer = _open_run(request, ranks, device, held)
         iterations = _iterations(trainer, stop, started - trainer.progress.seconds)
-        if team.leads:
-            _record(trainer, iterations, out)
+        if ranks.is_leader:
+            _record(trainer, iterations, request.out, on_save)
         else:
-            collections.deque(iterations, maxlen=0)
+            for _ in iterations:
+                pass
     return Result(
-        out / POLICY_NAME,
+        request.out / POLICY_NAME,
         trainer.finished,
         trainer.progress.iterations,
         trainer.samples,
@@ -105,32 +66,66 @@ def train(
     )
 
 
+def _open_run(
+    request: Request, ranks: ProcessGroup, device: torch.device, held: contextlib.ExitStack
+) -> Trainer:
+    """Return this rank's trainer. Only the leader reads files, so machines need no shared disk."""
+    trainer: Trainer | None = None
+
+    def open_folder() -> dict[str, Any]:
+        nonlocal trainer
+        recipe, parent = request.read_inputs()
+        held.enter_context(_exclusive(request.out))
+        if request.resume:
+            trainer = Trainer(*request.saved_run(recipe, parent), ranks=ranks, device=device)
+        else:
+            assert recipe is not None
+            trainer = Trainer(recipe, request.new_run(), None, parent, ranks=ranks, device=device)
+        return trainer.checkpoint()
+
+    state = ranks.run_on_leader(open_folder)
+    recipe, progress = Recipe(**state["recipe"]), Progress(**state["progress"])
+    return trainer or Trainer(recipe, progress, state, ranks=ranks, device=device)
+
+
 def _iterations(trainer: Trainer, stop: StopFlag, origin: float) -> Iterator[dict[str, float]]:
     """Iterate until the leader's clock says so or any rank is asked to stop; yield the figures.
 
     `origin` is the monotonic time at which an unbroken run would have begun.
     """
-    team, stopping = trainer.team, False
-    torch.set_flush_denormal(True)
-    try:
+    ranks, stopping = trainer.ranks, False
+    with flushing_denormals():
         while not trainer.finished and not stopping:
             figures = trainer.iterate()
-            own = [(time.monotonic() - origin) * team.leads, stop.is_set()]
-            agreed = team.sum(torch.tensor(own, dtype=torch.float64))
+            own = [(time.monotonic() - origin) * ranks.is_leader, stop.is_set()]
+            agreed = ranks.sum(torch.tensor(own, dtype=torch.float64))
             trainer.progress.seconds, stopping = float(agreed[0]), bool(agreed[1])
             yield figures
+
+
+@contextlib.contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Treat the tiniest floats as zero, since processors are very slow on them."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
     finally:
         torch.set_flush_denormal(False)
 
 
-def _record(trainer: Trainer, iterations: Iterator[dict[str, float]], out: Path) -> None:
+def _record(
+    trainer: Trainer,
+    iterations: Iterator[dict[str, float]],
+    out: Path,
+    on_save: Callable[[bytes], object],
+) -> None:
     """Show, log and save the run as it goes."""
     progress, path = trainer.progress, out / POLICY_NAME
     nothing_to_do = trainer.finished and path.exists()
     if nothing_to_do and is_export_of(Policy(path), trainer.recipe, trainer.checkpoint()["agent"]):
         return  # the file stays the one that was checked and recorded with
-    # Nobody can save for a leader that is killed, so a team saves after its first iteration.
-    saved_at = time.monotonic() if trainer.team.size == 1 else -math.inf
+    # No other rank can save if the leader is killed, so it saves after the first iteration.
+    saved_at = time.monotonic() if trainer.ranks.size == 1 else -math.inf
     # Events after the checkpoint belong to iterations that a kill has undone.
     log = SummaryWriter(str(out / "tensorboard"), purge_step=progress.iterations + 1)
     done = trainer.fraction_done
@@ -148,21 +143,22 @@ def _record(trainer: Trainer, iterations: Iterator[dict[str, float]], out: Path)
                 if bar.disable and int(10 * done) > int(10 * before):  # a log gets ten lines
                     print(f"Training {done:.0%}: {state}", file=sys.stderr)
                 if time.monotonic() - saved_at >= trainer.recipe.checkpoint_seconds:
-                    _save(trainer, out)
+                    on_save(_save(trainer, out))
                     saved_at = time.monotonic()
         except RankLostError as lost:
-            _save(
-                trainer, out
-            )  # an exchange comes before the step that uses it, so none is half done
-            raise SoftLocomotionError(f"{lost}; {out} is saved, and --resume goes on") from None
-        _save(trainer, out)
+            # An exchange comes before the step that uses it, so no step is half done.
+            on_save(_save(trainer, out))
+            raise SoftLocomotionError(f"{lost}; {out} is saved, and --resume continues") from None
+        on_save(_save(trainer, out))
 
 
-def _save(trainer: Trainer, out: Path) -> None:
+def _save(trainer: Trainer, out: Path) -> bytes:
+    """Write the checkpoint and the policy file, and return the content of the second."""
     save_checkpoint(out / CHECKPOINT_NAME, trainer.checkpoint())
     content = trainer.policy_file()
     write_atomically(out / POLICY_NAME, content)
     trainer.progress.policy_sha256 = hashlib.sha256(content).hexdigest()
+    return content
 
 
 @contextlib.contextmanager

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import torch
 
 from soft_locomotion.control.observation import Term
-from soft_training import privileged
 
 
 @dataclass(frozen=True)
@@ -76,13 +75,10 @@ _BY_LEG = [3 * leg + component for leg in _OTHER_SIDE for component in range(3)]
 
 SCALAR = Mirror.of([0], [1])
 JOINTS = Mirror.of(_BY_LEG, [-1, 1, 1] * 4)
-_KINDS = {
-    "scalar": SCALAR,
-    "vector": Mirror.of(range(3), [1, -1, 1]),
-    "per_foot": Mirror.of(_OTHER_SIDE, [1] * 4),
-}
+_VECTOR = Mirror.of(range(3), [1, -1, 1])
+_PER_FOOT = Mirror.of(_OTHER_SIDE, [1] * 4)
 _SIGNALS = {
-    "up": _KINDS["vector"],
+    "up": _VECTOR,
     "angular_velocity": Mirror.of(range(3), [-1, 1, -1]),
     "joint_position": JOINTS,
     "joint_velocity": JOINTS,
@@ -93,7 +89,9 @@ _SIGNALS = {
     "clock": Mirror.of(range(2), [-1, -1]),  # a mirrored trot is half a cycle on
     "standing": SCALAR,
 }
-PRIVILEGED = Mirror.joined(_KINDS[kind] for kind in privileged.KINDS.values())
+# The true values that only the critics see, as `Environment` lists them: the trunk's velocity; each
+# foot's clearance, contact and load; the ground's normal; the height; and five values of the scene.
+PRIVILEGED = Mirror.joined([_VECTOR, *[_PER_FOOT] * 3, _VECTOR, *[SCALAR] * 6])
 
 
 def observation_mirror(terms: tuple[Term, ...]) -> Mirror:

@@ -13,18 +13,18 @@ import torch
 from soft_locomotion.control.contract import Provenance, TrainedRanges
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.resources import share_directory
-from soft_locomotion.sim.backends import make_simulator
-from soft_training.devices import CPU, fastest_precision
+from soft_locomotion.robot.description import go1
+from soft_training.environment import Environment
 from soft_training.export import export_policy
 from soft_training.networks import Agent
 from soft_training.ppo import Learner
+from soft_training.ranks import SINGLE_PROCESS, ProcessGroup
 from soft_training.recipe import Recipe, value_at
 from soft_training.rollout import Collector
-from soft_training.task import Task
-from soft_training.team import ALONE, Team
 from soft_training.warm_start import Parent
 
-_MOST_WARMUP_SHARE = 1 / 3  # of a run, so that a short or a slow one teaches the actor too
+_CPU = torch.device("cpu")
+_MAX_WARMUP_SHARE = 1 / 3  # of a run, so that a short or a slow one trains the actor too
 
 
 @dataclass
@@ -54,42 +54,43 @@ class Trainer:
         saved: dict[str, Any] | None = None,
         parent: Parent | None = None,
         *,
-        team: Team = ALONE,
-        device: torch.device = CPU,
+        ranks: ProcessGroup = SINGLE_PROCESS,
+        device: torch.device = _CPU,
     ) -> None:
         """Start from nothing or from `parent`, or go on from a checkpoint with fresh episodes."""
-        if recipe.robots // team.size * recipe.steps_per_iteration < 2 * recipe.learner.minibatches:
-            raise SoftLocomotionError(f"{recipe.robots} robots are too few for {team.size} ranks")
-        self.recipe, self.progress, self.team = recipe, progress, team
+        batch = recipe.robots // ranks.size * recipe.steps_per_iteration
+        if batch < 2 * recipe.learner.minibatches:
+            raise SoftLocomotionError(f"{recipe.robots} robots are too few for {ranks.size} ranks")
+        self.recipe, self.progress, self.ranks = recipe, progress, ranks
         torch.manual_seed(progress.seed)
         self._random = np.random.default_rng(progress.seed)
         self.agent = Agent(recipe).move_to(device)
-        self._learner = Learner(recipe.learner, self.agent, team)
+        self._learner = Learner(recipe.learner, self.agent, ranks)
         if saved is not None:
             self.agent.load_state_dict(saved["agent"])
             self._learner.optimiser.load_state_dict(saved["optimiser"])
             torch.set_rng_state(saved["torch_random"])
             self._random.bit_generator.state = saved["numpy_random"]
-        if not team.leads:
-            self._random = np.random.default_rng([progress.seed, team.rank, progress.iterations])
+        if not ranks.is_leader:
+            self._random = np.random.default_rng([progress.seed, ranks.rank, progress.iterations])
             torch.manual_seed(int(self._random.integers(2**63)))
         if parent is not None:
-            parent.hand_down(self.agent)
+            parent.initialise(self.agent)
             progress.parent = parent.policy.metadata.provenance.model_dump(mode="json")
             progress.parent_ranges = parent.policy.metadata.trained.model_dump(mode="json")
         if progress.parent is not None:
-            self.agent.fix_normalisers()
-        simulator = make_simulator(
+            self.agent.freeze_normalisers()
+        count, threads = ranks.share(recipe.robots), torch.get_num_threads()
+        self.env = Environment(
+            recipe,
+            go1(),
+            count,
+            self._random,
+            self._curriculum_iteration,
             progress.backend,
-            team.share(recipe.robots),
-            recipe.control.period,
-            time_step=recipe.time_step,
-            body_contact=False,
-            threads=torch.get_num_threads(),
+            threads,
         )
-        self.task = Task(recipe, simulator, self._random, self.fraction_done * recipe.iterations)
-        precision = fastest_precision(device) if recipe.learner.bfloat16 else torch.float32
-        self._collector = Collector(recipe, self.task, self.agent, precision, team)
+        self._collector = Collector(recipe, self.env, self.agent, ranks)
         self._commit = _source_commit()
 
     @property
@@ -101,13 +102,17 @@ class Trainer:
 
     @property
     def actor_iterations(self) -> int:
-        """Those after the critics' warm-up. Before the first, the policy is as it began."""
+        """The iterations after the critics' warm-up. Only these change the policy."""
         return max(0, self.progress.iterations - self._warmup)
 
     @property
     def finished(self) -> bool:
-        """Whether the budget is spent, and not on the warm-up alone."""
+        """Whether the run is over. It lasts until the actor has had at least one iteration."""
         return self.fraction_done >= 1.0 and self.actor_iterations > 0
+
+    @property
+    def _curriculum_iteration(self) -> float:
+        return self.fraction_done * self.recipe.iterations
 
     @property
     def _warmup(self) -> int:
@@ -121,11 +126,11 @@ class Trainer:
     def iterate(self) -> dict[str, float]:
         """Collect a batch and learn from it; return figures for the log."""
         progress, ground = self.progress, self.recipe.ground
-        self.task.iteration = iteration = self.fraction_done * self.recipe.iterations
+        self.env.iteration = iteration = self._curriculum_iteration
         started = time.perf_counter()
         batch, figures = self._collector.collect()
         collected = time.perf_counter()
-        if self.fraction_done >= _MOST_WARMUP_SHARE:
+        if self.fraction_done >= _MAX_WARMUP_SHARE:
             progress.skipped_warmup += max(0, self._warmup - progress.iterations)
         figures |= self._learner.update(batch, iteration, progress.iterations < self._warmup)
         figures["time/acting"] = collected - started - figures["time/simulation"]
@@ -150,7 +155,13 @@ class Trainer:
     def policy_file(self) -> bytes:
         """Return the agent as it is now, exported."""
         recipe, progress = self.recipe, self.progress
-        trained = _trained_ranges(recipe, progress)
+        trained = TrainedRanges(
+            delay=recipe.robot.delay,
+            slope=(0.0, progress.steepest_slope),
+            k_min=recipe.ground.k_min if progress.met_soft_ground else None,
+            c_down=recipe.ground.c_down if progress.met_soft_ground else None,
+            mu_k=recipe.ground.mu_k,
+        )
         if progress.parent_ranges and not self.actor_iterations:
             trained = TrainedRanges(**progress.parent_ranges)
         provenance = Provenance(
@@ -162,18 +173,8 @@ class Trainer:
             backend=progress.backend,
             parent=None if progress.parent is None else Provenance(**progress.parent),
         )
-        agent = self.agent if self.agent.device == CPU else copy.deepcopy(self.agent).move_to(CPU)
-        return export_policy(agent, recipe, trained, provenance, self.task.observation)
-
-
-def _trained_ranges(recipe: Recipe, progress: Progress) -> TrainedRanges:
-    return TrainedRanges(
-        delay=recipe.robot.delay,
-        slope=(0.0, progress.steepest_slope),
-        k_min=recipe.ground.k_min if progress.met_soft_ground else None,
-        c_down=recipe.ground.c_down if progress.met_soft_ground else None,
-        mu_k=recipe.ground.mu_k,
-    )
+        agent = self.agent if self.agent.device == _CPU else copy.deepcopy(self.agent).move_to(_CPU)
+        return export_policy(agent, recipe, trained, provenance, self.env.observation)
 
 
 def _on_cpu(state: Any) -> Any:

@@ -1,5 +1,6 @@
-"""Starting from a policy file, whose networks become the agent's, or from a whole earlier run."""
+"""Fine-tuning: starting from the networks of a policy file, or from a whole earlier run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -15,8 +16,9 @@ from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.settings import parse_settings
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
 from soft_training.export import is_export_of
+from soft_training.migration import upgrade_stored_recipe
 from soft_training.networks import Agent
-from soft_training.recipe import Recipe, load_recipe, stated_keys
+from soft_training.recipe import Recipe, load_recipe, read_layers
 
 _INHERITED_FROM_LEARNER = ("actor", "estimator", "critic", "critic_observation", "mirror_symmetry")
 
@@ -43,23 +45,23 @@ class Parent:
             )
         return cls(policy, saved["agent"])
 
-    def hand_down(self, agent: Agent) -> None:
-        """Give `agent` all that is known."""
+    def initialise(self, agent: Agent) -> None:
+        """Copy the parent's weights into `agent`."""
         if self.agent is None:
-            adopt_policy(agent, self.policy)
+            copy_policy_weights(agent, self.policy)
         else:
             agent.load_state_dict(self.agent)
 
 
-def refuse_unmet_keys(config: str, base: str, parent: Parent) -> None:
-    """Refuse a recipe that asks for other values than those which come with the parent."""
+def recipe_for(parent: Parent, config: str, base: str) -> Recipe:
+    """Return the recipe for fine-tuning. Refuse one that sets what has to come from the parent."""
     recipe = load_recipe(config, base)
-    fitted = fit_recipe(recipe, parent.policy)
-    stated = stated_keys(config, base, "control") | stated_keys(config, base, "learner")
-    unmet = [key for key in stated if attrgetter(key)(recipe) != attrgetter(key)(fitted)]
-    if unmet:
+    inherited = inherit_from_policy(recipe, parent.policy)
+    stated = {key for changes in read_layers(config, base)[1:] for key in _dotted_keys(changes)}
+    stated = {key for key in stated if key.startswith(("control.", "learner."))}
+    if clashes := [key for key in stated if attrgetter(key)(recipe) != attrgetter(key)(inherited)]:
         raise SoftLocomotionError(
-            f"the recipe {config} sets {', '.join(sorted(unmet))}, which --from takes from "
+            f"the recipe {config} sets {', '.join(sorted(clashes))}, which --from takes from "
             f"{parent.policy.path}; leave that out of the recipe, or train without --from"
         )
     deviation, usual = (each.learner.first_deviation for each in (recipe, load_recipe(base)))
@@ -68,18 +70,28 @@ def refuse_unmet_keys(config: str, base: str, parent: Parent) -> None:
             f"the recipe {config} sets learner.first_deviation, but a run's folder brings its "
             "own; leave it out of the recipe, or give --from the policy file"
         )
+    return inherited
 
 
-def fit_recipe(recipe: Recipe, policy: Policy) -> Recipe:
+def _dotted_keys(values: dict[str, Any]) -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _dotted_keys(value))
+        else:
+            yield key
+
+
+def inherit_from_policy(recipe: Recipe, policy: Policy) -> Recipe:
     """Return `recipe` with the gains, observation and network sizes that `policy` has."""
-    theirs = parse_settings(Recipe, policy.metadata.provenance.recipe, policy.path)
+    stored = upgrade_stored_recipe(policy.metadata.provenance.recipe)
+    theirs = parse_settings(Recipe, stored, policy.path)
     learner = {name: getattr(theirs.learner, name) for name in _INHERITED_FROM_LEARNER}
     changes = {"control": theirs.control, "learner": recipe.learner.model_copy(update=learner)}
     return recipe.model_copy(update=changes)
 
 
 @torch.no_grad()
-def adopt_policy(agent: Agent, policy: Policy) -> None:
+def copy_policy_weights(agent: Agent, policy: Policy) -> None:
     """Make `agent` act and estimate as `policy` does. A policy file holds no critics."""
     graph = onnx.load_from_string(policy.content).graph
     constants = {item.name: torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer}

@@ -23,6 +23,7 @@ from soft_locomotion.bench.measuring import (
 )
 from soft_locomotion.bench.mujoco_baseline import INTEGRATORS, MujocoBatch
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
 from soft_locomotion.util.arrays import Array
@@ -77,7 +78,8 @@ def longest_steps(trials: Sequence[Trial], error: float) -> list[Trial]:
 def _landmarks(poses: Array) -> Array:
     """Return (n, 5, 3) m in the world."""
     position, quaternion, angles = np.split(poses.reshape(-1, 19), [3, 7], axis=1)
-    points = np.hstack([np.zeros_like(position), foot_positions(angles)]).reshape(-1, 5, 3)
+    feet = foot_positions(angles, go1())
+    points = np.hstack([np.zeros_like(position), feet]).reshape(-1, 5, 3)
     turned = np.einsum("ijn,npj->npi", rotations.matrix(quaternion.T), points)
     world: Array = position[:, None] + turned
     return world

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import pkgutil
 import platform
 import sys
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from soft_locomotion.util.extras import needs_extra
 
 @dataclass(frozen=True)
 class _Part:
-    module: str
+    function: str  # module:name
     extras: tuple[str, ...]
     summary: str
     quick: bool = True
@@ -23,17 +24,21 @@ class _Part:
 
 _HERE, _TRAINING = "soft_locomotion.bench", "soft_training.bench"
 _PARTS = {
-    "engine": _Part(f"{_HERE}.engine", ("sim", "mujoco"), "against MuJoCo, at equal step"),
-    "accuracy": _Part(f"{_HERE}.accuracy", ("sim", "mujoco"), "against MuJoCo, at equal error"),
-    "scaling": _Part(f"{_HERE}.scaling", ("sim",), "a robot's cost, from 400 to 40,000"),
-    "controller": _Part(f"{_HERE}.controller", (), "Controller.step and its ONNX call"),
-    "training": _Part(f"{_TRAINING}.throughput", ("train",), "samples a second, and their split"),
-    "startup": _Part(f"{_HERE}.startup", ("sim", "ros"), "from 'launch sim' to walking", False),
-    "goal": _Part(f"{_TRAINING}.goal", ("train", "report"), "from nothing to 0.2259", False),
+    "engine": _Part(f"{_HERE}.engine:measure", ("sim", "mujoco"), "against MuJoCo, at equal step"),
+    "accuracy": _Part(
+        f"{_HERE}.accuracy:measure", ("sim", "mujoco"), "against MuJoCo, at equal error"
+    ),
+    "scaling": _Part(f"{_HERE}.scaling:measure", ("sim",), "a robot's cost, from 400 to 40,000"),
+    "controller": _Part(f"{_HERE}.controller:measure", (), "Controller.step and its ONNX call"),
+    "training": _Part(f"{_TRAINING}:throughput", ("train",), "samples a second, and their split"),
+    "startup": _Part(
+        f"{_HERE}.startup:measure", ("sim", "ros"), "from 'launch sim' to walking", False
+    ),
+    "goal": _Part(f"{_TRAINING}:time_to_goal", ("train",), "from nothing to 0.2259", False),
 }
 _GROUPS = {"quick": [name for name, part in _PARTS.items() if part.quick], "all": list(_PARTS)}
 # What shows that an extra is there, without running any of it.
-_MARKS = {"sim": "numba", "mujoco": "mujoco", "train": "torch", "report": "scipy", "ros": "rclpy"}
+_MARKS = {"sim": "numba", "mujoco": "mujoco", "train": "torch", "ros": "rclpy"}
 _LIMITS = {"repeats": 100, "seeds": 100, "episodes": 100_000}
 _MAX_MINUTES = 1440
 
@@ -108,7 +113,7 @@ def _load(part: _Part) -> Callable[[Options], Measurement]:
         for module in (_MARKS[extra] for extra in part.extras):
             if importlib.util.find_spec(module) is None:
                 raise ModuleNotFoundError(name=module)
-        measure: Callable[[Options], Measurement] = importlib.import_module(part.module).measure
+        measure: Callable[[Options], Measurement] = pkgutil.resolve_name(part.function)
     return measure
 
 
@@ -117,7 +122,8 @@ def _check_files(options: Options, names: Sequence[str]) -> None:
     from soft_locomotion.control.policy import Policy
 
     Policy(options.policy)
-    if options.config and any(_PARTS[name].module.startswith(_TRAINING) for name in names):
+    if options.config and any(_PARTS[name].function.startswith(_TRAINING) for name in names):
         from soft_training.recipe import load_recipe
+        from soft_training.tasks import find_task
 
-        load_recipe(options.config)
+        find_task(load_recipe(options.config))

@@ -1,6 +1,7 @@
 """Train a policy, write it to DIR/policy.onnx, and check it for the robot."""
 
 import argparse
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -11,68 +12,54 @@ from soft_locomotion.files.paths import user_path
 from soft_locomotion.util.extras import needs_extra
 
 EXAMPLE = "--minutes 10 --out runs/first"
-_MOST_RANKS = 256
+_MAX_RANKS = 256
+_OUT = "the folder for policy.onnx, checkpoint.pt and tensorboard/; a run is never overwritten"
+_CONFIG = "the recipe: default, fast, paper, finetune, polish, refine, or a file of changes to one"
+_MINUTES = "the whole run's length; schedules stretch to fit (default: the recipe's iterations)"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="DIR", help="folder for policy, checkpoint, log")
-    add(
-        "--config",
-        metavar="F",
-        help="default, fast, paper, finetune, polish, refine, or a file of changes to one of them",
-    )
-    add(
-        "--minutes",
-        type=finite_number,
-        metavar="M",
-        help="length of the whole run (default: the recipe's iterations)",
-    )
-    add(
-        "--from",
-        dest="parent",
-        metavar="POLICY",
-        help="fine-tune a file, a run's folder, or go1_soft",
-    )
-    add("--ground", metavar="NAME|FILE", help="train mostly on this ground, and ones near it")
-    add("--backend", metavar="B", help="the simulator (default: native, by far the fastest)")
-    add("--device", default="cpu", help="for the networks: cpu (default), cuda or cuda:N")
-    add("--seed", type=int, metavar="N", help="random seed (default: 0)")
-    add("--resume", action="store_true", help="go on from the checkpoint in DIR")
+    add("--out", type=Path, required=True, metavar="DIR", help=_OUT)
+    add("--config", metavar="F", help=_CONFIG)
+    add("--minutes", type=finite_number, metavar="M", help=_MINUTES)
+    add("--from", dest="parent", metavar="POLICY", help="fine-tune a file, a run's DIR or go1_soft")
+    add("--ground", metavar="NAME|FILE", help="put most episodes on this ground or ones like it")
+    add("--backend", metavar="B", help="native (default), or the far slower mujoco or raisim")
+    add("--device", default="cpu", help="where the networks run: cpu (default), cuda or cuda:N")
+    add("--seed", type=int, metavar="N", help="fixes a run that has no --minutes (default: 0)")
+    add("--resume", action="store_true", help="continue the run in DIR, with its recipe and seed")
     add("--ranks", type=int, default=1, metavar="N", help="processes on this machine (default: 1)")
     add("--no-check", action="store_true", help="do not end with 'policy check'")
 
 
 def run(arguments: argparse.Namespace) -> Report:
     """Train until done or interrupted."""
-    if arguments.ranks != 1:
-        return _as_ranks(arguments)
     with needs_extra("train"):
+        from soft_training.ranks import group_from_environment, start_ranks
+        from soft_training.request import Request
         from soft_training.run import train
-        from soft_training.team import team_of_environment
 
-    out = user_path(arguments.out)
-    result = train(
-        out,
-        arguments.config,
-        arguments.minutes,
-        arguments.seed,
-        arguments.resume,
-        parent=arguments.parent,
-        ground=arguments.ground,
-        backend=arguments.backend,
-        device=arguments.device,
-    )
-    if not team_of_environment().leads:
-        arguments.json = False  # rank 0 speaks for the run
+    if arguments.ranks != 1:
+        if not 1 <= arguments.ranks <= _MAX_RANKS:
+            raise SoftLocomotionError(f"--ranks should be from 1 to {_MAX_RANKS}")
+        if group_from_environment().size > 1:
+            raise SoftLocomotionError("torchrun has started the ranks already; leave out --ranks")
+        status = start_ranks(arguments.ranks, ["train", *_flags_of_a_rank(arguments)])
+        arguments.json = False  # rank 0 has printed the report
+        return Report({}, "", status)
+    arguments.out = user_path(arguments.out)
+    result = train(Request(**{f.name: getattr(arguments, f.name) for f in fields(Request)}))
+    if not group_from_environment().is_leader:
+        arguments.json = False  # only rank 0 prints a report
         return Report({}, "", 0 if result.finished else INTERRUPTED)
     values: dict[str, Any] = {**vars(result), "policy": str(result.policy), "check": None}
     spent = f"{result.samples / 1e6:.1f}M samples in {result.minutes:.1f} minutes"
     if warmup := result.iterations - result.actor_iterations:
-        spent += f" ({warmup} of the {result.iterations} iterations taught only the critics)"
+        spent += f" ({warmup} of the {result.iterations} iterations trained only the critics)"
     if not result.finished:
-        return Report(values, f"Stopped after {spent} and saved; --resume goes on.", INTERRUPTED)
+        return Report(values, f"Stopped after {spent} and saved; --resume continues.", INTERRUPTED)
     return _with_check(Report(values, f"Wrote {result.policy} after {spent}."), arguments.no_check)
 
 
@@ -94,20 +81,10 @@ def _with_check(trained: Report, skip: bool) -> Report:
     return Report(trained.values, f"{trained.text}\nNot checked: {cause}. {later}", status)
 
 
-def _as_ranks(arguments: argparse.Namespace) -> Report:
-    """Run this same command in several processes, of which rank 0 prints the report."""
-    if not 1 <= arguments.ranks <= _MOST_RANKS:
-        raise SoftLocomotionError(f"--ranks should be from 1 to {_MOST_RANKS}")
-    with needs_extra("train"):
-        from soft_training.local_ranks import run_ranks
-        from soft_training.team import team_of_environment
-
-    if team_of_environment().size > 1:
-        raise SoftLocomotionError("torchrun has started the ranks already; leave out --ranks")
+def _flags_of_a_rank(arguments: argparse.Namespace) -> list[str]:
     flags = []
     for name, value in vars(arguments).items():
         if name not in ("run", "ranks") and value is not None and value is not False:
             flag = "--from" if name == "parent" else f"--{name.replace('_', '-')}"
             flags.append(flag if value is True else f"{flag}={value}")
-    arguments.json = False
-    return Report({}, "", run_ranks(arguments.ranks, ["train", *flags]))
+    return flags

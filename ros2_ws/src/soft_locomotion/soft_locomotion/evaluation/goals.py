@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from soft_locomotion.control.contract import Contract
-from soft_locomotion.evaluation.metrics import ERROR_UNIT, WORKING_ERROR
+from soft_locomotion.evaluation.metrics import ERROR_UNIT, WORKING_ERROR, WORKING_FALL_RATE
 from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.statistics import Cell
 from soft_locomotion.reports.text import show
 
-# A sweep counts as working by the slope's goal, the most lenient one.
-WORKING_FALL_RATE = 0.02
 GRID_ERROR = 0.10
 
 Cells = Sequence[tuple[str, Cell]]  # each with its condition's name

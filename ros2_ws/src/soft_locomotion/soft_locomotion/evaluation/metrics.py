@@ -11,7 +11,8 @@ from soft_locomotion.util.arrays import Array
 FALL_TILT = math.radians(60.0)
 CONTACT_LOAD = 1.0  # N above which a foot counts as down
 ERROR_UNIT = "m/s and rad/s"  # the tracking error is a norm over both
-WORKING_ERROR = 0.30  # the tracking error up to which a robot counts as following its command
+# Up to this tracking error and this share of falls, robots count as following their commands.
+WORKING_ERROR, WORKING_FALL_RATE = 0.30, 0.02
 
 
 def tracking_error(command: Array, velocity: Array) -> Array:

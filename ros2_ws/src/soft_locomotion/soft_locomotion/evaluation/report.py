@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from soft_locomotion.evaluation import goals, plots
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.evaluation.metrics import ERROR_UNIT, WORKING_ERROR
+from soft_locomotion.evaluation.metrics import ERROR_UNIT, WORKING_ERROR, WORKING_FALL_RATE
 from soft_locomotion.evaluation.parts import BASE
 from soft_locomotion.evaluation.results import Result, all_remarks, error_text, limit_text
 from soft_locomotion.evaluation.statistics import Cell
@@ -123,7 +123,7 @@ def render(
         ground = first.plan["grounds"][1] if "grounds" in first.plan else BASE
         page.paragraph(
             f"A step works if its error is at most {WORKING_ERROR:g} (dashed) and at most "
-            f"{goals.WORKING_FALL_RATE:.0%} of its robots fall. The ground is {ground.name}."
+            f"{WORKING_FALL_RATE:.0%} of its robots fall. The ground is {ground.name}."
         )
         picture("sweeps.png", plots.sweeps(results), "Bands are 95% intervals.")
         rows = [[n, *(limit_text(n, *r.limits()[n]) for r in results)] for n in first.limits()]

@@ -1,1 +1,0 @@
-"""The measurements of `soft-locomotion bench` that train."""

@@ -1,0 +1,65 @@
+"""What a task is: its starts, commands, rewards and endings.
+
+`Environment` does the rest for every task: grounds, differences between robots, sensor errors,
+pushes, observations and the time limit of an episode.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from soft_locomotion.evaluation.metrics import CONTACT_LOAD
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.sim.interface import Snapshot, Start
+from soft_locomotion.util.arrays import Array
+
+
+@dataclass(frozen=True)
+class Step:
+    """One control step of n robots."""
+
+    robot: Robot
+    snapshot: Snapshot  # the true state after the step
+    command: Array  # (n, 3) vx, vy in m/s and wz in rad/s; zero in stand mode
+    standing: Array  # (n,) whether in stand mode
+    phase: Array  # (n,) rad of the gait clock
+    target: Array  # (n, 12) rad, the joint targets of this step
+    past_targets: tuple[Array, Array]  # the same, one and two steps earlier
+    stand_pose: Array  # (12,) rad
+
+    @cached_property
+    def feet_down(self) -> Array:
+        """(n, 4) whether each foot bears load."""
+        return self.snapshot.foot_load > CONTACT_LOAD
+
+    @cached_property
+    def feet(self) -> Array:
+        """(n, 12) m: x, y and z of each foot in the trunk's frame."""
+        return foot_positions(self.snapshot.state.joint_position, self.robot)
+
+    @cached_property
+    def joint_offset(self) -> Array:
+        """(n, 12) rad from the stand pose."""
+        offset: Array = self.snapshot.state.joint_position - self.stand_pose
+        return offset
+
+
+class Task(Protocol):
+    """What the robots learn. Draw only from `random`, so that a seed fixes the run."""
+
+    body_contact: bool  # False lets only the feet touch the ground, which is faster
+
+    def starts(self, random: np.random.Generator, count: int) -> Start:
+        """Return the first state of `count` episodes. The environment chooses their x and y."""
+
+    def commands(self, random: np.random.Generator, count: int, first: bool) -> Array:
+        """Return (count, 3) vx, vy in m/s and wz in rad/s; `first` if they begin an episode."""
+
+    def terminated(self, step: Step) -> Array:
+        """Return (n,) whether this step ends the episode, as a fall does."""
+
+    def rewards(self, step: Step, terminated: Array) -> tuple[Array, Array]:
+        """Return the standard and the barrier reward, each (n,). Each has its own critic."""

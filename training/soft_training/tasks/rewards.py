@@ -1,0 +1,156 @@
+"""The standard reward with its table of terms, and the barrier reward of the paper's Table I."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from soft_locomotion.evaluation.metrics import joint_power, tracking_error
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.util.arrays import Array
+from soft_training.recipe import Band, BarrierRecipe, StandardRecipe
+from soft_training.tasks.interface import Step
+
+_TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
+_SWING_BELOW = -0.6  # a foot whose clock is lower than this has to be in the air
+_JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
+# Feet touch at 0.04 m and can hook, but in the native engine they pass through each other.
+_MIN_FOOT_GAP = 0.08  # m
+_JOINT_OFFSET_SCALE = np.tile(np.array([1.0, 0.5, 0.5], np.float32), 4)
+_FOOT_PLACEMENT_SCALE = np.tile(np.array([0.5, 1.0, 0.0], np.float32), 4)
+
+# Each term gives one number for each robot. A recipe gives it a weight, under the penalties or the
+# bonuses of `standard_reward`. A program may add its own entries before it trains.
+REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
+    "foot_slip": lambda step: _squared(step.snapshot.foot_slip * step.feet_down),
+    "target_step": lambda step: _squared(step.target - step.past_targets[0]),
+    "target_second_difference": lambda step: _squared(
+        step.target - 2.0 * step.past_targets[0] + step.past_targets[1]
+    ),
+    "tilt": lambda step: 2.0 * (1.0 - step.snapshot.ground_normal[:, 2]),  # about the angle squared
+    "torque": lambda step: _squared(step.snapshot.joint_torque),
+    "power": lambda step: joint_power(
+        step.snapshot.joint_torque, step.snapshot.state.joint_velocity
+    ),
+    "target_offset": lambda step: _squared(step.target - step.stand_pose),
+    "joint_offset": lambda step: _squared(step.joint_offset * _JOINT_OFFSET_SCALE),
+    "foot_placement": lambda step: _squared(_foot_offsets(step)[0] * _FOOT_PLACEMENT_SCALE),
+    "standing_lifted_feet": lambda step: step.standing * (~step.feet_down).sum(1, np.float32),
+    "standing_joint_speed": lambda step: (
+        step.standing * np.sqrt(_squared(step.snapshot.state.joint_velocity))
+    ),
+    "standing_offset": lambda step: step.standing * _lean(step),
+    "leg_crossing": lambda step: _squared(np.maximum(_MIN_FOOT_GAP - foot_gaps(step), 0.0)),
+    "target_jump": lambda step: _squared(
+        np.maximum(np.abs(step.target - step.past_targets[0]) - _JUMP, 0.0)
+    ),
+}
+
+
+def standard_reward(recipe: StandardRecipe, step: Step) -> Array:
+    """Return the (n,) reward: tracking plus the bonuses, shrunk by the penalties."""
+    velocity = step.snapshot.planar_velocity
+    squared = np.square(step.command - velocity).T * -recipe.tracking_sharpness
+    error = tracking_error(step.command, velocity)
+    tracking = (
+        recipe.linear_tracking * np.exp(squared[0] + squared[1])
+        + recipe.yaw_tracking * np.exp(squared[2])
+        + recipe.fine_tracking * np.exp(-recipe.fine_tracking_sharpness * error)
+    )
+    bonus, penalty = weighted_sum(recipe.bonuses, step), weighted_sum(recipe.penalties, step)
+    reward: Array = (tracking + bonus) * np.exp(-recipe.penalty_scale * penalty)
+    return reward
+
+
+def weighted_sum(weights: Mapping[str, float], step: Step) -> Array:
+    """Return the (n,) sum of the named terms. It is taken in the table's order, not the file's."""
+    terms = (weights[name] * term(step) for name, term in REWARD_TERMS.items() if weights.get(name))
+    return sum(terms, np.zeros(len(step.command), np.float32))
+
+
+def barrier_reward(recipe: BarrierRecipe, step: Step) -> Array:
+    """Return the (n,) reward for keeping each variable of Table I within its band."""
+    total = np.zeros(len(step.command), np.float32)
+    for name, values in constraint_variables(step, recipe.swing_height).items():
+        band: Band = getattr(recipe.bands, name)
+        terms = _barrier(values, band)
+        if recipe.form == "exponential":
+            terms -= _barrier(np.array(0.5 * sum(band.bounds)), band)
+        total += band.weight * np.maximum(terms, recipe.floor).sum(axis=1)
+    total *= recipe.scale
+    return np.exp(total) if recipe.form == "exponential" else total
+
+
+def constraint_variables(step: Step, swing_height: float) -> dict[str, Array]:
+    """Return the variables of Table I, each (n, k), under the names of their bands."""
+    snapshot, standing = step.snapshot, step.standing[:, None]
+    clock = np.outer(_TROT, np.sin(step.phase).astype(np.float32)).T
+    swinging = (clock < _SWING_BELOW) & ~standing
+    return {
+        "gait": np.where(standing, 1.0, np.where(step.feet_down, clock, -clock)),
+        "foot_clearance": (snapshot.foot_clearance - swing_height) * swinging,
+        "hip_angle": step.joint_offset[:, 0::3],
+        "thigh_angle": step.joint_offset[:, 1::3],
+        "calf_angle": step.joint_offset[:, 2::3],
+        "body_height": _hip_heights(step),
+        "velocity_error": step.command - snapshot.planar_velocity,
+        "roll_pitch_rate": snapshot.state.angular_velocity[:, :2],
+        "vertical_velocity": snapshot.linear_velocity[:, 2:],
+        "joint_velocity": snapshot.state.joint_velocity,
+    }
+
+
+def relaxed_log(margin: Array, delta: float) -> Array:
+    """Return ln(margin), continued below `delta` by the parabola that matches it there."""
+    shortfall = np.minimum(margin - delta, 0.0) * (1.0 / delta)
+    value: Array = np.log(np.maximum(margin, delta)) + shortfall * (1.0 - 0.5 * shortfall)
+    return value
+
+
+def foot_gaps(step: Step) -> Array:
+    """Return (n, 4) m: sideways within the front and the hind pair, then lengthways by side."""
+    x, y = step.feet.T[0::3], step.feet.T[1::3]
+    return np.concatenate([y[1::2] - y[0::2], x[:2] - x[2:]]).T
+
+
+def _barrier(value: Array, band: Band) -> Array:
+    lower, upper = band.bounds
+    total: Array = relaxed_log(value - lower, band.delta) + relaxed_log(upper - value, band.delta)
+    return total
+
+
+def _foot_offsets(step: Step) -> tuple[Array, Array]:
+    """Split the feet's offsets from the stand pose, m: each one's own (n, 12), and a shared (n, 3).
+
+    On a slope all four feet have to move downhill together, so the shared part is no fault.
+    """
+    offsets = step.feet - foot_positions(step.stand_pose, step.robot)
+    shared = 0.25 * (offsets[:, :3] + offsets[:, 3:6] + offsets[:, 6:9] + offsets[:, 9:])
+    offsets -= np.tile(shared, 4)
+    return offsets, shared
+
+
+def _lean(step: Step) -> Array:
+    """Return (n,) m from the trunk to the vertical line through the middle of its feet."""
+    below = foot_positions(step.stand_pose, step.robot)[2]
+    arm = _foot_offsets(step)[1] + np.array([0.0, 0.0, below], np.float32)
+    up = rotations.up_in_body(step.snapshot.state.quaternion)
+    lean: Array = np.sqrt(np.maximum(_squared(arm) - np.square((arm * up).sum(axis=1)), 0.0))
+    return lean
+
+
+def _squared(values: Array) -> Array:
+    total: Array = np.square(values).sum(axis=1)
+    return total
+
+
+def _hip_heights(step: Step) -> Array:
+    """Return (n, 2) m along the trunk's z axis, from the dent under the front and the hind feet."""
+    snapshot, reach = step.snapshot, float(step.robot.legs[0][0].origin[0])
+    forward, _, upward = snapshot.ground_normal.T
+    clearance = snapshot.foot_clearance.T
+    dents = np.minimum(np.minimum(clearance[0::2], clearance[1::2]), 0.0)
+    heights = snapshot.height + np.array([reach * forward, -reach * forward]) - dents
+    along_trunk: Array = (heights / np.maximum(upward, math.cos(1.0))).T
+    return along_trunk

@@ -1,0 +1,74 @@
+"""The walking task: follow velocity commands in a trot, and do not fall."""
+
+import math
+
+import numpy as np
+
+from soft_locomotion.evaluation.metrics import has_fallen
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.kinematics import resting_height
+from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.sim.interface import Start
+from soft_locomotion.util.arrays import Array
+from soft_training.recipe import Recipe
+from soft_training.tasks.interface import Step
+from soft_training.tasks.rewards import barrier_reward, foot_gaps, standard_reward
+
+# Only the feet touch the ground in this task, so a robot this low counts as down on its knees.
+_MIN_TRUNK_CLEARANCE = 0.06  # m
+
+
+class Walking:
+    """A `Task`. To change one part of it, make a subclass and add that to `TASKS`."""
+
+    body_contact = False
+
+    def __init__(self, recipe: Recipe, robot: Robot) -> None:
+        self.recipe, self.robot = recipe, robot
+        self.stand_pose = np.array(recipe.contract().stand_pose, np.float32)
+
+    def starts(self, random: np.random.Generator, count: int) -> Start:
+        """Return starts near the stand pose, from undisturbed to the recipe's worst."""
+        limits, severity = self.recipe.robot, random.random((count, 1))
+
+        def spread(half_width: float, width: int) -> Array:
+            return severity * random.uniform(-half_width, half_width, (count, width))
+
+        pose = clamp_targets(self.stand_pose + spread(limits.start_joint_offset, 12), self.robot)
+        heading = rotations.about_axis(2, random.uniform(-math.pi, math.pi, count))
+        roll, pitch = spread(limits.start_tilt, 2).T
+        tilt = rotations.multiply(rotations.about_axis(0, roll), rotations.about_axis(1, pitch))
+        # Tilting lowers a foot by about its distance from the middle times the angle.
+        lift = 0.13 * np.abs(roll) + 0.2 * np.abs(pitch)
+        return Start(
+            resting_height(pose, self.robot) + lift,
+            rotations.multiply(heading, tilt),
+            pose,
+            linear_velocity=spread(limits.start_speed, 3),
+            angular_velocity=spread(limits.start_speed, 3),
+        )
+
+    def commands(self, random: np.random.Generator, count: int, first: bool) -> Array:
+        """Return commands within the recipe's limit. Some are slow, and some are zero."""
+        recipe = self.recipe.commands
+        drawn: Array = random.uniform(-1.0, 1.0, (count, 3)) * recipe.limit
+        drawn *= random.random((count, 3)) >= recipe.axis_off_chance
+        slow = random.random((count, 1)) < recipe.slow_share
+        drawn *= np.where(slow, random.uniform(0.05, 0.5, (count, 1)), 1.0)
+        stand_share = recipe.first_stand_share if first else recipe.stand_share
+        drawn *= random.random((count, 1)) >= stand_share
+        return drawn
+
+    def terminated(self, step: Step) -> Array:
+        """Return which robots have fallen, or have two feet closer than the recipe allows."""
+        fell = has_fallen(step.snapshot) | (step.snapshot.trunk_clearance < _MIN_TRUNK_CLEARANCE)
+        if self.recipe.robot.least_foot_gap is not None:
+            fell |= foot_gaps(step).min(axis=1) < self.recipe.robot.least_foot_gap
+        return fell
+
+    def rewards(self, step: Step, terminated: Array) -> tuple[Array, Array]:
+        """Return the recipe's two rewards. A fall replaces the standard one."""
+        recipe = self.recipe.standard_reward
+        standard = np.where(terminated, recipe.fall, standard_reward(recipe, step))
+        return standard, barrier_reward(self.recipe.barrier_reward, step)
