@@ -8,7 +8,7 @@ import numpy as np
 from soft_locomotion import Controller
 from soft_locomotion.evaluation import protocol
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.laws import MixedLaw
+from soft_locomotion.ground.mixed_law import MixedLaw
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Start
 
@@ -33,7 +33,7 @@ def main() -> None:
     arguments = parser.parse_args()
     each, random = arguments.episodes, np.random.default_rng(0)
     laws, slopes = zip(*GROUNDS.values(), strict=True)
-    law = MixedLaw.from_parameters(np.hstack([MixedLaw.of(law).parameters(each) for law in laws]))
+    law = MixedLaw(laws, np.repeat(range(len(laws)), each))
     delays, headings, commands = (
         np.concatenate([random.uniform(*bounds, shape)] * len(GROUNDS))
         for bounds, shape in ((protocol.DELAY, each), ((-np.pi, np.pi), each), ((-1, 1), (each, 3)))

@@ -26,6 +26,12 @@ def run(simulator, command, seconds):
     return snapshots
 
 
+def plain_force(law, depth, velocity):
+    """Eq. 1 and 5 of the soft law at the present (3, ...) velocity, as the paper applies them."""
+    load, speed = law.normal_force(depth, velocity[2]), np.maximum(np.hypot(*velocity[:2]), 1e-12)
+    return np.array([*(velocity[:2] * (-load * law.friction_coefficient(speed) / speed)), load])
+
+
 class Judge:
     """A MuJoCo Go1 without contact or joint friction, which can be set to an engine's state."""
 
@@ -59,6 +65,5 @@ class Judge:
             foot = self.model.geom(f"{leg}_foot")
             sole = self.data.geom_xpos[foot.id] - foot.size[0] * up
             mujoco.mj_jac(self.model, self.data, jacobian, None, sole, foot.bodyid[0])
-            self.data.qfrc_applied += jacobian.T @ law.force(
-                -sole[2], jacobian @ self.data.qvel, up
-            )
+            force = plain_force(law, -sole[2], jacobian @ self.data.qvel)
+            self.data.qfrc_applied += jacobian.T @ force

@@ -12,7 +12,8 @@ from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.protocol import grid_law
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.mixed_law import MixedLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.kinematics import foot_positions
@@ -21,7 +22,7 @@ from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.raisim.server import PORT_VARIABLE
 from support import TINY_RECIPE
 
-RIGID = Scene(SoftLaw.rigid(0.7))
+RIGID = Scene(RigidLaw(0.7))
 
 
 @pytest.mark.parametrize("command", ["walk --backend raisim", "launch sim backend:=raisim"])
@@ -80,7 +81,7 @@ def test_in_mujoco_legs_cannot_pass_through_each_other():
 
 def test_in_mujoco_a_robot_that_is_thrown_on_its_back_comes_to_lie_on_the_ground():
     simulator = make_simulator("mujoco", 2, 0.01)
-    law = SoftLaw(*np.array([[*vars(law).values()] for law in (RIGID.law, grid_law(5e3, 200))]).T)
+    law = MixedLaw([RIGID.law, grid_law(5e3, 200)], np.arange(2))
     thrown = Start(0.2, rotations.about_axis(0, np.pi), STAND, linear_velocity=(0.0, 0.0, -4.0))
     simulator.place(Scene(law), thrown)
     snapshots = run(simulator, hold(), 0.4)

@@ -11,8 +11,8 @@ from soft_locomotion import Controller
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.metrics import has_fallen
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.laws import MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.mixed_law import MixedLaw
+from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
@@ -28,7 +28,7 @@ SOILS = ["concrete", "wood", "gravel", "sand", "compact_clay", "loose_clay", "pe
 STIFF = hold(kp=150.0, kd=5.0)
 LEVEL = (1.0, 0.0, 0.0, 0.0)
 ALOFT = Start(2.0, LEVEL, STAND)
-RIGID = SoftLaw.rigid(0.7)
+RIGID = RigidLaw(0.7)
 
 
 def spring(stiffness, damping=120.0):
@@ -36,7 +36,7 @@ def spring(stiffness, damping=120.0):
 
 
 def one_each(laws):
-    return MixedLaw.from_parameters(np.hstack([MixedLaw.of(law).parameters(1) for law in laws]))
+    return MixedLaw(laws, np.arange(len(laws)))
 
 
 def soil(name):
@@ -49,7 +49,7 @@ STANDING = {
     "loaded": (spring(4000.0, 200.0), 0.0, 4.0),
     "creeping": (spring(20000.0, 400.0), 0.3, 0.0),
     "rigid": (RIGID, 0.2, 0.0),
-    "icy": (SoftLaw.rigid(0.1), 0.3, 0.0),
+    "icy": (RigidLaw(0.1), 0.3, 0.0),
     **{name: (soil(name), 0.1, 0.0) for name in SOILS},
 }
 

@@ -5,27 +5,26 @@ import math
 import numpy as np
 import pytest
 
+from physics import plain_force
 from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.sim.explicit.simulator import GO1_MOBILITY
 from soft_locomotion.sim.explicit.steady_law import MEMORY_ROWS, SteadyLaw
 
-UP = np.array([0.0, 0.0, 1.0])
 STEP = 0.0002
 MASSES = np.array([0.17, 0.4, 2.0])  # kg; a Go1's foot appears as 0.17 at the least
 STIFFEST_CELL = grid_law(20000.0, 400.0)
 
 
 def steady(law, time_step=STEP):
-    cured = SteadyLaw(MixedLaw.of(law), GO1_MOBILITY, time_step)
+    cured = SteadyLaw(law, GO1_MOBILITY, time_step)
     memory = np.zeros((MEMORY_ROWS, len(MASSES)))
     return lambda depth, velocity: cured.force(depth, velocity, memory)
 
 
 def plain(law):
-    return lambda depth, velocity: law.force(depth, velocity.T, UP).T
+    return lambda depth, velocity: plain_force(law, depth, velocity)
 
 
 def press(ground, load, seconds, time_step=STEP):

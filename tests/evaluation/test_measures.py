@@ -12,12 +12,12 @@ from soft_locomotion.evaluation.episodes import Episodes, run_batch
 from soft_locomotion.evaluation.gait import FootLift, Roughness
 from soft_locomotion.evaluation.statistics import mean_interval, rate_interval, summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_locomotion.sim.sensor_errors import SensorErrors
 from soft_training.recipe import load_recipe
 
-RIGID = Condition("rigid", SoftLaw.rigid(0.7))
+RIGID = Condition("rigid", RigidLaw(0.7))
 
 
 def episodes(errors, fell=False, **others):

@@ -6,7 +6,7 @@ import pytest
 
 from soft_locomotion import Controller, JointCommand
 from soft_locomotion.evaluation import protocol
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.native.simulator import NativeSimulator
 
@@ -65,7 +65,7 @@ def run_cell(controller, simulator, law):
 
 def test_a_robot_that_does_not_move_scores_the_mean_length_of_a_command():
     """The mean distance from a cube's centre to a point in it is 0.9606 half-sides."""
-    result = run_cell(Statue(60.0), NativeSimulator(512), SoftLaw.rigid(0.7))
+    result = run_cell(Statue(60.0), NativeSimulator(512), RigidLaw(0.7))
     assert result.falls == 0
     assert result.tracking_error == pytest.approx(0.9606, abs=0.03)
 
@@ -108,7 +108,7 @@ def test_single_controllers_and_the_papers_time_step_give_the_same_score(policy)
     assert fine.tracking_error == pytest.approx(batched.tracking_error, abs=0.01)
 
 
-@pytest.fixture(params=[SoftLaw.rigid(0.7), protocol.grid_law(1500.0, 60.0)], ids=["rigid", "soft"])
+@pytest.fixture(params=[RigidLaw(0.7), protocol.grid_law(1500.0, 60.0)], ids=["rigid", "soft"])
 def standing(policy, request):
     """Five seconds at zero command, after the lead-in."""
     controller, simulator = Controller(policy), NativeSimulator()

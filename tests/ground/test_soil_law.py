@@ -3,9 +3,10 @@ import pytest
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.laws import MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.mixed_law import MixedLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.step import Step
 
 # The paper's Table 1: the upper Young's modulus in kPa, then K_x, B_x, K_y and B_y.
 TABLE = {
@@ -18,11 +19,18 @@ TABLE = {
     "peat": (500, 43405, 625, 56840, 715),
 }
 LAW = SoilLaw(k_normal=1e5, b_normal=800.0, k_tangent=5e4, b_tangent=100.0, exponent=0.5)
-UP = np.array([0.0, 0.0, 1.0])
 
 
 def columns(soil):
     return soil.k_tangent, soil.b_tangent, soil.k_normal, soil.b_normal
+
+
+def driven(law, state, depth, velocity, implicit=True):
+    """Return the force and the next state of a point that is too heavy to be turned aside."""
+    step = Step(law, state, depth, velocity[2], 0.001, implicit)
+    load = step.load(velocity[2], 0.0, velocity[2])
+    force = np.array([*step.friction(load, velocity, velocity, 0.0), load])
+    return force, step.next_state(velocity, load)
 
 
 @pytest.mark.parametrize("name", TABLE)
@@ -52,25 +60,25 @@ def test_the_normal_force_is_equation_3_and_never_pulls(depth, velocity, force):
 def test_both_forces_saturate():
     weak = SoilLaw(1e5, 0.0, 5e4, 0.0, max_normal=30.0, max_tangent=4.0)
     assert weak.normal_force(0.01, 0.0) == 30.0
-    assert weak.tangential_force(np.array([0.0, 0.01]), np.zeros(2), 30.0) == pytest.approx([0, -4])
+    assert driven(weak, np.array([0.0, 0.01]), 0.01, np.zeros(3))[0] == pytest.approx([0, -4, 30])
 
 
 def test_a_dragged_point_sticks_then_slips_and_takes_its_anchor_along():
-    law, stretch, forces = MixedLaw.of(LAW), np.zeros(3), []
+    stretch, forces = np.zeros(2), []
     for speed in [0.001] * 1000 + [-0.001] * 500:  # 1 mm out and 0.5 mm back, under 40 N
-        force, stretch = law.force(0.0004, np.array([speed, 0.0, 0.0]), UP, stretch, 0.001)
+        force, stretch = driven(LAW, stretch, 0.0004, np.array([speed, 0.0, 0.0]))
         forces.append(force[0])
-    assert forces[200] == pytest.approx(-5e4 * 0.0002 - 100 * 0.001)  # Eq. 2
+    assert forces[199] == pytest.approx(-5e4 * 0.0002 - 100 * 0.001)  # Eq. 2
     assert forces[999] == pytest.approx(-0.5 * 40.0)
-    assert forces[1400] == pytest.approx(100 * 0.001)  # the anchor trailed by 0.4 mm
-    _, airborne = law.force(-0.001, np.array([1.0, 0.0, 0.0]), UP, stretch, 0.001)
+    assert forces[1399] == pytest.approx(100 * 0.001)  # the anchor trailed by 0.4 mm
+    _, airborne = driven(LAW, stretch, -0.001, np.array([1.0, 0.0, 0.0]))
     assert not airborne.any()
 
 
 def test_a_mixture_gives_each_robot_its_own_law():
-    soft, velocity = SoftLaw.rigid(0.7), np.array([[0.3, 0.0, -0.1]] * 2)
-    mixture = MixedLaw(soft, LAW, np.array([0.0, 1.0]))
-    forces, _ = mixture.force(np.full(2, 0.0004), velocity, UP, np.zeros((2, 3)), 0.001)
+    mixture, velocity = MixedLaw([RigidLaw(0.7), LAW], np.arange(2)), np.c_[[0.3, 0.0, -0.1]]
+    forces = driven(mixture, np.zeros((2, 2)), np.full(2, 0.0004), velocity, implicit=False)[0].T
+    assert mixture.is_rigid.tolist() == [True, False]
     assert forces == pytest.approx(np.array([[-560.0, 0.0, 800.0], [-20.8, 0.0, 41.6]]))
 
 

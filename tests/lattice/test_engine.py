@@ -6,7 +6,6 @@ import pytest
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.statics import resting_depth
 from soft_locomotion.lattice.model import Floor, Lattice, World, lengths, neighbour_pairs
 from soft_locomotion.robot import rotations
 from soft_locomotion.studies.soft_robots.hexapod import Genome
@@ -110,7 +109,7 @@ def test_the_textbook_energy_of_the_cubes_tenth_second_is_that_of_their_start():
 
 def dragged(force, ground, seconds):
     """Pull a resting 1 kg with a long soft spring from afar, and return how far it went."""
-    depth = 9.81 / 200_000.0 if isinstance(ground, Floor) else resting_depth(ground, 9.81)
+    depth = 9.81 / 200_000.0 if isinstance(ground, Floor) else ground.resting_depth(9.81)
     position = np.array([[0.0, 0.0, -depth], [1000.0, 0.0, 0.0]])
     rope = Lattice(position, np.array([1.0, math.inf]), np.array([[0, 1]]), 0.0, k=force / 1000.0)
     population = Population([rope], World(damping=1.0, ground=ground))

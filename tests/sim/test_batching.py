@@ -3,7 +3,7 @@ import pytest
 
 from physics import STAND, hold, run
 from soft_locomotion import JointCommand, SoftLocomotionError
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.sim.interface import Scene, Start, Variation
 from soft_locomotion.sim.native.simulator import NativeSimulator
 
@@ -32,9 +32,9 @@ def test_simd_widths_agree(width):
 
 def test_placing_one_robot_leaves_the_others_alone():
     simulator = NativeSimulator(3)
-    simulator.place(Scene(SoftLaw.rigid(0.7)), Start.resting(STAND))
+    simulator.place(Scene(RigidLaw(0.7)), Start.resting(STAND))
     before = run(simulator, hold(), 1.0)[-1]
-    loaded = Scene(SoftLaw.rigid(0.7), variation=Variation(payload=2.0, leg_mass_scale=1.1))
+    loaded = Scene(RigidLaw(0.7), variation=Variation(payload=2.0, leg_mass_scale=1.1))
     simulator.place(loaded, Start.resting(STAND), np.array([1]))
     np.testing.assert_array_equal(simulator.read().position[[0, 2]], before.position[[0, 2]])
     masses = run(simulator, hold(), 2.0)[-1].foot_load.sum(axis=1) / 9.81
@@ -44,7 +44,7 @@ def test_placing_one_robot_leaves_the_others_alone():
 def test_a_refused_command_leaves_those_on_their_way_alone():
     def angles(refusing):
         simulator = NativeSimulator(2, body_contact=False)
-        simulator.place(Scene(SoftLaw.rigid(0.7), delay=np.array([0.0, 0.1])), Start.resting(STAND))
+        simulator.place(Scene(RigidLaw(0.7), delay=np.array([0.0, 0.1])), Start.resting(STAND))
         for step in range(30):
             simulator.step(hold(STAND + 0.01 * step))
             if refusing:
@@ -61,7 +61,7 @@ def test_values_for_all_robots_act_as_a_copy_for_each_would():
     simulators = [NativeSimulator(count, body_contact=False) for _ in range(2)]
     for simulator in simulators:
         delay = np.linspace(0.0, 0.1, count)
-        simulator.place(Scene(SoftLaw.rigid(0.7), delay=delay), Start.resting(STAND))
+        simulator.place(Scene(RigidLaw(0.7), delay=delay), Start.resting(STAND))
     for _ in range(40):
         shapes = [(count, 12) if each_own else (12,) for each_own in random.integers(2, size=3)]
         fields = [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from physics import FRICTIONLESS, LIMP, STAND, WEIGHT, Judge, run
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import Scene, Start
@@ -21,7 +21,7 @@ def throw(count, time_step, period, joint_speed, slope=0.0):
         angular_velocity=random.uniform(-joint_speed, joint_speed, (count, 3)),
     )
     simulator = NativeSimulator(count, period, time_step=time_step)
-    simulator.place(Scene(SoftLaw.rigid(0.7), slope, variation=FRICTIONLESS), start)
+    simulator.place(Scene(RigidLaw(0.7), slope, variation=FRICTIONLESS), start)
     return simulator
 
 

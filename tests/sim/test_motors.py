@@ -3,13 +3,13 @@ import pytest
 
 from physics import FRICTIONLESS, LIMP, STAND, hold, run
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.interface import Scene, Start, Variation
 from soft_locomotion.sim.native.simulator import NativeSimulator
 
 LEVEL = (1.0, 0.0, 0.0, 0.0)
-GROUND = SoftLaw.rigid(0.7)
+GROUND = RigidLaw(0.7)
 
 
 def airborne(delay=0.0, variation=FRICTIONLESS, period=0.01, pose=STAND, speed=0.0):

@@ -5,8 +5,8 @@ import pytest
 
 from physics import STAND, WEIGHT, hold, run
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.laws import MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.mixed_law import MixedLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
@@ -65,7 +65,7 @@ def test_the_forces_on_the_feet_saturate():
 
 
 def test_robots_on_soil_and_on_soft_ground_side_by_side_move_as_they_do_alone():
-    both = simulate(Scene(MixedLaw(FOAM, PEAT, np.array([0.0, 1.0])), 0.1), 1.0, count=2)[-1]
+    both = simulate(Scene(MixedLaw([FOAM, PEAT], np.arange(2)), 0.1), 1.0, count=2)[-1]
     for robot, law in enumerate((FOAM, PEAT)):
         alone = simulate(Scene(law, 0.1), 1.0)[-1]
         assert both.position[robot] == pytest.approx(alone.position[0], abs=1e-5)
@@ -99,7 +99,7 @@ def test_with_its_front_on_a_mattress_each_foot_sinks_by_the_law_of_its_own_patc
 
 def test_a_change_of_ground_keeps_the_robot_where_it_is():
     simulator = NativeSimulator()
-    simulator.place(Scene(SoftLaw.rigid(0.7)), Start.resting(STAND))
+    simulator.place(Scene(RigidLaw(0.7)), Start.resting(STAND))
     before = run(simulator, hold(), 2.0)[-1]
     simulator.change(Scene(SoilLaw(4000.0, 300.0, 4000.0, 300.0)))
     assert simulator.read().position == pytest.approx(before.position)

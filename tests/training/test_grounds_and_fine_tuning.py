@@ -10,6 +10,8 @@ from soft_locomotion import SoftLocomotionError
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.ground.mixed_law import split
+from soft_locomotion.ground.soil_law import SoilLaw
 from soft_training.grounds import Grounds, widened_to_focus
 from soft_training.migration import upgrade_stored_recipe
 from soft_training.networks import Agent
@@ -49,7 +51,9 @@ def has_learned(path):
 def test_the_default_recipe_ends_on_soil_and_among_steps_too():
     terrain, law, slope, place = draw()
     on_terrain = (np.abs(place) < 13.0).all(axis=1)
-    assert law.is_soil.mean() == pytest.approx(0.25 * 0.4, abs=0.02)
+    assert np.mean([one.kind is SoilLaw for one in split(law, len(slope))]) == pytest.approx(
+        0.25 * 0.4, abs=0.02
+    )
     assert on_terrain.mean() == pytest.approx(0.2, abs=0.02)
     assert not slope[on_terrain].any()
     assert 0.3 < (terrain.patch_at(*place[on_terrain].T) > 0).mean() < 0.7
@@ -63,12 +67,11 @@ def test_the_default_recipe_ends_on_soil_and_among_steps_too():
 def test_a_run_on_one_ground_scatters_around_it_and_keeps_meeting_others():
     focus = {**load_ground("foam").model_dump(), "k_min": 200.0, "k_max": 600.0}
     _, law, slope, _ = draw(focus=focus)
-    near = law.soft.k_min < 300.0
+    k_min = law.nominal()[0]
+    near = k_min < 300.0
     assert near.mean() == pytest.approx(0.6, abs=0.02)
-    assert (law.soft.k_min[near].min(), law.soft.k_min[near].max()) == pytest.approx(
-        (143, 280), 0.01
-    )
-    assert law.soft.k_max[near] == pytest.approx(3 * law.soft.k_min[near])
+    assert (k_min[near].min(), k_min[near].max()) == pytest.approx((143, 280), 0.01)
+    assert law.laws[1].k_max[near] == pytest.approx(3 * k_min[near])
     assert not slope[near].any()
     assert slope.max() == 0.51
 

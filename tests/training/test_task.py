@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from soft_locomotion import SoftLocomotionError
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.interface import Scene, Start
@@ -37,12 +37,13 @@ def draw_scene(recipe, iteration):
 @pytest.mark.parametrize(("iteration", "share"), [(0, 0), (4000, 0), (5500, 0.5), (7000, 1)])
 def test_the_papers_curriculum_goes_from_hard_to_soft(iteration, share):
     scene = draw_scene(PAPER, iteration)
-    assert np.mean(scene.law.k_min < 1e5) == pytest.approx(share, abs=0.03)
+    assert np.mean(scene.law.nominal()[0] < 1e5) == pytest.approx(share, abs=0.03)
 
 
 def test_each_robot_gets_its_own_slope_ground_and_delay():
     scene = draw_scene(PAPER, 20000)
-    law = scene.law
+    assert not scene.law.is_rigid.any()
+    _, law = scene.law.laws
     for values, (low, high) in [
         (scene.slope, (0.0, 0.51)),
         (scene.delay, (0.01, 0.02)),
@@ -103,7 +104,7 @@ def test_feet_that_meet_end_an_episode_if_the_recipe_says_so(least_gap, ended):
     env = Environment(recipe, go1(), recipe.robots, np.random.default_rng(0))
     # In the air, with each hip rolled inwards by 0.5 rad: 0.3 m legs then bring the feet together.
     aloft = dataclasses.replace(Start.resting(np.array(recipe.contract().stand_pose)), height=5.0)
-    env.simulator.place(Scene(SoftLaw.rigid(0.7)), aloft)
+    env.simulator.place(Scene(RigidLaw(0.7)), aloft)
     inwards = np.tile([2.0, 0, 0, -2.0, 0, 0], (recipe.robots, 2)).astype(np.float32)
     fell = np.any([env.step(inwards).terminated for _ in range(25)], axis=0)
     assert fell.tolist() == [ended] * recipe.robots

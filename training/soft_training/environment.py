@@ -8,7 +8,6 @@ import numpy as np
 
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD, tracking_error
-from soft_locomotion.ground.laws import MixedLaw
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.backends import make_simulator
@@ -176,11 +175,8 @@ def draw_robots(
 
 def _scene_values(scene: Scene) -> Array:
     """Return the (5, n) privileged values that stay the same through an episode."""
-    law = MixedLaw.of(scene.law)
-    soft, soil, is_soil = law.soft, law.soil, law.is_soil > 0.5
-    stiffness = np.where(is_soil, soil.k_normal, soft.k_min)
-    damping = np.maximum(np.where(is_soil, soil.b_normal, soft.c_down), _MIN_DAMPING)
-    friction = np.where(is_soil, soil.friction, soft.mu_k)
+    stiffness, damping, friction = scene.law.nominal()
+    damping = np.maximum(damping, _MIN_DAMPING)
     return np.array(
         [np.log(stiffness), np.log(damping), friction, scene.delay, scene.variation.payload]
     )

@@ -6,9 +6,10 @@ import math
 import numpy as np
 
 from soft_locomotion.ground.files import parse_ground
-from soft_locomotion.ground.laws import ContactLaw, MixedLaw
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.mixed_law import MixedLaw, split
 from soft_locomotion.ground.shapes import Bumps, Patch, build_terrain
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.util.arrays import Array
@@ -20,11 +21,6 @@ _PATCH_SIDE = (0.6, 2.5)  # m
 _BEYOND_TERRAIN = 60.0  # m along x and y, where every terrain has ended in a level plane
 _SOFTEST = 0.25  # of the logarithmic ranges of stiffness and damping
 _FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
-_SCATTERED_TOGETHER = (
-    ("k_min", "k_max", "k_normal", "k_tangent"),
-    ("c_down", "c_up", "b_normal", "b_tangent"),
-    ("mu_k", "mu_s", "friction"),
-)
 
 
 class Grounds:
@@ -57,7 +53,8 @@ class Grounds:
         slope *= ~(shaped | focused)  # their friction was not chosen to hold a slope
         law = _draw_law(recipe, random, slope, soft)
         if self._focus is not None:
-            law = _chosen(focused, _scattered(self._focus, random, count), law)
+            factors = _FOCUS_SCATTER ** random.uniform(-1.0, 1.0, (3, count))
+            law = MixedLaw([law, self._focus.scaled(*factors)], focused)
         return law, slope, self._places(shaped)
 
     def _pick(self, share: float, count: int) -> Array:
@@ -113,27 +110,11 @@ def _draw_law(
         v_coulomb=uniform(ground.v_coulomb),
         v_stribeck=uniform(ground.v_stribeck),
     )
-    pairs = zip(vars(yielding).values(), vars(SoftLaw.rigid(mu_k)).values(), strict=True)
-    law = SoftLaw(*(np.where(soft, *pair) for pair in pairs))
     if not ground.soil_share:
-        return law
+        return MixedLaw([RigidLaw(mu_k), yielding], soft)
     soil = SoilLaw.of_modulus(log_uniform(ground.young_modulus)).capped()
-    is_soil = ~soft & (random.random(count) < ground.soil_share)
-    return MixedLaw(law, dataclasses.replace(soil, friction=mu_k), is_soil.astype(float))
-
-
-def _scattered(law: SoftLaw | SoilLaw, random: np.random.Generator, count: int) -> ContactLaw:
-    """Return `law` with its stiffness, its damping and its friction each off by a factor."""
-    values = dict(vars(law))
-    for names in _SCATTERED_TOGETHER:
-        factor = _FOCUS_SCATTER ** random.uniform(-1.0, 1.0, count)
-        values |= {name: values[name] * factor for name in names if name in values}
-    return type(law)(**values)
-
-
-def _chosen(mask: Array, chosen: ContactLaw, other: ContactLaw) -> MixedLaw:
-    tables = (MixedLaw.of(law).parameters(len(mask)) for law in (chosen, other))
-    return MixedLaw.from_parameters(np.where(mask, *tables))
+    laws = [RigidLaw(mu_k), yielding, dataclasses.replace(soil, friction=mu_k)]
+    return MixedLaw(laws, np.select([soft, random.random(count) < ground.soil_share], [1, 2]))
 
 
 def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:
@@ -146,8 +127,7 @@ def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:
         for (x, y), (length, width), height in zip(corners, sides, heights, strict=True)
     ]
     drawn = _draw_law(ground, random, np.zeros(_PATCHES), random.random(_PATCHES) < 0.8)
-    laws = map(MixedLaw.from_parameters, MixedLaw.of(drawn).parameters(_PATCHES).T)
-    terrain = build_terrain([], patches, list(laws))
+    terrain = build_terrain([], patches, split(drawn, _PATCHES))
     if ground.max_bump:
         x, y = (
             first + terrain.spacing * np.arange(nodes)

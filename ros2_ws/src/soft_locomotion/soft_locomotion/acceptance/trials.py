@@ -10,8 +10,8 @@ import numpy as np
 from soft_locomotion.control.check_record import within_limit
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.evaluation.protocol import grid_law
-from soft_locomotion.ground.laws import MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.mixed_law import MixedLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.sim.interface import MAX_DELAY, Scene, Variation
 from soft_locomotion.sim.sensor_errors import SensorErrors
 from soft_locomotion.util.arrays import Array
@@ -30,7 +30,7 @@ SENSORS = SensorErrors(
     joint_zero_offset=0.02,
 )
 
-_FLOOR, _SOFTEST, _MATTRESS = SoftLaw.rigid(0.7), grid_law(1000.0, 20.0), grid_law(2000.0, 100.0)
+_FLOOR, _SOFTEST, _MATTRESS = RigidLaw(0.7), grid_law(1000.0, 20.0), grid_law(2000.0, 100.0)
 _LAWS = {RIGID: (_FLOOR, _FLOOR), SOFT: (_SOFTEST, _MATTRESS), SLOPED: (_FLOOR, _MATTRESS)}
 # Each robot's motors and load are drawn from these.
 _VARIATION = {
@@ -95,8 +95,8 @@ def all_trials(metadata: Metadata, seed: int = 0) -> Trials:
     robots = len(_COMMANDS) // _COMMANDS_A_TRIAL
     ground, delay, robot = zip(*itertools.product(GROUNDS, delays, range(robots)), strict=True)
     count = len(ground)
-    laws = [MixedLaw.of(_LAWS[name][i % 2]) for name, i in zip(ground, robot, strict=True)]
-    law = MixedLaw.from_parameters(np.hstack([law.parameters(1) for law in laws])).soft
+    laws = [_LAWS[name][i % 2] for name, i in zip(ground, robot, strict=True)]
+    law = MixedLaw(laws, np.arange(count))
     drawn = {name: random.uniform(*bounds, count) for name, bounds in _VARIATION.items()}
     variation = dataclasses.replace(Variation(), **drawn)
     slope = SLOPE * (np.array(ground) == SLOPED)

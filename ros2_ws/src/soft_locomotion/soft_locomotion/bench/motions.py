@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from soft_locomotion.bench.measuring import Workload
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.backends import make_simulator
@@ -94,5 +94,5 @@ def _placed(
     simulator = make_simulator(
         "native", robots, PERIOD, time_step=time_step, body_contact=body_contact, threads=threads
     )
-    simulator.place(Scene(SoftLaw.rigid(FRICTION), delay=delay), START)
+    simulator.place(Scene(RigidLaw(FRICTION), delay=delay), START)
     return simulator

@@ -13,7 +13,6 @@ from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.resources import preset_names
 from soft_locomotion.files.units import STANDARD_GRAVITY
 from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
-from soft_locomotion.ground.statics import resting_depth
 from soft_locomotion.reports.data import csv_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
@@ -71,7 +70,7 @@ def _list(arguments: argparse.Namespace) -> Report:
     lines = [f"{'name':{width}}{'law':9}{'origin':11}{'sinks, mm':>9}  description"]
     for name, ground in grounds.items():
         is_lattice = isinstance(ground, LatticeGround)  # only a simulation could tell
-        depth = math.nan if is_lattice else resting_depth(ground.contact_law(), _standing_load())
+        depth = math.nan if is_lattice else ground.contact_law().resting_depth(_standing_load())
         sinks = "-" if is_lattice else f"{1000 * depth:.3g}"
         given = ground.model_dump(exclude_none=True, exclude={"height_field"})
         values.append({"name": name, **given, "standing_sinkage_m": depth})
@@ -117,7 +116,7 @@ def _fit(arguments: argparse.Namespace) -> Report:
 
     description = printable(f"Fitted to {len(presses.load)} readings in {arguments.file.name}.")
     fit = fit_ground(presses, drop, arguments.friction, description, 2.0 * _standing_load())
-    depth = resting_depth(fit.ground.contact_law(), _standing_load())
+    depth = fit.ground.contact_law().resting_depth(_standing_load())
     training = against_training(fit, policy)
     verdict = training.verdict(_next_command(arguments, out, training.needs_readings))
     inputs = " and ".join(

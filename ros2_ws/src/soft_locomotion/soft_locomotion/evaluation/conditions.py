@@ -1,6 +1,5 @@
 """A condition under which the tracking protocol is run, and the episodes drawn for it."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,8 +9,8 @@ import numpy as np
 from soft_locomotion.evaluation.crossing import Route
 from soft_locomotion.evaluation.protocol import DELAY, EPISODE
 from soft_locomotion.ground.files import Ground, LatticeGround
-from soft_locomotion.ground.laws import ContactLaw, MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.mixed_law import MixedLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.interface import Scene, Variation
 from soft_locomotion.sim.sensor_errors import SensorErrors
@@ -111,7 +110,9 @@ def draw(shares: Sequence[Share], seed: int) -> Draws:
     slope, payload, push = np.repeat(
         [(c.slope, c.payload, c.push) for c in conditions], counts, 0
     ).T
-    law = _side_by_side([condition.law for condition in conditions], counts)
+    law = MixedLaw(
+        [condition.law for condition in conditions], np.repeat(range(len(counts)), counts)
+    )
     common = conditions[0]
     return Draws(
         Scene(law, slope, delay, Variation(payload=payload), common.terrain, common.lattice),
@@ -123,16 +124,6 @@ def draw(shares: Sequence[Share], seed: int) -> Draws:
     )
 
 
-def with_friction(law: ContactLaw, friction: float) -> ContactLaw:
-    """Return `law` with that sliding friction, and its static friction in the same ratio."""
-    if isinstance(law, MixedLaw):
-        raise TypeError("a mixture has no single friction")
-    if isinstance(law, SoftLaw):
-        ratio = law.mu_s / law.mu_k if law.mu_k else 1.0
-        return dataclasses.replace(law, mu_k=friction, mu_s=friction * ratio)
-    return dataclasses.replace(law, friction=friction)
-
-
 def _draw_share(share: Share, seed: int) -> Array:
     given = share.condition
     ranges = (given.delay, given.heading, PUSH_TIME, (0.0, math.tau), *given.command, *given.start)
@@ -140,11 +131,3 @@ def _draw_share(share: Share, seed: int) -> Array:
     bits = np.random.PCG64(seed).advance(share.first * len(ranges))
     values: Array = low + (high - low) * np.random.Generator(bits).random((share.count, len(low)))
     return values
-
-
-def _side_by_side(laws: Sequence[ContactLaw], counts: Sequence[int]) -> ContactLaw:
-    if len(laws) == 1:
-        return laws[0]
-    columns = [MixedLaw.of(law).parameters(count) for law, count in zip(laws, counts, strict=True)]
-    mixed = MixedLaw.from_parameters(np.hstack(columns))
-    return mixed if mixed.is_soil.any() else mixed.soft

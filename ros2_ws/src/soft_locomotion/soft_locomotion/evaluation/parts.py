@@ -10,7 +10,7 @@ import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.evaluation import crossing
-from soft_locomotion.evaluation.conditions import Condition, with_friction
+from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.protocol import grid_law, standard_grid
 from soft_locomotion.files.resources import preset_names
 from soft_locomotion.ground.files import Ground, SoilGround, load_ground
@@ -41,9 +41,9 @@ def _with_friction_everywhere(base: Condition, friction: float) -> dict[str, Any
         return {"lattice": lattice.model_copy(update={"mu_k": friction, "mu_s": friction * ratio})}
     terrain = base.terrain
     if terrain is not None and terrain.laws:
-        laws = tuple(with_friction(law, friction) for law in terrain.laws)
+        laws = tuple(law.with_friction(friction) for law in terrain.laws)
         terrain = dataclasses.replace(terrain, laws=laws)
-    return {"law": with_friction(base.law, friction), "terrain": terrain}
+    return {"law": base.law.with_friction(friction), "terrain": terrain}
 
 
 SWEEPS = {
@@ -137,7 +137,7 @@ def _unseen() -> list[Condition]:
     return [
         Condition("uneven stiffness", law, terrain=tiles, start=_starts_on(tiles)),
         Condition("bouncy", dataclasses.replace(law, c_down=5.0, c_up=1.0)),
-        Condition("slippery", with_friction(law, 0.3)),
+        Condition("slippery", law.with_friction(0.3)),
         Condition("payload", law, payload=4.0),
         Condition("long delay", law, delay=(0.04, 0.04)),
         Condition("noisy sensors", law, sensors=noise),

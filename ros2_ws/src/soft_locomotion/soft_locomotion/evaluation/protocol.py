@@ -6,7 +6,7 @@ import numpy as np
 
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.evaluation.metrics import Scorer, Scores
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start
 from soft_locomotion.util.arrays import Array, Numeric
 
@@ -31,7 +31,7 @@ def standard_grid() -> dict[str, SoftLaw]:
         for k_min in _GRID_K_MIN
         for c_down in _GRID_C_DOWN
     }
-    return {"rigid": SoftLaw.rigid(0.7), **cells}
+    return {"rigid": RigidLaw(0.7), **cells}
 
 
 def episode_steps(

@@ -10,7 +10,6 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.conditions import Condition, Share
 from soft_locomotion.evaluation.episodes import Episodes, Trace, run_batch
 from soft_locomotion.evaluation.protocol import LEAD_IN
-from soft_locomotion.ground.soft_law import SoftLaw
 
 # The most robots in one simulator. The other backends gain nothing from more, and lose a core.
 _NATIVE_BATCH, _OTHER_BATCH = 1000, 64
@@ -36,7 +35,7 @@ def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> lis
         wanted = min(episodes, condition.most_episodes or episodes)
         # Sensor noise is drawn for a whole batch, so company would change it.
         alone = condition if condition.sensors or condition.route else None
-        kind = (condition.terrain, condition.lattice, isinstance(condition.law, SoftLaw), alone)
+        kind = (condition.terrain, condition.lattice, condition.law.kind, alone)
         for first in range(0, wanted, most):
             share = Share(condition, first, min(most, wanted - first))
             if kind not in filling or size(filling[kind]) + share.count > most:

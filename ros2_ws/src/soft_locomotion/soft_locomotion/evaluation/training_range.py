@@ -9,14 +9,14 @@ import numpy as np
 
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.ground.files import Ground, SoftGround, SoilGround, parse_ground
+from soft_locomotion.ground.files import Ground, SoftGround, parse_ground
 from soft_locomotion.ground.laws import ContactLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 
 _ROUNDING = 1e-6
-_RIGID = SoftLaw.rigid(0.0).k_min
+_RIGID = RigidLaw(0.0).k_min
 _STEP_LENGTH = 0.14  # m; over this, the steepest slope of training rises less than its highest step
 
 # What a file's key means where it does not say so, the unit that it is shown in, and that per SI.
@@ -70,10 +70,10 @@ class Comparison:
 def compare_law(metadata: Metadata, law: ContactLaw) -> Iterator[Comparison]:
     """Yield each of a ground's parameters whose range the policy file records."""
     trained, recipe = metadata.trained, _section(metadata, "ground")
-    if isinstance(law, SoilLaw):
-        yield Comparison("friction", law.friction, trained.mu_k)
-        yield Comparison("k_normal", law.k_normal, _soil_range(metadata))
     if not isinstance(law, SoftLaw):
+        stiffness, _, friction = law.nominal()
+        yield Comparison(law.FRICTIONS[0], friction, trained.mu_k)
+        yield Comparison(law.STIFFNESSES[0], stiffness, _stiffness_range(metadata, law.kind))
         return
     yield Comparison("mu_k", law.mu_k, trained.mu_k)
     if law.k_min >= _RIGID:
@@ -138,12 +138,12 @@ def _shape(law: SoftLaw) -> dict[str, float]:
     return {"k_max_ratio": law.k_max / law.k_min, "l_t": law.l_t, **rebound}
 
 
-def _soil_range(metadata: Metadata) -> tuple[float, float] | None:
+def _stiffness_range(metadata: Metadata, kind: type[ContactLaw]) -> tuple[float, float] | None:
+    """Besides soft ground, training meets the recipe's soils and the ground that it focuses on."""
     recipe, focus = _section(metadata, "ground"), _focus(metadata)
     moduli = recipe["young_modulus"] if recipe.get("soil_share") else ()
-    met = [SoilLaw.of_modulus(modulus).k_normal for modulus in moduli]
-    if isinstance(focus, SoilGround):
-        met.append(focus.contact_law().k_normal)
+    laws = [*map(SoilLaw.of_modulus, moduli), *([focus.contact_law()] if focus else [])]
+    met = [law.nominal()[0] for law in laws if law.kind is kind]
     return (min(met), max(met)) if met else None
 
 

@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
+import typing
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.files.paths import user_path
@@ -20,8 +21,10 @@ from soft_locomotion.files.settings import (
     read_yaml,
 )
 from soft_locomotion.ground import soil_law
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.mixed_law import parameter_names
 from soft_locomotion.ground.shapes import Bumps, HeightField, Patch, build_terrain
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 
@@ -36,12 +39,20 @@ _Scale = Annotated[Positive, Field(ge=1e-5, le=100)]
 _SOIL_COLUMNS = ("k_normal", "b_normal", "k_tangent", "b_tangent")
 
 
-class _Ground(Settings):
+class Ground(Settings):
+    """A ground file. Each law has a subclass, which adds the law's parameters."""
+
     description: str | None = None
     origin: Literal["measured", "published", "chosen"] = "chosen"
     height_field: HeightField | None = None
     bumps: Bumps | None = None
     patches: Annotated[tuple[Patch, ...], Field(max_length=MAX_PATCHES)] = ()
+
+    law: str
+
+    def contact_law(self) -> ContactLaw:
+        """Return its law, with its parameters."""
+        raise NotImplementedError
 
     @property
     def is_uniform(self) -> bool:
@@ -57,18 +68,18 @@ class _Ground(Settings):
         return build_terrain(fields, self.patches, laws)
 
 
-class RigidGround(_Ground):
+class RigidGround(Ground):
     """Ground that does not yield."""
 
     law: Literal["rigid"] = "rigid"
     friction: _Friction
 
-    def contact_law(self) -> SoftLaw:
-        """Return the parameters that stand for this ground."""
-        return SoftLaw.rigid(self.friction)
+    def contact_law(self) -> RigidLaw:
+        """Return its law."""
+        return RigidLaw(self.friction)
 
 
-class SoftGround(_Ground):
+class SoftGround(Ground):
     """Ground that follows `SoftLaw`, with its names and units."""
 
     law: Literal["soft"] = "soft"
@@ -92,10 +103,10 @@ class SoftGround(_Ground):
 
     def contact_law(self) -> SoftLaw:
         """Return this ground's parameters."""
-        return SoftLaw(*(getattr(self, field.name) for field in dataclasses.fields(SoftLaw)))
+        return SoftLaw(**self.model_dump(include=set(parameter_names(SoftLaw))))
 
 
-class SoilGround(_Ground):
+class SoilGround(Ground):
     """Ground that follows `SoilLaw`. What is not given of its four columns, the modulus gives."""
 
     law: Literal["soil"] = "soil"
@@ -118,13 +129,12 @@ class SoilGround(_Ground):
 
     def contact_law(self) -> SoilLaw:
         """Return this ground's parameters, with stiffness capped at `MAX_STIFFNESS`."""
-        names = {field.name for field in dataclasses.fields(SoilLaw)}
         implied = SoilLaw.of_modulus(self.young_modulus or math.nan)
-        given = self.model_dump(include=names, exclude_none=True)
+        given = self.model_dump(include=set(parameter_names(SoilLaw)), exclude_none=True)
         return dataclasses.replace(implied, **given).capped()
 
 
-class LatticeGround(_Ground):
+class LatticeGround(Ground):
     """A mattress of masses and springs, which only the native engine's robots can walk on."""
 
     law: Literal["lattice"] = "lattice"
@@ -159,9 +169,9 @@ class LatticeGround(_Ground):
             )
         return self
 
-    def floor(self) -> SoftLaw:
+    def floor(self) -> RigidLaw:
         """Return what lies under it, which nothing touches."""
-        return SoftLaw.rigid(self.mu_k)
+        return RigidLaw(self.mu_k)
 
     def contact_law(self) -> NoReturn:
         """Refuse, so that nothing takes a lattice for a law of one point."""
@@ -171,13 +181,39 @@ class LatticeGround(_Ground):
         )
 
 
-Ground = RigidGround | SoftGround | SoilGround | LatticeGround
 _LAWS: dict[str, type[Ground]] = {
     "soft": SoftGround,
     "rigid": RigidGround,
     "soil": SoilGround,
     "lattice": LatticeGround,
 }
+
+
+def add_law(name: str, kind: type[ContactLaw]) -> None:
+    """Let ground files say `law: name`, and give the fields of `kind` as their keys.
+
+    To limit a parameter, annotate its field: `Annotated[Numeric, pydantic.Field(gt=0)]`.
+    """
+    limits = dict.fromkeys(parameter_names(kind), Number)
+    limits |= dict.fromkeys(kind.STIFFNESSES, _Stiffness) | dict.fromkeys(kind.DAMPINGS, _Damping)
+    limits |= dict.fromkeys(kind.FRICTIONS, _Friction)
+    if name in _LAWS or name != name.lower() or limits.keys() & Ground.model_fields:
+        raise SoftLocomotionError(
+            f"the law '{name}' needs a new name in lower case, and no parameter that is called "
+            + ", ".join(Ground.model_fields)
+        )
+    hints = typing.get_type_hints(kind, include_extras=True)
+    keys: dict[str, Any] = {}
+    for field in dataclasses.fields(kind):
+        annotation = (limits[field.name], *getattr(hints[field.name], "__metadata__", [None]))
+        default = ... if field.default is dataclasses.MISSING else field.default
+        keys[field.name] = Annotated[annotation], default
+
+    class OfLaw(Ground):
+        def contact_law(self) -> ContactLaw:
+            return kind(**self.model_dump(include=set(keys)))
+
+    _LAWS[name] = create_model(f"{kind.__name__}Ground", __base__=OfLaw, **keys)
 
 
 def load_ground(name_or_path: str | Path) -> Ground:

@@ -1,11 +1,10 @@
 """Ground beyond a uniform plane: a height field, with patches that follow other laws."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.ground.laws import PARAMETER_COUNT, ContactLaw, MixedLaw
+from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.util.arrays import Array
 
 
@@ -26,12 +25,6 @@ class Terrain:
     height: Array
     patch: Array
     laws: tuple[ContactLaw, ...] = ()
-
-    @functools.cached_property
-    def patch_parameters(self) -> Array:
-        """(PARAMETER_COUNT, 1 + len(laws)), by patch number; the first column is empty."""
-        columns = (MixedLaw.of(law).parameters(1) for law in self.laws)
-        return np.hstack([np.full((PARAMETER_COUNT, 1), np.nan), *columns])
 
     def surface(self, x: Array, y: Array) -> tuple[Array, Array]:
         """Return the height, (...) m, and the unit normal, (3, ...), under those points, m."""

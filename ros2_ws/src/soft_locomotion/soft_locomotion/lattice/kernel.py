@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -17,51 +16,23 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.ground.soil_law import SoilLaw
-from soft_locomotion.lattice import physics
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.tracing import equations
+from soft_locomotion.lattice import physics, tables
 from soft_locomotion.lattice.cover import crush, touch
 from soft_locomotion.lattice.model import Floor
-from soft_locomotion.lattice.tables import (
-    FORCE,
-    GROUNDS,
-    INVERSE_MASS,
-    POSITION,
-    SPRING_ROWS,
-    STRETCH,
-    VELOCITY,
-)
+from soft_locomotion.lattice.tables import FORCE, POSITION, SPRING_ROWS, VELOCITY
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.util.lanes import Lanes, fingerprint
+from soft_locomotion.util.lanes import Columns, Lanes, compiled, fingerprint
 
-_KERNEL_SOURCES = (
-    *("util/lanes.py", "ground/soft_law.py", "ground/soil_law.py"),
-    *(f"lattice/{name}.py" for name in ("model", "physics", "tables", "cover")),
-)
+_SOURCES = ("util/lanes.py", "ground/*.py", "lattice/*.py")
 _BUNDLES = "int32[:, ::1], float32[:, :, ::1]"
+_grounds: dict[int, Any] = {}  # classes by kernels' keys, since numba passes on numbers only
 
 
-class _Columns:
-    """One register's worth of a table's columns, while a kernel is compiled."""
-
-    def __init__(self, builder: ir.IRBuilder, table: Any, offset: ir.Value, width: int) -> None:
-        self._builder, self._first = builder, builder.gep(table.data, [offset])
-        self._stride = builder.extract_value(table.shape, table.shape.type.count - 1)
-        self._vector = ir.VectorType(ir.FloatType(), width)
-
-    def load(self, first: int, count: int = 3) -> Array:
-        values = (self._builder.load(self._row(first + row), align=4) for row in range(count))
-        return np.array([Lanes(self._builder, value) for value in values])
-
-    def store(self, first: int, values: Any) -> None:
-        for row, value in enumerate(values, first):
-            vector = value.value if isinstance(value, Lanes) else self._vector(None)
-            self._builder.store(vector, self._row(row), align=4)
-
-    def _row(self, row: int) -> ir.Value:
-        offset = self._builder.mul(self._stride, self._stride.type(row))
-        address = self._builder.gep(self._first, [offset])
-        return self._builder.bitcast(address, self._vector.as_pointer())
+def _columns(builder: ir.IRBuilder, table: Any, offset: ir.Value, width: int) -> Columns:
+    stride = builder.extract_value(table.shape, table.shape.type.count - 1)
+    return Columns(builder, builder.gep(table.data, [offset]), stride, width)
 
 
 def _unpacked(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
@@ -82,97 +53,98 @@ def _multiply_add(left: Lanes, right: Lanes, addend: ir.Value) -> ir.Value:
 
 
 def _type_pull(
-    _context: Any,
-    masses: Any,
-    indices: Any,
-    springs: Any,
-    begin: Any,
-    sine: Any,
-    cosine: Any,
-    width: Any,
+    _context: Any, masses: Any, indices: Any, springs: Any, begin: Any, clock: Any, width: Any
 ) -> Any:
-    """Add the forces of the bundles that share a first run, which stays in registers meanwhile."""
+    """Add the forces of the bundles that share a first run, which stays in registers meanwhile.
+
+    `clock` is the sine and the cosine of the muscles' phase.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        table, links, rows, first, *clock, _ = _unpacked(context, builder, signature, arguments)
+        table, links, rows, first, phase, _ = _unpacked(context, builder, signature, arguments)
         lanes, whole = width.literal_value, first.type
 
         def index(bundle: ir.Value, column: int) -> ir.Value:
             offset = builder.add(builder.mul(bundle, whole(3)), whole(column))
             return builder.sext(builder.load(builder.gep(links.data, [offset])), whole)
 
-        sin, cos = (Lanes.broadcast(builder, value, lanes) for value in clock)
-        one = _Columns(builder, table, index(first, 0), lanes)
-        position, velocity = one.load(POSITION), one.load(VELOCITY)
+        sin, cos = (
+            Lanes.broadcast(builder, x, lanes) for x in cgutils.unpack_tuple(builder, phase)
+        )
+        one = _columns(builder, table, index(first, 0), lanes)
+        position, velocity = one.read(POSITION), one.read(VELOCITY)
         sums = [cgutils.alloca_once_value(builder, sin.widen(0.0)) for _ in range(3)]
         with cgutils.for_range_slice(builder, first, index(first, 2), whole(1)) as (bundle, _):
-            other = _Columns(builder, table, index(bundle, 1), lanes)
-            own = _Columns(builder, rows, builder.mul(bundle, whole(SPRING_ROWS * lanes)), lanes)
-            a, with_sine, with_cosine, k, dashpot = own.load(0, SPRING_ROWS)
-            span, parting = other.load(POSITION) - position, other.load(VELOCITY) - velocity
+            other = _columns(builder, table, index(bundle, 1), lanes)
+            own = _columns(builder, rows, builder.mul(bundle, whole(SPRING_ROWS * lanes)), lanes)
+            a, with_sine, with_cosine, k, dashpot = own.read(0, SPRING_ROWS)
+            span, parting = other.read(POSITION) - position, other.read(VELOCITY) - velocity
             rest = a + with_sine * sin + with_cosine * cos
             pull = physics.tension_per_length(span, parting, rest, k, dashpot)
-            other.store(FORCE, other.load(FORCE) - span * pull)
+            other.write(FORCE, other.read(FORCE) - span * pull)
             for total, part in zip(sums, span, strict=True):
                 builder.store(_multiply_add(part, pull, builder.load(total)), total)
         totals = np.array([Lanes(builder, builder.load(total)) for total in sums])
-        one.store(FORCE, one.load(FORCE) + totals)  # loaded only now: the runs may overlap
+        one.write(FORCE, one.read(FORCE) + totals)  # loaded only now: the runs may overlap
 
-    single = numba.float32
-    return numba.void(masses, indices, springs, numba.intp, single, single, width), emit
+    pair = numba.types.UniTuple(numba.float32, 2)
+    return numba.void(masses, indices, springs, numba.intp, pair, width), emit
 
 
 def _type_move(
-    _context: Any, masses: Any, column: Any, constants: Any, width: Any, ground: Any
+    _context: Any, masses: Any, column: Any, constants: Any, width: Any, key: Any
 ) -> Any:
     """Take one semi-implicit Euler step of a run of masses, and clear their forces."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         table, start, given, *_ = _unpacked(context, builder, signature, arguments)
-        kind: Any = GROUNDS[ground.literal_value]
-        size = 3 + (len(dataclasses.fields(kind)) if ground.literal_value else 0)
+        kind, lanes = _grounds.get(key.literal_value), width.literal_value
+        size = 3 + (len(dataclasses.fields(kind)) if kind else 0)
         scalars = (builder.load(builder.gep(given.data, [start.type(i)])) for i in range(size))
-        step, gravity, kept, *law = (
-            Lanes.broadcast(builder, scalar, width.literal_value) for scalar in scalars
-        )
-        run = _Columns(builder, table, start, width.literal_value)
-        position, before = run.load(POSITION), run.load(VELOCITY)
-        mobility = run.load(INVERSE_MASS, 1)[0] * step
-        velocity = before * kept + run.load(FORCE) * mobility
+        step, gravity, kept, *parameters = (Lanes.broadcast(builder, x, lanes) for x in scalars)
+        run = _columns(builder, table, start, lanes)
+        position, before = run.read(POSITION), run.read(VELOCITY)
+        mobility = run.read(tables.INVERSE_MASS, 1)[0] * step
+        velocity = before * kept + run.read(FORCE) * mobility
         velocity[2] = velocity[2] - np.where(mobility > 0.0, gravity * step, 0.0)
-        if kind is SoilLaw:
-            stretch = run.load(STRETCH, 2)
-            velocity, stretch = physics.on_soil(
-                kind(*law), position[2], stretch, velocity, mobility, step
-            )
-            run.store(STRETCH, stretch)
-        elif kind in (Floor, SoftLaw):
-            react: Any = physics.on_floor if kind is Floor else physics.on_soft_ground
-            run.store(VELOCITY, velocity)
-            # Most runs are in the air, where the ground would change nothing.
-            lowest = position[2] + np.minimum(np.minimum(velocity[2], -before[2]), 0.0) * step
-            bits = builder.bitcast((lowest < 0.0).value, ir.IntType(width.literal_value))
-            with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0))):
-                touched = react(kind(*law), position[2], before, velocity, mobility, step)
-                run.store(VELOCITY, map(np.where, [lowest < 0.0] * 3, touched, velocity))
-            velocity = run.load(VELOCITY)
-        run.store(POSITION, [*(position + velocity * step), *velocity, 0.0, 0.0, 0.0])
+        if kind:
+            ground, state = kind(*parameters), run.read(tables.LAW_STATE, kind.STATE_SIZE)
+            react: Any = physics.on_floor if kind is Floor else physics.on_law
+            motion = position[2], before, velocity, mobility, step
+            if len(state):
+                velocity, state = react(ground, state, *motion)
+                run.write(tables.LAW_STATE, state)
+            else:
+                # Most runs are in the air, where a ground without a state would change nothing.
+                run.write(VELOCITY, velocity)
+                low = (
+                    position[2] + np.minimum(np.minimum(velocity[2], -before[2]), 0.0) * step < 0.0
+                )
+                bits = builder.bitcast(low.value, ir.IntType(lanes))
+                with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0))):
+                    run.write(VELOCITY, np.where(low, react(ground, state, *motion)[0], velocity))
+                velocity = run.read(VELOCITY)
+        run.write(POSITION, [*(position + velocity * step), *velocity, 0.0, 0.0, 0.0])
 
-    return numba.void(masses, numba.intp, constants, width, ground), emit
+    return numba.void(masses, numba.intp, constants, width, key), emit
 
 
 _pull = intrinsic(prefer_literal=True)(_type_pull)
 _move = intrinsic(prefer_literal=True)(_type_move)
 
 
-def _fingerprint() -> int:
-    return fingerprint(Path(__file__).parents[1] / name for name in _KERNEL_SOURCES)
+def free_kernel(width: int, ground: Floor | ContactLaw | None) -> Callable[..., None]:
+    """Return what steps a lattice on that kind of ground."""
+    if isinstance(ground, ContactLaw):
+        kind: type = ground.kind
+        return _free_kernel(width, kind, equations(ground.kind))
+    return _free_kernel(width, Floor if ground else None)
 
 
 @functools.cache
-def free_kernel(width: int, ground: int) -> Callable[..., None]:
-    """Return what steps a lattice on that one of `GROUNDS`. It releases the GIL."""
-    sources = _fingerprint()
+def _free_kernel(width: int, kind: type | None, law: str = "") -> Callable[..., None]:
+    key = fingerprint(_SOURCES, width, law or kind)
+    _grounds[key] = kind
 
     def run(
         masses: Array,
@@ -184,28 +156,24 @@ def free_kernel(width: int, ground: int) -> Callable[..., None]:
         end: int,
         turn: float,
     ) -> None:
-        _ = sources  # closure variables are part of numba's cache key
         for step in range(begin, end):
-            sine, cosine = math.sin(step * turn), math.cos(step * turn)
-            bundle = 0
+            clock, bundle = (math.sin(step * turn), math.cos(step * turn)), 0
             for column in range(0, columns, width):
                 if bundle < len(indices) and indices[bundle, 0] == column:
-                    _pull(masses, indices, springs, bundle, sine, cosine, width)
+                    _pull(masses, indices, springs, bundle, clock, width)
                     bundle = indices[bundle, 2]
-                _move(masses, column, given, width, ground)
+                _move(masses, column, given, width, key)
 
     signature = f"void(float32[:, ::1], {_BUNDLES}, intp, float32[::1], intp, intp, float64)"
-    kernel: Callable[..., None] = numba.njit(signature, nogil=True, cache=True)(run)
-    return kernel
+    return compiled(run, signature, key)
 
 
 @functools.cache
 def mattress_kernel(width: int) -> Callable[..., None]:
     """Return what steps mattresses under moving points; see `cover.touch`."""
-    sources = _fingerprint()
 
     def run(
-        tables: Array,
+        mattresses: Array,
         indices: Array,
         springs: Array,
         given: Array,
@@ -213,20 +181,18 @@ def mattress_kernel(width: int) -> Callable[..., None]:
         points: Array,
         steps: int,
     ) -> None:
-        _ = sources
-        for index in range(len(tables)):
-            masses, own = tables[index], points[index]
+        for index in range(len(mattresses)):
+            masses, own = mattresses[index], points[index]
             for _step in range(steps):
                 touch(masses, grid, own, given[0])
                 crush(masses, grid)
                 bundle = 0
                 for column in range(0, masses.shape[1], width):
                     if bundle < len(indices) and indices[bundle, 0] == column:
-                        _pull(masses, indices, springs, bundle, 0.0, 0.0, width)
+                        _pull(masses, indices, springs, bundle, (0.0, 0.0), width)
                         bundle = indices[bundle, 2]
                     _move(masses, column, given, width, 0)
 
     stack = "float32[:, :, ::1]"
     signature = f"void({stack}, {_BUNDLES}, float32[::1], float64[::1], float64[:, :, ::1], intp)"
-    kernel: Callable[..., None] = numba.njit(signature, nogil=True, cache=True)(run)
-    return kernel
+    return compiled(run, signature, fingerprint(_SOURCES, width, "mattress"))

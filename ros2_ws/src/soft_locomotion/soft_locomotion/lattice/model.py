@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.util.arrays import Array, Numeric
 
 # These and the defaults of `World` are those of Chenfei Zhu's "Soft Robot in Simulation".
@@ -21,6 +20,8 @@ class Floor:
     mu_s: float = 1.0
     mu_k: float = 0.8
 
+    STATE_SIZE = 0
+
 
 @dataclass(frozen=True)
 class World:
@@ -30,7 +31,7 @@ class World:
     damping: float = 0.9999  # share of a velocity that is left after `TIME_STEP`, at any time step
     time_step: float = TIME_STEP  # s
     frequency: float = 10.0  # rad/s, the w of every rest length
-    ground: Floor | SoftLaw | SoilLaw | None = Floor()
+    ground: Floor | ContactLaw | None = Floor()
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,14 @@ import math
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.ground.soil_law import SoilLaw
-from soft_locomotion.lattice.model import TIME_STEP, Floor, Lattice, World
+from soft_locomotion.ground.laws import MAX_STATE_SIZE
+from soft_locomotion.lattice.model import TIME_STEP, Lattice, World
 from soft_locomotion.util.arrays import Array
 
 # The first row of each quantity in the table of masses.
-POSITION, VELOCITY, FORCE, INVERSE_MASS, STRETCH, MASS_ROWS = 0, 3, 6, 9, 10, 12
+POSITION, VELOCITY, FORCE, INVERSE_MASS, LAW_STATE = 0, 3, 6, 9, 10
+MASS_ROWS = LAW_STATE + MAX_STATE_SIZE
 SPRING_ROWS = 5  # a, b cos c, b sin c, k and the dashpot
-GROUNDS = (type(None), Floor, SoftLaw, SoilLaw)
 
 _CACHE_LINE = 16  # floats
 

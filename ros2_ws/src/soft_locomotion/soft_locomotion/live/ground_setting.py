@@ -13,8 +13,6 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.settings import Number, Settings, check_format_version, parse_settings
 from soft_locomotion.ground.files import Ground, LatticeGround, load_ground, parse_ground
 from soft_locomotion.ground.laws import ContactLaw
-from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
 from soft_locomotion.sim.interface import MAX_SLOPE, Scene
@@ -110,18 +108,7 @@ class GroundSetting:
         )
 
     def _scaled(self, law: ContactLaw) -> ContactLaw:
-        factor = self.stiffness
-        if isinstance(law, SoilLaw):
-            springs = {"k_normal": factor * law.k_normal, "k_tangent": factor * law.k_tangent}
-            return dataclasses.replace(law, **springs).capped()
-        if isinstance(law, SoftLaw) and not is_rigid(law):
-            return dataclasses.replace(law, k_min=factor * law.k_min, k_max=factor * law.k_max)
-        return law
-
-
-def is_rigid(law: ContactLaw) -> bool:
-    """Return whether `law` is the one that stands for rigid ground."""
-    return isinstance(law, SoftLaw) and law == SoftLaw.rigid(law.mu_k)
+        return law if law.is_rigid else law.scaled(stiffness=self.stiffness).capped()
 
 
 @functools.lru_cache(maxsize=2)

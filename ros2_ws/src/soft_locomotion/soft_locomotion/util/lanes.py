@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import njit
 from numba.core import cgutils, codegen, config
 
-from soft_locomotion.util.arrays import Numeric
+from soft_locomotion.util.arrays import Array, Numeric
 
 # Fused multiply-adds only: no reordering, and a NaN stays a NaN.
 _FLAGS = ("contract",)
@@ -33,10 +34,23 @@ def native_width() -> int:
     return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
 
 
-def fingerprint(sources: Iterable[Path]) -> int:
-    """Hash all that goes into a kernel; numba itself notices changes to the kernel's file only."""
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
+def fingerprint(sources: Iterable[str], *texts: object) -> int:
+    """Hash all that goes into a kernel; numba itself notices changes to the kernel's file only.
+
+    `sources` are patterns for files of the package.
+    """
+    paths = sorted(path for pattern in sources for path in Path(__file__).parents[1].glob(pattern))
+    digest = hashlib.sha256(b"".join([*map(Path.read_bytes, paths), repr(texts).encode()])).digest()
     return int.from_bytes(digest[:7], "big")
+
+
+def compiled(kernel: Callable[..., None], signature: str, key: int) -> Callable[..., None]:
+    """Compile `kernel`, or load it from the disk by its `fingerprint`. It releases the GIL."""
+    # numba names its files after the function. If kernels shared a name, processes that compile
+    # at the same time could write to the same file, and one kernel be loaded for another.
+    kernel.__qualname__ = f"kernel_{key:x}"
+    result: Callable[..., None] = njit(signature, nogil=True, cache=True)(kernel)
+    return result
 
 
 class Lanes:
@@ -84,11 +98,19 @@ class Lanes:
     def __neg__(self) -> "Lanes":
         return Lanes(self.builder, self.builder.fneg(self.value))
 
-    def __lt__(self, other: Numeric) -> "Lanes":
-        return Lanes(self.builder, self.builder.fcmp_ordered("<", self.value, self.widen(other)))
+    def __pow__(self, exponent: Numeric) -> Numeric:
+        """The base has to be positive, unless the exponent is a constant from 1, 2, ... 8."""
+        if isinstance(exponent, int | float) and exponent in range(1, 9):
+            return math.prod([self] * int(exponent))
+        return _exp(_log(self) * exponent)
 
-    def __gt__(self, other: Numeric) -> "Lanes":
-        return Lanes(self.builder, self.builder.fcmp_ordered(">", self.value, self.widen(other)))
+    def _compare(self, relation: str, other: Numeric) -> "Lanes":
+        truth = self.builder.fcmp_ordered(relation, self.value, self.widen(other))
+        return Lanes(self.builder, truth)
+
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(  # type: ignore[assignment]
+        functools.partialmethod, [_compare] * 6, ("<", "<=", ">", ">=", "==", "!=")
+    )
 
     def __bool__(self) -> bool:
         raise TypeError("lanes differ by robot, so a kernel cannot branch on them; use np.where")
@@ -99,19 +121,60 @@ class Lanes:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Numeric) -> Numeric:
         if method != "__call__" or ufunc not in _UFUNCS:
             return NotImplemented
-        boxed = (np.asarray(value, dtype=object) for value in inputs)
-        operation = _UFUNCS[ufunc]
-        return np.frompyfunc(lambda *items: operation(*map(_plain, items)), len(inputs), 1)(*boxed)
+        return _for_each(_UFUNCS[ufunc], inputs)
 
     def __array_function__(
         self, function: object, types: object, args: Sequence[Numeric], kwargs: object
     ) -> Numeric:
-        return _select(*args) if function is np.where else NotImplemented
+        return _for_each(_select, args) if function is np.where else NotImplemented
 
 
-def _plain(number: Numeric) -> Numeric:
-    """NumPy's own scalars would hand an operation straight back to `__array_ufunc__`."""
-    return float(number) if isinstance(number, np.generic) else number
+class Columns:
+    """One register's worth of a table's columns, as a kernel sees them while it is compiled."""
+
+    def __init__(
+        self, builder: ir.IRBuilder, first: ir.Value, stride: ir.Value, width: int
+    ) -> None:
+        """`first` points into the table's first row, and rows are `stride` floats apart."""
+        self._builder, self._first, self._stride = builder, first, stride
+        self._zero = Lanes(builder, ir.VectorType(ir.FloatType(), width)(None))
+
+    def read(self, first: int, count: int = 3) -> Array:
+        """Return `count` rows as an array of `Lanes`."""
+        values = (self._builder.load(self._row(first + row), align=4) for row in range(count))
+        return np.array([Lanes(self._builder, value) for value in values], object)
+
+    def write(self, first: int, values: Numeric) -> None:
+        """Overwrite rows, from `first` on."""
+        for row, value in enumerate(np.asarray(values, object).flat, first):
+            self._builder.store(self._zero.widen(value), self._row(row), align=4)
+
+    def _row(self, row: int) -> ir.Value:
+        offset = self._builder.mul(self._stride, self._stride.type(row))
+        address = self._builder.gep(self._first, [offset])
+        return self._builder.bitcast(address, self._zero.value.type.as_pointer())
+
+
+def listing(function: Callable[[Array], Iterable[object]], inputs: int) -> str:
+    """Return the instructions that `function` turns into, when it is given that many `Lanes`."""
+    kind = ir.FunctionType(ir.VoidType(), [ir.VectorType(ir.FloatType(), 1)] * inputs)
+    code = ir.Function(ir.Module(), kind, "listing")
+    builder = ir.IRBuilder(code.append_basic_block())
+    arguments = np.array([Lanes(builder, argument) for argument in code.args])
+    results = [
+        [arguments[0].widen(number).get_reference() for number in np.asarray(result, object).flat]
+        for result in function(arguments)
+    ]
+    return f"{code} {results}"
+
+
+def _for_each(operation: Callable[..., Numeric], inputs: Sequence[Numeric]) -> Numeric:
+    """Broadcast as NumPy does. Its own scalars would hand the operation straight back to it."""
+
+    def apply(*items: Numeric) -> Numeric:
+        return operation(*(float(item) if isinstance(item, np.generic) else item for item in items))
+
+    return np.frompyfunc(apply, len(inputs), 1)(*(np.asarray(value, object) for value in inputs))
 
 
 def _equals(number: Numeric, constant: float) -> bool:
@@ -126,7 +189,9 @@ def _arithmetic(instruction: str, left: Numeric, right: Numeric) -> Numeric:
     return Lanes(lanes.builder, emit(lanes.widen(left), lanes.widen(right), flags=_FLAGS))
 
 
-def _select(condition: Lanes, if_true: Numeric, if_false: Numeric) -> Lanes:
+def _select(condition: Numeric, if_true: Numeric, if_false: Numeric) -> Numeric:
+    if not isinstance(condition, Lanes):
+        return if_true if condition else if_false
     choices = condition.widen(if_true), condition.widen(if_false)
     return Lanes(condition.builder, condition.builder.select(condition.value, *choices))
 
@@ -198,20 +263,23 @@ def _cos(x: Lanes) -> Numeric:
     return 1.0 - 2.0 * sine * sine
 
 
-_UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
+FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
+    np.minimum: lambda a, b: a if _equals(b, math.inf) else _select(b < a, b, a),
+    np.maximum: lambda a, b: _select(b > a, b, a),
+    np.absolute: functools.partial(_intrinsic, "fabs"),
+    np.sqrt: functools.partial(_intrinsic, "sqrt"),
+    np.exp: _exp,
+    np.log: _log,
+    np.power: operator.pow,
+    np.tanh: _tanh,
+    np.sin: _sin,
+    np.cos: _cos,
+}
+_UFUNCS = FUNCTIONS | {
     np.add: operator.add,
     np.subtract: operator.sub,
     np.multiply: operator.mul,
     np.divide: operator.truediv,
     np.less: operator.lt,
     np.greater: operator.gt,
-    np.minimum: lambda left, right: _select(right < left, right, left),
-    np.maximum: lambda left, right: _select(right > left, right, left),
-    np.absolute: lambda x: _intrinsic("fabs", x),
-    np.sqrt: lambda x: _intrinsic("sqrt", x),
-    np.exp: _exp,
-    np.power: lambda base, exponent: _exp(_log(base) * exponent),
-    np.tanh: _tanh,
-    np.sin: _sin,
-    np.cos: _cos,
 }

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soft_locomotion.files.resources import preset_names
-from soft_locomotion.live.ground_setting import GroundSetting, is_rigid
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.safety.modes import Request
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.panel import Control, Panel, Tab
@@ -101,7 +101,7 @@ class SimulationControls:
             self._ground.options = (*self._ground.options, setting.name)
         self._ground.value = setting.name
         self._stiffness.value, self._slope.value = setting.stiffness, setting.slope
-        self._stiffness.disabled = not setting.lattice and all(map(is_rigid, setting.laws))
+        self._stiffness.disabled = not setting.lattice and all(law.is_rigid for law in setting.laws)
 
     def _add_heading(self, text: str) -> None:
         self._view.panel.add(Control("heading", f"{text} heading", value=text))

@@ -7,7 +7,7 @@ import numpy as np
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.terrain import Terrain
-from soft_locomotion.live.ground_setting import GroundSetting, is_rigid
+from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.viewer.colours import linear
 from soft_locomotion.viewer.meshes import Mesh, grid_faces, join
@@ -154,7 +154,7 @@ def _grid_lines(terrain: Terrain | None, centre: float, axis: int) -> Array:
 def _colour(law: ContactLaw) -> tuple[int, ...]:
     if not isinstance(law, SoftLaw):
         return _SOIL
-    if is_rigid(law):
+    if law.is_rigid:
         return _FLOOR
     channels = np.array(list(_SOFT.values())).T
     return tuple(int(np.interp(math.log(law.k_min), np.log(list(_SOFT)), c)) for c in channels)

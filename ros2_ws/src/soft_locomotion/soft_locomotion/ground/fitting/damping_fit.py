@@ -13,7 +13,6 @@ from soft_locomotion.ground.fitting.measurements import Drop
 from soft_locomotion.ground.fitting.scatter import redundancy
 from soft_locomotion.ground.fitting.stiffness_fit import Interval
 from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.ground.statics import resting_depth
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.extras import needs_extra
 
@@ -61,7 +60,7 @@ class _Model:
         self.critical_damping = 2.0 * drop.mass * frequency
         self._step = _STEP / frequency
         # The log's zero may be off, so its way down is timed at a level above its deepest point.
-        resting = resting_depth(law, drop.mass * STANDARD_GRAVITY)
+        resting = law.resting_depth(drop.mass * STANDARD_GRAVITY)
         self.above_deepest = min(
             0.5 * np.ptp(drop.sinkage), max(resting, 0.2 * np.ptp(drop.sinkage))
         )

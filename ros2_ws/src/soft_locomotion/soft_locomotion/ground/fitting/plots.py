@@ -8,12 +8,9 @@ import numpy as np
 
 from soft_locomotion.ground.fitting.fit import GroundFit
 from soft_locomotion.ground.fitting.measurements import Drop, Presses
-from soft_locomotion.ground.laws import ContactLaw, MixedLaw
+from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
-from soft_locomotion.ground.soil_law import SoilLaw
-from soft_locomotion.ground.statics import resting_depth
 from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
-from soft_locomotion.util.arrays import Array, Numeric
 
 _WIDE_RANGE = 30.0  # of sinkages, beyond which their axis is logarithmic
 _FOOT_SPEED = 0.3  # m/s, about that of a foot in soft ground
@@ -22,11 +19,11 @@ _FOOT_SPEED = 0.3  # m/s, about that of a foot in soft ground
 def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
     """Force against sinkage, and friction against slip. Similar grounds show their damping too."""
     most = 4.0 * standing_load
-    reach = {name: min(resting_depth(law, most), 1.0) for name, law in laws.items()}
+    reach = {name: min(law.resting_depth(most), 1.0) for name, law in laws.items()}
     wide = max(reach.values()) > _WIDE_RANGE * min(reach.values())
     with drawing(1, 2, width=11.0, height=4.2) as (figure, (force, friction)):
         for index, (name, law) in enumerate(laws.items()):
-            dashes = "--" if isinstance(law, SoilLaw) else "-"
+            dashes = "-" if isinstance(law, SoftLaw) else "--"
             style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes}
             depth = reach[name] * np.geomspace(0.01 if wide else 1e-4, 1.0, 300)
             force.plot(1000 * depth, law.normal_force(depth, 0.0), label=plain(name[-30:]), **style)
@@ -34,7 +31,9 @@ def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
                 moving = (law.normal_force(depth, sign * _FOOT_SPEED) for sign in (-1, 1))
                 force.fill_between(1000 * depth, *moving, color=style["color"], alpha=0.12, lw=0)
             slip = np.linspace(0.0, 0.4, 400)
-            friction.plot(slip, _friction(law, slip), **style)
+            friction.plot(
+                slip, np.broadcast_to(law.friction_coefficient(slip), slip.shape), **style
+            )
         title = "At rest" if wide else f"At rest; shaded to {_FOOT_SPEED} m/s in and out"
         force.set(title=title, xlabel="sinkage, mm", ylabel="force, N", ylim=(0, most))
         force.set_xscale("log" if wide else "linear")
@@ -58,7 +57,7 @@ def fit_plot(
     sinkage = presses.sinkage - fit.stiffness.zero
     used = np.arange(len(sinkage)) != fit.stiffness.stray
     law, (depth, band) = fit.ground.contact_law(), (fit.stiffness.depth, fit.stiffness.band)
-    farthest = max(1.15 * depth[-1], resting_depth(law, 2.2 * standing_load))
+    farthest = max(1.15 * depth[-1], law.resting_depth(2.2 * standing_load))
     beyond = np.linspace(depth[-1], farthest, 50)
     panels = 3 if drop else 2
     lines = [
@@ -94,12 +93,6 @@ def fit_plot(
             axes[2].set(title=f"Drop of {drop.mass:g} kg", xlabel="time, s", ylabel="sinkage, mm")
             axes[2].invert_yaxis()
     return png(figure)
-
-
-def _friction(law: ContactLaw, slip: Array) -> Numeric:
-    if isinstance(law, SoftLaw):
-        return law.friction_coefficient(slip)
-    return np.full_like(slip, MixedLaw.of(law).soil.friction)
 
 
 def _mark_load(axes: Any, load: float, label: str, side: str = "right") -> None:

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from soft_locomotion.ground.fitting.loading import evenly_spaced, ruler_step
-from soft_locomotion.ground.fitting.stiffness_grid import Curve, ramp
+from soft_locomotion.ground.fitting.stiffness_grid import Curve
+from soft_locomotion.ground.soft_law import stiffening
 from soft_locomotion.util.arrays import Array
 
 USUAL_SCATTER = 0.02  # of a reading
@@ -45,7 +46,7 @@ def likeliest_errors(travel: Array, load: Array, curve: Curve) -> Array:
     if len(load) < _FEWEST or persistence(misses / usual) > 0.5:
         return usual
     depth = travel - curve.zero
-    ramped = depth * ramp(depth, curve.l_t)
+    ramped = depth * stiffening(depth, curve.l_t)
     changes = [depth, ramped, curve.slope(travel, 0.05 * depth)]  # by k_min, k_max and the zero
     if depth[1] < curve.l_t < depth[-2]:
         changes.append(ramped * (depth < curve.l_t))

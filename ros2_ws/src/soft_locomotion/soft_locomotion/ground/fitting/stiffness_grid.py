@@ -1,20 +1,14 @@
 """The best k_min and k_max for every pair of a surface's place and an l_t."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soft_law import stiffening
 from soft_locomotion.util.arrays import Array, Numeric
 
 _LEAST_K_MIN = 0.1  # of the lowest stiffness that was measured
-
-
-def ramp(depth: Numeric, l_t: Numeric) -> Numeric:
-    """Return the share of the way from k_min to k_max that the law has gone at `depth`."""
-    return dataclasses.replace(SoftLaw.rigid(0.0), k_min=0.0, k_max=1.0, l_t=l_t).stiffness(depth)
 
 
 class Readings(NamedTuple):
@@ -37,7 +31,7 @@ class Curve:
     def force(self, travel: Array) -> Array:
         """Return N at each travel, m."""
         depth = np.maximum(travel - self.zero, 0.0)
-        force: Array = (self.k_min + self.rise * ramp(depth, self.l_t)) * depth
+        force: Array = (self.k_min + self.rise * stiffening(depth, self.l_t)) * depth
         return force
 
     def slope(self, travel: Array, across: Numeric) -> Array:
@@ -71,7 +65,7 @@ class Grid:
         l_t = depth[:, :1] * (depth[:, -1:] / depth[:, :1]) ** bends
         floor = _LEAST_K_MIN * (load / depth).min(axis=1, keepdims=True)
         plain, wanted = depth / errors, (load - floor * depth) / errors
-        ramped = plain[:, None] * ramp(depth[:, None], l_t[..., None])
+        ramped = plain[:, None] * stiffening(depth[:, None], l_t[..., None])
         pp, pw, ww = (
             np.sum(a * b, axis=1, keepdims=True)
             for a, b in ((plain, plain), (plain, wanted), (wanted, wanted))
@@ -105,7 +99,7 @@ class Grid:
 
     def stiffness_range(self, depth: float, among: Array, slack: Array) -> tuple[float, float]:
         """Return the lowest and highest N/m at `depth`, if each cost may grow by its `slack`."""
-        share = ramp(depth, self.l_t[among])
+        share = stiffening(depth, self.l_t[among])
         of_k_min, of_both, of_rise = self.covariance[among].T
         variance = np.abs(of_k_min + share * (2.0 * of_both + share * of_rise))
         middle = self.k_min[among] + share * self.rise[among]

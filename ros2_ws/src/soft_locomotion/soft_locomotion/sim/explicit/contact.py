@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from soft_locomotion.ground.laws import PARAMETER_COUNT, ContactLaw, MixedLaw
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.mixed_law import LAW_ROWS, LawTable
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.explicit.engine import Engine
-from soft_locomotion.sim.explicit.steady_law import FORCE, MEMORY_ROWS, VELOCITY, SteadyLaw
+from soft_locomotion.sim.explicit.steady_law import FORCE, MEMORY_ROWS, STATE, VELOCITY, SteadyLaw
 from soft_locomotion.util.arrays import Array, Numeric
 
 FEET = 4
@@ -33,7 +34,8 @@ class GroundContact:
     def __init__(self, engine: Engine, time_step: float) -> None:
         count, spheres = len(engine.position), len(engine.radii)
         self._engine, self._time_step = engine, time_step
-        self._own_law = np.zeros((PARAMETER_COUNT, count))
+        self._laws = LawTable(np.zeros((LAW_ROWS, count)))
+        self._kinds = np.zeros((count, spheres))  # of the laws that wrote the spheres' states
         self._mobility = np.ones(count)
         self._on_law = np.zeros(count, bool)
         self._all_memory = np.zeros((MEMORY_ROWS, count, spheres))
@@ -49,16 +51,12 @@ class GroundContact:
     ) -> None:
         """Give these robots a law and a bound on their spheres' mobility, 1/kg; all, a terrain."""
         self._select(np.zeros_like(self._near))
-        self._own_law[:, robots] = MixedLaw.of(law).parameters(len(robots))
+        self._laws.assign(robots, law, terrain)
         self._mobility[robots], self._on_law[robots] = mobility, True
         self._all_patches[robots if terrain is self.terrain else slice(None)] = _UNKNOWN
         if terrain is not self.terrain:
             self.terrain, self._uneven = terrain, terrain is not None and bool(terrain.height.any())
         self._steps_to_search = 0
-
-    def law_of(self, robots: Array) -> MixedLaw:
-        """Return these robots' own law."""
-        return MixedLaw.from_parameters(self._own_law[:, robots])
 
     def leave_to_engine(self, robots: Array, left: Array) -> None:
         """After `assign`, say for which of these robots the engine's own plane is the ground."""
@@ -66,7 +64,7 @@ class GroundContact:
         self._all_memory[:, robots[left]] = 0.0
 
     def forget(self, robots: Array) -> None:
-        """After `assign`, clear these robots' forces and anchors."""
+        """After `assign`, clear these robots' forces and states."""
         self._all_memory[:, robots] = 0.0
 
     def step(self, joint_torque: Array) -> None:
@@ -144,9 +142,11 @@ class GroundContact:
             self._gather_law()
 
     def _gather_law(self) -> None:
-        parameters = self._own_law.take(self._robots, 1)
-        if self.terrain is not None:
-            patched = self._patches > 0
-            parameters[:, patched] = self.terrain.patch_parameters[:, self._patches[patched]]
-        law = MixedLaw.from_parameters(parameters)
-        self._law = SteadyLaw(law, self._mobility[self._robots], self._time_step)
+        """Look up the watched spheres' laws. One law cannot read the state of another."""
+        if len(self._robots):
+            columns = self._laws.at(self._robots, self._patches)
+            law = self._laws.law_of(columns)
+            self._law = SteadyLaw(law, self._mobility[self._robots], self._time_step)
+            if self.terrain is None or (self._patches != _UNKNOWN).all():
+                self._memory[STATE] *= columns[0] == self._kinds[self._near]
+                self._kinds[self._near] = columns[0]

@@ -1,14 +1,11 @@
 """Robots in another engine, behind the `Simulator` interface."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.laws import MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.actuator import Joint
 from soft_locomotion.robot.description import GRAVITY, Robot
@@ -47,6 +44,7 @@ class ExplicitSimulator:
         self._delay = DelayLine(count, 3 * 12, period)
         self._periods_done = 0
         self._placed = np.zeros(count, bool)
+        self._rigid_friction = np.full(count, np.nan)  # NaN where the ground is not rigid
         self._variation = Variation(
             **{
                 name: np.broadcast_to(value, (count, *np.shape(value))).copy()
@@ -170,14 +168,14 @@ class ExplicitSimulator:
         same_terrain = scene.terrain is self._ground.terrain
         changed = np.sort(robots) if same_terrain else np.flatnonzero(self._placed)
         self._ground.assign(robots, scene.law, self._mobility()[robots], scene.terrain)
-        law = self._ground.law_of(changed)
-        rigid = _is_rigid(law) & (scene.terrain is None)
-        self._ground.leave_to_engine(changed, rigid)
+        self._rigid_friction[robots] = np.where(scene.law.is_rigid, scene.law.nominal()[2], np.nan)
+        floor_friction = np.where(scene.terrain is None, self._rigid_friction[changed], np.nan)
+        self._ground.leave_to_engine(changed, ~np.isnan(floor_friction))
         self._engine.configure(
             changed,
             Variation(**{name: values[changed] for name, values in vars(self._variation).items()}),
             self._gravity()[changed],
-            np.where(rigid, law.soft.mu_k, np.nan),
+            floor_friction,
         )
 
     def _mobility(self) -> Array:
@@ -196,11 +194,3 @@ class ExplicitSimulator:
         felt[1] *= variation.kp_scale[:, None]
         felt[2] *= variation.kd_scale[:, None]
         return felt
-
-
-def _is_rigid(law: MixedLaw) -> Array:
-    """Return where the law is the one that stands for rigid ground."""
-    rigid = dataclasses.astuple(SoftLaw.rigid(law.soft.mu_k))
-    same = [np.isclose(*pair) for pair in zip(dataclasses.astuple(law.soft), rigid, strict=True)]
-    found: Array = np.all(same, axis=0) & (law.is_soil < 0.5)
-    return found

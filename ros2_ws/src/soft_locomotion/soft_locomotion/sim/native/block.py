@@ -9,16 +9,17 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from soft_locomotion.ground.laws import PARAMETER_COUNT
+from soft_locomotion.ground.laws import MAX_STATE_SIZE
+from soft_locomotion.ground.mixed_law import LAW_ROWS, Kinds
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array, Numeric
-from soft_locomotion.util.lanes import Lanes
+from soft_locomotion.util.lanes import Columns, Lanes
 
 CONTACT_POINTS = 20  # four each of feet, knees and hips, and the trunk's eight corners
-# What a kernel is compiled for: a plane of the soft law, which is fastest; any law and terrain; or
-# contact forces that are given, as by a lattice.
+# What a kernel is compiled for: a plane of one law without a state, which is fastest; any laws
+# and terrain; or contact forces that are given, as by a lattice.
 PLANE, ANY_GROUND, GIVEN_FORCES = range(3)
 
 # Vectors are in the ground's frame unless their name says otherwise; see `Snapshot` for units.
@@ -48,18 +49,18 @@ _INPUTS = {
     "later_command": 36,
     "switch_time": 1,
     "slope_angle": 1,
-    **{field.name: 1 for field in dataclasses.fields(SoftLaw)},
+    "law": LAW_ROWS,  # the robot's own; see `LawTable`
     **{field.name: np.size(field.default) for field in dataclasses.fields(Variation)},  # type: ignore[arg-type]
 }
-# All but the first are used only where each point has its own ground: soil, terrain or a lattice.
+# All but the first are used only where each point has its own ground or state.
 _PER_POINT = {
     "contact_force": 3,  # N: two tangents, then the normal
     "touch_position": 3,  # m
     "touch_velocity": 3,  # m/s; on a lattice only
     "surface_height": 1,  # m, under the point
     "surface_normal": 3,
-    "stretch": 2,  # m from the soil's anchor, along the tangents
-    "point_law": PARAMETER_COUNT,
+    "law_state": MAX_STATE_SIZE,
+    "point_law": LAW_ROWS,
 }
 _SIZES = {
     **_READOUT,
@@ -82,6 +83,8 @@ class Model:
     width: int  # robots in a SIMD register
     body_contact: bool  # whether more than the feet touch the ground
     ground: int = PLANE
+    laws: Kinds = (SoftLaw,)
+    equations: tuple[str, ...] = ("SoftLaw",)  # of the laws; see `tracing.equations`
 
     @functools.cached_property
     def rows(self) -> dict[str, slice]:
@@ -95,26 +98,24 @@ class Model:
         return int(max(rows.stop for rows in self.rows.values()))
 
 
-class Block:
-    """One register's worth of the table's columns, as a kernel sees them while it is compiled."""
+class Block(Columns):
+    """The table's quantities by name, for one register's worth of robots."""
 
     def __init__(
         self, builder: ir.IRBuilder, first: ir.Value, stride: ir.Value, model: Model
     ) -> None:
+        super().__init__(builder, first, stride, model.width)
         self.model = model
-        self._builder = builder
-        self._first = first
-        self._stride = stride
         self._vector = ir.VectorType(ir.FloatType(), model.width)
 
     def load(self, name: str) -> Numeric:
         """Return a quantity: `Lanes` if it has one row, else an array of them."""
-        return self._load_rows(range(self.model.rows[name].start, self.model.rows[name].stop))
+        return self._load_rows(self.model.rows[name].start, self.model.rows[name].stop)
 
     def load_point(self, name: str, point: int) -> Numeric:
         """Return one touch point's share of a quantity, likewise."""
         first = self.model.rows[name].start + point * _PER_POINT[name]
-        return self._load_rows(range(first, first + _PER_POINT[name]))
+        return self._load_rows(first, first + _PER_POINT[name])
 
     def variation(self) -> Variation:
         """Return how the robots differ from the model's."""
@@ -122,9 +123,11 @@ class Block:
 
     def store(self, name: str, values: Numeric) -> None:
         """Write a quantity, or its first rows."""
-        zero = Lanes(self._builder, self._vector(None))
-        for row, value in enumerate(np.asarray(values, object).flat, self.model.rows[name].start):
-            self._builder.store(zero.widen(value), self._row(row), align=4)
+        self.write(self.model.rows[name].start, values)
+
+    def store_point(self, name: str, point: int, values: Numeric) -> None:
+        """Write one touch point's share of a quantity, or its first rows."""
+        self.write(self.model.rows[name].start + point * _PER_POINT[name], values)
 
     def broadcast(self, scalar: ir.Value) -> Lanes:
         """Return a float32 of the kernel in every lane."""
@@ -138,7 +141,6 @@ class Block:
         outlives it.
         """
         builder = self._builder
-        zero = Lanes(builder, self._vector(None))
         slots = [
             (array, index, cgutils.alloca_once(builder, self._vector))
             for array in carried
@@ -147,7 +149,7 @@ class Block:
 
         def spill() -> None:
             for array, index, slot in slots:
-                builder.store(zero.widen(array[index]), slot)
+                builder.store(self._zero.widen(array[index]), slot)
 
         def reload() -> None:
             for array, index, slot in slots:
@@ -160,11 +162,6 @@ class Block:
             spill()
         reload()
 
-    def _load_rows(self, rows: range) -> Numeric:
-        values = [Lanes(self._builder, self._builder.load(self._row(row), align=4)) for row in rows]
-        return values[0] if len(values) == 1 else np.array(values)
-
-    def _row(self, row: int) -> ir.Value:
-        offset = self._builder.mul(self._stride, self._stride.type(row))
-        address = self._builder.gep(self._first, [offset])
-        return self._builder.bitcast(address, self._vector.as_pointer())
+    def _load_rows(self, first: int, end: int) -> Numeric:
+        values = self.read(first, end - first)
+        return values[0] if len(values) == 1 else values

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.laws import Tangential
+from soft_locomotion.ground.step import Step, length
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange
 from soft_locomotion.sim.native.spatial import cross, point_velocity
 from soft_locomotion.util.arrays import Array, Numeric
-
-_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -28,150 +27,115 @@ class TouchPoint:
     joint_axes: Sequence[Array]  # (6,) for each joint between the trunk and the point
 
 
-def foot_points(
-    robot: Robot, legs: Sequence[Sequence[LinkMotion]], normal: Array
+def touch_points(
+    robot: Robot, legs: Sequence[Sequence[LinkMotion]], trunk_velocity: Array, normal: Array
 ) -> list[TouchPoint]:
-    """Return the four soles, given the ground's normal in the trunk's frame."""
-    return _tip_points(robot, legs, 2, normal)
+    """Return the four soles, knees and thigh motors, and then the trunk's eight corners.
 
-
-def trunk_points(robot: Robot, trunk_velocity: Array) -> list[TouchPoint]:
-    """Return the trunk's eight corners."""
-    return [TouchPoint(corner, trunk_velocity, 0, ()) for corner in robot.trunk_corners]
-
-
-def knee_and_hip_points(
-    robot: Robot, legs: Sequence[Sequence[LinkMotion]], normal: Array
-) -> list[TouchPoint]:
-    """Return the four knees and the four thigh motors."""
-    return _tip_points(robot, legs, 1, normal) + _tip_points(robot, legs, 0, normal)
-
-
-def _tip_points(
-    robot: Robot, legs: Sequence[Sequence[LinkMotion]], link: int, normal: Array
-) -> list[TouchPoint]:
-    return [
+    `normal` is the ground's, in the trunk's frame.
+    """
+    spheres = [
         TouchPoint(
             motions[link].tip - normal * robot.legs[leg][link].tip_radius,
             motions[link].velocity,
             leg,
             [motion.axis for motion in motions[: link + 1]],
         )
+        for link in (2, 1, 0)
         for leg, motions in enumerate(legs)
     ]
+    return spheres + [TouchPoint(corner, trunk_velocity, 0, ()) for corner in robot.trunk_corners]
+
+
+def surface_frame(normal: Array) -> Array:
+    """Return the (3, 3) rotation from the ground's frame to that of a surface with this normal."""
+    x, y, z = normal
+    scale = 1.0 / np.sqrt(x * x + z * z)
+    return np.array(
+        [[z * scale, 0.0, -x * scale], [-x * y * scale, 1.0 / scale, -y * z * scale], [x, y, z]]
+    )
 
 
 class Contact:
-    """One touch point through one step."""
+    """How one touch point answers a force that acts for one step."""
 
     def __init__(
         self,
         point: TouchPoint,
-        law: SoftLaw,
         change: VelocityChange,
-        *,
         rotation: Array,
-        depth: Numeric,
         falling_velocity: Array,
         time_step: Numeric,
     ) -> None:
-        """Work out how the point answers an impulse.
+        """Work out the point's mobility.
 
         Args:
             point: where the robot may touch.
-            law: the ground.
-            change: the step's velocity change, which impulses will be added to.
+            change: the step's velocity change, which forces will be added to.
             rotation: (3, 3) from the trunk's frame to the surface's.
-            depth: m, of the point below the surface.
             falling_velocity: (3,) m/s that the trunk's origin would reach in free fall.
             time_step: s.
         """
-        self._law, self._change, self._leg, self._time_step = law, change, point.leg, time_step
-        self._depth = depth
-        self._stiffness = self._stiffness_at(depth)
+        self._change, self._leg, self._time_step = change, point.leg, time_step
         self._coasting = falling_velocity + rotation @ point_velocity(point.motion, point.position)
         on_trunk = np.array([[*cross(point.position, row), *row] for row in rotation]).T
         on_joints = np.zeros((3, 3)).astype(object)
         for joint, axis in enumerate(point.joint_axes):
             on_joints[joint] = rotation @ point_velocity(axis, point.position)
-        self._of_trunk, self._of_leg = change.response(point.leg, on_trunk, on_joints)
-        self._mobility = self._of_trunk.T @ self._of_trunk + self._of_leg.T @ self._of_leg
+        self._of_trunk, self._of_leg = of_trunk, of_leg = change.response(
+            point.leg, on_trunk, on_joints
+        )
+        self._mobility = (of_trunk.T @ of_trunk + of_leg.T @ of_leg) * time_step  # m/s per N
 
-    def apply(self, impulse: Array) -> None:
-        """Add a (3,) impulse, N s, at this point."""
-        self._change.trunk[:] = self._change.trunk + self._of_trunk @ impulse
-        self._change.legs[self._leg] = self._change.legs[self._leg] + self._of_leg @ impulse
+    def apply(self, force: Array) -> None:
+        """Add a (3,) force, N, at this point."""
+        change, impulse = self._change, force * self._time_step
+        change.trunk[:] = change.trunk + self._of_trunk @ impulse
+        change.legs[self._leg] = change.legs[self._leg] + self._of_leg @ impulse
 
     def velocity(self) -> Array:
-        """Return the point's (3,) m/s at the end of the step, under the impulses so far."""
-        velocity: Array = (
-            self._coasting
-            + self._of_trunk.T @ self._change.trunk
-            + self._of_leg.T @ self._change.legs[self._leg]
-        )
+        """Return the point's (3,) m/s at the end of the step, under the forces so far."""
+        trunk, leg = self._change.trunk, self._change.legs[self._leg]
+        velocity: Array = self._coasting + self._of_trunk.T @ trunk + self._of_leg.T @ leg
         return velocity
 
-    def relax(self, impulse: Array) -> Array:
-        """Replace `impulse`, already applied, with the law's answer to all the other contacts."""
-        velocity = self.velocity()
-        unloaded = velocity - self._mobility @ impulse
-        coupling = self._mobility[2, :2]
-        frictionless, firmness = self._normal_impulse(unloaded[2], coupling @ impulse[:2])
-        load = self._bounded(frictionless - firmness * (coupling @ impulse[:2]))
+    def relax(self, step: Step, force: Array) -> Array:
+        """Replace `force`, already applied, with the law's answer to all the other contacts."""
+        velocity, mobility = self.velocity(), self._mobility
+        free, coupling = velocity - mobility @ force, mobility[2, :2]
+        lift = coupling @ force[:2]
+        rising = step.sprung(free[2] + lift, mobility[2, 2])
+        frictionless, slope = step.load_line(free[2], mobility[2, 2], rising)
+        load = step.limited(frictionless - slope * lift)
 
-        # Friction is solved with the normal impulse eliminated, as a leg couples them strongly.
-        friction = self._friction_impulse(
-            unloaded[:2] + coupling * frictionless,
-            self._mobility[:2, :2] - np.outer(coupling * firmness, coupling),
-            velocity[:2] + coupling * (load - impulse[2]),
-            load,
-        )
-        size = np.sqrt(friction @ friction + _TINY)
-        share = np.minimum(self._grip(load) / size, 1.0)
-        load = self._bounded(frictionless - firmness * share * (coupling @ friction))
-        share = np.minimum(self._grip(load) / size, share)
+        # Friction is solved with the load eliminated, as a leg couples the two strongly.
+        slip = velocity[:2] + coupling * (load - force[2])
+        tangential = step.tangential(load, slip)
+        reduced = mobility[:2, :2] - np.outer(coupling * slope, coupling)
+        friction = _friction(tangential, slip, free[:2] + coupling * frictionless, reduced)
+        share = np.minimum(tangential.limit / length(friction), 1.0)
+        load = step.limited(frictionless - slope * share * (coupling @ friction))
+        share = np.minimum(step.tangential(load, slip).limit / length(friction), share)
         relaxed = np.array([*(friction * share), load])
-        self.apply(relaxed - impulse)
+        self.apply(relaxed - force)
         return relaxed
 
-    def _stiffness_at(self, depth: Numeric) -> Numeric:
-        return self._law.stiffness(depth)
 
-    def _damping(self, normal_velocity: Numeric) -> Numeric:
-        return self._law.damping(normal_velocity)
+def _friction(tangential: Tangential, slip: Array, free: Array, mobility: Array) -> Array:
+    """Like `Step.friction` before its limit, for a (2, 2) mobility and the latest `slip`, m/s."""
+    damping, limit, stiffness, stretch = tangential
+    pull = stretch * stiffness
 
-    def _bounded(self, normal_impulse: Numeric) -> Numeric:
-        return np.maximum(normal_impulse, 0.0)
+    def force(share: Numeric) -> Array:
+        (along, mixed), (_, across) = np.eye(2) + mobility * (damping * share)
+        adjugate = np.array([[across, -mixed], [-mixed, along]])
+        scale = -share / (along * across - mixed * mixed)
+        result: Array = adjugate @ (free * damping + pull) * scale
+        return result
 
-    def _grip(self, normal_impulse: Numeric) -> Numeric:
-        """Return the largest friction impulse that goes with it."""
-        return self._law.mu_s * normal_impulse
-
-    def _normal_impulse(self, unloaded: Numeric, from_friction: Numeric) -> tuple[Numeric, Numeric]:
-        """Return the impulse without friction, and what each m/s of added lift takes off it."""
-        step, mobility = self._time_step, self._mobility[2, 2]
-        sunk = np.maximum(self._depth, 0.0)
-        under_spring_alone = unloaded + from_friction + mobility * step * self._stiffness * sunk
-        damping = self._damping(under_spring_alone)
-        # Only travel below the surface is damped, so a landing within the step counts in part.
-        at_rest = step * self._stiffness * self._depth + damping * (self._depth - sunk)
-        slope = step * (damping + step * self._stiffness)
-        share = 1.0 / (1.0 + slope * mobility)
-        return (at_rest - slope * unloaded) * share, slope * share
-
-    def _friction_impulse(
-        self, unloaded: Array, mobility: Array, slip: Array, load: Numeric
-    ) -> Array:
-        """Return the (2,) impulse of the damper that equals the law at the latest `slip`, m/s."""
-        speed = np.maximum(np.sqrt(slip @ slip), 0.01 * self._law.v_coulomb)
-        drag = load * self._law.friction_coefficient(speed) / speed
-        return damper_impulse(drag, unloaded, mobility)
-
-
-def damper_impulse(drag: Numeric, unloaded: Array, mobility: Array) -> Array:
-    """Return the (2,) impulse that is `-drag`, kg, times the slip which it leaves of `unloaded`."""
-    along, across = 1.0 + drag * mobility[0, 0], 1.0 + drag * mobility[1, 1]
-    mixed = drag * mobility[0, 1]
-    adjugate = np.array([[across, -mixed], [-mixed, along]])
-    impulse: Array = adjugate @ unloaded * (-drag / (along * across - mixed * mixed))
-    return impulse
+    stuck = force(1.0)
+    if isinstance(stiffness, float) and not stiffness:
+        return stuck
+    # A spring that gives way is weakened until it pulls against the slip with its limit.
+    sliding = force(np.minimum(limit / length(slip * damping + pull), 1.0))
+    return np.where(stuck @ stuck < limit * limit, stuck, sliding)

@@ -1,10 +1,8 @@
 """Compiling the physics into a numba kernel, and keeping it on disk."""
 
 import functools
-import hashlib
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -18,7 +16,7 @@ from soft_locomotion.sim.native.block import USUAL_ROW_COUNT, Block, Model
 from soft_locomotion.sim.native.commands import deliver, prefetch_commands
 from soft_locomotion.sim.native.prefetch import prefetch
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.util.lanes import fingerprint
+from soft_locomotion.util.lanes import compiled, fingerprint
 
 # (table, a `CommandFeed`'s sent, each_own and due, first block, end block, first step of the
 # period, end step, time step in s). With no steps, it only refreshes the readout.
@@ -26,7 +24,7 @@ Kernel = Callable[[Array, Array, Array, Array, int, int, int, int, float], None]
 
 _KERNEL_SOURCES = (
     *("robot/description.py", "robot/actuator.py", "robot/rotations.py"),
-    *("ground/*law*.py", "sim/interface.py", "sim/native/*.py", "util/lanes.py"),
+    *("ground/*.py", "sim/interface.py", "sim/native/*.py", "util/lanes.py"),
 )
 _COMPILING = (
     "Compiling the physics engine for this processor, which takes some seconds. "
@@ -72,16 +70,13 @@ def _cache_key(model: Model) -> int:
 
     An actuator may come from anywhere, so it is known by the instructions that it turns into.
     """
-    package = Path(__file__).parents[2]
-    code = sorted(path for pattern in _KERNEL_SOURCES for path in package.glob(pattern))
     arguments = (ir.FloatType().as_pointer(), cgutils.intp_t, ir.FloatType(), ir.FloatType())
     function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), arguments), "joints")
     table, stride, *times = function.args
     block = Block(ir.IRBuilder(function.append_basic_block()), table, stride, model)
     joints.joint_terms(block, *map(block.broadcast, times))
     with np.printoptions(floatmode="unique", legacy=False):
-        text = f"{fingerprint(code)} {model} {function}"
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7], "big")
+        return fingerprint(_KERNEL_SOURCES, str(model), str(function))
 
 
 @functools.cache
@@ -112,10 +107,5 @@ def compile_kernel(model: Model) -> Kernel:
                 _advance(table, block * width, key, time_step, elapsed)
             _read_out(table, block * width, key)
 
-    # numba names its files after the function. If kernels shared a name, processes that compile
-    # at the same time could write to the same file, and one kernel be loaded for another.
-    run.__qualname__ = f"kernel_{key:x}"
     arrays = "f4[:, ::1], f4[:, :, :, ::1], uintp[:, ::1], f4[:, ::1]"
-    signature = f"void({arrays}, intp, intp, intp, intp, f4)"
-    kernel: Kernel = numba.njit(signature, nogil=True, cache=True)(run)
-    return kernel
+    return compiled(run, f"void({arrays}, intp, intp, intp, intp, f4)", key)

@@ -8,17 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.laws import MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.mixed_law import Kinds
+from soft_locomotion.ground.tracing import equations
 from soft_locomotion.lattice.tables import aligned_zeros
 from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
 from soft_locomotion.sim.native.block import (
-    ANY_GROUND,
-    GIVEN_FORCES,
     OBSERVABLE_ROW_COUNT,
-    PLANE,
     ROWS,
     Model,
 )
@@ -68,7 +65,7 @@ class NativeSimulator:
         self._steps = math.ceil(period / time_step - 1e-6)
         self._periods_done = 0
         self._model = model = Model(self.robot, width or native_width(), body_contact)
-        self._any_ground = False
+        self._kernel_serves: tuple[int, Kinds] | None = None
         self._blocks = math.ceil(count / model.width)
         self._table = _allocate_table(model.row_count, self._blocks * model.width)
         self._surfaces = Surfaces(self._table, count, body_contact)
@@ -164,17 +161,17 @@ class NativeSimulator:
         self._surfaces.lay_mattresses(scene.lattice)
         self._commands.delay.restart(robots, scene.delay)
         values = {
-            **_fields(MixedLaw.of(scene.law).soft),
             **_fields(scene.variation),
             "switch_time": self._commands.delay.switch_time[robots],
             "slope_angle": np.arctan(scene.slope),
         }
         self._write(values, robots)
         self._surfaces.assign(scene.law, scene.terrain, robots)
-        special = scene.terrain is not None or not isinstance(scene.law, SoftLaw)
-        self._any_ground = special or (self._any_ground and len(robots) < self.count)
-        ground = GIVEN_FORCES if scene.lattice else ANY_GROUND if self._any_ground else PLANE
-        self._kernel = compile_kernel(dataclasses.replace(self._model, ground=ground))
+        ground, laws = self._surfaces.kernel_needs()
+        if self._kernel_serves != (ground, laws):
+            code = tuple(map(equations, laws))
+            model = dataclasses.replace(self._model, ground=ground, laws=laws, equations=code)
+            self._kernel, self._kernel_serves = compile_kernel(model), (ground, laws)
         self._readout_is_stale = True
 
     def _write(self, values: dict[str, Numeric], robots: Array) -> None:

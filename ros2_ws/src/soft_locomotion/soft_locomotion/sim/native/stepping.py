@@ -1,19 +1,16 @@
 """One time step of a block of robots, and the readout after the last."""
 
-import dataclasses
 import functools
-from collections.abc import Sequence
 
 import numpy as np
 
-from soft_locomotion.ground.laws import MixedLaw
-from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.mixed_law import law_from_rows
+from soft_locomotion.ground.step import Step
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import GRAVITY
 from soft_locomotion.sim.native import contact, joints
 from soft_locomotion.sim.native.block import ANY_GROUND, GIVEN_FORCES, PLANE, Block
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange, leg_motion
-from soft_locomotion.sim.native.mixed_contact import MixedContact, surface_frame
 from soft_locomotion.sim.native.spatial import axis_rotation, point_velocity
 from soft_locomotion.util.arrays import Array, Numeric
 
@@ -42,14 +39,8 @@ class _Motion:
                 self.robot.legs, self.angles.reshape(4, 3), self.speeds.reshape(4, 3), strict=True
             )
         ]
-
-    def touch_points(self, body_contact: bool) -> list[contact.TouchPoint]:
-        """Return the feet, and if asked the rest, in the order of the table's rows."""
-        points = contact.foot_points(self.robot, self.legs, self.normal)
-        if body_contact:
-            points += contact.knee_and_hip_points(self.robot, self.legs, self.normal)
-            points += contact.trunk_points(self.robot, self.trunk)
-        return points
+        points = contact.touch_points(self.robot, self.legs, self.trunk, self.normal)
+        self.points = points if block.model.body_contact else points[:4]
 
     def place_of(self, point: contact.TouchPoint) -> Array:
         """Return the point's (3,) m in the ground's frame."""
@@ -64,24 +55,14 @@ class _Motion:
 
 def advance(block: Block, time_step: Numeric, elapsed: Numeric) -> None:
     """Take one semi-implicit Euler step, `elapsed` s into the control period."""
-    now, body_contact, ground = _Motion(block), block.model.body_contact, block.model.ground
+    now = _Motion(block)
     torque, inertia = joints.joint_terms(block, time_step, elapsed)
     change = VelocityChange(
         now.robot, now.legs, now.trunk, block.variation(), torque, inertia, time_step
     )
     gravity = _ground_to_world(block)[2] * -GRAVITY
     falling = now.velocity + gravity * time_step
-    points, sweeps = (
-        now.touch_points(body_contact),
-        _SWEEPS_FOR_BODY if body_contact else _SWEEPS_FOR_FEET,
-    )
-    if ground == ANY_GROUND:
-        mixed = _mixed_contacts(block, now, points, change, falling, time_step)
-        impulses = _solve_contacts(block, mixed, change, sweeps, time_step)
-        block.store("stretch", list(map(MixedContact.next_stretch, mixed, impulses)))
-    else:
-        plain = _plane_contacts(block, now, points, change, falling, time_step)
-        _solve_contacts(block, plain, change, sweeps if ground == PLANE else 0, time_step)
+    _solve_contacts(block, now, change, falling, time_step)
 
     trunk_change, joint_change = change.resolve()
     velocity = falling + now.rotation @ trunk_change[3:]
@@ -100,21 +81,12 @@ def advance(block: Block, time_step: Numeric, elapsed: Numeric) -> None:
 
 def read_out(block: Block) -> None:
     """Write the rows that a `Snapshot` is made of."""
-    now, body_contact, ground = _Motion(block), block.model.body_contact, block.model.ground
+    now, to_world = _Motion(block), _ground_to_world(block)
     half_slope = 0.5 * block.load("slope_angle")
     pitch = np.array([np.cos(half_slope), 0.0, -np.sin(half_slope), 0.0])
-    feet = contact.foot_points(now.robot, now.legs, now.normal)
-    frames = [
-        surface_frame(block.load_point("surface_normal", foot))
-        if ground == ANY_GROUND
-        else np.eye(3)
-        for foot in range(len(feet))
-    ]
+    feet, frames = now.points[:4], [_surface(block, foot)[1] for foot in range(4)]
     slips = [frame[:2] @ now.velocity_of(foot) for frame, foot in zip(frames, feet, strict=True)]
-    forces, to_world = (
-        [block.load_point("contact_force", i) for i in range(4)],
-        _ground_to_world(block),
-    )
+    forces = [block.load_point("contact_force", foot) for foot in range(4)]
     lowest_corner = functools.reduce(np.minimum, now.robot.trunk_corners @ now.normal)
     block.store("world_quaternion", rotations.multiply(pitch, now.quaternion))
     block.store("world_position", to_world @ now.position)
@@ -127,80 +99,50 @@ def read_out(block: Block) -> None:
     block.store(
         "foot_force", [to_world @ (f @ frame) for f, frame in zip(forces, frames, strict=True)]
     )
-    if ground != PLANE:
-        points = now.touch_points(body_contact)
-        block.store("touch_position", list(map(now.place_of, points)))
-        if ground == GIVEN_FORCES:
-            block.store("touch_velocity", list(map(now.velocity_of, points)))
+    if block.model.ground != PLANE:
+        block.store("touch_position", list(map(now.place_of, now.points)))
+    if block.model.ground == GIVEN_FORCES:
+        block.store("touch_velocity", list(map(now.velocity_of, now.points)))
 
 
 def _ground_to_world(block: Block) -> Array:
     return axis_rotation(1, -block.load("slope_angle"))
 
 
-def _plane_contacts(
-    block: Block,
-    now: _Motion,
-    points: Sequence[contact.TouchPoint],
-    change: VelocityChange,
-    falling_velocity: Array,
-    time_step: Numeric,
-) -> list[contact.Contact]:
-    law = SoftLaw(*(block.load(field.name) for field in dataclasses.fields(SoftLaw)))
-    return [
-        contact.Contact(
-            point,
-            law,
-            change,
-            rotation=now.rotation,
-            depth=-now.place_of(point)[2],
-            falling_velocity=falling_velocity,
-            time_step=time_step,
-        )
-        for point in points
-    ]
-
-
-def _mixed_contacts(
-    block: Block,
-    now: _Motion,
-    points: Sequence[contact.TouchPoint],
-    change: VelocityChange,
-    falling_velocity: Array,
-    time_step: Numeric,
-) -> list[MixedContact]:
-    contacts = []
-    for index, point in enumerate(points):
-        frame = surface_frame(block.load_point("surface_normal", index))
-        below = block.load_point("surface_height", index) - now.place_of(point)[2]
-        contacts.append(
-            MixedContact(
-                point,
-                MixedLaw.from_parameters(block.load_point("point_law", index)),
-                change,
-                block.load_point("stretch", index),
-                rotation=frame @ now.rotation,
-                depth=below * frame[2, 2],
-                falling_velocity=frame @ falling_velocity,
-                time_step=time_step,
-            )
-        )
-    return contacts
+def _surface(block: Block, point: int) -> tuple[Numeric, Array]:
+    """Return the height under a touch point, m, and the (3, 3) rotation to the surface's frame."""
+    if block.model.ground != ANY_GROUND:
+        return 0.0, np.eye(3)
+    normal = block.load_point("surface_normal", point)
+    return block.load_point("surface_height", point), contact.surface_frame(normal)
 
 
 def _solve_contacts(
-    block: Block,
-    contacts: Sequence[contact.Contact],
-    change: VelocityChange,
-    sweeps: int,
-    time_step: Numeric,
-) -> Array:
-    """Add the contacts' impulses to `change`, and return them, (len(contacts), 3) N s."""
-    impulses: Array = block.load("contact_force").reshape(-1, 3)[: len(contacts)] * time_step
-    for touch, impulse in zip(contacts, impulses, strict=True):
-        touch.apply(impulse)
-    with block.repeat(sweeps, impulses, change.trunk, change.legs):
-        for index, touch in enumerate(contacts):
-            impulses[index] = touch.relax(impulses[index])
-    block.store("contact_force", impulses * (1.0 / time_step))
-    return impulses
+    block: Block, now: _Motion, change: VelocityChange, falling: Array, time_step: Numeric
+) -> None:
+    """Add the ground's forces to `change`. `falling` is the trunk's (3,) m/s in free fall."""
+    model = block.model
+    forces = block.load("contact_force").reshape(-1, 3)[: len(now.points)]
+    contacts, steps = [], []
+    for index, point in enumerate(now.points):
+        height, frame = _surface(block, index)
+        touch = contact.Contact(point, change, frame @ now.rotation, frame @ falling, time_step)
+        touch.apply(forces[index])
+        contacts.append(touch)
+        if model.ground != GIVEN_FORCES:
+            rows = (
+                block.load("law") if model.ground == PLANE else block.load_point("point_law", index)
+            )
+            law = law_from_rows(model.laws, rows[0], rows[1:])
+            state = block.load_point("law_state", index)[: law.STATE_SIZE]
+            depth = (height - now.place_of(point)[2]) * frame[2, 2]
+            steps.append(Step(law, state, depth, frame[2] @ now.velocity_of(point), time_step))
+    if not steps:
+        return
+    sweeps = _SWEEPS_FOR_BODY if model.body_contact else _SWEEPS_FOR_FEET
+    with block.repeat(sweeps, forces, change.trunk, change.legs):
+        for touch, step, force in zip(contacts, steps, forces, strict=True):
+            force[:] = touch.relax(step, force)
+    block.store("contact_force", forces)
+    for index, (touch, step) in enumerate(zip(contacts, steps, strict=True)):
+        block.store_point("law_state", index, step.next_state(touch.velocity(), forces[index, 2]))

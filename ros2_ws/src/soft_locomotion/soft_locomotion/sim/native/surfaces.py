@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from soft_locomotion.ground.files import LatticeGround
-from soft_locomotion.ground.laws import ContactLaw, MixedLaw
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.mixed_law import Kinds, LawTable, kinds_in
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
-from soft_locomotion.sim.native.block import CONTACT_POINTS, ROWS
+from soft_locomotion.sim.native.block import ANY_GROUND, CONTACT_POINTS, GIVEN_FORCES, PLANE, ROWS
 from soft_locomotion.util.arrays import Array
 
 if TYPE_CHECKING:
@@ -35,8 +38,10 @@ class Surfaces:
         self._position, self._law = rows("touch_position"), rows("point_law")
         self._height, self._normal = rows("surface_height")[:, 0], rows("surface_normal")
         self._velocity, self._force = rows("touch_velocity"), rows("contact_force")
-        self._load = self._force[:, 2]
-        self._own_law = np.zeros(self._law.shape[1:], np.float32)
+        self._state = rows("law_state")
+        # Starting with the presets' laws lets one kernel serve all their terrains and mixtures.
+        self._laws = LawTable(table[ROWS["law"], :count], [SoftLaw, SoilLaw])
+        self._in_use: set[type[ContactLaw]] = set()
         self._patch = np.zeros((points, count), np.int32)
         self._body_contact = body_contact
         self.terrain: Terrain | None = None
@@ -44,12 +49,24 @@ class Surfaces:
 
     def assign(self, law: ContactLaw, terrain: Terrain | None, robots: Array) -> None:
         """Give these robots their law, and all robots the terrain."""
-        self._own_law[:, robots] = MixedLaw.of(law).parameters(len(robots))
+        everyone = np.arange(self._patch.shape[1])
+        self._in_use = kinds_in(law) | (self._in_use if len(robots) < len(everyone) else set())
+        self._laws.assign(robots, law, terrain)
         if terrain is not self.terrain:
-            self.terrain, robots = terrain, np.arange(self._patch.shape[1])
-        self._law[:, :, robots] = self._own_law[:, robots]
+            self.terrain, robots = terrain, everyone
+        if terrain is None:
+            self._set_laws(slice(None), robots, 0 * robots)
         self._normal[:, :, robots] = np.array([[0.0], [0.0], [1.0]])
         self._height[:, robots], self._patch[:, robots] = 0.0, -1
+
+    def kernel_needs(self) -> tuple[int, Kinds]:
+        """Return the simplest kind of kernel that serves the robots, and the laws that it needs."""
+        if self.mattresses:
+            return GIVEN_FORCES, ()
+        kind, *others = self._in_use
+        if self.terrain is None and not others and not kind.STATE_SIZE:
+            return PLANE, (kind,)
+        return ANY_GROUND, tuple(self._laws.kinds)
 
     def lay_mattresses(self, ground: LatticeGround | None) -> None:
         """Put all robots on that lattice, or on none. The one that they are on keeps its dents."""
@@ -76,12 +93,13 @@ class Surfaces:
         patch = self.terrain.patch_at(x, y)
         # A point keeps the ground that it is in until it comes out. Sunk into a mattress, it would
         # otherwise slide under the surface of a floor and be shot out of it.
-        free = (self._patch < 0) | ((self._load <= 0.0) & (self._position[:, 2] >= self._height))
+        free = (self._patch < 0) | (
+            (self._force[:, 2] <= 0.0) & (self._position[:, 2] >= self._height)
+        )
         points, robots = np.nonzero((patch != self._patch) & free)
         if len(points):
-            numbers = self._patch[points, robots] = patch[points, robots]
-            of_patch = self.terrain.patch_parameters[:, numbers]
-            self._law[points, :, robots] = np.where(numbers, of_patch, self._own_law[:, robots]).T
+            self._patch[points, robots] = patch[points, robots]
+            self._set_laws(points, robots, patch[points, robots])
 
     def clearances(self, trunk_over_plane: Array) -> tuple[Array, Array, Array]:
         """Return in m the mean height under the feet, and the trunk's and the soles' clearance."""
@@ -91,3 +109,10 @@ class Surfaces:
             clearance[_TRUNK_CORNERS] if self._body_contact else [trunk_over_plane - under_feet]
         )
         return under_feet, np.min(corners, axis=0), clearance[_FEET].T
+
+    def _set_laws(self, points: Array | slice, robots: Array, patches: Array) -> None:
+        """One law cannot read the state of another, so a point whose law changes forgets."""
+        columns = self._laws.at(robots, patches)
+        same = self._law[points, 0, robots] == columns[0]
+        self._state.swapaxes(0, 1)[:, points, robots] *= same
+        self._law.transpose(0, 2, 1)[points, robots] = columns.T

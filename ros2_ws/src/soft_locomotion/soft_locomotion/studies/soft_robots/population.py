@@ -30,7 +30,7 @@ class Population:
     ) -> None:
         self._world, self._threads, self._steps = world, threads, 0
         self._width = width = width or native_width()
-        self._kernel = free_kernel(width, tables.GROUNDS.index(type(world.ground)))
+        self._kernel = free_kernel(width, world.ground)
         self._constants = tables.constants(world)
         self.mass = np.zeros((len(lattices), max(len(lattice.mass) for lattice in lattices)))
         for row, lattice in zip(self.mass, lattices, strict=True):
