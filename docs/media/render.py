@@ -16,10 +16,10 @@ from browser import chromium, new_page, screenshot
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.simulation import Simulation
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.viewer.live_walk import LiveWalk
 from soft_locomotion.viewer.opening import open_view
-from soft_locomotion.viewer.server import url
 from soft_locomotion.viewer.view import View
 from support import wait_until
 
@@ -43,7 +43,7 @@ def render(tab: Any) -> Image.Image:
 def save_page(browser: Any, view: View) -> None:
     """Save the whole page, less its notice about software rendering."""
     page = new_page(browser, 1280, 720)
-    page.goto(url(view.server))
+    page.goto(view.server.url)
     page.add_style_tag(content=".mantine-Notification-root { display: none }")
     page.wait_for_selector("#velocity-0")
     page.wait_for_timeout(3000)  # for the camera to come to rest
@@ -55,20 +55,20 @@ def main() -> int:
     """Write both files, unless the robot falls."""
     policy = Policy()
     simulation = Simulation(
-        "native", policy.metadata.contract, GroundSetting.load("mattress_on_floor"), 0.015
+        "native", policy.metadata.contract, GroundSetting.load("mattress_on_floor"), 0.015, go1()
     )
     pictures = []
-    with open_view(0, "Simulated Go1") as view, chromium() as browser:
+    with open_view(0, "Simulated Go1", go1()) as view, chromium() as browser:
         walk = LiveWalk(view, simulation, policy, VELOCITY)
         while simulation.machine.mode not in (Mode.WALKING, Mode.EMERGENCY_STOP):
             walk.step()
-        new_page(browser, 200, 95).goto(url(view.server))
+        new_page(browser, 200, 95).goto(view.server.url)
         (tab,) = wait_until(view.server.get_clients, timeout=120.0).values()
         render(tab)  # by when the camera has got there
         for frame in trange(FRAMES, desc="Rendering"):
             for _ in range(STEPS_PER_FRAME):
                 walk.step()
-            walk.attend()
+            walk.update_view()
             if frame == SCREENSHOT_FRAME:
                 save_page(browser, view)
             pictures.append(render(tab))

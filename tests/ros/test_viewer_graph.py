@@ -13,7 +13,7 @@ from std_msgs.msg import Bool, String
 
 from browser import chromium, modes_shown, needs_chromium, new_page, panel_page, screenshot
 from soft_locomotion.nodes.viewer_inputs import Samples
-from soft_locomotion.robot.description import JOINT_NAMES
+from soft_locomotion.robot.description import JOINT_NAMES, go1
 from support import wait_until
 from tabs import Tab, viewer_url
 from virtual_robot import VirtualRobot
@@ -158,7 +158,7 @@ def test_a_slow_viewer_draws_the_newest_sample_and_leaves_no_callbacks_to_pile_u
         for publisher, message in zip(publishers, messages.values(), strict=True):
             message.header.stamp.sec = second
             publisher.publish(message)
-    wait_until(lambda: (frame := samples.frame()) and frame.time == 100.0)  # no executor spins
+    wait_until(lambda: (frame := samples.frame(go1())) and frame.time == 100.0)  # no executor spins
     samples.close()
 
 

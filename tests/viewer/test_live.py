@@ -8,26 +8,29 @@ import pytest
 from soft_locomotion.cli.main import main
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.simulation import Simulation
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.pacing import Pacer
 from soft_locomotion.viewer.live_walk import LiveWalk
-from soft_locomotion.viewer.server import url
 from support import wait_until
 from tabs import Tab, viewer_url
+
+
+def on_mattress(policy):
+    setting = GroundSetting.load("mattress")
+    return Simulation("native", policy.metadata.contract, setting, 0.015, go1())
 
 
 class Walk:
     """`walk --view` as fast as it will go."""
 
     def __init__(self, view, policy):
-        self.simulation = Simulation(
-            "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
-        )
+        self.simulation = on_mattress(policy)
         self.live = LiveWalk(view, self.simulation, policy, np.zeros(3))
 
     def advance(self, seconds):
         """Return the (n, 3) velocities and the deepest sole's mean sinkage over that time."""
-        self.live.attend()
+        self.live.update_view()
         snapshots = [
             self.live.step() or self.simulation.snapshot for _ in range(round(100 * seconds))
         ]
@@ -46,7 +49,7 @@ def walk(view, tab, policy):
 
 
 def test_a_tabs_velocity_is_followed_and_ends_with_that_tab(view, tab, walk):
-    with Tab(url(view.server)) as driver:
+    with Tab(view.server.url) as driver:
         walk.until(lambda: driver.shows("mode"))
         driver.set("Forward", 0.6)
         driver.set("Turn", float("nan"))
@@ -118,15 +121,13 @@ def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
     walk.until(lambda: tab.shows("mode") == "walking")
     tab.set("Ground", "mattress_on_floor")
     walk.until(lambda: walk.simulation.machine.mode is Mode.STANDING_UP)
-    wait_until(lambda: walk.live.attend() or tab.shows("mode") == "standing up")  # time stands
+    wait_until(lambda: walk.live.update_view() or tab.shows("mode") == "standing up")  # time stands
 
 
 def test_without_an_end_the_robot_stands_still_once_the_last_tab_has_closed(view, policy):
-    simulation = Simulation(
-        "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
-    )
+    simulation = on_mattress(policy)
     live, speeds = LiveWalk(view, simulation, policy, np.array([0.5, 0.0, 0.0])), []
-    tab = Tab(url(view.server))
+    tab = Tab(view.server.url)
 
     def is_set():
         speeds.append(simulation.snapshot.planar_velocity[0, 0])
@@ -160,9 +161,7 @@ def test_a_bad_port_or_a_missing_viser_is_one_line(capsys, monkeypatch):
 
 
 def test_a_stop_of_a_robot_that_lies_is_no_fall(policy):
-    simulation = Simulation(
-        "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
-    )
+    simulation = on_mattress(policy)
     simulation.request("estop")
     simulation.step()
     simulation.score(np.zeros(3))

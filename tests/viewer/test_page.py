@@ -14,15 +14,16 @@ from physics import STAND
 from soft_locomotion.bags.analysis.run import Event, Joints, Run, Series
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.simulation import Simulation
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.studies.soft_robots.looks import walkers
 from soft_locomotion.studies.soft_robots.robot_file import load_zoo
 from soft_locomotion.studies.soft_robots.zoo_view import ZooView
 from soft_locomotion.util.interrupts import StopFlag
 from soft_locomotion.viewer.live_walk import LiveWalk
-from soft_locomotion.viewer.opening import open_page, open_view
+from soft_locomotion.viewer.opening import open_view
 from soft_locomotion.viewer.playback import Playback, Recording
-from soft_locomotion.viewer.server import url
+from soft_locomotion.viewer.server import serving
 from support import DATA, wait_until
 
 pytestmark = needs_chromium
@@ -121,9 +122,9 @@ class TestSimulation:
     @classmethod
     def walk(cls, page, policy):
         simulation = Simulation(
-            "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015
+            "native", policy.metadata.contract, GroundSetting.load("mattress"), 0.015, go1()
         )
-        with open_view(0, "Simulated Go1") as view:
+        with open_view(0, "Simulated Go1", go1()) as view:
             live = LiveWalk(view, simulation, policy, np.zeros(3))
             with (
                 running(lambda stop: live.run(3600.0, stop)),
@@ -233,8 +234,8 @@ def test_a_bag_is_scrubbed_while_it_plays_and_its_page_says_when_it_has_ended(pa
     run.joints = Joints(time, np.tile(STAND, (len(time), 1)), None, None, time, True)
     run.modes = Series(np.array([0.0, 25.0]), np.array(["walking", "emergency_stop"]))
     run.events = [Event(25.0, True, CAUSE)]
-    with open_view(0, "a <i>bag") as view, running(Playback(view, Recording(run)).run):
-        page.goto(url(view.server))
+    with open_view(0, "a <i>bag", go1()) as view, running(Playback(view, Recording(run)).run):
+        page.goto(view.server.url)
         for share in (0.7, 0.2, 0.5):
             seconds = click_the_scrubber(page, share)
             assert seconds == pytest.approx(30.0 * share, abs=0.5)
@@ -258,9 +259,8 @@ def test_a_bag_is_scrubbed_while_it_plays_and_its_page_says_when_it_has_ended(pa
 def test_soft_robots_are_scrubbed_in_the_same_way(page):
     zoo = load_zoo(DATA / "soft_robot_v1.json")
     shown = walkers(replace(zoo, robots=zoo.robots[:1]))
-    serving = open_page(0, lambda server: (server, ZooView(server, shown)))
-    with serving as (server, view), running(view.play):
-        page.goto(url(server))
+    with serving(0) as server, running(ZooView(server, shown).run):
+        page.goto(server.url)
         last = float(page.get_by_role("slider").get_attribute("max"))
         assert click_the_scrubber(page, 0.75) == pytest.approx(0.75 * last, rel=0.05)
         assert page.title() == "Soft robot - soft_locomotion"

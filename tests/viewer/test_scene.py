@@ -41,9 +41,7 @@ def test_the_drawn_links_are_where_mujoco_puts_them(view):
     pose, turn = rng.uniform(go1().lower_stop, go1().upper_stop), rng.normal(size=4)
     turn /= np.linalg.norm(turn)
     zeros = np.zeros(3)
-    view.show(
-        Frame(0.0, np.array([1.0, 2.0, 3.0]), turn, pose, np.zeros((4, 3)), zeros, zeros), None
-    )
+    view.show(Frame(go1(), 0.0, np.array([1.0, 2.0, 3.0]), turn, pose, zeros, zeros), None)
     judge = Judge()
     judge.data.qpos[:] = [1.0, 2.0, 3.0, *turn, *pose]
     mujoco.mj_kinematics(judge.model, judge.data)
@@ -58,7 +56,7 @@ def test_the_drawn_links_are_where_mujoco_puts_them(view):
 
 
 def test_every_mesh_of_the_robot_faces_outward():
-    shapes = [trunk_shape(), *(shape for leg in go1().legs for shape in leg_shapes(*leg))]
+    shapes = [trunk_shape(go1()), *(shape for leg in go1().legs for shape in leg_shapes(*leg))]
     meshes = [mesh for shape in shapes for group in shape.values() for mesh in group]
     assert min(np.linalg.det(mesh.vertices[mesh.faces]).sum() for mesh in meshes) > 0.0
 
@@ -70,7 +68,7 @@ def test_every_mesh_of_the_robot_faces_outward():
 def test_the_ground_is_dented_down_to_each_sole_that_has_sunk(view, ground, slope, x, sunk):
     setting = GroundSetting.load(ground, slope)
     snapshot = standing(setting, (x, 0.0))
-    frame = Frame.of_snapshot(snapshot, np.zeros(3))
+    frame = Frame.of_snapshot(go1(), snapshot, np.zeros(3))
     view.ground.change(setting)
     view.show(frame, None)
     depth = np.maximum(-snapshot.foot_clearance[0], 0.0)
@@ -88,7 +86,8 @@ def test_the_ground_is_dented_down_to_each_sole_that_has_sunk(view, ground, slop
 def test_arrows_point_along_the_forces_and_the_command(view):
     heading = rotations.about_axis(2, np.pi / 2)
     forces = np.array([[10.0, 0.0, 60.0], [0.0, 0.0, 0.0], [0.0, 0.0, 0.0], [20.0, 0.0, 120.0]])
-    frame = Frame(0.0, np.zeros(3), heading, STAND, forces, np.zeros(3), np.array([0.5, 0.0, 0.0]))
+    command = np.array([0.5, 0.0, 0.0])
+    frame = Frame(go1(), 0.0, np.zeros(3), heading, STAND, np.zeros(3), command, forces)
     view.show(frame, None)
     first, second = np.diff(node(view, "arrows/forces").points, axis=1)[:, 0]
     np.testing.assert_allclose(first / first[2], [1 / 6, 0.0, 1.0], atol=1e-5)
@@ -103,20 +102,21 @@ def test_arrows_point_along_the_forces_and_the_command(view):
 def test_a_real_robots_forces_and_height_are_told_from_its_joints():
     snapshot = standing(GroundSetting.load("rigid"))
     state, zeros = snapshot.state.of_robot(0), np.zeros(3)
-    frame = Frame.from_sensors(
-        0.0, zeros, state.quaternion, state.joint_position, snapshot.joint_torque[0], zeros, zeros
-    )
+    sensed = Frame(go1(), 0.0, zeros, state.quaternion, state.joint_position, zeros, zeros)
+    frame = sensed.with_estimates(snapshot.joint_torque[0])
     assert frame.position[2] == pytest.approx(snapshot.position[0, 2], abs=1e-3)
     np.testing.assert_allclose(frame.foot_force, snapshot.foot_force[0], atol=6.0)
     assert frame.foot_force[:, 2].sum() == pytest.approx(WEIGHT, rel=0.15)
     pulling = -snapshot.joint_torque[0]
-    lifted = Frame.from_sensors(0.0, zeros, state.quaternion, STAND, pulling, zeros, zeros)
+    lifted = dataclasses.replace(sensed, joint_position=STAND).with_estimates(pulling)
     assert not lifted.foot_force.any()
 
 
 def test_a_frame_that_is_not_finite_is_skipped_and_a_cause_stays_text(view, tab):
     zeros, level = np.zeros(3), np.array([1.0, 0.0, 0.0, 0.0])
-    frame = Frame.from_sensors(0.0, zeros, level, STAND * np.nan, np.zeros(12), zeros, zeros)
+    frame = Frame(go1(), 0.0, zeros, level, STAND * np.nan, zeros, zeros).with_estimates(
+        np.zeros(12)
+    )
     view.show(frame, Status(Mode.EMERGENCY_STOP, "<img src=x>"))
     assert not node(view, "go1").visible
     wait_until(lambda: tab.shows("lines") == ["<img src=x>"])

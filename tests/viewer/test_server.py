@@ -6,9 +6,10 @@ import viser
 import websockets.exceptions
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import go1
 from soft_locomotion.viewer import server as server_module
 from soft_locomotion.viewer.opening import open_view
-from soft_locomotion.viewer.server import serving, url
+from soft_locomotion.viewer.server import serving
 from support import wait_until
 from tabs import Tab, open_socket
 
@@ -31,7 +32,7 @@ def get(server, host):
 @pytest.mark.parametrize("path", ["", "/panel"])
 def test_another_page_cannot_open_a_socket(server, path, origin):
     with pytest.raises(websockets.exceptions.InvalidStatus, match="403"):
-        open_socket(url(server), path, origin=origin)
+        open_socket(server.url, path, origin=origin)
 
 
 def test_the_page_is_served_under_this_machines_names_only_and_may_load_nothing_else(server):
@@ -54,7 +55,7 @@ def test_a_request_to_share_opens_no_tunnel(server, monkeypatch):
 
 def test_a_tab_that_stops_answering_is_dropped(monkeypatch):
     monkeypatch.setitem(server_module._KEEPALIVE, "ping_timeout", 0.2)
-    with serving(0) as server, Tab(url(server), max_queue=1):
+    with serving(0) as server, Tab(server.url, max_queue=1):
         wait_until(server.get_clients)
         # The tab reads nothing, so behind these it does not even see the pings.
         wait_until(lambda: server.gui.add_html("filler") and not server.get_clients())
@@ -64,7 +65,7 @@ def test_a_tab_that_stops_answering_is_dropped(monkeypatch):
 def test_a_busy_port_gives_way_to_another_and_the_address_is_printed(capsys):
     with socket.create_server(("127.0.0.1", 0)) as other:
         busy = other.getsockname()[1]
-        with open_view(busy, "Test") as view:
+        with open_view(busy, "Test", go1()) as view:
             port = view.server.get_port()
     assert port != busy
     assert capsys.readouterr().out == f"Viewer: http://127.0.0.1:{port}\n"

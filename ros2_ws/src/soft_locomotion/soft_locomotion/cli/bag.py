@@ -10,6 +10,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.reports.data import json_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
+from soft_locomotion.robot.description import go1
 from soft_locomotion.util.interrupts import stop_requests
 from soft_locomotion.viewer.opening import add_port_flag, open_view
 
@@ -165,7 +166,7 @@ def _view(arguments: argparse.Namespace) -> Report:
     recording = Recording(recorded)
     for note in recorded.notes:
         print(printable(f"Note: {note}."))
-    with stop_requests() as stop, open_view(arguments.port, recorded.name) as view:
+    with stop_requests() as stop, open_view(arguments.port, recorded.name, go1()) as view:
         Playback(view, recording).run(stop)
     return Report({"duration_s": recorded.duration, "notes": recorded.notes}, "")
 

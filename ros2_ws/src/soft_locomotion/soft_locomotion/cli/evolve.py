@@ -13,7 +13,7 @@ from soft_locomotion.reports.data import jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.text import printable
 from soft_locomotion.util.extras import needs_extra
-from soft_locomotion.viewer.opening import add_port_flag, check_port, open_page
+from soft_locomotion.viewer.opening import add_port_flag, check_port
 
 if TYPE_CHECKING:
     from soft_locomotion.studies.soft_robots.robot_file import Zoo
@@ -148,7 +148,8 @@ def _view(zoo: "Zoo", port: int) -> None:
     from soft_locomotion.studies.soft_robots.looks import walkers
     from soft_locomotion.studies.soft_robots.zoo_view import ZooView
     from soft_locomotion.util.interrupts import stop_requests
+    from soft_locomotion.viewer.server import serving
 
     shown = walkers(zoo)
-    with stop_requests() as stop, open_page(port, lambda server: ZooView(server, shown)) as view:
-        view.play(stop)
+    with stop_requests() as stop, serving(port) as server:
+        ZooView(server, shown).run(stop)

@@ -19,6 +19,7 @@ from soft_locomotion.ground.files import load_ground
 from soft_locomotion.reports.data import jsonable
 from soft_locomotion.reports.verdict import Verdict
 from soft_locomotion.reports.verdict import command as suggested
+from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
 from soft_locomotion.util.arrays import Array
@@ -119,9 +120,11 @@ def _walk_in_view(arguments: argparse.Namespace, command: Array) -> Report:
         Policy(arguments.policy),
         GroundSetting.load(arguments.ground, arguments.slope),
     )
-    with open_view(arguments.port, "Simulated Go1") as view:
+    with open_view(arguments.port, "Simulated Go1", go1()) as view:
         view.status.show_compiling()
-        simulation = Simulation(arguments.backend, policy.metadata.contract, setting, _DELAY)
+        simulation = Simulation(
+            arguments.backend, policy.metadata.contract, setting, _DELAY, view.robot
+        )
         with stop_requests() as stop:
             if arguments.seconds is None:
                 print("The robot starts when the page is opened. Ctrl-C ends the run.", flush=True)

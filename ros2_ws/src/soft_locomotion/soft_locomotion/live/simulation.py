@@ -11,7 +11,7 @@ from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.robot import SimulatedRobot
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.safety.health import Health
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
@@ -32,10 +32,10 @@ class Simulation:
     """
 
     def __init__(
-        self, backend: str, contract: Contract, setting: GroundSetting, delay: float
+        self, backend: str, contract: Contract, setting: GroundSetting, delay: float, robot: Robot
     ) -> None:
         self._delay, self.setting = delay, setting
-        self._robot = SimulatedRobot(backend, contract.period, setting.scene(delay))
+        self._robot = SimulatedRobot(backend, contract.period, setting.scene(delay), robot)
         self.machine = ModeMachine(contract, load_safety_limits())
         self.auto_start = False
         self._walk = Walk(contract.period)
@@ -133,5 +133,5 @@ class Simulation:
             self.machine.request("estop")
             self.machine.request("clear_estop")
         simulator = self._robot.simulator
-        simulator.place(self.setting.scene(self._delay), Start.resting(go1().folded_pose))
+        simulator.place(self.setting.scene(self._delay), Start.resting(simulator.robot.folded_pose))
         self._robot.snapshot, self._unscored, self._is_up = simulator.read(), None, False

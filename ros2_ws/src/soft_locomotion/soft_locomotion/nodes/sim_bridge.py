@@ -27,7 +27,7 @@ from soft_locomotion.nodes.runtime import EVERY_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
 from soft_locomotion.nodes.sim_controls import SETTABLE, PageWatcher, PhasePublisher, SimControls
-from soft_locomotion.robot.description import LEG_NAMES
+from soft_locomotion.robot.description import LEG_NAMES, go1
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.pacing import Pacer
@@ -46,10 +46,8 @@ class SimBridge:
         setting, policy, node = parameters.setting(), Policy(parameters.policy), runtime.node
         backend, contract = parameters.chosen_backend(), policy.metadata.contract
         self._phase = PhasePublisher(node)
-        self._simulation, self._period = (
-            Simulation(backend, contract, setting, parameters.delay),
-            contract.period,
-        )
+        self._simulation = Simulation(backend, contract, setting, parameters.delay, go1())
+        self._period = contract.period
         self._simulation.auto_start = parameters.demo
         look_for_hardware(runtime)
         node.get_logger().info(

@@ -23,6 +23,7 @@ from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sim_controls import PAGE_TOPIC, PHASE_TOPIC, SCENE_TOPIC
 from soft_locomotion.nodes.velocity_inputs import SIM_VELOCITY_TOPIC
 from soft_locomotion.nodes.viewer_inputs import Samples, StatusListener
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.modes import REQUESTS, Request
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.controls import START_AGAIN, SimulationControls, add_stop
@@ -180,7 +181,7 @@ class ViewerNode:
 
     def _draw(self) -> None:
         samples = self._samples = self._samples or Samples(self._runtime.node, self._simulated)
-        view, frame = self._view, samples.frame()
+        view, frame = self._view, samples.frame(self._view.robot)
         pace = self._listener.figures.get("real_time_factor")
         if self._phase == "compiling":
             view.status.show_compiling()
@@ -205,7 +206,7 @@ def _serve(runtime: Runtime) -> None:
     parameters = runtime.parameters(ViewerParameters)
     namespace = runtime.node.get_namespace()
     title = _TITLES[parameters.subject] + ("" if namespace == "/" else f" in {namespace}")
-    with open_view(parameters.viewer_port, title) as view:
+    with open_view(parameters.viewer_port, title, go1()) as view:
         ViewerNode(runtime, parameters, view).run()
 
 

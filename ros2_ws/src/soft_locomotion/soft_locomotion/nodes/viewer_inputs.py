@@ -1,6 +1,7 @@
 """The topics that the viewer reads: the robot's samples, and its mode."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from soft_locomotion.nodes.inbox import Inbox
 from soft_locomotion.nodes.lattice_cloud import LATTICE_TOPIC, cloud_points
 from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.safety.modes import Mode, Status
 from soft_locomotion.viewer.frame import Frame
 
@@ -58,7 +60,7 @@ class Samples:
         for inbox in self._inboxes.values():
             inbox.close()
 
-    def frame(self) -> Frame | None:
+    def frame(self, robot: Robot) -> Frame | None:
         """Return the newest sample that every active topic has, if there is one."""
         for topic, kept in self._kept.items():
             for data, _ in self._inboxes[topic].take(raw=True):
@@ -76,33 +78,34 @@ class Samples:
             if stamp in kept
         }
         try:
-            return _frame(sample)
+            return _frame(robot, sample)
         except SoftLocomotionError:
             return None  # The controller reports such joint_states.
 
 
-def _frame(sample: dict[str, Any]) -> Frame | None:
+def _frame(robot: Robot, sample: dict[str, Any]) -> Frame | None:
     joints, command = sample.get("joint_states"), sample.get("controller/command")
     truth, forces = sample.get("ground_truth/odom"), sample.get("ground_truth/foot_forces")
     odometry = truth or sample.get("odom")
     if joints is None or not (truth or "imu/data" in sample):
         return None
     turn = truth.pose.pose.orientation if truth else sample["imu/data"].orientation
-    known = {
-        "time": messages.to_seconds(joints.header.stamp),
-        "position": vector_values(odometry.pose.pose.position) if odometry else (0, 0, 0),
-        "quaternion": (turn.w, turn.x, turn.y, turn.z),
-        "joint_position": messages.joint_values(joints, "position"),
-        "velocity": messages.planar_velocity(odometry.twist.twist) if odometry else (0, 0, 0),
-        "command": messages.planar_velocity(command.twist) if command else (0, 0, 0),
-    }
-    arrays: dict[str, Any] = {name: np.array(values, float)[()] for name, values in known.items()}
+    zeros = np.zeros(3)
+    frame = Frame(
+        robot,
+        messages.to_seconds(joints.header.stamp),
+        np.array(vector_values(odometry.pose.pose.position)) if odometry else zeros,
+        np.array([turn.w, turn.x, turn.y, turn.z]),
+        messages.joint_values(joints, "position"),
+        np.array(messages.planar_velocity(odometry.twist.twist)) if odometry else zeros,
+        np.array(messages.planar_velocity(command.twist)) if command else zeros,
+    )
     if truth and forces:
         foot_force = np.array([vector_values(wrench.force) for wrench in forces.wrench])
         top = cloud_points(sample[LATTICE_TOPIC]) if LATTICE_TOPIC in sample else None
-        return Frame(**arrays, foot_force=foot_force, lattice_top=top)
+        return replace(frame, foot_force=foot_force, lattice_top=top)
     torque = messages.joint_values(joints, "effort") if len(joints.effort) else np.zeros(12)
-    return Frame.from_sensors(**arrays, joint_torque=torque)
+    return frame.with_estimates(torque)
 
 
 class StatusListener:

@@ -1,8 +1,8 @@
-"""What a Go1 looks like. Joints, lengths and radii are the description's; the rest is by eye."""
+"""What a Go1 looks like. Joints, lengths and radii come from the robot; the rest is by eye."""
 
 import numpy as np
 
-from soft_locomotion.robot.description import Link, go1
+from soft_locomotion.robot.description import Link, Robot
 from soft_locomotion.viewer.colours import Colour
 from soft_locomotion.viewer.meshes import Mesh, ball, cylinder, loft
 
@@ -14,9 +14,8 @@ _BLACK: Colour = (24, 25, 28)
 _LENS: Colour = (120, 190, 235)
 
 
-def trunk_shape() -> Shape:
+def trunk_shape(robot: Robot) -> Shape:
     """Return the body, the head and the tail, in the trunk's frame."""
-    robot = go1()
     hip = robot.legs[0][0]
     length, width, height = robot.trunk_size / 2
     waist, nose = length - hip.tip_radius - 0.004, length + 0.1

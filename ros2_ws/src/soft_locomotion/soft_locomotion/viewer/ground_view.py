@@ -4,32 +4,24 @@ The contact laws know only how far a foot has sunk. That depth is drawn true to 
 of the hollow around it is an illustration. A lattice is drawn as it is simulated.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import viser
 
+from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.robot import rotations
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.viewer.colours import SINKAGE
-from soft_locomotion.viewer.frame import FOOT_RADIUS, Frame
-from soft_locomotion.viewer.lattice_view import SpringsView, cover, height_field
+from soft_locomotion.viewer.colours import SINKAGE, linear
+from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.meshes import grid_faces
 from soft_locomotion.viewer.surface import NEAR, TILE, Surface
 
-_LINE_LIFT = 0.0025  # m, which keeps them above a dent's shading
-
-
-@dataclass(frozen=True)
-class _Piece:
-    """Something drawn, and which of the surface's vertices it is made of."""
-
-    handle: Any
-    attribute: str
-    index: Array
-    lift: float = 0.0
+_LINE_LIFT = 0.0025  # m, which keeps the ground's lines above a dent's shading
+_SPRING_LIFT = 0.004  # m, which keeps a lattice's springs above those lines
+_SPRING_AT_REST = np.array([205, 170, 112])  # its colour, which turns to that of sinkage
+_DARKEST_AT = 0.012  # m of depth
 
 
 class GroundView:
@@ -47,18 +39,18 @@ class GroundView:
             cast_shadow=False,
             visible=False,
         )
-        self._springs = SpringsView(scene, f"{name}/springs")
+        self._springs: viser.LineSegmentsHandle | None = None
         self.setting: GroundSetting | None = None
         self._surface = Surface(None, np.zeros(2))
         self._to_world = np.eye(3)
         self._drawn: dict[str, Any] = {}
-        self._near: list[_Piece] = []
+        self._near: dict[str, Array] = {}  # the vertices in each node of the fine part
 
     def change(self, setting: GroundSetting | None) -> None:
         """Draw that ground from the next frame on; without one, a level floor."""
         changed, self.setting = setting is not self.setting and setting != self.setting, setting
         if changed:
-            self._near = []
+            self._near = {}
             self._surface = Surface(setting, self._surface.centre)
             self._root.wxyz = turn = setting.quaternion if setting else np.array([1.0, 0, 0, 0])
             self._to_world = rotations.matrix(turn)
@@ -74,7 +66,7 @@ class GroundView:
         if self.setting is None:
             return None
         x, y, z = (frame.feet @ self._to_world).T
-        depth: Array = np.maximum(self._surface.height(x, y) - z + FOOT_RADIUS, 0.0)
+        depth: Array = np.maximum(self._surface.height(x, y) - z + frame.robot.foot_radius, 0.0)
         return depth
 
     def lacks_lattice(self, frame: Frame) -> bool:
@@ -85,13 +77,13 @@ class GroundView:
         """Dent the ground, after moving the fine part if the robot is about to leave it."""
         place = (frame.position @ self._to_world)[:2]
         if np.abs(place - self._surface.centre).max() > 0.75 * TILE:
-            self._surface, self._near = Surface(self.setting, TILE * np.round(place / TILE)), []
+            self._surface, self._near = Surface(self.setting, TILE * np.round(place / TILE)), {}
         if not self._near:
-            self._draw_anew()
+            self._rebuild()
         sinkage, feet = self.sinkage(frame), frame.feet @ self._to_world
         lattice, top = self.setting.lattice if self.setting else None, frame.lattice_top
         points = cover(top) if lattice and top is not None else None
-        self._springs.show(points)
+        self._show_springs(points)
         if sinkage is None:
             return
         if lattice:
@@ -104,10 +96,30 @@ class GroundView:
         if shading is not None:
             self._shading.vertices = shading.vertices
             self._shading.faces = shading.faces.astype(np.uint32)
-        for piece in self._near:
-            setattr(piece.handle, piece.attribute, vertices[piece.index] + (0, 0, piece.lift))
+        for name, index in self._near.items():
+            if name.endswith("lines"):
+                self._drawn[name].points = vertices[index] + (0, 0, _LINE_LIFT)
+            else:
+                self._drawn[name].vertices = vertices[index]
 
-    def _draw_anew(self) -> None:
+    def _show_springs(self, points: Array | None) -> None:
+        """Draw a line from each point of a `cover` to the next, darker where it is deeper."""
+        if self._springs is not None:
+            self._springs.visible = points is not None
+        if points is None:
+            return
+        along = ((points[:-1], points[1:]), (points[:, :-1], points[:, 1:]))
+        segments = np.concatenate([np.stack(ends, -2).reshape(-1, 2, 3) for ends in along])
+        share = np.clip(-segments[..., 2:] / _DARKEST_AT, 0.0, 1.0)
+        segments[..., 2] += _SPRING_LIFT
+        colours = linear(_SPRING_AT_REST + share * (SINKAGE - _SPRING_AT_REST))
+        if self._springs is None or self._springs.points.shape != segments.shape:
+            name = f"{self._name}/springs"
+            self._springs = self._scene.add_line_segments(name, segments, colours, thickness=0.003)
+        else:
+            self._springs.points, self._springs.colors = segments, colours
+
+    def _rebuild(self) -> None:
         surface, scene, drawn = self._surface, self._scene, dict[str, Any]()
         vertices, faces = surface.vertices.reshape(-1, 3), grid_faces(surface.index)
         is_near = np.abs(surface.cell_centres - surface.centre).max(axis=-1) < NEAR
@@ -124,14 +136,29 @@ class GroundView:
                     cast_shadow=False,
                 )
                 if near:
-                    self._near.append(_Piece(drawn[name], "vertices", index))
+                    self._near[name] = index
             segments, colours = surface.lines(near)
             name = f"{self._name}/{'near' if near else 'far'}_lines"
             drawn[name] = scene.add_line_segments(
                 name, vertices[segments] + (0, 0, _LINE_LIFT), colours, thickness=0.002
             )
             if near:
-                self._near.append(_Piece(drawn[name], "points", segments, _LINE_LIFT))
+                self._near[name] = segments
         for name in self._drawn.keys() - drawn.keys():
             self._drawn[name].remove()
         self._drawn = drawn
+
+
+def cover(top: Array) -> Array:
+    """Return the points of a lattice's cover, which is the B-spline of its (nx, ny, 3) top."""
+    points = top.astype(float)
+    points[1:-1] = 0.75 * points[1:-1] + 0.125 * (points[2:] + points[:-2])
+    points[:, 1:-1] = 0.75 * points[:, 1:-1] + 0.125 * (points[:, 2:] + points[:, :-2])
+    return points
+
+
+def height_field(points: Array, spacing: float) -> Terrain:
+    """Return the cover's heights, level beyond its edge. Its stretch is left out."""
+    heights = np.pad(points[..., 2], 1)
+    x, y = points[..., :2].mean(axis=(0, 1)) - 0.5 * spacing * (np.array(heights.shape) - 1)
+    return Terrain((x, y), spacing, heights, np.zeros(heights.shape, int))

@@ -22,25 +22,29 @@ _START_TIMEOUT = 10.0  # s to stand up; on a steep slope a guard may never allow
 
 
 class LiveWalk:
-    """The controller and the simulation in lockstep, so that drawing can only slow time."""
+    """Steps the controller and the simulation in turn, so slow drawing adds no delay."""
 
     def __init__(
         self, view: "View", simulation: Simulation, policy: Policy, velocity: Array
     ) -> None:
-        self._view, self._simulation, self._controller = view, simulation, Controller(policy)
+        self._view, self._simulation, self._controller = (
+            view,
+            simulation,
+            Controller(policy, view.robot),
+        )
         limit = policy.metadata.contract.command_limit
         self._controls = SimulationControls(view, simulation, limit, velocity)
         self._command = np.zeros(3)
         simulation.auto_start = True
 
     def run(self, seconds: float | None, stop: StopFlag) -> None:
-        """Go on until `stop`, or for `seconds` from when the robot has got up.
+        """Go on until `stop`, or for `seconds` after the robot has stood up.
 
-        Without an end, it begins when a tab shows the scene, and stands still when none is left.
+        Without `seconds`, it starts when a tab shows the scene, and halts when no tab is open.
         """
         period, simulation = self._controller.period, self._simulation
         while seconds is None and not self._view.is_drawn and not stop.is_set():
-            self.attend()
+            self.update_view()
             time.sleep(FRAME_PERIOD)
         pacer, drawn, steps = Pacer(time.sleep, period), 0.0, 0
         while not stop.is_set() and (seconds is None or steps < max(1, round(seconds / period))):
@@ -51,7 +55,7 @@ class LiveWalk:
             self.step()
             if time.monotonic() - drawn >= FRAME_PERIOD - 0.5 * period:
                 drawn = time.monotonic()
-                self.attend(f"{pacer.real_time_factor:.2f}x real time")
+                self.update_view(f"{pacer.real_time_factor:.2f}x real time")
             pacer.wait()
 
     def step(self) -> None:
@@ -68,12 +72,12 @@ class LiveWalk:
         simulation.score(self._command)
         simulation.advance_start()
 
-    def attend(self, remark: str = "") -> None:
+    def update_view(self, remark: str = "") -> None:
         """Do what the tabs have asked for, and show them the present state."""
         simulation = self._simulation
         self._controls.serve()
         if not self._view.is_watched:
             return
         self._view.ground.change(simulation.setting)
-        frame = Frame.of_snapshot(simulation.snapshot, self._command)
+        frame = Frame.of_snapshot(self._view.robot, simulation.snapshot, self._command)
         self._view.show(frame, simulation.machine.status(), remark)

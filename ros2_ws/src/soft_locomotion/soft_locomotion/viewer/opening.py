@@ -2,29 +2,27 @@
 
 import argparse
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.util.extras import needs_extra
 
 if TYPE_CHECKING:
-    from soft_locomotion.viewer.server import Server
     from soft_locomotion.viewer.view import View
 
 DEFAULT_PORT = 8080
 
-_Page = TypeVar("_Page")
-
 
 def add_port_flag(parser: argparse.ArgumentParser) -> None:
     """Declare `--port`."""
-    summary = "of the view, or the next that is free (default: %(default)s)"
+    summary = "the browser view's port; if it is taken, the next free one is used"
     parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help=summary)
 
 
 def check_port(port: int) -> None:
-    """Refuse what `open_page` would, so that a command can do so before its work."""
+    """Refuse a bad port or a missing viser. A command can call this before its long work."""
     if not 0 <= port < 1 << 16:
         raise SoftLocomotionError(f"the viewer's port should be from 0 to 65535, not {port}")
     with needs_extra("view"):
@@ -32,20 +30,11 @@ def check_port(port: int) -> None:
 
 
 @contextlib.contextmanager
-def open_page(port: int, make: Callable[["Server"], _Page]) -> Iterator[_Page]:
-    """Serve what `make` draws on `port`, or on the next that is free, and print its address."""
+def open_view(port: int, title: str, robot: Robot) -> Iterator["View"]:
+    """Serve the robot's page on `port`, or on the next that is free, and print its address."""
     check_port(port)
-    from soft_locomotion.viewer.server import serving, url
-
-    with serving(port) as server:
-        page = make(server)
-        print(f"Viewer: {url(server)}", flush=True)
-        yield page
-
-
-def open_view(port: int, title: str) -> contextlib.AbstractContextManager["View"]:
-    """Likewise, for the Go1's page."""
-    check_port(port)
+    from soft_locomotion.viewer.server import serving
     from soft_locomotion.viewer.view import View
 
-    return open_page(port, lambda server: View(server, title))
+    with serving(port) as server:
+        yield View(server, title, robot)

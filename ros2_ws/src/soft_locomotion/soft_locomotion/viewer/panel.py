@@ -16,14 +16,14 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.viewer.frame import FRAME_PERIOD
 from soft_locomotion.viewer.status import StatusLine
 
-_FAREWELL = 2.0  # s, at most, to tell the tabs that the program has ended
+_END_TIMEOUT = 2.0  # s, at most, to tell the tabs that the program has ended
 
 
 @dataclass(eq=False)
 class Tab:
     """One connection of a page."""
 
-    served: int = 0  # of its requests; until then the page keeps showing what its user set
+    served: int = 0  # requests done; until one is done, the page keeps what its user entered
     is_drawn: bool = False  # whether it has put the robot on the screen
 
 
@@ -91,13 +91,13 @@ class Panel:
             if control is not None:
                 # A slider sends many values as it is dragged, and only the last one counts.
                 for value in values[-1:] if control.kind == "number" else values:
-                    self._operate(control, value, tab)
+                    self._apply(control, value, tab)
             tab.served += len(values)
 
     def end(self) -> None:
         """Tell the tabs that nothing more will come."""
         self._ended = True
-        deadline = time.monotonic() + _FAREWELL
+        deadline = time.monotonic() + _END_TIMEOUT
         while self.tabs and time.monotonic() < deadline:
             time.sleep(FRAME_PERIOD)
 
@@ -112,7 +112,7 @@ class Panel:
         controls = [{**vars(control), "action": None} for control in self._controls.values()]
         return {**state, **self.status.for_page(), "controls": controls}
 
-    def _operate(self, control: Control, sent: object, tab: Tab) -> None:
+    def _apply(self, control: Control, sent: object, tab: Tab) -> None:
         self.status.forget_refusal()
         before = control.value
         try:

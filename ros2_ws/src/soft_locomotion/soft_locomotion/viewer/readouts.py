@@ -10,7 +10,7 @@ from soft_locomotion.viewer.frame import PLOT_SECONDS, Frame
 
 _PLOTS = ("forward, m/s", "left, m/s", "turn, rad/s")
 _ACTUAL, _COMMAND, _FORCE, _SINKAGE = (f"rgb{c}" for c in (ACTUAL, COMMAND, FORCE, SINKAGE))
-_FULL_BARS = (60.0, 150.0)  # mm, N
+_FULL_MM, _FULL_NEWTONS = 60.0, 150.0  # at which a bar is full
 
 
 class Readouts:
@@ -25,13 +25,7 @@ class Readouts:
         self._feet = gui.add_html("")
 
     def show(self, frame: Frame, trace: Array, sinkage: Array | None) -> None:
-        """Bring everything up to date.
-
-        Args:
-            frame: the present.
-            trace: (n, 7) rows of time, command and velocity that lead up to it.
-            sinkage: (4,) m, if the ground is known.
-        """
+        """Show `frame`, the `trace` of `View.show`, and (4,) m of sinkage if that is known."""
         actual = "estimate" if frame.estimated else "actual"
         for axis, (caption, plot) in enumerate(zip(self._captions, self._plots, strict=True)):
             caption.content = (
@@ -67,10 +61,15 @@ def _add_plot(gui: viser.GuiApi) -> viser.GuiUplotHandle:
 
 
 def _feet_table(frame: Frame, sinkage: Array | None) -> str:
-    columns = {"force, from the torques" if frame.estimated else "force": _bars(frame.foot_force)}
+    columns = {}
     if sinkage is not None:
-        sunk = [_bar(1000 * depth, _FULL_BARS[0], "mm", _SINKAGE, "sunk") for depth in sinkage]
-        columns = {"sunk": sunk, **columns}
+        columns["sunk"] = [
+            _bar(1000 * depth, _FULL_MM, "mm", _SINKAGE, "sunk") for depth in sinkage
+        ]
+    columns["force, from the torques" if frame.estimated else "force"] = [
+        _bar(size, _FULL_NEWTONS, "N", _FORCE, "force")
+        for size in np.linalg.norm(frame.foot_force, axis=1)
+    ]
     header = "".join(f'<th style="text-align:left">{name}</th>' for name in columns)
     rows = "".join(
         f"<tr><td>{leg}</td>{''.join(cells)}</tr>"
@@ -81,11 +80,6 @@ def _feet_table(frame: Frame, sinkage: Array | None) -> str:
         '<table style="width:100%;table-layout:fixed;font-size:12px">'
         f'<tr><th style="width:2em"></th>{header}</tr>{rows}</table></div>'
     )
-
-
-def _bars(forces: Array) -> list[str]:
-    sizes = np.linalg.norm(forces, axis=1)
-    return [_bar(size, _FULL_BARS[1], "N", _FORCE, "force") for size in sizes]
 
 
 def _bar(value: float, full: float, unit: str, colour: str, kind: str) -> str:

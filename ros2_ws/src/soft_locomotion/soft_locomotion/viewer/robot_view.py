@@ -6,7 +6,7 @@ import numpy as np
 import viser
 
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.colours import COMMAND, FORCE, Colour, linear
 from soft_locomotion.viewer.frame import Frame
@@ -22,14 +22,14 @@ _ARC_SEGMENTS = 12
 
 
 class RobotView:
-    """A tree of frames like the robot's own, so that a pose is twelve angles and the trunk's."""
+    """A tree of frames, one for each link, so that a new pose moves no vertex."""
 
-    def __init__(self, scene: viser.SceneApi, name: str) -> None:
+    def __init__(self, scene: viser.SceneApi, name: str, robot: Robot) -> None:
         self._scene = scene
         self._trunk = scene.add_frame(name, show_axes=False, visible=False)
-        self._add_shape(name, trunk_shape())
+        self._add_shape(name, trunk_shape(robot))
         self._joints = []
-        for leg in go1().legs:
+        for leg in robot.legs:
             path = name
             for link, shape in zip(leg, leg_shapes(*leg), strict=True):
                 path = f"{path}/{link.name}"

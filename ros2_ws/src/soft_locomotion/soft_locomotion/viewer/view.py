@@ -6,6 +6,7 @@ import math
 import numpy as np
 import viser
 
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.safety.modes import Status
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.viewer.frame import PLOT_SECONDS, Frame
@@ -15,36 +16,37 @@ from soft_locomotion.viewer.robot_view import ArrowsView, RobotView
 from soft_locomotion.viewer.server import Server
 
 _READOUT_PERIOD = 0.11  # s of the robot's time; faster figures could not be read
-# s that the camera lags by in x, y and z, so that it does not shake with the trunk or jump a step
-_FOLLOWING = np.array([0.08, 0.08, 0.3])
+# s by which the camera lags in x, y and z, so that it does not shake with the trunk
+_CAMERA_LAG = np.array([0.08, 0.08, 0.3])
 
 
 class View:
     """Draws frames for every open tab.
 
     Attributes:
+        robot: the one that is drawn.
         server: what serves the page.
         panel: where controls are added.
         ground: the part of the scene that is told what the robot stands on.
         status: the line at the top of the controls.
     """
 
-    def __init__(self, server: Server, title: str) -> None:
+    def __init__(self, server: Server, title: str, robot: Robot) -> None:
         self.server, self.panel, self.status = server, server.panel, server.panel.status
-        self.panel.title = title
+        self.panel.title, self.robot = title, robot
         _set_camera_and_lights(server)
         # The world moves under a camera that stays put, which leaves the camera to the user.
         self._world = server.scene.add_frame("/world", show_axes=False)
         self.ground = GroundView(server.scene, "/world/ground")
         self._parts = (
             self.ground,
-            RobotView(server.scene, "/world/go1"),
+            RobotView(server.scene, "/world/go1", robot),
             ArrowsView(server.scene, "/world/arrows"),
         )
         self._readouts = Readouts(server.gui)
         self._trace: collections.deque[Array] = collections.deque(maxlen=1000)
         self._focus = np.zeros(3)
-        self._time = self._read_out = -math.inf
+        self._time = self._readout_time = -math.inf
 
     @property
     def is_watched(self) -> bool:
@@ -53,7 +55,7 @@ class View:
 
     @property
     def is_drawn(self) -> bool:
-        """Whether a tab shows the robot, which it can do only some time after a `show`."""
+        """Whether a tab has drawn the robot. That takes a while after the first `show`."""
         tabs = self.panel.tabs.copy()  # the server's thread changes it
         return bool(self.server.get_clients()) and any(tab.is_drawn for tab in tabs)
 
@@ -74,17 +76,17 @@ class View:
         if not frame.is_drawable():
             return
         elapsed, self._time = frame.time - self._time, frame.time
-        self._remember(frame, elapsed)
+        self._extend_trace(frame, elapsed)
         with self.server.atomic():
             self._follow(frame, elapsed)
             for part in self._parts:
                 part.show(frame)
-            if trace is not None or not 0.0 < frame.time - self._read_out < _READOUT_PERIOD:
-                self._read_out = frame.time
+            if trace is not None or not 0.0 < frame.time - self._readout_time < _READOUT_PERIOD:
+                self._readout_time = frame.time
                 rows = np.array(self._trace) if trace is None else trace
                 self._readouts.show(frame, rows, self.ground.sinkage(frame))
 
-    def _remember(self, frame: Frame, elapsed: float) -> None:
+    def _extend_trace(self, frame: Frame, elapsed: float) -> None:
         if not 0.0 <= elapsed < 1.0:
             self._trace.clear()
         self._trace.append(np.concatenate([[frame.time], frame.command, frame.velocity]))
@@ -94,7 +96,7 @@ class View:
     def _follow(self, frame: Frame, elapsed: float) -> None:
         target = self.ground.point_below(frame.position)
         jumped = not 0.0 <= elapsed < 0.5 or np.linalg.norm(target - self._focus) > 1.0
-        share = 1.0 if jumped else 1.0 - np.exp(-elapsed / _FOLLOWING)
+        share = 1.0 if jumped else 1.0 - np.exp(-elapsed / _CAMERA_LAG)
         self._focus = self._focus + share * (target - self._focus)
         self._world.position = -self._focus
 

@@ -1,24 +1,25 @@
 """Soft robots in the browser, side by side as in a race."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
 
 from soft_locomotion.studies.soft_robots.hexapod import TISSUES
 from soft_locomotion.studies.soft_robots.looks import FRAME_PERIOD, TISSUE_COLOURS, Walker
-from soft_locomotion.util.interrupts import StopFlag
 from soft_locomotion.viewer.colours import linear
-from soft_locomotion.viewer.scrubber import Scrubber
+from soft_locomotion.viewer.player import Player
 from soft_locomotion.viewer.server import Server
 
 _LANE = 0.8  # m
 
 
-class ZooView:
+class ZooView(Player):
     """Plays their trial in a loop. The world moves under the camera, at the robots' mean pace."""
 
     def __init__(self, server: Server, walkers: Sequence[Walker]) -> None:
+        super().__init__(
+            server.panel, FRAME_PERIOD * np.arange(len(walkers[0].centre)), FRAME_PERIOD
+        )
         self._server, self._walkers, gui, scene = server, walkers, server.gui, server.scene
         server.panel.title = "Soft robots" if len(walkers) > 1 else "Soft robot"
         gui.set_panel_label("Distance")
@@ -37,8 +38,6 @@ class ZooView:
             )
             for index, walker in enumerate(walkers)
         ]
-        self._shown, last = -1, (len(walkers[0].centre) - 1) * FRAME_PERIOD
-        self._scrubber = Scrubber(server.panel, 0.0, last, FRAME_PERIOD)
         self._distances = gui.add_html("")
         tissues = (
             f'<span style="color: rgb{tuple(colour)}">{name}</span>'
@@ -46,28 +45,13 @@ class ZooView:
         )
         gui.add_html(_paragraph(", ".join(tissues)))
 
-    def play(self, stop: StopFlag) -> None:
-        """Serve until `stop`."""
-        while not stop.is_set():
-            due = time.monotonic() + FRAME_PERIOD
-            if self._server.panel.tabs:
-                self.advance()
-            time.sleep(max(due - time.monotonic(), 0.25 * FRAME_PERIOD))
-
-    def advance(self) -> None:
-        """Draw the next frame, or while paused the one on the slider."""
-        self._server.panel.serve()
-        self._scrubber.advance(FRAME_PERIOD)
-        frame = round(self._scrubber.now / FRAME_PERIOD)
-        if frame == self._shown:
-            return
-        self._shown = frame
+    def _draw(self, row: int) -> None:
         with self._server.atomic():
             for springs, walker in zip(self._springs, self._walkers, strict=True):
-                springs.points = walker.position[frame][walker.ends]
-            ahead = np.mean([walker.centre[frame, 0] for walker in self._walkers])
+                springs.points = walker.position[row][walker.ends]
+            ahead = np.mean([walker.centre[row, 0] for walker in self._walkers])
             self._world.position = (-float(ahead), 0.0, 0.0)
-            gone = (f"{n}: {w.distance(frame):.2f} m" for n, w in enumerate(self._walkers, 1))
+            gone = (f"{n}: {w.distance(row):.2f} m" for n, w in enumerate(self._walkers, 1))
             self._distances.content = _paragraph("<br>".join(gone))
 
 
