@@ -54,6 +54,7 @@ setup(
     ],
     entry_points={"console_scripts": [f"soft-locomotion = {NAME}.cli.main:main"]},
     install_requires=[
+        "beautifulsoup4>=4.10",
         "lz4",
         "mcap>=1.6",
         "numpy>=1.26",

@@ -45,6 +45,12 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(read, content):
     assert read(content) == pytest.approx([12.5, 1250, 0.004, 0.0205])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_symbols_in_a_short_file_are_read_the_same_in_every_promised_encoding(read, encoding):
+    text = "\N{EURO SIGN}\nload,depth\n1\xa0250\xa0N,\N{EN DASH}4\xa0mm\n"
+    assert read(text.encode(encoding)) == pytest.approx([1250, -0.004])
+
+
 def test_masses_are_weights_and_inches_are_lengths(read):
     assert read("load (kg),depth in\n2,1\n") == pytest.approx([19.6133, 0.0254])
     assert read("load lbs;depth (in)\n1,000;\N{MINUS SIGN}2\n") == pytest.approx(
@@ -91,9 +97,10 @@ def test_columns_are_found_by_their_words(tmp_path):
         pytest.param(b"1" * (TABLE_SIZE_LIMIT + 1), "larger than 4 MiB", id="large"),
     ],
 )
-def test_what_is_missing_or_ambiguous_is_named(read, content, message):
+def test_what_is_missing_or_ambiguous_is_named(read, caplog, content, message):
     with pytest.raises(SoftLocomotionError, match=message):
         read(content)
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("header", ["load daN", "force_mN"])

@@ -173,7 +173,7 @@ def test_a_new_bag_never_takes_a_folder_that_holds_anything(clean, tmp_path):
         ("bag report many/a --topic imuu=/x", "unknown role 'imuu'; did you mean 'imu'?"),
         ("bag report many/a --topic /x", "should have the form ROLE=TOPIC"),
         ("bag report many/a --namespace go2", "no robot in /go2; candidates: /"),
-        ("bag report many/a --out mine", "report.html exists and is not as a report left it"),
+        ("bag report many/a --out mine", "report.html exists, and is yours or was edited"),
         ("bag replay many/a --topic imu=none", "a replay needs joint positions and velocities"),
         ("bag replay many/a --policy notes.txt", "not a whole ONNX model"),
         ("bag repair many/a --out many/b", "is not empty"),

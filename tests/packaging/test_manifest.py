@@ -14,6 +14,7 @@ from support import ROOT
 # Each is in ros/rosdistro's rosdep/python.yaml. A ROS package's key is its own name.
 ROSDEP_KEYS = {
     "PIL": "python3-pil",
+    "bs4": "python3-bs4",
     "matplotlib": "python3-matplotlib",
     "numpy": "python3-numpy",
     "onnxruntime": "python3-onnxruntime-pip",

@@ -104,6 +104,13 @@ def test_a_users_file_is_refused_before_the_work_and_after_it(tmp_path, name):
     assert not (tmp_path / "other.json").exists()
 
 
+def test_a_link_in_the_ledgers_place_is_not_followed(tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    (tmp_path / LEDGER).symlink_to("mine")
+    OutputFolder(tmp_path).write({"a.html": "one"})
+    assert (tmp_path / "mine").read_text() == "mine"
+
+
 def test_a_file_in_the_folders_place_and_a_path_for_a_name_are_refused(tmp_path):
     (tmp_path / "file").write_text("mine")
     for path in ("file", "file/below"):

@@ -1,7 +1,8 @@
 """The error raised for anything that a user can put right."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 BAD_INPUT = 2  # the exit status that goes with the error
 
@@ -11,6 +12,15 @@ class SoftLocomotionError(ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(" ".join(message.splitlines()))
+
+
+@contextlib.contextmanager
+def os_errors_as(problem: str) -> Iterator[None]:
+    """Turn an `OSError` into a message such as "cannot write X: No space left on device"."""
+    try:
+        yield
+    except OSError as error:
+        raise SoftLocomotionError(f"{problem}: {error.strerror}") from None
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

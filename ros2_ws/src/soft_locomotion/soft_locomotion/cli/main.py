@@ -1,65 +1,52 @@
 """Choosing a subcommand, printing its report, and turning errors into one line."""
 
-import argparse
 import contextlib
 import importlib
 import json
 import pkgutil
 import sys
 from collections.abc import Sequence
+from xml.etree import ElementTree
 
 from soft_locomotion import cli
 from soft_locomotion.cli.common import INTERRUPTED, Parser, Report, add_json_flag
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
+from soft_locomotion.files.resources import share_directory
 from soft_locomotion.reports.data import jsonable
 from soft_locomotion.reports.text import printable
 
-_COMMANDS = [
-    module.name
-    for module in pkgutil.iter_modules(cli.__path__)
-    if module.name not in ("main", "common")
-]
+_COMMANDS = sorted(
+    {module.name for module in pkgutil.iter_modules(cli.__path__)} - {"main", "common"}
+)
 
 
-class _Version(argparse.Action):
-    """Looks the version up only when asked, since that slows every start."""
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-        from importlib.metadata import version
-
-        print(parser.prog, version("soft_locomotion"))
-        parser.exit()
-
-
-def _parser(names: Sequence[str]) -> Parser:
+def _parser(argv: Sequence[str]) -> Parser:
     parser = Parser(
         prog="soft-locomotion",
         description="Train and run a Unitree Go1 on soft ground.",
         epilog="example:\n  soft-locomotion walk --ground foam",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
-    subcommands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name in names:
+    version = ElementTree.parse(share_directory() / "package.xml").findtext("version")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    # A command starts sooner without the other commands' imports.
+    for name in argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS:
         module = importlib.import_module(f"{cli.__name__}.{name}")
-        subcommand = subcommands.add_parser(
-            name,
-            help=module.__doc__,
-            description=module.__doc__,
-            epilog=f"example:\n  soft-locomotion {name} {module.EXAMPLE}",
+        epilog = f"example:\n  soft-locomotion {name} {module.EXAMPLE}"
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, epilog=epilog
         )
-        module.add_arguments(subcommand)
-        add_json_flag(subcommand)
-        subcommand.set_defaults(run=getattr(module, "run", None))  # or else each action has one
+        module.add_arguments(command)
+        add_json_flag(command)
+        command.set_defaults(run=getattr(module, "run", None))  # or else each action has one
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return the exit status."""
     argv = sys.argv[1:] if argv is None else argv
-    # A command starts sooner without the others' imports.
-    names = argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS
     try:
-        arguments = _parser(names).parse_args(argv)
+        arguments = _parser(argv).parse_args(argv)
         with contextlib.redirect_stdout(sys.stderr):
             report: Report = arguments.run(arguments)
     except SoftLocomotionError as error:

@@ -1,4 +1,8 @@
-"""Numbers as people write them: with either decimal mark, thousands marks, and a unit."""
+"""Numbers as people write them: with either decimal mark, thousands marks, and a unit.
+
+Babel's `parse_decimal` needs a locale, which a table does not state. With the wrong one it reads
+12,5 as 125. Here the table's other numbers decide, and a number that they leave open is refused.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -18,7 +22,7 @@ def match(cell: str) -> re.Match[str] | None:
 
 
 def decimal_marks(cells: Iterable[str], separator: str) -> frozenset[str]:
-    """Return those that a table is seen to use, given what stands between its columns."""
+    """Return the decimal marks that a table uses. `separator` stands between its columns."""
     written = [number["digits"] for number in filter(None, map(match, cells))]
     marks = {_decimal_mark(text) for text in written if not _MAYBE_THOUSANDS.fullmatch(text)} - {""}
     if not marks:
@@ -29,10 +33,7 @@ def decimal_marks(cells: Iterable[str], separator: str) -> frozenset[str]:
 
 
 def value(number: re.Match[str], marks: Collection[str], where: str) -> float:
-    """Return a `match` without its unit, in a table with those `decimal_marks`.
-
-    An error begins with `where`.
-    """
+    """Return the value of a `match`, given its table's decimal marks. Errors begin with `where`."""
     digits = number["digits"]
     mark = _decimal_mark(digits)
     if _MAYBE_THOUSANDS.fullmatch(digits):

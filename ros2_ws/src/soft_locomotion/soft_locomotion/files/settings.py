@@ -67,7 +67,8 @@ def load_settings(kind: type[SettingsT], path: Path, label: str) -> SettingsT:
 
 def read_yaml(path: Path, label: str) -> dict[str, Any]:
     """Return a YAML file's mapping, less its `format_version`, which is checked here."""
-    # Editors and web pages put in tabs and no-break spaces, which YAML does not take for blanks.
+    # Editors and web pages put in tabs and no-break spaces. PyYAML, libyaml and ruamel.yaml all
+    # refuse a tab that indents, and read `key:<no-break space>1` as one word.
     text = decode_text(read_file(path, label, YAML_SIZE_LIMIT)).replace("\u00a0", " ").expandtabs(4)
     try:
         documents = [item for item in yaml.load_all(text, _UniqueKeyLoader) if item is not None]

@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.errors import SoftLocomotionError, os_errors_as
 from soft_locomotion.files.paths import user_path
-from soft_locomotion.files.resources import read_file
+from soft_locomotion.files.resources import read_file, write_atomically
 from soft_locomotion.files.settings import check_format_version
 
 LEDGER = ".soft_locomotion_report.json"
@@ -30,12 +30,11 @@ class OutputFolder:
 
     def __init__(self, path: str | Path, names: Iterable[str] = ()) -> None:
         self.path = user_path(path)
-        try:
+        self._problem = f"cannot write to the folder {self.path}"
+        with os_errors_as(self._problem):
             existing = next(p for p in (self.path, *self.path.parents) if os.path.lexists(p))
             tempfile.TemporaryFile(dir=existing).close()
             self._refuse_others(names, self._ledger())
-        except OSError as error:
-            raise self._unwritable(error) from None
 
     def write(self, files: Mapping[str, str | bytes]) -> None:
         """Write each content under its name, or none of them if one would replace the user's."""
@@ -43,7 +42,7 @@ class OutputFolder:
             name: content.encode() if isinstance(content, str) else content
             for name, content in files.items()
         }
-        try:
+        with os_errors_as(self._problem):
             ledger = self._ledger()
             self._refuse_others(contents, ledger)
             self.path.mkdir(parents=True, exist_ok=True)
@@ -53,20 +52,16 @@ class OutputFolder:
             both = {name: [*ledger.get(name, []), *new] for name, new in hashes.items()}
             self._save_ledger({**ledger, **both})
             for name, content in contents.items():
-                _replace(self.path / name, content)
+                write_atomically(self.path / name, content)
             self._save_ledger({**ledger, **hashes})
-        except OSError as error:
-            raise self._unwritable(error) from None
 
     def remove(self, names: Iterable[str]) -> None:
-        """Delete what an earlier report left under these names, lest it be taken for this one's."""
-        try:
+        """Delete what an earlier report left under these names, so that it misleads nobody."""
+        with os_errors_as(self._problem):
             ledger = self._ledger()
             for name in names:
                 if self._is_ours(name, ledger):
                     (self.path / name).unlink()
-        except OSError as error:
-            raise self._unwritable(error) from None
 
     def _is_ours(self, name: str, ledger: Mapping[str, list[str]]) -> bool:
         file = self.path / name
@@ -80,7 +75,7 @@ class OutputFolder:
             file = self.path / name
             if os.path.lexists(file) and not self._is_ours(name, ledger):
                 raise SoftLocomotionError(
-                    f"{file} exists and is not as a report left it; move it, or give another --out"
+                    f"{file} exists, and is yours or was edited; move it, or give another --out"
                 )
 
     def _ledger(self) -> dict[str, list[str]]:
@@ -99,20 +94,10 @@ class OutputFolder:
 
     def _save_ledger(self, hashes: Mapping[str, list[str]]) -> None:
         stored = {"format_version": _FORMAT_VERSION, "files": hashes}
-        _replace(self.path / LEDGER, json.dumps(stored, indent=1).encode())
-
-    def _unwritable(self, error: OSError) -> SoftLocomotionError:
-        return SoftLocomotionError(f"cannot write to the folder {self.path}: {error.strerror}")
+        if (self.path / LEDGER).is_symlink():  # or the file that it points to would be replaced
+            (self.path / LEDGER).unlink()
+        write_atomically(self.path / LEDGER, json.dumps(stored, indent=1).encode())
 
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _replace(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{os.getpid()}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

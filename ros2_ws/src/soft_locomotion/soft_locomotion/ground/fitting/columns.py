@@ -84,7 +84,7 @@ def vertical(table: Table) -> tuple[Column, float]:
 
 
 def _reach(table: Table, column: Column) -> float:
-    filled = table.filled(column)
+    filled = table.without_gaps(column)
     column = filled.columns[table.columns.index(column)]
     return (
         float(np.ptp(unitless(filled, column))) * (column.unit(LENGTH) or 1.0)

@@ -138,7 +138,9 @@ def read_drop(path: str | Path, mass: float | None = None) -> Drop:
     names = ("time", "height", *SINKAGE.words, *CLOCK.words, *columns.AXES, *LOAD.words)
     table = read_table(path, "drop", names)
     column, direction = columns.vertical(table)
-    table = table.filled(column)  # a tracker leaves the frames empty in which it lost the ball
+    table = table.without_gaps(
+        column
+    )  # a tracker leaves the frames empty in which it lost the ball
     (column, _), clock = columns.vertical(table), columns.candidates(table, CLOCK)
     if len(table.lines) < _FEWEST_DROP_SAMPLES:
         raise SoftLocomotionError(
