@@ -19,7 +19,7 @@ from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.backends import default_backend, make_simulator
 from soft_locomotion.sim.interface import Scene, Start
-from soft_locomotion.sim.raisim.server import PORT_VARIABLE
+from soft_locomotion.sim.raisim_engine import PORT_VARIABLE
 from support import TINY_RECIPE
 
 RIGID = Scene(RigidLaw(0.7))

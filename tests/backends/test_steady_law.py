@@ -9,7 +9,8 @@ from physics import plain_force
 from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.soil_law import SoilLaw
-from soft_locomotion.sim.explicit.simulator import GO1_MOBILITY
+from soft_locomotion.robot.description import go1
+from soft_locomotion.sim.explicit.simulator import foot_mobility
 from soft_locomotion.sim.explicit.steady_law import MEMORY_ROWS, SteadyLaw
 
 STEP = 0.0002
@@ -18,7 +19,7 @@ STIFFEST_CELL = grid_law(20000.0, 400.0)
 
 
 def steady(law, time_step=STEP):
-    cured = SteadyLaw(law, GO1_MOBILITY, time_step)
+    cured = SteadyLaw(law, foot_mobility(go1()), time_step)
     memory = np.zeros((MEMORY_ROWS, len(MASSES)))
     return lambda depth, velocity: cured.force(depth, velocity, memory)
 

@@ -8,6 +8,8 @@ from physics import Judge
 from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.urdf import go1_urdf
+from soft_locomotion.sim.interface import Variation
+from soft_locomotion.sim.raisim_engine import raisim_urdf
 
 
 def load(text):
@@ -41,18 +43,16 @@ def test_mujoco_finds_the_same_feet_and_inertia_in_the_urdf_as_in_the_mjcf():
         np.testing.assert_allclose(np.ravel(feet), foot_positions(pose), atol=1e-12)
 
 
-def test_the_collision_shapes_are_the_trunk_hips_knees_and_feet_and_can_be_left_out():
+def test_the_collision_shapes_are_the_trunk_hips_knees_and_feet():
     model, _ = load(go1_urdf())
     assert sorted(model.geom_size[model.geom_contype > 0, 0]) == pytest.approx(
         [0.017] * 4 + [0.02] * 4 + [0.046] * 4 + [0.3762 / 2]
     )
-    model, _ = load(go1_urdf(collisions=False))
-    assert not model.geom_contype.any()
 
 
-def test_rotor_inertia_is_given_only_on_request():
+def test_rotor_inertia_is_given_only_to_raisim():
     assert "rotor_inertia" not in go1_urdf()
-    robot = ElementTree.fromstring(go1_urdf(rotor_inertia=True))
+    robot = ElementTree.fromstring(raisim_urdf(go1(), Variation(), feet_collide=True))
     dynamics = robot.find("joint[@name='FR_hip_joint']/dynamics")
     assert float(dynamics.get("rotor_inertia")) == pytest.approx(0.000111842 * 6.33**2)
     assert robot.find("joint[@name='FR_foot_fixed']").get("type") == "fixed"

@@ -1,11 +1,13 @@
 import re
 
 import pytest
-from llvmlite import binding, ir
+from llvmlite import binding
 from numba.core import codegen, config
 
+from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.native import stepping
-from soft_locomotion.sim.native.block import Block
+from soft_locomotion.sim.native.block import Model
+from soft_locomotion.sim.native.kernel import trace
 from soft_locomotion.util.lanes import native_width
 
 
@@ -26,15 +28,7 @@ def test_the_width_follows_the_processor(monkeypatch, features, width):
 
 
 def test_the_physics_compiles_to_neon_without_a_library_call():
-    number, module = ir.FloatType(), ir.Module()
-    kind = ir.FunctionType(ir.VoidType(), [number.as_pointer(), ir.IntType(64), number])
-    function = ir.Function(module, kind, "step")
-    builder, (table, stride, seconds) = ir.IRBuilder(function.append_basic_block()), function.args
-    block = Block(builder, table, stride, 4)
-    step = block.broadcast(seconds)
-    stepping.advance(block, step, step, False, stepping.PLANE)
-    builder.ret_void()
-
+    module = trace(Model(go1(), width=4, body_contact=False), stepping.advance)
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     try:

@@ -4,28 +4,47 @@ Every backend and the limiter call these same lines. The native engine compiles 
 only arithmetic and the NumPy functions that `util.lanes` lists, and `np.where` in place of `if`.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from soft_locomotion.files.settings import Settings
 from soft_locomotion.robot.state import JointCommand
-from soft_locomotion.util.arrays import Numeric
-
-if TYPE_CHECKING:
-    from soft_locomotion.robot.description import Robot
+from soft_locomotion.util.arrays import Array, Numeric
 
 _STICTION_SPEED = 0.05  # rad/s below which dry friction is treated as viscous
+
+
+@dataclass(frozen=True, eq=False)
+class JointSpecs:
+    """The part of a robot's description that is about its joints. Arrays are (12,)."""
+
+    lower_stop: Array  # rad
+    upper_stop: Array
+    lowest_target: Array  # rad
+    highest_target: Array
+    max_torque: Array  # N m
+    max_speed: Array  # rad/s
+    rotor_inertia: Array  # kg m2, as seen at the joint
+    joint_friction: float  # N m
+    joint_damping: float  # N m s/rad
+    full_torque_speed_fraction: float  # of `max_speed`, up to which a motor gives `max_torque`
+
+    @functools.cached_property
+    def torque_per_speed(self) -> Array:
+        """N m s/rad, the slope at which a motor's driving torque falls above that speed."""
+        return self.max_torque / (self.max_speed * (1.0 - self.full_torque_speed_fraction))
 
 
 @dataclass
 class Joint:
     """What an actuator is told. Each number is for one joint, or a (..., 12) array for all."""
 
-    robot: "Robot"
+    specs: JointSpecs
     angle: Numeric  # rad
     speed: Numeric  # rad/s
     state: Sequence[Numeric] = ()  # what `Actuator.step` returned last; zeros in a new episode
@@ -59,9 +78,9 @@ class Actuator(Settings):
         A motor brakes with its full torque at any speed. Its driving torque falls linearly to
         zero at its speed limit.
         """
-        robot, index = joint.robot, joint.index
-        max_torque, max_speed = robot.max_torque[index], robot.max_speed[index]
-        slope = robot.torque_per_speed[index]
+        specs, index = joint.specs, joint.index
+        max_torque, max_speed = specs.max_torque[index], specs.max_speed[index]
+        slope = specs.torque_per_speed[index]
         forward = np.minimum(np.maximum(slope * (max_speed - joint.speed), 0.0), max_torque)
         backward = np.minimum(np.maximum(slope * (max_speed + joint.speed), 0.0), max_torque)
         return np.minimum(np.maximum(torque, -backward), forward)
@@ -70,8 +89,8 @@ class Actuator(Settings):
         self, joint: Joint, friction_scale: Numeric = 1.0, damping_scale: Numeric = 1.0
     ) -> Numeric:
         """Return the torque of dry and viscous friction divided by the speed, N m s/rad."""
-        dry = joint.robot.joint_friction * friction_scale
-        viscous = joint.robot.joint_damping * damping_scale
+        dry = joint.specs.joint_friction * friction_scale
+        viscous = joint.specs.joint_damping * damping_scale
         return dry / np.maximum(np.abs(joint.speed), _STICTION_SPEED) + viscous
 
 

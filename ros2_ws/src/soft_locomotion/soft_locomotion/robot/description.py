@@ -5,16 +5,15 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.resources import share_directory
 from soft_locomotion.files.settings import (
-    Fraction,
     Interval,
     NonNegative,
     Number,
@@ -25,7 +24,7 @@ from soft_locomotion.files.settings import (
     parse_settings,
     read_yaml,
 )
-from soft_locomotion.robot.actuator import ACTUATORS, Actuator
+from soft_locomotion.robot.actuator import ACTUATORS, Actuator, JointSpecs
 from soft_locomotion.util.arrays import Array
 
 LEG_NAMES = ("FR", "FL", "RR", "RL")
@@ -69,29 +68,14 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
-class Robot:
-    """The whole robot. Per-joint arrays are (12,), in the order of `JOINT_NAMES`."""
+class Robot(JointSpecs):
+    """A quadruped that is jointed as the Go1 is. Joints are in the order of `JOINT_NAMES`."""
 
     trunk_parts: tuple[Part, ...]
     trunk_size: Array  # (3,) m
     legs: tuple[tuple[Link, ...], ...]
-    lower_stop: Array  # rad
-    upper_stop: Array
-    lowest_target: Array  # rad
-    highest_target: Array
-    max_torque: Array  # N m
-    max_speed: Array  # rad/s
-    rotor_inertia: Array  # kg m2, as seen at the joint
-    joint_friction: float  # N m
-    joint_damping: float  # N m s/rad
-    full_torque_speed_fraction: float
-    folded_pose: Array  # rad
+    folded_pose: Array  # (12,) rad, when it lies on its belly
     actuator: Actuator
-
-    @functools.cached_property
-    def torque_per_speed(self) -> Array:
-        """(12,) N m s/rad, the slope at which a motor's driving torque falls with its speed."""
-        return self.max_torque / (self.max_speed * (1.0 - self.full_torque_speed_fraction))
 
     @property
     def mass(self) -> float:
@@ -149,9 +133,19 @@ class _RobotFile(Settings):
     foot: _PartFile
     joint_friction: NonNegative
     joint_damping: NonNegative
-    full_torque_speed_fraction: Fraction
+    full_torque_speed_fraction: Annotated[NonNegative, Field(lt=1)]
     folded_pose: Triple
     actuator: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_legs(self) -> "_RobotFile":
+        """The closed forms in `kinematics` hold for this shape of leg only."""
+        (x, _, z), offsets = self.thigh.origin, (self.calf.origin, self.foot.centre)
+        if x or z or not all(offset[:2] == (0, 0) and offset[2] < 0 for offset in offsets):
+            raise ValueError(
+                "thigh.origin should be [0, y, 0], and calf.origin and foot.centre [0, 0, -length]"
+            )
+        return self
 
 
 def symmetric_pose(front_right: tuple[float, float, float]) -> Array:
@@ -184,16 +178,6 @@ def _build_leg(file: _RobotFile, leg: str) -> tuple[Link, ...]:
     )
 
 
-def _build_actuator(values: dict[str, Any], path: str | Path) -> Actuator:
-    parameters = dict(values)
-    model = str(parameters.pop("model", "servo"))
-    if model not in ACTUATORS:
-        raise SoftLocomotionError(
-            f"{path}: unknown actuator model '{model}'; {suggest(model, ACTUATORS)}"
-        )
-    return parse_settings(ACTUATORS[model], parameters, f"{path}: actuator")
-
-
 def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot:
     """Return a robot from its file.
 
@@ -203,8 +187,13 @@ def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot
     """
     path = share_directory() / "config" / "go1.yaml" if name == "go1" else user_path(name)
     file = parse_settings(_RobotFile, overlaid(read_yaml(path, "robot"), changes or {}), path)
+    parameters = {"model": "servo"} | file.actuator
+    if (model := str(parameters.pop("model"))) not in ACTUATORS:
+        raise SoftLocomotionError(
+            f"{path}: unknown actuator '{model}'; {suggest(model, ACTUATORS)}"
+        )
     joints = (file.hip, file.thigh, file.calf) * len(LEG_NAMES)
-    axes = _SEGMENT_AXES * len(LEG_NAMES)
+    rotors = np.array([joint.rotor.inertia for joint in joints])[range(12), _SEGMENT_AXES * 4]
     hip_rotors = (file.hip.rotor.mirrored(_leg_signs(leg)) for leg in LEG_NAMES)
     return Robot(
         trunk_parts=(file.trunk.mirrored(np.ones(3)), *hip_rotors),
@@ -216,17 +205,12 @@ def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot
         highest_target=np.array([joint.target_range[1] for joint in joints]),
         max_torque=np.array([joint.max_torque for joint in joints]),
         max_speed=np.array([joint.max_speed for joint in joints]),
-        rotor_inertia=np.array(
-            [
-                joint.rotor.inertia[axis] * joint.gear_ratio**2
-                for joint, axis in zip(joints, axes, strict=True)
-            ]
-        ),
+        rotor_inertia=rotors * [joint.gear_ratio**2 for joint in joints],
         joint_friction=file.joint_friction,
         joint_damping=file.joint_damping,
         full_torque_speed_fraction=file.full_torque_speed_fraction,
         folded_pose=symmetric_pose(file.folded_pose),
-        actuator=_build_actuator(file.actuator, path),
+        actuator=parse_settings(ACTUATORS[model], parameters, f"{path}: actuator"),
     )
 
 

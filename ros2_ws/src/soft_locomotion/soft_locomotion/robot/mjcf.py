@@ -1,13 +1,13 @@
 """The robot as a MuJoCo model."""
 
-from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, Link, Part, Robot
 
-SHIN_RADIUS = 0.008  # m, half the side of the calf's box in Unitree's URDF
+_SHIN_RADIUS = 0.008  # m, half the side of the calf's box in Unitree's URDF
 
 
 def feet_only_mjcf(robot: Robot, time_step: float, friction: float = 0.7) -> str:
@@ -42,7 +42,7 @@ def full_mjcf(robot: Robot, time_step: float) -> str:
     for index, (hip, thigh, calf) in enumerate(robot.legs):
         others = {"contype": str(1 << index), "conaffinity": str(every_bit ^ (1 << index))}
         SubElement(bodies[hip.name], "geom", {**others, **_tip(hip)})
-        for link, radius in ((thigh, thigh.tip_radius), (calf, SHIN_RADIUS)):
+        for link, radius in ((thigh, thigh.tip_radius), (calf, _SHIN_RADIUS)):
             rod = {"type": "capsule", "fromto": numbers([0, 0, 0, *link.tip]), "size": repr(radius)}
             SubElement(bodies[link.name], "geom", {**others, **rod})
         _add_foot(bodies[calf.name], calf, others)
@@ -51,9 +51,9 @@ def full_mjcf(robot: Robot, time_step: float) -> str:
     return tostring(model, encoding="unicode")
 
 
-def numbers(values: Iterable[float]) -> str:
-    """Return the values as an attribute of MJCF spells them, without loss."""
-    return " ".join(repr(float(value)) for value in values)
+def numbers(values: ArrayLike) -> str:
+    """Return one or more numbers as the text of an XML attribute, without rounding."""
+    return " ".join(repr(float(value)) for value in np.ravel(values))
 
 
 def _skeleton(
@@ -79,7 +79,7 @@ def _skeleton(
                 name=JOINT_NAMES[joint],
                 axis=numbers(np.eye(3)[link.axis]),
                 range=numbers([robot.lower_stop[joint], robot.upper_stop[joint]]),
-                armature=numbers([robot.rotor_inertia[joint]]),
+                armature=numbers(robot.rotor_inertia[joint]),
             )
             _add_parts(body, link.parts)
             bodies[link.name] = body

@@ -41,9 +41,7 @@ class RobotState:
     ) -> None:
         fields = vars(self)
         fields["time"] = float(time)
-        given = tuple(
-            map(np.asarray, (quaternion, angular_velocity, joint_position, joint_velocity))
-        )
+        given = [*map(np.asarray, (quaternion, angular_velocity, joint_position, joint_velocity))]
         robots = given[0].shape[:-1]
         for (name, width), array in zip(_WIDTHS.items(), given, strict=True):
             if array.shape != (*robots, width) or array.dtype.kind not in "fiu":
@@ -55,16 +53,15 @@ class RobotState:
 
     def defect(self) -> str | None:
         """Return why this sample cannot be a measurement, or None if it can."""
-        arrays = [getattr(self, name) for name in _WIDTHS]
-        if self.quaternion.ndim == 1 and _is_plainly_sound(
-            self.time, *(a.tolist() for a in arrays)
-        ):
-            return None
-        if not (math.isfinite(self.time) and np.isfinite(np.concatenate(arrays, axis=-1)).all()):
-            names = ("time", *_WIDTHS)
-            return (
-                f"{next(n for n in names if not np.isfinite(getattr(self, n)).all())} is not finite"
-            )
+        if self.quaternion.ndim == 1:
+            # For one robot at 500 Hz, plain floats answer several times sooner than NumPy does.
+            quaternion, *vectors = [getattr(self, name).tolist() for name in _WIDTHS]
+            norm, total = math.hypot(*quaternion), sum(map(sum, vectors), self.time)
+            if abs(norm * norm - 1.0) <= _NORM_TOLERANCE and math.isfinite(total):
+                return None
+        for name in ("time", *_WIDTHS):
+            if not np.isfinite(getattr(self, name)).all():
+                return f"{name} is not finite"
         if (np.abs(np.square(self.quaternion).sum(axis=-1) - 1.0) > _NORM_TOLERANCE).any():
             return "quaternion is not of unit length"
         return None
@@ -77,12 +74,6 @@ class RobotState:
     def of_robot(self, index: int) -> "RobotState":
         """Return one robot's sample out of several."""
         return RobotState(self.time, *(getattr(self, name)[index] for name in _WIDTHS))
-
-
-def _is_plainly_sound(time: float, quaternion: list[float], *vectors: list[float]) -> bool:
-    """For one robot at 500 Hz, plain floats answer several times sooner than NumPy does."""
-    norm = math.hypot(*quaternion)
-    return abs(norm * norm - 1.0) <= _NORM_TOLERANCE and math.isfinite(sum(map(sum, vectors), time))
 
 
 @dataclass(frozen=True, eq=False)

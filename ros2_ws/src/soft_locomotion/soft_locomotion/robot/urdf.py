@@ -1,12 +1,14 @@
 """The robot as a URDF, with Unitree's names for links and joints."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from soft_locomotion.robot.description import JOINT_NAMES, Link, Part, Robot, go1, merge_parts
+from soft_locomotion.robot.mjcf import numbers
 from soft_locomotion.util.arrays import Array
 
 BASE_FRAME = "base_link"
@@ -17,24 +19,20 @@ _COLOURS = {"shell": (0.72, 0.74, 0.77, 1.0), "dark": (0.12, 0.12, 0.13, 1.0)}
 _INERTIA_ENTRIES = {f"i{'xyz'[i]}{'xyz'[j]}": (i, j) for i in range(3) for j in range(i, 3)}
 
 
-def go1_urdf(collisions: bool = True, rotor_inertia: bool = False) -> str:
+def go1_urdf() -> str:
     """Return `robot_urdf` of the Go1."""
-    return robot_urdf(go1(), collisions, rotor_inertia)
+    return robot_urdf(go1())
 
 
-def robot_urdf(robot: Robot, collisions: bool = True, rotor_inertia: bool = False) -> str:
+def robot_urdf(robot: Robot) -> str:
     """Return the URDF's text. It needs no mesh files.
 
-    Args:
-        robot: what to describe.
-        collisions: whether to give the shapes that touch the ground in simulation: the trunk's
-            box, and a sphere at each hip, knee and foot.
-        rotor_inertia: whether to give each joint's `dynamics` that attribute, which RaiSim
-            reads and the URDF standard lacks.
+    Its collision shapes are those that touch the ground in simulation: the trunk's box, and a
+    sphere at each hip, knee and foot.
     """
     model = Element("robot", name="go1")
     for name, colour in _COLOURS.items():
-        SubElement(SubElement(model, "material", name=name), "color", rgba=_text(colour))
+        SubElement(SubElement(model, "material", name=name), "color", rgba=numbers(colour))
     # KDL, and so robot_state_publisher, wants a root without mass.
     SubElement(model, "link", name=BASE_FRAME)
     trunk = _add_link(model, "trunk", robot.trunk_parts)
@@ -42,17 +40,14 @@ def robot_urdf(robot: Robot, collisions: bool = True, rotor_inertia: bool = Fals
     SubElement(model, "link", name=IMU_FRAME)
     _add_joint(model, "imu_joint", "fixed", "trunk", IMU_FRAME, _ORIGIN)
     _add_shape(trunk, "shell", "box", _ORIGIN, size=robot.trunk_size)
-    if collisions:
-        _add_shape(trunk, None, "box", _ORIGIN, size=robot.trunk_size)
+    _add_shape(trunk, None, "box", _ORIGIN, size=robot.trunk_size)
     for leg in robot.legs:
-        _add_leg(model, robot, leg, collisions, rotor_inertia)
+        _add_leg(model, robot, leg)
     indent(model)
     return tostring(model, encoding="unicode")
 
 
-def _add_leg(
-    model: Element, robot: Robot, leg: Sequence[Link], collisions: bool, rotor_inertia: bool
-) -> None:
+def _add_leg(model: Element, robot: Robot, leg: Sequence[Link]) -> None:
     hip, thigh, calf = leg
     calf_part, foot_part = calf.parts
     foot_name = calf.name.replace("calf", "foot")
@@ -61,7 +56,7 @@ def _add_leg(
     calf_link = _add_link(model, calf.name, [calf_part])
     foot_link = _add_link(model, foot_name, [foot_part], calf.tip)
     for parent, link in (("trunk", hip), (hip.name, thigh), (thigh.name, calf)):
-        _add_motor(model, robot, parent, link, rotor_inertia)
+        _add_motor(model, robot, parent, link)
     _add_joint(model, f"{foot_name}_fixed", "fixed", calf.name, foot_name, calf.tip)
 
     housing = {"radius": hip.tip_radius, "length": abs(hip.tip[1])}
@@ -71,10 +66,9 @@ def _add_leg(
     shin = {"radius": 0.4 * calf.tip_radius, "length": -calf.tip[2]}
     _add_shape(calf_link, "dark", "cylinder", calf.tip / 2, **shin)
     _add_shape(foot_link, "dark", "sphere", _ORIGIN, radius=calf.tip_radius)
-    if collisions:
-        _add_shape(hip_link, None, "sphere", hip.tip, radius=hip.tip_radius)
-        _add_shape(thigh_link, None, "sphere", thigh.tip, radius=thigh.tip_radius)
-        _add_shape(foot_link, None, "sphere", _ORIGIN, radius=calf.tip_radius)
+    _add_shape(hip_link, None, "sphere", hip.tip, radius=hip.tip_radius)
+    _add_shape(thigh_link, None, "sphere", thigh.tip, radius=thigh.tip_radius)
+    _add_shape(foot_link, None, "sphere", _ORIGIN, radius=calf.tip_radius)
 
 
 def _add_link(model: Element, name: str, parts: Sequence[Part], at: Array = _ORIGIN) -> Element:
@@ -82,58 +76,38 @@ def _add_link(model: Element, name: str, parts: Sequence[Part], at: Array = _ORI
     whole = merge_parts(parts)
     link = SubElement(model, "link", name=name)
     inertial = SubElement(link, "inertial")
-    SubElement(inertial, "origin", xyz=_text(whole.centre - at), rpy="0 0 0")
-    SubElement(inertial, "mass", value=_text(whole.mass))
-    SubElement(
-        inertial,
-        "inertia",
-        {key: _text(whole.inertia[entry]) for key, entry in _INERTIA_ENTRIES.items()},
-    )
+    SubElement(inertial, "origin", xyz=numbers(whole.centre - at), rpy="0 0 0")
+    SubElement(inertial, "mass", value=numbers(whole.mass))
+    entries = {key: numbers(whole.inertia[entry]) for key, entry in _INERTIA_ENTRIES.items()}
+    SubElement(inertial, "inertia", entries)
     return link
 
 
 def _add_joint(model: Element, name: str, kind: str, parent: str, child: str, at: Array) -> Element:
     joint = SubElement(model, "joint", name=name, type=kind)
-    SubElement(joint, "origin", xyz=_text(at), rpy="0 0 0")
+    SubElement(joint, "origin", xyz=numbers(at), rpy="0 0 0")
     SubElement(joint, "parent", link=parent)
     SubElement(joint, "child", link=child)
     return joint
 
 
-def _add_motor(model: Element, robot: Robot, parent: str, link: Link, rotor_inertia: bool) -> None:
+def _add_motor(model: Element, robot: Robot, parent: str, link: Link) -> None:
     index = JOINT_NAMES.index(f"{link.name}_joint")
     joint = _add_joint(model, JOINT_NAMES[index], "revolute", parent, link.name, link.origin)
-    SubElement(joint, "axis", xyz=_text(np.eye(3)[link.axis]))
-    SubElement(
-        joint,
-        "limit",
-        lower=_text(robot.lower_stop[index]),
-        upper=_text(robot.upper_stop[index]),
-        effort=_text(robot.max_torque[index]),
-        velocity=_text(robot.max_speed[index]),
-    )
-    dynamics = SubElement(
-        joint, "dynamics", damping=_text(robot.joint_damping), friction=_text(robot.joint_friction)
-    )
-    if rotor_inertia:
-        dynamics.set("rotor_inertia", _text(robot.rotor_inertia[index]))
+    SubElement(joint, "axis", xyz=numbers(np.eye(3)[link.axis]))
+    limits = (robot.lower_stop, robot.upper_stop, robot.max_torque, robot.max_speed)
+    lower, upper, effort, velocity = (numbers(limit[index]) for limit in limits)
+    SubElement(joint, "limit", lower=lower, upper=upper, effort=effort, velocity=velocity)
+    damping, friction = numbers(robot.joint_damping), numbers(robot.joint_friction)
+    SubElement(joint, "dynamics", damping=damping, friction=friction)
 
 
 def _add_shape(
-    link: Element,
-    material: str | None,
-    kind: str,
-    at: Array,
-    roll: float = 0.0,
-    **sizes: float | Iterable[float],
+    link: Element, material: str | None, kind: str, at: Array, roll: float = 0.0, **sizes: ArrayLike
 ) -> None:
     """Add a shape to look at or, without a material, one to collide with."""
     shape = SubElement(link, "visual" if material else "collision")
-    SubElement(shape, "origin", xyz=_text(at), rpy=_text([roll, 0.0, 0.0]))
-    SubElement(SubElement(shape, "geometry"), kind, {key: _text(sizes[key]) for key in sizes})
+    SubElement(shape, "origin", xyz=numbers(at), rpy=numbers([roll, 0.0, 0.0]))
+    SubElement(SubElement(shape, "geometry"), kind, {key: numbers(sizes[key]) for key in sizes})
     if material:
         SubElement(shape, "material", name=material)
-
-
-def _text(values: float | Iterable[float]) -> str:
-    return " ".join(repr(float(value)) for value in np.ravel(np.asarray(values)))

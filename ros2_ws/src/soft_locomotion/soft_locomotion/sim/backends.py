@@ -1,18 +1,44 @@
 """Choosing a simulator by name."""
 
+import importlib
+from pathlib import Path
+from typing import Any
+
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.sim.interface import Simulator
-from soft_locomotion.sim.raisim.install import load_raisimpy
 from soft_locomotion.util.extras import needs_extra
 
 BACKENDS = ("native", "mujoco", "raisim")
+_OTHERS = "or choose the native or the mujoco backend"
+
+
+def _load_raisimpy() -> Any:
+    """Return the module, or say how to get it or its key.
+
+    Only RaiSim reads the key. Its presence is checked here because what RaiSim does without one is
+    not known, and may be to end the process.
+    """
+    try:
+        raisimpy = importlib.import_module("raisimpy")
+    except ImportError as error:
+        raise SoftLocomotionError(
+            f"the raisim backend needs raisimpy ({error}); build it with -DRAISIM_PY=ON as "
+            f"https://raisim.com describes, put it on PYTHONPATH and request a key there, {_OTHERS}"
+        ) from None
+    key = Path.home() / ".raisim" / "activation.raisim"
+    if not key.is_file():
+        raise SoftLocomotionError(
+            "the raisim backend needs an activation key; request one at https://raisim.com "
+            f"(free for academic use) and save it as {key}, {_OTHERS}"
+        )
+    return raisimpy
 
 
 def default_backend() -> str:
     """Return the sim launch's backend: RaiSim where raisimpy and its key are found, else native."""
     try:
-        load_raisimpy()
+        _load_raisimpy()
     except SoftLocomotionError:
         return "native"
     return "raisim"
@@ -23,7 +49,7 @@ def check_backend(name: str) -> None:
     if name not in BACKENDS:
         raise SoftLocomotionError(f"unknown backend '{name}'; {suggest(name, BACKENDS)}")
     if name == "raisim":
-        load_raisimpy()
+        _load_raisimpy()
     elif name == "mujoco":
         with needs_extra("mujoco"):
             import mujoco.batch  # noqa: F401
@@ -47,7 +73,7 @@ def make_simulator(
         period: s that one `step` lasts.
         robot: what to simulate; by default the Go1.
         time_step: s; by default the backend's own. MuJoCo and RaiSim take at most 0.2 ms, and
-            shorten a longer one to that.
+            shorten a longer one to that. Any is shortened to divide the period evenly.
         body_contact: False lets the native engine save time by having only the feet touch.
         threads: most threads to spread the robots over; RaiSim uses one.
     """
@@ -67,9 +93,9 @@ def make_simulator(
 
     def make_engine(step: float) -> Engine:
         if backend == "raisim":
-            from soft_locomotion.sim.raisim.engine import RaisimEngine
+            from soft_locomotion.sim.raisim_engine import RaisimEngine
 
-            return RaisimEngine(robot, count, step)
+            return RaisimEngine(_load_raisimpy(), robot, count, step)
         from soft_locomotion.robot.mjcf import full_mjcf
         from soft_locomotion.sim.mujoco_engine import MujocoEngine
 

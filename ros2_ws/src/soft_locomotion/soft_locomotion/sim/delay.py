@@ -4,35 +4,58 @@ import math
 
 import numpy as np
 
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.util.arrays import Array, Numeric
 
 
 class DelayLine:
-    """Delays one command a period, by a time of each robot's own."""
+    """Takes one command a period, and delays it by a time of each robot's own.
 
-    def __init__(self, count: int, width: int, period: float) -> None:
-        self._period = period
-        self._ring = np.zeros((math.ceil(MAX_DELAY / period) + 2, count, width), np.float32)
-        self._newest = 0
-        self._robots = np.arange(count)
-        self._whole_periods = np.zeros(count, int)
-        self._restarted = np.ones(count, bool)
-        self.switch_time = np.zeros(count)  # s into a period at which the later command takes over
+    Attributes:
+        sent: (slots, 3, count, 12) position, kp and kd of the latest commands.
+        each_own: (slots, 3): 1 where each robot has its own values, 0 where the first's serve all.
+        due: (2, count), the slots that act on each robot before and after its `switch_time`.
+        switch_time: (count,) s into a period at which the later command takes over.
+        periods: how many commands have been sent.
+    """
+
+    def __init__(self, robot: Robot, count: int, period: float) -> None:
+        self._robot, self._period = robot, period
+        self.sent = np.zeros((math.ceil(MAX_DELAY / period) + 2, 3, count, 12), np.float32)
+        self.each_own = np.zeros(self.sent.shape[:2], np.uintp)
+        self.due: Array = np.zeros((2, count), np.intp)
+        self.switch_time, self.periods = np.zeros(count), 0
+        self._whole_periods, self._first_period = np.zeros((2, count), np.intp)
 
     def restart(self, robots: Array, delay: Numeric) -> None:
-        """Forget these robots' commands and give them a new delay, s."""
+        """Give these robots a new delay, s. Their next command also stands for all earlier ones."""
         self._whole_periods[robots], self.switch_time[robots] = np.divmod(delay, self._period)
-        self._restarted[robots] = True
+        self._first_period[robots] = self.periods
 
-    def advance(self, command: Array) -> tuple[Array, Array]:
-        """Queue (count, width) values; return those that act before and after `switch_time`."""
-        length, count, _ = self._ring.shape
-        self._newest = (self._newest + 1) % length
-        self._ring[self._newest] = command
-        if self._restarted.any():
-            self._ring[:, self._restarted] = command[self._restarted]
-            self._restarted[:] = False
-        rows = self._ring.reshape(length * count, -1)
-        later = (self._newest - self._whole_periods) * count + self._robots  # wraps if negative
-        return rows.take(later - count, axis=0), rows.take(later, axis=0)
+    def send(self, command: JointCommand) -> None:
+        """Queue one period's command. One that is refused changes nothing that is still needed."""
+        slot = self.periods % len(self.sent)
+        each_own = [np.ndim(values) > 1 for values in (command.position, command.kp, command.kd)]
+        position, kp, kd = (
+            rows if own else rows[0] for rows, own in zip(self.sent[slot], each_own, strict=True)
+        )
+        position[:], kp[:], kd[:] = command.position, command.kp, command.kd
+        # This is several times faster than clamping a strided original.
+        position[:] = clamp_targets(position, self._robot)
+        if not all(np.isfinite(values).all() for values in (position, kp, kd)):
+            raise SoftLocomotionError("the joint command is not finite")
+        self.each_own[slot] = each_own
+        sent_in = np.array([[self.periods - 1], [self.periods]]) - self._whole_periods
+        self.due = np.maximum(sent_in, self._first_period) % len(self.sent)
+        self.periods += 1
+
+    def acting(self) -> Array:
+        """Return (2, 3, count, 12), the commands in the slots that are `due`."""
+        slots, fields = self.due[:, None], np.arange(3)[:, None]
+        owners = np.where(self.each_own[slots, fields], np.arange(self.due.shape[1]), 0)
+        commands: Array = self.sent[slots, fields, owners]
+        return commands

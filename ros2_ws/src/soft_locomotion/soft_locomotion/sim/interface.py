@@ -5,6 +5,7 @@ pitched until z is the plane's normal, and a terrain lies in that frame. Inputs 
 all robots, or one per robot.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -124,7 +125,7 @@ class Snapshot:
 
 
 class Simulator(Protocol):
-    """Independent robots that share a clock."""
+    """Independent robots that share a clock. `place` them before the first `step`."""
 
     robot: Robot
     count: int
@@ -147,6 +148,11 @@ class Simulator(Protocol):
 
     def read(self) -> Snapshot:
         """Return the present state; later steps leave it unchanged."""
+
+
+def steps_in(period: float, time_step: float) -> int:
+    """Return into how many equal steps of at most `time_step` s a period is divided."""
+    return math.ceil(period / time_step - 1e-6)
 
 
 def place_lying(simulator: Simulator, scene: Scene, heading: Numeric = 0.0) -> None:

@@ -8,6 +8,7 @@ from mujoco import batch
 
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.robot.vectors import cross
+from soft_locomotion.sim.explicit.engine import Engine
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array
 
@@ -21,8 +22,8 @@ _MOST_KEPT_WORKSPACES = 128
 _ROBOTS_PER_THREAD = 32
 
 
-class MujocoEngine:
-    """Copies of one model, stepped together in C. See `Engine` for the methods.
+class MujocoEngine(Engine):
+    """Copies of one model, stepped together in C.
 
     Attributes:
         peak_self_contact: (n,) N, the greatest force so far with which one shape of a robot has
@@ -66,7 +67,7 @@ class MujocoEngine:
     def configure(
         self, robots: Array, variation: Variation, gravity: Array, floor_friction: Array
     ) -> None:
-        """See `Engine.configure`. A payload is spread as the trunk's own mass is."""
+        """A payload is spread as the trunk's own mass is."""
         model, expand = self._model, self._batch.expand
         scale = np.repeat(variation.leg_mass_scale[:, None], model.nbody, axis=1)
         scale[:, _TRUNK] = 1.0 + variation.payload / model.body_mass[_TRUNK]
@@ -83,24 +84,20 @@ class MujocoEngine:
         self._batch.forward(robots, _KINEMATICS)
 
     def set_state(self, robots: Array, position: Array, velocity: Array) -> None:
-        """See `Engine.set_state`."""
         self.position[robots], self.velocity[robots] = position, velocity
         self._batch.bind("qacc_warmstart")[robots] = 0.0
         self._batch.forward(robots, _KINEMATICS)
 
     def centres(self) -> Array:
-        """See `Engine.centres`."""
         centres: Array = self._site_positions[:, self._sites]
         return centres
 
     def foot_velocities(self, soles: Array) -> Array:
-        """See `Engine.foot_velocities`."""
         first = np.arange(len(soles))[:, None] * self._model.nbody
         calves = self._model.site_bodyid[self._sites[: len(_FEET)]]
         return self._velocities(first + calves, first + _TRUNK, soles)
 
     def watch(self, robots: Array, spheres: Array) -> None:
-        """See `Engine.watch`."""
         model, sites = self._model, self._sites[spheres]
         self._site_rows = robots * model.nsite + sites
         self._body_rows = robots * model.nbody + model.site_bodyid[sites]
@@ -111,16 +108,13 @@ class MujocoEngine:
         self._wrenches[...] = 0.0
 
     def watched_centres(self) -> Array:
-        """See `Engine.watched_centres`."""
         centres: Array = self._site_positions.reshape(-1, 3).take(self._site_rows, 0)
         return centres
 
     def velocities(self, points: Array) -> Array:
-        """See `Engine.velocities`."""
         return self._velocities(self._body_rows, self._root_rows, points)
 
     def step(self, joint_torque: Array, points: Array, forces: Array) -> None:
-        """See `Engine.step`."""
         arm = points - self._body_centres.take(self._body_rows, 0)
         wrenches = np.concatenate([forces, cross(arm, forces)], axis=1)
         if self._shared:
@@ -134,7 +128,6 @@ class MujocoEngine:
             np.maximum(self.peak_self_contact, normal_force, out=self.peak_self_contact)
 
     def floor_forces(self) -> Array:
-        """See `Engine.floor_forces`."""
         forces: Array = self._sensors[:, :_FLOOR_READINGS].reshape(-1, len(_FEET), 3).copy()
         return forces
 

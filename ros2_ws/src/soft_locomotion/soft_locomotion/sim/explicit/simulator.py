@@ -1,5 +1,7 @@
 """Robots in another engine, behind the `Simulator` interface."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -8,24 +10,21 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.actuator import Joint
-from soft_locomotion.robot.description import GRAVITY, Robot
-from soft_locomotion.robot.limits import clamp_targets
+from soft_locomotion.robot.description import GRAVITY, Robot, merge_parts
+from soft_locomotion.robot.kinematics import foot_jacobians, point_jacobians
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.robot.vectors import rotate, unrotate
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
-from soft_locomotion.sim.interface import Scene, Snapshot, Start, Variation
+from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, Variation, steps_in
 from soft_locomotion.util.arrays import Array
-
-# 1/kg. A foot, the lightest of the spheres, has at most 5.94 in any pose and direction.
-GO1_MOBILITY = 6.25
 
 _UP = np.array([0.0, 0.0, 1.0])
 
 
-class ExplicitSimulator:
-    """Any number of robots, each on its own ground. `place` them before the first `step`."""
+class ExplicitSimulator(Simulator):
+    """Robots in an `Engine`, which is given the torques and the ground's forces at every step."""
 
     def __init__(
         self,
@@ -36,21 +35,15 @@ class ExplicitSimulator:
     ) -> None:
         """Make the engine for `time_step`, s, shortened if need be to divide the period evenly."""
         self.robot, self.period = robot, period
-        self._steps = math.ceil(period / time_step - 1e-6)
+        self._steps = steps_in(period, time_step)
         self._time_step = period / self._steps
         self._engine = make_engine(self._time_step)
         self.count = count = len(self._engine.position)
         self._ground = GroundContact(self._engine, self._time_step)
-        self._delay = DelayLine(count, 3 * 12, period)
-        self._periods_done = 0
+        self._delay = DelayLine(robot, count, period)
         self._placed = np.zeros(count, bool)
         self._rigid_friction = np.full(count, np.nan)  # NaN where the ground is not rigid
-        self._variation = Variation(
-            **{
-                name: np.broadcast_to(value, (count, *np.shape(value))).copy()
-                for name, value in vars(Variation()).items()
-            }
-        )
+        self._variations = {name: np.array([v] * count) for name, v in vars(Variation()).items()}
         self._to_world = np.tile([1.0, 0.0, 0.0, 0.0], (count, 1))
         self._joint_torque = np.zeros((count, 12))
         self._actuator_state = np.zeros((robot.actuator.state_size, count, 12))
@@ -58,7 +51,6 @@ class ExplicitSimulator:
         self._floor_forces = np.zeros((count, FEET, 3))
 
     def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
-        """See `Simulator.place`."""
         robots = np.arange(self.count) if robots is None else np.asarray(robots)
         if not len(robots):
             return
@@ -76,26 +68,21 @@ class ExplicitSimulator:
         self._joint_torque[robots] = self._specific_force[robots] = self._floor_forces[robots] = 0.0
 
     def change(self, scene: Scene) -> None:
-        """See `Simulator.change`."""
         self._set_scene(scene, np.arange(self.count))
 
     def step(self, command: JointCommand) -> None:
-        """See `Simulator.step`. A delay is rounded to the time step."""
-        fields = np.empty((self.count, 3, 12))
-        fields[:, 0] = clamp_targets(command.position, self.robot)
-        fields[:, 1], fields[:, 2] = command.kp, command.kd
-        if not np.isfinite(fields).all():
-            raise SoftLocomotionError("the joint command is not finite")
-        acting, later = map(self._as_felt, self._delay.advance(fields.reshape(self.count, -1)))
+        """A delay is rounded to the time step."""
+        self._delay.send(command)
+        engine, actuator = self._engine, self.robot.actuator
+        variation = Variation(**{name: v[:, None] for name, v in self._variations.items()})
+        acting, later = both = self._delay.acting().astype(float)
+        both[:, 1] *= variation.kp_scale
+        both[:, 2] *= variation.kd_scale
         switch = np.rint(self._delay.switch_time / self._time_step).astype(int)
         switching = {step: np.flatnonzero(switch == step) for step in np.unique(switch).tolist()}
-        engine, variation, actuator = self._engine, self._variation, self.robot.actuator
         command = JointCommand(*acting)
         state: Sequence[Array] = list(self._actuator_state.copy())
-        drag_scales = (
-            variation.joint_friction_scale[:, None],
-            variation.joint_damping_scale[:, None],
-        )
+        drag_scales = variation.joint_friction_scale, variation.joint_damping_scale
         for step in range(self._steps):
             if step in switching:
                 acting[:, switching[step]] = later[:, switching[step]]
@@ -103,7 +90,7 @@ class ExplicitSimulator:
                 velocity_before = engine.velocity[:, :3].copy()
             angle, speed = engine.position[:, 7:].copy(), engine.velocity[:, 6:].copy()
             joint = Joint(self.robot, angle, speed, state)
-            request = actuator.request(joint, command) * variation.motor_strength[:, None]
+            request = actuator.request(joint, command) * variation.motor_strength
             torque, state = actuator.step(joint, request, self._time_step)
             self._ground.step(torque - actuator.drag(joint, *drag_scales) * speed)
         for row, values in zip(self._actuator_state, state, strict=True):
@@ -111,17 +98,14 @@ class ExplicitSimulator:
         acceleration = (engine.velocity[:, :3] - velocity_before) / self._time_step
         self._specific_force = unrotate(engine.position[:, 3:7], acceleration - self._gravity())
         self._joint_torque[:], self._floor_forces = torque, engine.floor_forces()
-        self._periods_done += 1
 
     def push(self, robots: Array, velocity_change: Array) -> None:
-        """See `Simulator.push`."""
         velocity, pushed = self._engine.velocity.copy(), np.unique(robots)
         if len(pushed):
             velocity[robots, :3] += velocity_change
             self._engine.set_state(pushed, self._engine.position[pushed], velocity[pushed])
 
     def read(self) -> Snapshot:
-        """See `Simulator.read`."""
         engine = self._engine
         position, velocity = engine.position, engine.velocity
         trunk, turn = position[:, :3], position[:, 3:7]
@@ -148,7 +132,7 @@ class ExplicitSimulator:
         }
         # Copies in single precision, as the native engine gives them and training expects them.
         return Snapshot(
-            RobotState(self._periods_done * self.period, *(a.astype(np.float32) for a in sensors)),
+            RobotState(self._delay.periods * self.period, *(a.astype(np.float32) for a in sensors)),
             **{name: values.astype(np.float32) for name, values in truth.items()},
         )
 
@@ -160,37 +144,47 @@ class ExplicitSimulator:
                 "this backend takes flat patches but no bumps or steps; choose native or mujoco"
             )
         self._delay.restart(robots, scene.delay)
-        for name, values in vars(self._variation).items():
+        for name, values in self._variations.items():
             values[robots] = getattr(scene.variation, name)
         self._to_world[robots] = rotations.about_axis(1, -np.arctan(scene.slope))
         self._placed[robots] = True
         # The terrain is everybody's, and decides whether the engine's own plane can serve.
         same_terrain = scene.terrain is self._ground.terrain
         changed = np.sort(robots) if same_terrain else np.flatnonzero(self._placed)
-        self._ground.assign(robots, scene.law, self._mobility()[robots], scene.terrain)
+        # Lighter legs or rotors make a foot easier to move.
+        rotors = np.clip(scene.variation.rotor_inertia_scale, 0.25, 1.0)
+        mass_scale = np.minimum(scene.variation.leg_mass_scale * rotors, 1.0)
+        mobility = foot_mobility(self.robot) / mass_scale
+        self._ground.assign(robots, scene.law, mobility, scene.terrain)
         self._rigid_friction[robots] = np.where(scene.law.is_rigid, scene.law.nominal()[2], np.nan)
         floor_friction = np.where(scene.terrain is None, self._rigid_friction[changed], np.nan)
         self._ground.leave_to_engine(changed, ~np.isnan(floor_friction))
         self._engine.configure(
             changed,
-            Variation(**{name: values[changed] for name, values in vars(self._variation).items()}),
+            Variation(**{name: values[changed] for name, values in self._variations.items()}),
             self._gravity()[changed],
             floor_friction,
         )
 
-    def _mobility(self) -> Array:
-        """A foot's apparent mass is made of the leg's masses and of the rotors'."""
-        legs, rotors = self._variation.leg_mass_scale, self._variation.rotor_inertia_scale
-        mobility: Array = GO1_MOBILITY / np.minimum(legs * np.clip(rotors, 0.25, 1.0), 1.0)
-        return mobility
-
     def _gravity(self) -> Array:
         return unrotate(self._to_world, -GRAVITY * _UP)
 
-    def _as_felt(self, commands: Array) -> Array:
-        """Return (count, 36) commands as (3, count, 12), with the gains that the motors have."""
-        felt = commands.reshape(self.count, 3, 12).swapaxes(0, 1).astype(float, order="C")
-        variation = self._variation
-        felt[1] *= variation.kp_scale[:, None]
-        felt[2] *= variation.kd_scale[:, None]
-        return felt
+
+@functools.cache
+def foot_mobility(robot: Robot) -> float:
+    """Return a bound, 1/kg, on a foot's acceleration per unit of force, in any pose and direction.
+
+    The foot is the lightest of the spheres. The bound is that of its centre on a fixed trunk, plus
+    15% for the sole's longer lever and the trunk's motion, rounded up. For the Go1 it is 6.25.
+    """
+    angles = np.linspace(robot.lower_stop[:3], robot.upper_stop[:3], 9).T
+    poses = np.tile(list(itertools.product(*angles)), 4)
+    inertia = np.diag(robot.rotor_inertia[:3])
+    for link, pitch_joints in enumerate(([0, 0, 0], [0, 1, 0], [0, 1, 1])):
+        part = merge_parts(robot.legs[0][link].parts)
+        motion = point_jacobians(poses, robot, link, np.tile(part.centre, (4, 1)))[:, 0]
+        inertia = inertia + part.mass * motion @ motion.swapaxes(1, 2)
+        inertia += part.inertia[1, 1] * np.outer(pitch_joints, pitch_joints)
+    foot = foot_jacobians(poses, robot)[:, 0]
+    greatest = np.linalg.eigvalsh(foot.swapaxes(1, 2) @ np.linalg.solve(inertia, foot)).max()
+    return math.ceil(4 * 1.15 * float(greatest)) / 4

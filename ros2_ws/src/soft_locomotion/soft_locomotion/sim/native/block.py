@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,13 +21,13 @@ CONTACT_POINTS = 20  # four each of feet, knees and hips, and the trunk's eight 
 # and terrain; or contact forces that are given, as by a lattice.
 PLANE, ANY_GROUND, GIVEN_FORCES = range(3)
 
-# Vectors are in the ground's frame unless their name says otherwise; see `Snapshot` for units.
-_READOUT = {
+# The fields of a `Snapshot`, which gives their units and frames.
+READOUT = {
     "world_quaternion": 4,
     "world_position": 3,
-    "trunk_velocity": 3,
-    "trunk_specific_force": 3,
-    "trunk_ground_normal": 3,
+    "linear_velocity": 3,
+    "specific_force": 3,
+    "ground_normal": 3,
     "trunk_clearance": 1,
     "foot_clearance": 4,
     "foot_load": 4,
@@ -36,6 +35,7 @@ _READOUT = {
     "foot_force": 12,
     "joint_torque": 12,
 }
+# From here on, vectors are in the ground's frame unless their name says otherwise.
 _STATE = {
     "position": 3,
     "quaternion": 4,
@@ -50,7 +50,7 @@ _INPUTS = {
     "switch_time": 1,
     "slope_angle": 1,
     "law": LAW_ROWS,  # the robot's own; see `LawTable`
-    **{field.name: np.size(field.default) for field in dataclasses.fields(Variation)},  # type: ignore[arg-type]
+    **{name: np.size(default) for name, default in vars(Variation()).items()},
 }
 # All but the first are used only where each point has its own ground or state.
 _PER_POINT = {
@@ -63,7 +63,7 @@ _PER_POINT = {
     "point_law": LAW_ROWS,
 }
 _SIZES = {
-    **_READOUT,
+    **READOUT,
     **_STATE,
     **_INPUTS,
     **{name: size * CONTACT_POINTS for name, size in _PER_POINT.items()},
@@ -71,7 +71,8 @@ _SIZES = {
 _STARTS = dict(zip(_SIZES, np.cumsum([0, *_SIZES.values()]).tolist(), strict=False))
 
 ROWS = {name: slice(start, start + _SIZES[name]) for name, start in _STARTS.items()}
-OBSERVABLE_ROW_COUNT = sum(_READOUT.values()) + sum(_STATE.values())
+ROW_COUNT = sum(_SIZES.values())  # after these come the actuators' states, joint by joint
+OBSERVABLE_ROW_COUNT = sum(READOUT.values()) + sum(_STATE.values())
 USUAL_ROW_COUNT = ROWS["contact_force"].start + 4 * 3  # all that feet on a plane need
 
 
@@ -86,17 +87,6 @@ class Model:
     laws: Kinds = (SoftLaw,)
     equations: tuple[str, ...] = ("SoftLaw",)  # of the laws; see `tracing.equations`
 
-    @functools.cached_property
-    def rows(self) -> dict[str, slice]:
-        """The rows of each quantity in the table."""
-        end = sum(_SIZES.values())
-        return ROWS | {"actuator_state": slice(end, end + 12 * self.robot.actuator.state_size)}
-
-    @property
-    def row_count(self) -> int:
-        """The table's height."""
-        return int(max(rows.stop for rows in self.rows.values()))
-
 
 class Block(Columns):
     """The table's quantities by name, for one register's worth of robots."""
@@ -110,24 +100,24 @@ class Block(Columns):
 
     def load(self, name: str) -> Numeric:
         """Return a quantity: `Lanes` if it has one row, else an array of them."""
-        return self._load_rows(self.model.rows[name].start, self.model.rows[name].stop)
+        return self._load_rows(ROWS[name].start, ROWS[name].stop)
 
     def load_point(self, name: str, point: int) -> Numeric:
         """Return one touch point's share of a quantity, likewise."""
-        first = self.model.rows[name].start + point * _PER_POINT[name]
+        first = ROWS[name].start + point * _PER_POINT[name]
         return self._load_rows(first, first + _PER_POINT[name])
 
     def variation(self) -> Variation:
         """Return how the robots differ from the model's."""
-        return Variation(*(self.load(field.name) for field in dataclasses.fields(Variation)))
+        return Variation(*map(self.load, vars(Variation())))
 
     def store(self, name: str, values: Numeric) -> None:
         """Write a quantity, or its first rows."""
-        self.write(self.model.rows[name].start, values)
+        self.write(ROWS[name].start, values)
 
     def store_point(self, name: str, point: int, values: Numeric) -> None:
         """Write one touch point's share of a quantity, or its first rows."""
-        self.write(self.model.rows[name].start + point * _PER_POINT[name], values)
+        self.write(ROWS[name].start + point * _PER_POINT[name], values)
 
     def broadcast(self, scalar: ir.Value) -> Lanes:
         """Return a float32 of the kernel in every lane."""

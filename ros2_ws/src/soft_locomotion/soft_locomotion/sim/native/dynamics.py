@@ -10,15 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.robot.description import Link, Part, Robot, merge_parts
+from soft_locomotion.robot.vectors import cross
 from soft_locomotion.sim.interface import Variation
-from soft_locomotion.sim.native.spatial import (
-    Cholesky,
-    Inertia,
-    axis_rotation,
-    cross,
-    cross_force,
-    cross_motion,
-)
+from soft_locomotion.sim.native import spatial
+from soft_locomotion.sim.native.spatial import Cholesky, Inertia, cross_force, cross_motion
 from soft_locomotion.util.arrays import Array, Numeric
 
 
@@ -45,7 +40,7 @@ def leg_motion(
         origin = origin + rotation @ link.origin
         direction = rotation[:, link.axis]
         axis = np.concatenate([direction, cross(origin, direction)])
-        rotation = rotation @ axis_rotation(link.axis, angle)
+        rotation = rotation @ spatial.axis_rotation(link.axis, angle)
         acceleration = acceleration + cross_motion(velocity, axis * speed)
         velocity = velocity + axis * speed
         tip = origin + rotation @ link.tip

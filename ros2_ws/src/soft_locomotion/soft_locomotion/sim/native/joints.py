@@ -4,7 +4,7 @@ import numpy as np
 
 from soft_locomotion.robot.actuator import Joint
 from soft_locomotion.robot.state import JointCommand
-from soft_locomotion.sim.native.block import Block
+from soft_locomotion.sim.native.block import ROW_COUNT, Block
 from soft_locomotion.util.arrays import Array, Numeric
 
 _STOP_STIFFNESS = 5000.0  # N m/rad: a motor's full torque presses 0.007 rad into a stop
@@ -25,7 +25,7 @@ def joint_terms(block: Block, time_step: Numeric, elapsed: Numeric) -> tuple[Arr
     before_switch = (block.load("switch_time") - elapsed) / time_step
     earlier_share = np.minimum(np.maximum(before_switch, 0.0), 1.0)
     angles, speeds = block.load("joint_position"), block.load("joint_velocity")
-    states = block.load("actuator_state").reshape(12, actuator.state_size)
+    states = block.read(ROW_COUNT, 12 * actuator.state_size).reshape(12, actuator.state_size)
     motors, torques, inertias = np.empty((3, 12), object)
     for index in range(12):
         joint = Joint(robot, angles[index], speeds[index], list(states[index]), index)
@@ -39,13 +39,13 @@ def joint_terms(block: Block, time_step: Numeric, elapsed: Numeric) -> tuple[Arr
         rotor = robot.rotor_inertia[index] * variation.rotor_inertia_scale
         inertias[index] = rotor + time_step * (drag + stop_slope)
     block.store("joint_torque", motors)
-    block.store("actuator_state", states)
+    block.write(ROW_COUNT, states)
     return torques.reshape(4, 3), inertias.reshape(4, 3)
 
 
 def _stop_torque(joint: Joint, time_step: Numeric) -> tuple[Numeric, Numeric]:
     """Return the torque of the joint's stops, N m, and its slope against speed, N m s/rad."""
-    lower, upper = joint.robot.lower_stop[joint.index], joint.robot.upper_stop[joint.index]
+    lower, upper = joint.specs.lower_stop[joint.index], joint.specs.upper_stop[joint.index]
     travel = time_step * joint.speed
     ahead = joint.angle + travel
     past_stop = ahead - np.minimum(np.maximum(ahead, lower), upper)

@@ -11,20 +11,24 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.actuator import Actuator
 from soft_locomotion.sim.native import joints, stepping
 from soft_locomotion.sim.native.block import USUAL_ROW_COUNT, Block, Model
-from soft_locomotion.sim.native.commands import deliver, prefetch_commands
-from soft_locomotion.sim.native.prefetch import prefetch
-from soft_locomotion.util.arrays import Array
+from soft_locomotion.sim.native.fetching import deliver, prefetch, prefetch_commands
+from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.lanes import compiled, fingerprint
 
-# (table, a `CommandFeed`'s sent, each_own and due, first block, end block, first step of the
+# (table, a `DelayLine`'s sent, each_own and due, first block, end block, first step of the
 # period, end step, time step in s). With no steps, it only refreshes the readout.
 Kernel = Callable[[Array, Array, Array, Array, int, int, int, int, float], None]
 
 _KERNEL_SOURCES = (
-    *("robot/description.py", "robot/actuator.py", "robot/rotations.py"),
-    *("ground/*.py", "sim/interface.py", "sim/native/*.py", "util/lanes.py"),
+    "robot/*.py",
+    "ground/*.py",
+    "sim/native/*.py",
+    "sim/interface.py",
+    "util/lanes.py",
 )
 _COMPILING = (
     "Compiling the physics engine for this processor, which takes some seconds. "
@@ -65,24 +69,35 @@ _advance = intrinsic(prefer_literal=True)(_type_advance)
 _read_out = intrinsic(prefer_literal=True)(_type_read_out)
 
 
-def _cache_key(model: Model) -> int:
-    """Hash all that goes into a kernel: the package's code, the model's values and its actuator.
-
-    An actuator may come from anywhere, so it is known by the instructions that it turns into.
-    """
+def trace(model: Model, part: Callable[[Block, Numeric, Numeric], object]) -> ir.Module:
+    """Return the instructions of `stepping.advance`, or of a part that takes the same arguments."""
     arguments = (ir.FloatType().as_pointer(), cgutils.intp_t, ir.FloatType(), ir.FloatType())
-    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), arguments), "joints")
-    table, stride, *times = function.args
-    block = Block(ir.IRBuilder(function.append_basic_block()), table, stride, model)
-    joints.joint_terms(block, *map(block.broadcast, times))
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), arguments), "step")
+    builder, (table, stride, *times) = ir.IRBuilder(function.append_basic_block()), function.args
+    block = Block(builder, table, stride, model)
+    part(block, *map(block.broadcast, times))
+    builder.ret_void()
+    return function.module
+
+
+def cache_key(model: Model) -> int:
+    """Hash all that goes into a kernel: the package's code, the model's values and its equations.
+
+    A user's actuator may use any file or constant, so it is known by its instructions.
+    """
+    kind = type(model.robot.actuator)
+    try:
+        actuator = None if kind is Actuator else trace(model, joints.joint_terms)
+    except (TypeError, ValueError) as error:
+        raise SoftLocomotionError(f"{kind.__name__} cannot be compiled: {error}") from error
     with np.printoptions(floatmode="unique", legacy=False):
-        return fingerprint(_KERNEL_SOURCES, str(model), str(function))
+        return fingerprint(_KERNEL_SOURCES, str(model), str(actuator))
 
 
 @functools.cache
 def compile_kernel(model: Model) -> Kernel:
     """Return the model's kernel. It releases the GIL, so threads can share a table."""
-    key, width = _cache_key(model), model.width
+    key, width = cache_key(model), model.width
     _models[key] = model
 
     def run(
@@ -107,5 +122,5 @@ def compile_kernel(model: Model) -> Kernel:
                 _advance(table, block * width, key, time_step, elapsed)
             _read_out(table, block * width, key)
 
-    arrays = "f4[:, ::1], f4[:, :, :, ::1], uintp[:, ::1], f4[:, ::1]"
+    arrays = "f4[:, ::1], f4[:, :, :, ::1], uintp[:, ::1], intp[:, ::1]"
     return compiled(run, f"void({arrays}, intp, intp, intp, intp, f4)", key)

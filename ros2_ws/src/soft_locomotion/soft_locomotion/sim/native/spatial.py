@@ -7,14 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from soft_locomotion.robot.vectors import cross
 from soft_locomotion.util.arrays import Array, Numeric
-
-
-def cross(a: Array, b: Array) -> Array:
-    """Return the cross product of two (3,) vectors."""
-    return np.array(
-        [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-    )
 
 
 def axis_rotation(axis: int, angle: Numeric) -> Array:

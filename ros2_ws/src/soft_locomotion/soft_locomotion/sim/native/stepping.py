@@ -76,7 +76,7 @@ def advance(block: Block, time_step: Numeric, elapsed: Numeric) -> None:
     block.store("trunk_angular_velocity", angular_velocity)
     block.store("joint_position", now.angles + speeds * time_step)
     block.store("joint_velocity", speeds)
-    block.store("trunk_specific_force", trunk_change[3:] * (1.0 / time_step))
+    block.store("specific_force", trunk_change[3:] * (1.0 / time_step))
 
 
 def read_out(block: Block) -> None:
@@ -90,8 +90,8 @@ def read_out(block: Block) -> None:
     lowest_corner = functools.reduce(np.minimum, now.robot.trunk_corners @ now.normal)
     block.store("world_quaternion", rotations.multiply(pitch, now.quaternion))
     block.store("world_position", to_world @ now.position)
-    block.store("trunk_velocity", now.rotation.T @ now.velocity)
-    block.store("trunk_ground_normal", now.normal)
+    block.store("linear_velocity", now.rotation.T @ now.velocity)
+    block.store("ground_normal", now.normal)
     block.store("trunk_clearance", now.position[2] + lowest_corner)
     block.store("foot_clearance", [now.position[2] + now.normal @ foot.position for foot in feet])
     block.store("foot_load", [force[2] for force in forces])

@@ -8,7 +8,7 @@ import numpy as np
 from soft_locomotion.robot.actuator import Joint
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.mjcf import full_mjcf
-from soft_locomotion.sim.explicit.simulator import GO1_MOBILITY
+from soft_locomotion.sim.explicit.simulator import foot_mobility
 from soft_locomotion.studies.gait_lab.config import LabConfig, PaperRobot
 from soft_locomotion.studies.gait_lab.paper_robot import paper_robot_mjcf
 from soft_locomotion.util.arrays import Array, Numeric
@@ -50,7 +50,7 @@ def lab_robot(config: LabConfig) -> LabRobot:
         title="Go1",
         mjcf=lambda time_step: full_mjcf(robot, time_step),
         mass=robot.mass,
-        mobility=GO1_MOBILITY,
+        mobility=foot_mobility(robot),
         motors=("hip", "thigh", "calf"),
         lowest=robot.lowest_target[1:3],
         highest=robot.highest_target[1:3],

@@ -1,1 +1,0 @@
-"""RaiSim as the engine of an explicit simulator. It has only run against a test double."""
