@@ -25,17 +25,17 @@ def one_seed(seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
     """Run or finish that seed, and return its results."""
     out = arguments.out / f"seed_{seed}"
     given = {"seed": seed} | ({} if arguments.ceiling is None else {"ceiling": arguments.ceiling})
-    contest = run.open_contest(out, given, (out / run.CHECKPOINT).exists(), THREADS)
+    experiment = run.open_experiment(out, given, (out / run.CHECKPOINT).exists(), THREADS)
 
     def progress() -> float:
         if arguments.generations:
-            return contest.generations / arguments.generations
-        seconds = contest.seconds if arguments.shared else contest.searches[EVOLUTION].seconds
+            return experiment.generations / arguments.generations
+        seconds = experiment.seconds if arguments.shared else experiment.searches[EVOLUTION].seconds
         return seconds / 60.0 / arguments.minutes
 
-    if not run.evolve(contest, OutputFolder(out, run.FILES), progress):
+    if not run.evolve(experiment, OutputFolder(out, run.FILES), progress):
         sys.exit(INTERRUPTED)
-    return run.summary(contest)
+    return run.summary(experiment)
 
 
 def main() -> int:

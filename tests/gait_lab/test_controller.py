@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from soft_locomotion.studies.gait_lab.config import Gains
-from soft_locomotion.studies.gait_lab.fractional import FractionalOperator
-from soft_locomotion.studies.gait_lab.pid import FractionalPid
+from soft_locomotion.studies.gait_lab.fractional_pid import FractionalOperator, FractionalPid
 
 PERIOD = 0.001
 ORDERS = np.array([-2.0, -1.5, -1.0, -0.999, -0.5, -0.01, 0.0, 0.01, 0.5, 0.9, 1.0, 1.3, 2.0])

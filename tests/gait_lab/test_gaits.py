@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.studies.gait_lab.config import load_config
 from soft_locomotion.studies.gait_lab.gait_table import load_gait, read_gait_table
@@ -27,9 +28,9 @@ def read(tmp_path, text):
 )
 def test_a_named_gait_moves_the_go1s_feet_in_its_order_and_along_its_stride(name, footfalls):
     config = load_config(robot="go1", gait=name)
-    gait, stride = load_gait(config), getattr(config.gaits, name)
+    gait, stride = load_gait(config, go1().leg_lengths), getattr(config.gaits, name)
     angles = np.pad(gait.at(np.arange(200) * gait.period / 200), ((0, 0), (0, 0), (1, 0)))
-    x, _, z = foot_positions(angles.reshape(-1, 12)).reshape(-1, 4, 3).T
+    x, _, z = foot_positions(angles.reshape(-1, 12), go1()).reshape(-1, 4, 3).T
     down = z < -0.28 + 1e-7
     landings = (down & ~np.roll(down, 1, axis=1)).T
     legs = np.array(["FR", "FL", "RR", "RL"])

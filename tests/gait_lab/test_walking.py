@@ -8,10 +8,10 @@ import yaml
 
 from soft_locomotion.cli.main import main
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.robot.description import go1
 from soft_locomotion.studies.gait_lab.config import load_config
 from soft_locomotion.studies.gait_lab.gait_table import load_gait
-from soft_locomotion.studies.gait_lab.paper_robot import paper_robot_mjcf
-from soft_locomotion.studies.gait_lab.robots import lab_robot
+from soft_locomotion.studies.gait_lab.robots import lab_robot, paper_robot_mjcf
 from soft_locomotion.studies.gait_lab.study import SOILS
 from soft_locomotion.studies.gait_lab.trial import Case, run_trial
 from support import DATA
@@ -37,11 +37,12 @@ def test_however_it_is_cut_the_papers_robot_has_4_kg_and_the_inertia_of_one_bloc
 @pytest.mark.parametrize(("robot", "mass"), [("paper", 4.0), ("go1", 13.0994)])
 def test_both_robots_walk_forward_on_all_seven_soils(robot, mass):
     config = load_config(robot=robot, seconds=1.2, time_step=2e-4)
-    gait, stride = load_gait(config), config.gaits.walk
+    model = lab_robot(config, go1())
+    gait, stride = load_gait(config, model.leg_lengths), config.gaits.walk
     laws = [load_ground(f"soil_{name}").contact_law() for name in SOILS]
-    cases = [Case(law, config.walker.controller) for law in laws]
-    without_slip = config.walker.stance_height * stride.stroke / (stride.duty * stride.period)
-    for trace in run_trial(config, lab_robot(config), gait, cases):
+    cases = [Case(law, config.chosen_robot.controller) for law in laws]
+    without_slip = config.chosen_robot.stance_height * stride.stroke / (stride.duty * stride.period)
+    for trace in run_trial(config, model, gait, cases):
         values = trace.summary(gait.period)
         assert not values["fell"]
         assert values["speed_m_s"] == pytest.approx(without_slip, rel=0.2)

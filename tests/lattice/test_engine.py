@@ -10,7 +10,7 @@ from soft_locomotion.lattice.model import Floor, Lattice, World, lengths, neighb
 from soft_locomotion.robot import rotations
 from soft_locomotion.studies.soft_robots.hexapod import Genome
 from soft_locomotion.studies.soft_robots.population import Population
-from soft_locomotion.studies.soft_robots.trial import distances, film
+from soft_locomotion.studies.soft_robots.trial import distances, trajectories
 
 VOID = World(gravity=0.0, damping=1.0, ground=None)
 CORNERS, EDGES = 0.1 * np.indices((2, 2, 2)).reshape(3, -1).T, neighbour_pairs((2, 2, 2))
@@ -154,13 +154,13 @@ def test_a_body_that_blows_up_or_falls_apart_scores_nothing_and_stops_nothing():
     gone = distances([exploding, sound, loose, melting], World(), 1.0)
     assert gone == pytest.approx([0.0, distances([sound], World(), 1.0)[0], 0.0, 0.0], abs=1e-12)
     assert gone[1] > 0.0
-    assert np.isfinite(film([exploding], World(), 0.2, 0.04).position).all()
+    assert np.isfinite(trajectories([exploding], World(), 0.2, 0.04).position).all()
 
 
 def test_a_body_that_is_thrown_above_a_ceiling_scores_nothing():
     walker = Genome.ancestor().lattice()
     thrown = replace(walker, a=1.3 * walker.a, k=5000.0)
-    heights = film([walker, thrown], World(), 0.5, 0.5).centre[-1, :, 2]
+    heights = trajectories([walker, thrown], World(), 0.5, 0.5).centre[-1, :, 2]
     assert heights[0] < 0.5 < heights[1]
     free, capped = (distances([walker, thrown], World(), 1.0, ceiling=m) for m in (None, 0.5))
     assert free.all()

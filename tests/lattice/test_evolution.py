@@ -18,12 +18,17 @@ from soft_locomotion.lattice.model import World, lengths
 from soft_locomotion.studies.soft_robots import hexapod
 from soft_locomotion.studies.soft_robots.evolution import variation
 from soft_locomotion.studies.soft_robots.evolution.checkpoint import load_checkpoint
-from soft_locomotion.studies.soft_robots.evolution.run import open_contest, summary
-from soft_locomotion.studies.soft_robots.evolution.search import Contest, Length, Setup, resettled
-from soft_locomotion.studies.soft_robots.evolution.symmetry import mirrored
+from soft_locomotion.studies.soft_robots.evolution.run import open_experiment, summary
+from soft_locomotion.studies.soft_robots.evolution.search import (
+    Experiment,
+    RunLength,
+    Setup,
+    restart_weakest_island,
+)
+from soft_locomotion.studies.soft_robots.evolution.variation import mirrored
 from soft_locomotion.studies.soft_robots.hexapod import Genome
-from soft_locomotion.studies.soft_robots.robot_file import Robot, Zoo, load_zoo
-from soft_locomotion.studies.soft_robots.trial import film
+from soft_locomotion.studies.soft_robots.robot_file import Individual, Zoo, load_zoo
+from soft_locomotion.studies.soft_robots.trial import trajectories
 from support import DATA
 
 ANCESTOR = Genome.ancestor()
@@ -36,7 +41,7 @@ def evolve(capsys, *arguments, status=0):
     return output.err if status == 2 else json.loads(output.out)
 
 
-def stored_contest(folder, version):
+def stored_experiment(folder, version):
     with tarfile.open(DATA / f"evolution_v{version}.tar.xz") as archive:
         (folder / "checkpoint.json").write_bytes(archive.extractfile("checkpoint.json").read())
     return load_checkpoint(folder / "checkpoint.json")
@@ -85,13 +90,13 @@ def test_a_long_line_of_descent_stays_valid_and_is_stored_exactly(tmp_path):
     for generation in range(600):
         if generation % 50 == 0:
             strangers = [variation.random_genome(random) for _ in range(2)]
-            genome = variation.cross(genome, strangers[0], random)
-            genome = variation.drift(genome, *strangers, random)
+            genome = variation.crossover(genome, strangers[0], random)
+            genome = variation.differential_step(genome, *strangers, random)
         genome = variation.mutate(genome, random)
         body = genome.lattice()
         assert body.mass[body.ends].all()
         assert body.mass.sum() == pytest.approx(hexapod.TOTAL_MASS)
-    path.write_text(Zoo([Robot(genome, 1.5)], 4.0, None).to_json())
+    path.write_text(Zoo([Individual(genome, 1.5)], 4.0, None).to_json())
     for name, values in vars(load_zoo(path).robots[0].genome).items():
         assert np.array_equal(values, getattr(genome, name))
     assert np.array_equal(ANCESTOR.springs, Genome.ancestor().springs)
@@ -108,7 +113,7 @@ def test_a_mirrored_robot_keeps_one_side_and_goes_straight(left):
     within = kept[hexapod.PAIRS].all(axis=1)
     assert np.array_equal(even.weights[kept], genome.weights[kept])
     assert np.array_equal(even.springs[within], genome.springs[within])
-    centre = film([genome.lattice(), even.lattice()], World(), 0.5, 0.5).centre
+    centre = trajectories([genome.lattice(), even.lattice()], World(), 0.5, 0.5).centre
     (_, veered, _), (ahead, aside, _) = np.abs(centre[-1] - centre[0])
     assert aside < 1e-4 < 0.005 < min(ahead, veered)
 
@@ -120,21 +125,21 @@ def test_drift_goes_from_the_worse_towards_the_better_and_the_short_way_round():
         return replace(ANCESTOR, tissues=tissues, legs=np.full(6, leg))
 
     better, worse = relative(0.12, 0.1), relative(0.11, math.tau - 0.1)
-    child = variation.drift(relative(0.1, 1.0), better, worse, np.random.default_rng(0))
+    child = variation.differential_step(relative(0.1, 1.0), better, worse, np.random.default_rng(0))
     shares = [(child.legs[0] - 0.1) / 0.01, (child.tissues[0, 2] - 1.0) / 0.2]
     assert 0.0 < shares[0] == pytest.approx(shares[1])
 
 
 @pytest.mark.parametrize(("weakest", "replaced"), [(0.5, [6, 7]), (0.9, [])])
 def test_only_an_island_that_is_far_behind_is_resettled(weakest, replaced):
-    robots = [Robot(ANCESTOR, m) for m in np.repeat([1, 1, 1, weakest, 1, 1, 1, 1], 2)]
-    after = resettled(robots, np.random.default_rng(0))
+    robots = [Individual(ANCESTOR, m) for m in np.repeat([1, 1, 1, weakest, 1, 1, 1, 1], 2)]
+    after = restart_weakest_island(robots, np.random.default_rng(0))
     assert [index for index in range(16) if after[index] is not robots[index]] == replaced
 
 
 def test_the_first_generation_of_a_seed_is_what_it_was_when_a_checkpoint_was_stored(tmp_path):
-    stored = stored_contest(tmp_path, 1)
-    again = Contest(stored.setup)
+    stored = stored_experiment(tmp_path, 1)
+    again = Experiment(stored.setup)
     again.step()
     assert again.searches["evolution"].best == pytest.approx(
         stored.searches["evolution"].best[:1], rel=0.05
@@ -142,34 +147,34 @@ def test_the_first_generation_of_a_seed_is_what_it_was_when_a_checkpoint_was_sto
 
 
 def test_a_generation_of_parents_that_blow_up_stops_nothing():
-    contest = Contest(Setup(population=16, seconds=0.2))
-    contest.step()
+    experiment = Experiment(Setup(population=16, seconds=0.2))
+    experiment.step()
     brittle = replace(ANCESTOR, weights=ANCESTOR.weights * np.tile([1e-4, 1.0], 48))
-    contest.searches["hill_climber"].robots = [Robot(brittle, 0.0)]
-    contest.searches["evolution"].robots = [Robot(brittle, 0.0)] * 16
-    assert contest.distances([brittle]) == [0.0]
-    contest.step()
-    assert np.isfinite(list(summary(contest).values())).all()
+    experiment.searches["hill_climber"].robots = [Individual(brittle, 0.0)]
+    experiment.searches["evolution"].robots = [Individual(brittle, 0.0)] * 16
+    assert experiment.distances([brittle]) == [0.0]
+    experiment.step()
+    assert np.isfinite(list(summary(experiment).values())).all()
 
 
-def test_the_ceiling_holds_in_a_contest():
+def test_the_ceiling_holds_in_an_experiment():
     swollen = replace(ANCESTOR, tissues=ANCESTOR.tissues * (1.3, 1.0, 1.0, 2.0))
     free, capped = (
-        Contest(Setup(seconds=0.5, ceiling=m)).distances([swollen]) for m in (None, 0.5)
+        Experiment(Setup(seconds=0.5, ceiling=m)).distances([swollen]) for m in (None, 0.5)
     )
     assert free[0] > capped[0] == 0.0
 
 
 def test_a_new_run_has_a_ceiling_and_one_of_the_first_format_gets_none(tmp_path):
-    assert open_contest(tmp_path, {}, False, 1).setup.ceiling == 0.5
-    assert stored_contest(tmp_path, 1).setup.ceiling is None
+    assert open_experiment(tmp_path, {}, False, 1).setup.ceiling == 0.5
+    assert stored_experiment(tmp_path, 1).setup.ceiling is None
 
 
 def test_evolution_beats_random_search_and_its_champion_needs_no_integration_error():
-    contest = Contest(Setup(population=16, seconds=1.5), threads=2)
+    experiment = Experiment(Setup(population=16, seconds=1.5), threads=2)
     for _ in range(40):
-        contest.step()
-    found = summary(contest)
+        experiment.step()
+    found = summary(experiment)
     assert found["evolution_m"] > found["random_search_m"] > found["first_generation_m"]
     assert found["evolution_m"] > 2.0 * found["first_generation_m"]
     assert min(found["half_step_m"], found["quarter_step_m"]) > 0.8 * found["full_step_m"]
@@ -178,16 +183,16 @@ def test_evolution_beats_random_search_and_its_champion_needs_no_integration_err
 def test_a_run_that_is_interrupted_and_resumed_ends_as_one_that_is_not(
     tmp_path, capsys, monkeypatch
 ):
-    whole, parts, step = tmp_path / "whole", tmp_path / "parts", Contest.step
+    whole, parts, step = tmp_path / "whole", tmp_path / "parts", Experiment.step
     found = evolve(capsys, *TINY, "--generations", 4, "--out", whole)
     assert found["evaluations"] == 64
 
-    def interrupted_step(contest):
-        step(contest)
-        if contest.generations == 2:
+    def interrupted_step(experiment):
+        step(experiment)
+        if experiment.generations == 2:
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(Contest, "step", interrupted_step)
+    monkeypatch.setattr(Experiment, "step", interrupted_step)
     assert evolve(capsys, *TINY, "--generations", 4, "--out", parts, status=130)["generations"] == 2
     assert "add --resume" in evolve(capsys, "--out", parts, status=2)
     assert "another --seed" in evolve(capsys, "--out", parts, "--resume", "--seed", 4, status=2)
@@ -217,13 +222,13 @@ def test_a_robot_of_the_first_format_still_walks_and_is_animated(tmp_path, capsy
         assert (0, 114, 178) in {colour for _, colour in animation.convert("RGB").getcolors()}
 
 
-@pytest.mark.parametrize(("version", "length"), [(1, Length()), (2, Length(generations=2))])
+@pytest.mark.parametrize(("version", "length"), [(1, RunLength()), (2, RunLength(generations=2))])
 def test_a_checkpoint_of_each_format_goes_on(tmp_path, version, length):
-    contest = stored_contest(tmp_path, version)
-    assert contest.length == length
-    contest.step()
-    assert contest.generations == 3
-    assert contest.zoo().ground.law == "soft"
+    experiment = stored_experiment(tmp_path, version)
+    assert experiment.length == length
+    experiment.step()
+    assert experiment.generations == 3
+    assert experiment.zoo().ground.law == "soft"
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Start
-from soft_locomotion.studies.soft_robots.looks import walkers
 from soft_locomotion.studies.soft_robots.robot_file import load_zoo
+from soft_locomotion.studies.soft_robots.tracks import run_tracks
 from soft_locomotion.studies.soft_robots.zoo_view import ZooView
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.ground_view import cover, height_field
@@ -43,7 +43,7 @@ def test_the_drawn_mattress_meets_the_soles_and_a_bag_says_that_it_lacks_it(view
 
 def test_a_zoo_plays_and_can_be_paused_at_its_end():
     zoo = load_zoo(DATA / "soft_robot_v1.json")
-    shown = walkers(replace(zoo, robots=zoo.robots * 2))
+    shown = run_tracks(replace(zoo, robots=zoo.robots * 2))
     end = shown[0].centre[-1]
     np.testing.assert_allclose(end[:2], [zoo.robots[0].distance, 0.0], rtol=0.2, atol=1e-6)
     with serving(0) as server, Tab(server.url) as tab:

@@ -16,8 +16,8 @@ from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.modes import Mode
-from soft_locomotion.studies.soft_robots.looks import walkers
 from soft_locomotion.studies.soft_robots.robot_file import load_zoo
+from soft_locomotion.studies.soft_robots.tracks import run_tracks
 from soft_locomotion.studies.soft_robots.zoo_view import ZooView
 from soft_locomotion.util.interrupts import StopFlag
 from soft_locomotion.viewer.live_walk import LiveWalk
@@ -258,7 +258,7 @@ def test_a_bag_is_scrubbed_while_it_plays_and_its_page_says_when_it_has_ended(pa
 
 def test_soft_robots_are_scrubbed_in_the_same_way(page):
     zoo = load_zoo(DATA / "soft_robot_v1.json")
-    shown = walkers(replace(zoo, robots=zoo.robots[:1]))
+    shown = run_tracks(replace(zoo, robots=zoo.robots[:1]))
     with serving(0) as server, running(ZooView(server, shown).run):
         page.goto(server.url)
         last = float(page.get_by_role("slider").get_attribute("max"))

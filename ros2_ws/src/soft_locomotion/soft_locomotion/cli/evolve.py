@@ -2,21 +2,16 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.reports.data import jsonable
 from soft_locomotion.reports.folder import OutputFolder
-from soft_locomotion.reports.text import printable
 from soft_locomotion.util.extras import needs_extra
 from soft_locomotion.viewer.opening import add_port_flag, check_port
-
-if TYPE_CHECKING:
-    from soft_locomotion.studies.soft_robots.robot_file import Zoo
 
 EXAMPLE = """--minutes 2 --out runs/soft
   soft-locomotion evolve --minutes 10 --out runs/soft --resume
@@ -30,7 +25,8 @@ _ANIMATIONS = ("champion.gif", "zoo.gif")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     add, length = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    add("--out", type=Path, metavar="DIR", help=f"default: {_DEFAULT_OUT}, or beside --show's file")
+    folder = f"the folder for the results (default: {_DEFAULT_OUT}, or that of --show's file)"
+    add("--out", type=Path, metavar="DIR", help=folder)
     length(
         "--minutes",
         type=finite_number,
@@ -38,19 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="length of the whole run, which evolution shares with a hill climber and random "
         "search (default: 5, or what a resumed run was given)",
     )
-    length("--generations", type=int, metavar="N", help="instead, so that a seed repeats a run")
+    length("--generations", type=int, metavar="N", help="a length that makes a seed repeatable")
     add("--seed", type=int, metavar="N", help="random seed (default: 0)")
-    add("--population", type=int, metavar="N", help="a multiple of 8, from 16 (default: 64)")
-    add("--seconds", type=finite_number, metavar="S", help="that each robot gets (default: 4)")
-    add("--ground", metavar="NAME|FILE", help="default: rubber on concrete")
-    add(
-        "--ceiling",
-        type=finite_number,
-        metavar="M",
-        help="a robot whose centre is above it at a whole half second scores 0 (default: 0.5)",
-    )
-    add("--resume", action="store_true", help="go on from the checkpoint in DIR")
-    add("--show", type=Path, metavar="F", help="evolve nothing, and animate the robots of a file")
+    add("--population", type=int, metavar="N", help="a multiple of 8, 16 to 512 (default: 64)")
+    add("--seconds", type=finite_number, metavar="S", help="length of a robot's trial (default: 4)")
+    add("--ground", metavar="NAME|FILE", help="an even ground (default: rubber on concrete)")
+    ceiling = "a robot scores 0 if its centre is above M metres at any half second (default: 0.5)"
+    add("--ceiling", type=finite_number, metavar="M", help=ceiling)
+    add("--resume", action="store_true", help="continue from the checkpoint in DIR")
+    add("--show", type=Path, metavar="F", help="do not evolve; animate the robots of this file")
     add("--view", action="store_true", help="show the robots in the browser, until Ctrl-C")
     add_port_flag(parser)
 
@@ -69,13 +61,10 @@ def _given(arguments: argparse.Namespace, names: tuple[str, ...]) -> dict[str, A
 
 
 def _evolve(arguments: argparse.Namespace) -> Report:
-    from dataclasses import replace
-
     from soft_locomotion.evaluation.runner import cores
     from soft_locomotion.studies.soft_robots.animation import gif
     from soft_locomotion.studies.soft_robots.evolution import run as runs
-    from soft_locomotion.studies.soft_robots.evolution.search import Length
-    from soft_locomotion.studies.soft_robots.looks import walkers
+    from soft_locomotion.studies.soft_robots.evolution.search import RunLength
 
     given, length = _given(arguments, _SETUP), _given(arguments, _LENGTH)
     if any(value <= 0 for value in length.values()):
@@ -83,19 +72,19 @@ def _evolve(arguments: argparse.Namespace) -> Report:
     if "ground" in given:
         given["ground"] = load_ground(given["ground"]).model_dump(mode="json", exclude_none=True)
     out = user_path(arguments.out or _DEFAULT_OUT)
-    contest = runs.open_contest(out, given, arguments.resume, cores())
+    experiment = runs.open_experiment(out, given, arguments.resume, cores())
     if length:
-        contest.length = parse_settings(Length, length, "evolve")
+        experiment.length = parse_settings(RunLength, length, "evolve")
     folder = OutputFolder(out, [*runs.FILES, *_ANIMATIONS])
-    if contest.progress() >= 1.0:
+    if experiment.progress() >= 1.0:
         print(
-            f"The run has had {contest.seconds / 60:.1f} minutes and {contest.generations} "
+            f"The run has had {experiment.seconds / 60:.1f} minutes and {experiment.generations} "
             "generations already. To lengthen it, give a larger --minutes or --generations."
         )
     folder.remove(_ANIMATIONS)
-    finished = runs.evolve(contest, folder, contest.progress)
-    found, zoo = runs.summary(contest), contest.zoo()
-    values = jsonable({**found, "finished": finished, "out": out})
+    finished = runs.evolve(experiment, folder, experiment.progress)
+    found, zoo = runs.summary(experiment), experiment.zoo()
+    values = {**found, "finished": finished, "out": out}
     text = (
         "After {evaluations} robots each, the best went {evolution_m:.2f} m by evolution, "
         "{hill_climber_m:.2f} m by hill climbing and {random_search_m:.2f} m by random search.\n"
@@ -104,12 +93,13 @@ def _evolve(arguments: argparse.Namespace) -> Report:
         "{quarter_step_m:.2f} m at a quarter. Its centre rises to {champion_height_m:.2f} m.\n"
     ).format(**found)
     if not finished:
-        return Report(values, f"{text}Stopped and saved; --resume goes on.", INTERRUPTED)
-    shown = (replace(zoo, robots=zoo.robots[:1]), zoo)
-    folder.write({name: gif(walkers(some)) for name, some in zip(_ANIMATIONS, shown, strict=True)})
+        return Report(values, f"{text}Stopped and saved; --resume continues.", INTERRUPTED)
+    folder.write(dict(zip(_ANIMATIONS, (gif(zoo.champion()), gif(zoo)), strict=True)))
     if arguments.view:
-        _view(zoo, arguments.port)
-    return Report(values, printable(f"{text}Wrote curves, robots and animations to {out}"))
+        from soft_locomotion.studies.soft_robots.zoo_view import view_zoo
+
+        view_zoo(zoo, arguments.port)
+    return Report(values, f"{text}Wrote curves, robots and animations to {out}")
 
 
 def _show(arguments: argparse.Namespace) -> Report:
@@ -131,25 +121,15 @@ def _show(arguments: argparse.Namespace) -> Report:
     if not gone.all():
         text += " A body that blows up, tears or is not in one piece scores 0."
     if arguments.view:
-        _view(zoo, arguments.port)
-        return Report(jsonable({"distances_m": gone}), text)
+        from soft_locomotion.studies.soft_robots.zoo_view import view_zoo
+
+        view_zoo(zoo, arguments.port)
+        return Report({"distances_m": gone}, text)
 
     from soft_locomotion.studies.soft_robots.animation import gif
-    from soft_locomotion.studies.soft_robots.looks import walkers
 
     name = f"{path.stem}.gif"
     folder = OutputFolder(arguments.out or path.parent, [name])
-    folder.write({name: gif(walkers(zoo))})
-    values = jsonable({"distances_m": gone, "animation": folder.path / name})
-    return Report(values, printable(f"{text}\nWrote {folder.path / name}"))
-
-
-def _view(zoo: "Zoo", port: int) -> None:
-    from soft_locomotion.studies.soft_robots.looks import walkers
-    from soft_locomotion.studies.soft_robots.zoo_view import ZooView
-    from soft_locomotion.util.interrupts import stop_requests
-    from soft_locomotion.viewer.server import serving
-
-    shown = walkers(zoo)
-    with stop_requests() as stop, serving(port) as server:
-        ZooView(server, shown).run(stop)
+    folder.write({name: gif(zoo)})
+    values = {"distances_m": gone, "animation": folder.path / name}
+    return Report(values, f"{text}\nWrote {folder.path / name}")

@@ -3,10 +3,11 @@
 import argparse
 from typing import Any
 
-from tqdm import tqdm
-
 from soft_locomotion.cli.common import Report, finite_number
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.reports.folder import OutputFolder
+from soft_locomotion.robot.description import go1
+from soft_locomotion.util.progress import progress_bar
 
 EXAMPLE = "--robot go1 --gait trot --ground soil_peat --out trot_report"
 
@@ -14,34 +15,20 @@ EXAMPLE = "--robot go1 --gait trot --ground soil_peat --out trot_report"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags. Their defaults are the configuration's."""
     add = parser.add_argument
-    add(
-        "--config",
-        metavar="F",
-        help="changes to config/gait_lab/default.yaml, which flags override",
-    )
-    add("--robot", metavar="paper|go1", help="default: paper")
-    add(
-        "--gait",
-        metavar="NAME|FILE",
-        help="walk (the default), trot, pace, bound, or a table of hip and knee angles",
-    )
-    add("--pattern", metavar="NAME", help="the gait whose leg timing a table takes (default: walk)")
-    add("--ground", metavar="NAME|FILE", help="default: soil_compact_clay")
-    add(
-        "--orders",
-        type=finite_number,
-        nargs=2,
-        metavar=("I", "D"),
-        help="of the controller's integral and derivative, to 2: '0 1' is PD, and '1 1' is PID",
-    )
-    add("--seconds", type=finite_number, metavar="S", help="default: 4")
+    add("--config", metavar="F", help="changes to config/gait_lab/default.yaml; flags override it")
+    add("--robot", metavar="paper|go1", help="the paper's 4 kg robot (the default), or the Go1")
+    gaits = "walk (the default), trot, pace, bound, or a table of hip and knee angles over a cycle"
+    add("--gait", metavar="NAME|FILE", help=gaits)
+    add("--pattern", metavar="NAME", help="the gait whose leg timing a table uses (default: walk)")
+    add("--ground", metavar="NAME|FILE", help="a preset or a file (default: soil_compact_clay)")
+    orders = "of the controller's integral and derivative, 0 to 2: '0 1' is PD, and '1 1' is PID"
+    add("--orders", type=finite_number, nargs=2, metavar=("I", "D"), help=f"the orders {orders}")
+    add("--seconds", type=finite_number, metavar="S", help="how long to walk (default: 4)")
     add("--out", metavar="DIR", help="also compare soils, orders and bodies, and write a report")
 
 
 def run(arguments: argparse.Namespace) -> Report:
     """Walk once or, for a report, in every variant that it compares."""
-    from soft_locomotion.reports.data import jsonable
-    from soft_locomotion.reports.folder import OutputFolder
     from soft_locomotion.studies.gait_lab.config import load_config
     from soft_locomotion.studies.gait_lab.study import Study
 
@@ -51,16 +38,14 @@ def run(arguments: argparse.Namespace) -> Report:
         config = config.with_orders(*arguments.orders)
     if arguments.out == "":
         raise SoftLocomotionError("--out needs the name of a folder")
-    study = Study(config, compare=arguments.out is not None)
+    study = Study(config, go1(), compare=arguments.out is not None)
     if arguments.out:
         from soft_locomotion.studies.gait_lab.report import FILE_NAMES, report_files
 
         folder = OutputFolder(arguments.out, FILE_NAMES)
-    with tqdm(
-        total=study.steps, desc="Walking", unit="step", delay=2.0, leave=False, disable=None
-    ) as bar:
+    with progress_bar("Walking", range(study.steps), unit="step") as bar:
         study.run(bar.update)
-    values = jsonable(study.values())
+    values = study.values()
     text = f"The {study.robot.title}, {values['gait']} on {values['ground']}: {_outcome(values)}"
     if arguments.out:
         files = report_files(study)

@@ -18,7 +18,8 @@ from soft_locomotion.files.settings import (
     parse_settings,
     read_yaml,
 )
-from soft_locomotion.robot.description import LEG_NAMES, go1
+from soft_locomotion.robot.description import LEG_NAMES
+from soft_locomotion.sim.interface import steps_in
 
 MAX_ORDER = 2.0
 
@@ -38,10 +39,10 @@ class Gains(Settings):
     derivative_order: Annotated[_Order, Field(ge=0.1)]
 
     def with_orders(self, integral: float, derivative: float) -> "Gains":
-        """Return these gains at other orders, of which 0 leaves that term out.
+        """Return these gains at other orders. An order of 0 leaves that term out.
 
-        A gain's unit depends on its order, so equal numbers would not compare like with like.
-        Each term keeps the frequency at which it is as strong as the proportional one.
+        A gain's unit depends on its order, so keeping its number would not be a fair comparison.
+        Instead, each term keeps the frequency at which it is as strong as the proportional term.
         """
         if not 0.0 <= min(integral, derivative) <= max(integral, derivative) <= MAX_ORDER:
             raise SoftLocomotionError(f"a controller's orders should be from 0 to {MAX_ORDER:g}")
@@ -93,7 +94,7 @@ GAIT_NAMES = tuple(Strides.model_fields)
 
 
 class Body(Settings):
-    """A block, cut across into equal segments with a sprung hinge between each two."""
+    """A block, cut into equal segments that are joined by hinges with springs."""
 
     size: tuple[_Length, _Length, _Length]
     segments: Annotated[Count, Field(le=12)]
@@ -118,19 +119,14 @@ class Leg(Settings):
         return [self.density * math.pi * self.radius**2 * length for length in self.lengths]
 
 
-class Go1Robot(Settings):
-    """How the Go1 walks."""
+class RobotConfig(Settings):
+    """How a robot walks. That is all that the Go1 needs."""
 
     stance_height: _Length
     controller: Gains
 
-    @property
-    def leg_lengths(self) -> tuple[float, float]:
-        """Above and below the knee, m."""
-        return go1().leg_lengths
 
-
-class PaperRobot(Go1Robot):
+class PaperRobotConfig(RobotConfig):
     """How the paper's robot is built, and how it walks."""
 
     mass: _Mass
@@ -138,17 +134,12 @@ class PaperRobot(Go1Robot):
     leg: Leg
 
     @property
-    def leg_lengths(self) -> tuple[float, float]:
-        """Above and below the knee, m."""
-        return self.leg.lengths
-
-    @property
     def body_mass(self) -> float:
-        """What the legs leave of the whole mass, kg."""
+        """The whole mass minus that of the legs, kg."""
         return self.mass - len(LEG_NAMES) * (sum(self.leg.rod_masses) + self.leg.foot_mass)
 
     @model_validator(mode="after")
-    def _check_mass(self) -> "PaperRobot":
+    def _check_mass(self) -> "PaperRobotConfig":
         if self.body_mass < 0.1 * self.mass:
             legs = self.mass - self.body_mass
             raise ValueError(
@@ -169,8 +160,8 @@ class LabConfig(Settings):
     control_period: Annotated[Number, Field(ge=5e-4, le=0.01)]
     gaits: Strides
     compared_orders: Annotated[tuple[tuple[_Order, _Order], ...], Field(max_length=7)]
-    paper: PaperRobot
-    go1: Go1Robot
+    paper: PaperRobotConfig
+    go1: RobotConfig
 
     @field_validator("robot", "pattern", mode="before")
     @classmethod
@@ -178,15 +169,20 @@ class LabConfig(Settings):
         return name.lower() if isinstance(name, str) else name
 
     @property
-    def walker(self) -> Go1Robot:
+    def chosen_robot(self) -> RobotConfig:
         """The section of the chosen robot."""
         return self.paper if self.robot == "paper" else self.go1
+
+    @property
+    def fitted_time_step(self) -> float:
+        """The time step, s, shortened if necessary so that it divides the control period."""
+        return self.control_period / steps_in(self.control_period, self.time_step)
 
     def with_orders(self, integral: float, derivative: float) -> "LabConfig":
         """Return this with the chosen robot's controller at other orders; see `Gains`."""
         values = self.model_dump()
         values[self.robot]["controller"] = dict(
-            self.walker.controller.with_orders(integral, derivative)
+            self.chosen_robot.controller.with_orders(integral, derivative)
         )
         return parse_settings(LabConfig, values, f"the orders {integral:g} and {derivative:g}")
 
@@ -198,7 +194,7 @@ def load_config(path: str | Path | None = None, **flags: Any) -> LabConfig:
     if path is not None:
         source = user_path(path)
         changes = read_yaml(source, "gait configuration")
-        for key in ("gait", "ground"):  # a file's files are looked for beside it
+        for key in ("gait", "ground"):  # these paths start from the file's folder
             if isinstance(name := changes.get(key), str) and Path(name).suffix:
                 changes[key] = str(source.parent / user_path(name))
         values = overlaid(values, changes)

@@ -24,7 +24,9 @@ def positions(trace: Trace, period: float) -> bytes:
     time = trace.time[shown]
     with drawing(3, 2, height=6.6, sharex=True) as (figure, axes):
         for joint, (forward, upward, angle) in enumerate(axes.T):
-            moved = 1000.0 * (trace.places[shown, _LEG, joint] - trace.places[0, _LEG, joint])
+            moved = 1000.0 * (
+                trace.joint_centres[shown, _LEG, joint] - trace.joint_centres[0, _LEG, joint]
+            )
             forward.set_title(f"Fig. {7 + joint}: position of the {JOINTS[joint]}")
             forward.plot(time, moved[:, 0])
             forward.set_ylabel("forward of its start, mm")
@@ -99,13 +101,13 @@ def controllers(runs: Sequence[Run], period: float) -> bytes:
                 axis.plot(run.trace.time[shown], error[:, joint], lw=1.1, label=plain(run.label))
         for name, axis in zip(JOINTS, axes, strict=True):
             axis.set(title=f"Error at the {name}", xlabel="time, s")
-        axes[0].set_ylabel("target less actual, deg")
+        axes[0].set_ylabel("target minus actual, deg")
         _legend(figure, axes[0])
         return png(figure)
 
 
 def bodies(runs: Sequence[Run], period: float) -> bytes:
-    """Draw how each body moves, and what its foot bears."""
+    """Draw how each body moves, and the load on its foot."""
     with drawing(1, 2, height=3.4) as (figure, (height, force)):
         for run in runs:
             trace, shown = run.trace, _last_cycles(run.trace, period, 2)

@@ -18,22 +18,18 @@ _JOINTS = (("hip", "thigh"), ("knee", "calf"))
 _TIME, _PHASE = ("time", "t"), ("phase", "cycle")
 _ENDS = {"front": "F", "fore": "F", "rear": "R", "hind": "R", "back": "R"}
 _SIDES = {"right": "R", "left": "L"}
-_SHORT_LEGS = {
-    spelling: leg
-    for leg, spellings in zip(
-        LEG_NAMES, ("fr rf", "fl lf", "rr rh hr br rb", "rl lr lh hl bl lb"), strict=True
-    )
-    for spelling in spellings.split()
-}
+_SPELLINGS = {"FR": "fr rf", "FL": "fl lf", "RR": "rr rh hr br rb", "RL": "rl lr lh hl bl lb"}
+_SHORT_LEGS = {word: leg for leg, words in _SPELLINGS.items() for word in words.split()}
 _LEAST_ROWS = 3
 _PERIODS = (0.05, 30.0)  # s
 
 
-def load_gait(config: LabConfig) -> Gait:
+def load_gait(config: LabConfig, leg_lengths: tuple[float, float]) -> Gait:
     """Return the configuration's gait, which is a name or a table's path."""
     name = config.gait.lower()
     if name in GAIT_NAMES:
-        return named_gait(name, getattr(config.gaits, name), config.walker)
+        height = config.chosen_robot.stance_height
+        return named_gait(name, getattr(config.gaits, name), height, leg_lengths)
     path = user_path(config.gait)
     if not (path.suffix or len(path.parts) > 1 or path.is_file()):
         raise SoftLocomotionError(f"unknown gait '{config.gait}'; {suggest(name, GAIT_NAMES)}")
@@ -43,7 +39,8 @@ def load_gait(config: LabConfig) -> Gait:
 def read_gait_table(path: Path, pattern: Stride) -> Gait:
     """Read one cycle: a time or a phase, and a hip and a knee for all legs or for each.
 
-    `pattern` gives the legs' offsets to a single pair, and its period to a table of phases.
+    A last row that repeats the first ends the cycle. If one pair of columns serves all legs, they
+    take `pattern`'s offsets. A table with phases in place of times takes its period.
     """
     table = read_table(path, "gait", [*_JOINTS[0], *_JOINTS[1], *_TIME, *_PHASE])
     if len(table.lines) < _LEAST_ROWS:
@@ -58,7 +55,7 @@ def read_gait_table(path: Path, pattern: Stride) -> Gait:
     if phase[-1] - phase[0] > 1.0 - 1e-9:  # the last row is the next cycle's first
         if np.abs(angles[..., 0] - angles[..., -1]).max() > np.radians(1.0):
             raise SoftLocomotionError(
-                f"{path}, line {table.lines[-1]}: a whole cycle on, the angles should be those of "
+                f"{path}, line {table.lines[-1]}: one cycle later, the angles should be those of "
                 "the first row; repeat them, or leave this row out"
             )
         phase, angles = phase[:-1], angles[..., :-1]
@@ -92,9 +89,9 @@ def _by_phase(table: Table, pattern: Stride) -> tuple[Array, float]:
 
 def _rising(table: Table, column: Column, known: units.Units) -> Array:
     values = table.numbers(column, known)
-    if (stalls := np.flatnonzero(np.diff(values) <= 0.0)).size:
+    if (flat := np.flatnonzero(np.diff(values) <= 0.0)).size:
         raise SoftLocomotionError(
-            f"{table.path}, line {table.lines[stalls[0] + 1]}: '{column.header:.60}' should rise "
+            f"{table.path}, line {table.lines[flat[0] + 1]}: '{column.header:.60}' should rise "
             "from row to row"
         )
     return values

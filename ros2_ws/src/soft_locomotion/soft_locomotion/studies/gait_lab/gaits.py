@@ -11,7 +11,7 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.robot.kinematics import two_link_angles
-from soft_locomotion.studies.gait_lab.config import Go1Robot, Stride
+from soft_locomotion.studies.gait_lab.config import Stride
 from soft_locomotion.util.arrays import Array
 
 JOINTS = ("hip", "knee")
@@ -20,19 +20,12 @@ _SAMPLES = 1000
 
 @dataclass(frozen=True)
 class Gait:
-    """A cycle that repeats, linear between its samples.
+    """A cycle that repeats, linear between its samples."""
 
-    Attributes:
-        name: what messages and reports call it.
-        period: s.
-        phases: (4, k) shares of the cycle at which each leg is sampled.
-        angles: (4, 2, k) rad of each leg's hip and knee.
-    """
-
-    name: str
-    period: float
-    phases: Array
-    angles: Array
+    name: str  # what messages and reports call it
+    period: float  # s
+    phases: Array  # (4, k) shares of the cycle at which each leg is sampled
+    angles: Array  # (4, 2, k) rad of each leg's hip and knee
 
     def at(self, time: Array) -> Array:
         """Return (len(time), 4, 2) rad."""
@@ -42,8 +35,8 @@ class Gait:
         ]
         return np.moveaxis(np.array(legs), -1, 0)
 
-    def from_standing(self, time: Array) -> Array:
-        """Return `at`, grown out of the cycle's mean pose in the course of the first cycle."""
+    def ramped_in(self, time: Array) -> Array:
+        """Return `at`, but start from the mean pose and reach the full motion after one cycle."""
         mean = self.at(np.arange(_SAMPLES) * (self.period / _SAMPLES)).mean(axis=0)
         growth = np.sin(0.5 * np.pi * np.minimum(time / self.period, 1.0)) ** 2
         angles: Array = mean + growth[:, None, None] * (self.at(time) - mean)
@@ -63,16 +56,19 @@ class Gait:
                 )
 
 
-def named_gait(name: str, stride: Stride, robot: Go1Robot) -> Gait:
-    """Return the gait whose feet go straight back on the ground, and forward in an arch."""
+def named_gait(name: str, stride: Stride, height: float, lengths: tuple[float, float]) -> Gait:
+    """Return the gait whose feet go straight back on the ground, and forward in an arch.
+
+    The hips are `height` above the feet, and a leg's two links have those `lengths`; all m.
+    """
     phase = np.arange(_SAMPLES) / _SAMPLES
     swing = np.maximum(phase - stride.duty, 0.0) / (1.0 - stride.duty)
     # The swing adds to a steady backward travel, so a foot lands at the ground's speed.
     returned = swing * swing * (3.0 - 2.0 * swing)
-    ahead = robot.stance_height * stride.stroke * (0.5 + (returned - phase) / stride.duty)
-    below = robot.stance_height * (1.0 - stride.lift * np.sin(np.pi * swing) ** 2)
+    ahead = height * stride.stroke * (0.5 + (returned - phase) / stride.duty)
+    below = height * (1.0 - stride.lift * np.sin(np.pi * swing) ** 2)
 
-    upper, lower = robot.leg_lengths
+    upper, lower = lengths
     reach = np.hypot(ahead, below)
     if reach.max() > upper + lower or reach.min() < abs(upper - lower):
         raise SoftLocomotionError(

@@ -13,7 +13,6 @@ from soft_locomotion.studies.gait_lab.figures import PAPER_FORCES
 from soft_locomotion.studies.gait_lab.gaits import JOINTS
 from soft_locomotion.studies.gait_lab.study import FORMAT_VERSION, Run, Study
 from soft_locomotion.studies.gait_lab.trace import SMOOTHING, Trace
-from soft_locomotion.studies.gait_lab.trial import time_step_of
 
 _FIGURES = ("positions", "torques", "forces", "soils", "controllers", "bodies")
 FILE_NAMES = ("report.html", "gait.json", "trace.csv", *(f"{name}.png" for name in _FIGURES))
@@ -31,7 +30,7 @@ _TORQUES = {"Hip torque, N m": "peak_hip_torque_nm", "Knee torque, N m": "peak_k
 
 def report_files(study: Study) -> dict[str, str | bytes]:
     """Return the content of each file of a study that has run with its comparisons."""
-    trace, period, groups = study.main.trace, study.gait.period, study.groups
+    trace, period, groups = study.main.trace, study.gait.period, study.comparisons
     pictures = {
         "positions": figures.positions(trace, period),
         "torques": figures.torques(trace, period),
@@ -44,7 +43,7 @@ def report_files(study: Study) -> dict[str, str | bytes]:
     page = Page(
         "Gait laboratory",
         f"The {study.robot.title} in MuJoCo: {study.gait.name} on {study.ground_name}, "
-        f"under {study.config.walker.controller.name} control.",
+        f"under {study.config.chosen_robot.controller.name} control.",
     )
     _add_main_run(page, study, pictures)
     _add_paper(page, study)
@@ -52,8 +51,8 @@ def report_files(study: Study) -> dict[str, str | bytes]:
     settings = {"format_version": FORMAT_VERSION, **study.config.model_dump(mode="json")}
     page.section("Configuration")
     page.paragraph(
-        "Given to --config, this repeats the run. Save it in the folder where the run was "
-        "started, since a table or a ground file is looked for from there."
+        "To repeat the run, save this in a file and give it to --config. Put the file in the "
+        "folder where the run was started, because the paths in it start from there."
     )
     page.code(yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, width=100))
     return {
@@ -79,7 +78,7 @@ def _add_main_run(page: Page, study: Study, pictures: Mapping[str, bytes]) -> No
         "any leg, after the first cycle, in which the gait builds up."
     )
     page.figure(pictures["positions"], "Where the hip and the knee go, and their angles.")
-    page.figure(pictures["torques"], "The motors' torque. Its spikes come with touchdowns.")
+    page.figure(pictures["torques"], "The motors' torque. The spikes are touchdowns.")
     page.figure(pictures["forces"], "The size of the ground's force on the foot.")
 
 
@@ -91,31 +90,31 @@ def _add_paper(page: Page, study: Study) -> None:
         normal, tangential = (values[f"{kind}_{n}_force_n"] for n in ("normal", "tangential"))
         rows.append([label, normal, tangential, weight])
     page.table(["", "Normal, N", "Tangential, N", "Robot's weight, N"], rows)
-    peaks = [run.values["peak_normal_force_n"] for run in study.groups["soils"]]
+    peaks = [run.values["peak_normal_force_n"] for run in study.comparisons["soils"]]
     known = [peak for peak in peaks if peak is not None]
     spread = f" Here the peak is {min(known):.0f} to {max(known):.0f} N on them." if known else ""
     page.paragraph(
         "The paper's 122 N is three times its robot's weight on one foot, so it is most likely the "
-        "blow of a touchdown. Such a blow is about the foot's speed times the square root of the "
-        "soil's stiffness times the foot's apparent mass. The paper gives neither its gait nor its "
-        "controller's gains, which set that speed, and does not say which of its seven soils the "
-        f"figures show.{spread} Nothing was tuned toward the paper's values. The {_MEAN} takes "
-        "most of the blow out, and is nearer to what a leg bears."
+        "impact of a touchdown. That force is about v sqrt(k m), for the foot's speed v, the "
+        "soil's stiffness k and the foot's effective mass m. The speed depends on the gait and the "
+        "gains, which the paper does not give. It also does not say which of its seven soils the "
+        f"figures show.{spread} Nothing was tuned toward the paper's values. The {_MEAN} removes "
+        "most of the impact, and is closer to the load on a leg."
     )
     page.paragraph(
-        "The paper's 58 N is 0.48 of its 122 N, as of a foot that slips at the friction limit of "
-        "0.5 while it lands. Where that happens here, the instantaneous peaks have that ratio too."
+        "The paper's 58 N is 0.48 of its 122 N, like a foot that slips as it lands, with a "
+        "friction coefficient of 0.5. When a foot slips here, its peaks have that ratio too."
     )
 
 
 def _add_comparisons(page: Page, study: Study, pictures: Mapping[str, bytes]) -> None:
     page.section("Soils")
     stiffness = {"Table 1, N/m": "stiffness_n_m", "Simulated, N/m": "simulated_stiffness_n_m"}
-    _add_table(page, "Soil", study.groups["soils"], stiffness | _SPEED | _FORCES)
-    cap = min(study.stiffness_cap, study.groups["soils"][0].values["simulated_stiffness_n_m"])
+    _add_table(page, "Soil", study.comparisons["soils"], stiffness | _SPEED | _FORCES)
+    cap = min(study.stiffness_cap, study.comparisons["soils"][0].values["simulated_stiffness_n_m"])
     page.note(
-        f"At steps of {1000 * time_step_of(study.config):g} ms the stiffness is capped at "
-        f"{cap:.3g} N/m, so the soils above that walk alike. Their sinkage is too deep by under "
+        f"At steps of {1000 * study.config.fitted_time_step:g} ms the stiffness is capped at "
+        f"{cap:.3g} N/m, so all stiffer soils give the same walk. They sink too deep by under "
         f"{np.ceil(1e6 * study.robot.mass * GRAVITY / cap):.0f} micrometres at the whole "
         "weight, and their instantaneous peaks are lower than the table's stiffness would give."
     )
@@ -123,21 +122,23 @@ def _add_comparisons(page: Page, study: Study, pictures: Mapping[str, bytes]) ->
 
     page.section("Controller orders")
     page.paragraph(
-        "All share kp. Their other gains are converted, so that each term is as strong as the "
-        "proportional one at the same frequency in all of them."
+        "All have the same kp. The other gains are converted to each order. A term then equals the "
+        "proportional term at the same frequency in every controller."
     )
     columns = {"ki": "ki", "kd": "kd", "RMS error, rad": "joint_error_rms_rad"}
-    _add_table(page, "Controller", study.groups["controllers"], columns | _SPEED | _TORQUES)
+    _add_table(page, "Controller", study.comparisons["controllers"], columns | _SPEED | _TORQUES)
     page.figure(pictures["controllers"], "The rear right leg's error over the last cycle.")
 
     page.section("Rigid and flexible body")
-    if "bodies" not in study.groups:
+    if "bodies" not in study.comparisons:
         page.paragraph("The Go1's trunk is one rigid piece. For this comparison use --robot paper.")
         return
-    page.paragraph("Nothing balances the robot, so another gait can favour the other body.")
+    page.paragraph("Nothing balances the robot, so with another gait the other body may do better.")
     columns = {"Segments": "segments"} | _SPEED | _FORCES | _TORQUES
-    _add_table(page, "Body", study.groups["bodies"], columns)
-    page.figure(pictures["bodies"], "The same mass as one block, and as segments on sprung hinges.")
+    _add_table(page, "Body", study.comparisons["bodies"], columns)
+    page.figure(
+        pictures["bodies"], "The same mass as one block, and as segments joined by springs."
+    )
 
 
 def _add_table(page: Page, title: str, runs: Sequence[Run], columns: Mapping[str, str]) -> None:

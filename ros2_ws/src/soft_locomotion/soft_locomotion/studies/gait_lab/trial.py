@@ -14,8 +14,8 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.studies.gait_lab.config import Gains, LabConfig
+from soft_locomotion.studies.gait_lab.fractional_pid import FractionalPid
 from soft_locomotion.studies.gait_lab.gaits import JOINTS, Gait
-from soft_locomotion.studies.gait_lab.pid import FractionalPid
 from soft_locomotion.studies.gait_lab.robots import LabRobot
 from soft_locomotion.studies.gait_lab.trace import Trace
 from soft_locomotion.util.arrays import Array
@@ -24,7 +24,7 @@ from soft_locomotion.util.extras import needs_extra
 with needs_extra("mujoco"):
     from soft_locomotion.sim.mujoco_engine import MujocoEngine
 
-_RUNAWAY_SPEED = 1e4  # m/s or rad/s that no sound run comes near
+_RUNAWAY_SPEED = 1e4  # m/s or rad/s; only an unstable simulation gets there
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,6 @@ class Case:
 
     law: ContactLaw
     gains: Gains
-
-
-def time_step_of(config: LabConfig) -> float:
-    """Return the time step, s, shortened if need be to divide the control period evenly."""
-    return config.control_period / math.ceil(config.control_period / config.time_step - 1e-6)
 
 
 def run_trial(
@@ -51,12 +46,12 @@ def run_trial(
     """Return each case's trace. The robots start at rest, with their lowest foot on the ground."""
     steps = round(config.seconds / config.control_period)
     time = np.arange(1, steps + 1) * config.control_period
-    targets = gait.from_standing(time)
-    walkers = _Walkers(config, robot, cases, terrain, gait.from_standing(np.zeros(1))[0])
+    targets = gait.ramped_in(time)
+    batch = _Batch(config, robot, cases, terrain, gait.ramped_in(np.zeros(1))[0])
     ends, fell = np.full(len(cases), steps), np.zeros(len(cases), bool)
     log: dict[str, Array] = {}
     for step, target in enumerate(targets):
-        record, fallen = walkers.step(target)
+        record, fallen = batch.step(target)
         for name, values in record.items():
             if not step:
                 log[name] = np.zeros((len(cases), steps, *values.shape[1:]), np.float32)
@@ -76,7 +71,7 @@ def run_trial(
     ]
 
 
-class _Walkers:
+class _Batch:
     """The engine, the ground and the controllers, one control step at a time."""
 
     def __init__(
@@ -87,7 +82,7 @@ class _Walkers:
         terrain: Terrain | None,
         pose: Array,
     ) -> None:
-        self._robot, self._count, time_step = robot, len(cases), time_step_of(config)
+        self._robot, self._count, time_step = robot, len(cases), config.fitted_time_step
         self._steps = round(config.control_period / time_step)
         self._engine = engine = MujocoEngine(robot.mjcf(time_step), self._count)
         self._ground = GroundContact(engine, time_step)
@@ -135,7 +130,7 @@ class _Walkers:
         sizes = np.stack([np.hypot(forces[..., 0], forces[..., 1]), forces[..., 2]], axis=-1)
         return {
             "trunk": engine.position[:, :3],
-            "places": centres[:, self._joint_spheres],
+            "joint_centres": centres[:, self._joint_spheres],
             "angle": engine.position[:, 7 + motors[self._gait_motors]],
             "torque": torque[:, self._gait_motors],
             "force": forces.mean(axis=0),

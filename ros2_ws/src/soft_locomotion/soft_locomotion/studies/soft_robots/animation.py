@@ -2,11 +2,16 @@
 
 import io
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from soft_locomotion.studies.soft_robots.looks import FRAME_PERIOD, TISSUE_COLOURS, Walker
+from soft_locomotion.studies.soft_robots.robot_file import Zoo
+from soft_locomotion.studies.soft_robots.tracks import (
+    FRAME_PERIOD,
+    TISSUE_COLOURS,
+    Track,
+    run_tracks,
+)
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.extras import needs_extra
 
@@ -27,19 +32,20 @@ _GREYS = [(246, 247, 249), (232, 235, 240), (205, 209, 216), (31, 41, 51), (255,
 _PALETTE = [*_GREYS, *map(tuple, TISSUE_COLOURS.tolist())]
 
 
-def gif(walkers: Sequence[Walker]) -> bytes:
+def gif(zoo: Zoo) -> bytes:
     """Return the animation, which plays in real time and repeats."""
-    width, height = size = _ALONE if len(walkers) == 1 else _IN_A_ZOO
-    columns, count = min(len(walkers), 4), len(walkers[0].centre)
+    tracks = run_tracks(zoo)
+    width, height = size = _ALONE if len(tracks) == 1 else _IN_A_ZOO
+    columns, count = min(len(tracks), 4), len(tracks[0].centre)
     stride, pictures = math.ceil(count / _MOST_FRAMES), []
     font = ImageFont.load_default()
     for frame in range(0, count, stride):
-        picture = Image.new("P", (width * columns, height * math.ceil(len(walkers) / columns)))
+        picture = Image.new("P", (width * columns, height * math.ceil(len(tracks) / columns)))
         picture.putpalette([channel for colour in _PALETTE for channel in colour])
-        for index, walker in enumerate(walkers):
-            panel = _panel(walker, frame, size)
-            label = f"{walker.distance(frame):.2f} m in {frame * FRAME_PERIOD:.1f} s"
-            if (above := walker.centre[frame, 2]) > _FLYING:
+        for index, track in enumerate(tracks):
+            panel = _panel(track, frame, size)
+            label = f"{track.distance(frame):.2f} m in {frame * FRAME_PERIOD:.1f} s"
+            if (above := track.centre[frame, 2]) > _FLYING:
                 label += f", {above:.1f} m up"
             ImageDraw.Draw(panel).text((8, 6), label, _INK, font)
             picture.paste(panel, (index % columns * width, index // columns * height))
@@ -50,8 +56,8 @@ def gif(walkers: Sequence[Walker]) -> bytes:
     return buffer.getvalue()
 
 
-def _panel(walker: Walker, frame: int, size: tuple[int, int]) -> Image.Image:
-    x, y, height = walker.centre[frame]
+def _panel(track: Track, frame: int, size: tuple[int, int]) -> Image.Image:
+    x, y, height = track.centre[frame]
     panel, focus = Image.new("P", size, _LIGHT), np.array([x, y, max(height - 0.15, 0.2)])
     draw = ImageDraw.Draw(panel)
 
@@ -69,12 +75,13 @@ def _panel(walker: Walker, frame: int, size: tuple[int, int]) -> Image.Image:
     corners = cells[cells.sum(axis=1) % 2 == 1, None] + [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]
     for tile in pixels(_TILE * corners):
         draw.polygon(tile, _DARK)
-    springs, thickness = walker.position[frame][walker.ends], round(size[0] / 320)
+    springs, thickness = track.position[frame][track.ends], round(size[0] / 320)
     for shadow in pixels(springs * (1.0, 1.0, 0.0)):
         draw.line(shadow, _SHADOW, thickness)
     far_first = np.argsort(-springs.sum(axis=1) @ np.cross(_RIGHT, _DOWN))
-    tissues = (walker.colours[far_first, None] == TISSUE_COLOURS).all(axis=-1).argmax(axis=1)
-    for spring, tissue in zip(pixels(springs[far_first]), tissues.tolist(), strict=True):
+    for spring, tissue in zip(
+        pixels(springs[far_first]), track.tissues[far_first].tolist(), strict=True
+    ):
         draw.line(spring, _FIRST_TISSUE + tissue, thickness)
     draw.rectangle((0, 0, size[0] - 1, size[1] - 1), outline=_BORDER, width=2)
     return panel

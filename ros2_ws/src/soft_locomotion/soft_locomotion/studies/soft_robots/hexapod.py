@@ -2,7 +2,8 @@
 
 Masses sit on a grid of 6 by 4 places in four levels: feet, belly, back, and one above the back that
 starts empty. The body is 5 by 3 cells with a leg under six of them. Each cell and each leg is a
-region of one tissue, and a spring takes its a, b, c and k from the tissue of its region.
+region of one tissue: one of four muscles, soft tissue or stiff support. A spring takes its
+stiffness k and its rest length a + b sin(wt + c) from the tissue of its region.
 """
 
 import math
@@ -16,7 +17,7 @@ from soft_locomotion.util.arrays import Array
 GRID = (4, 6, 4)  # places along z, x and y
 CELL = 0.1  # m
 TOTAL_MASS = 7.2  # kg, whatever the body
-DASHPOT = 6.0  # N s/m; without it a body rings for ever, and its gait is chaotic
+DASHPOT = 6.0  # N s/m; without it a body never stops vibrating, and its gait is chaotic
 
 TISSUES = ("muscle_1", "muscle_2", "muscle_3", "muscle_4", "soft", "support")
 MUSCLES = 4
@@ -49,25 +50,18 @@ def _possible_springs() -> tuple[Array, Array]:
 
 
 PAIRS, REGION_OF_PAIR = _possible_springs()
+PAIR_INDEX = {frozenset(ends): index for index, ends in enumerate(PAIRS.tolist())}
 
 
 @dataclass(frozen=True, eq=False)
 class Genome:
-    """All that evolution can change. The arrays are shared between relatives, and never written.
+    """All that evolution can change. The arrays are shared between relatives, and never written."""
 
-    Attributes:
-        tissues: (len(TISSUES), 4) a, b, c and k.
-        regions: (REGIONS,) indices of tissues.
-        legs: (LEGS,) m.
-        weights: (len(PLACES),) shares of the total mass, in any unit; 0 where there is no mass.
-        springs: (len(PAIRS),) factors on the rest length; 0 where there is no spring.
-    """
-
-    tissues: Array
-    regions: Array
-    legs: Array
-    weights: Array
-    springs: Array
+    tissues: Array  # (len(TISSUES), 4) a, b, c and k
+    regions: Array  # (REGIONS,) indices of tissues
+    legs: Array  # (LEGS,) m
+    weights: Array  # (len(PLACES),) shares of the total mass, in any unit; 0 where there is none
+    springs: Array  # (len(PAIRS),) factors on the rest length; 0 where there is no spring
 
     @classmethod
     def ancestor(cls) -> "Genome":

@@ -1,4 +1,8 @@
-"""Soft robots as JSON: one, or a zoo, with the trial that they were scored in."""
+"""Soft robots as JSON: one robot or a zoo of several, with the trial that they were scored in.
+
+A mass is [place, weight], and a spring is [place, place, factor on its rest length]. A place is
+24 * level + 4 * row + column on the grid that `hexapod` describes.
+"""
 
 import json
 from collections.abc import Sequence
@@ -20,15 +24,22 @@ from soft_locomotion.files.settings import (
 )
 from soft_locomotion.ground.files import Ground, parse_ground
 from soft_locomotion.studies.soft_robots import hexapod
-from soft_locomotion.studies.soft_robots.hexapod import PAIRS, PLACES, TISSUES, Genome
+from soft_locomotion.studies.soft_robots.hexapod import (
+    LEGS,
+    PAIRS,
+    PLACES,
+    REGIONS,
+    TISSUES,
+    Genome,
+)
 
 MAX_ROBOTS = 16
 Seconds = Annotated[Number, Field(ge=0.1, le=30.0)]
 
 _FORMAT_VERSION = 1
 _SIZE_LIMIT = 1 << 22
-_PAIR_NUMBERS = {(first, second): n for n, (first, second) in enumerate(PAIRS.tolist())}
 _Place = Annotated[int, Field(ge=0, lt=len(PLACES))]
+_LegLength = Annotated[Number, Field(ge=0.01, le=1.0)]
 _Factor = Annotated[Number, Field(ge=0.01, le=100.0)]
 
 
@@ -53,13 +64,8 @@ class StoredRobot(Settings):
 
     distance_m: NonNegative = 0.0
     tissues: _Tissues
-    regions: Annotated[
-        tuple[str, ...], Field(min_length=hexapod.REGIONS, max_length=hexapod.REGIONS)
-    ]
-    leg_lengths_m: Annotated[
-        tuple[Annotated[Number, Field(ge=0.01, le=1.0)], ...],
-        Field(min_length=hexapod.LEGS, max_length=hexapod.LEGS),
-    ]
+    regions: Annotated[tuple[str, ...], Field(min_length=REGIONS, max_length=REGIONS)]
+    leg_lengths_m: Annotated[tuple[_LegLength, ...], Field(min_length=LEGS, max_length=LEGS)]
     masses: Annotated[tuple[tuple[_Place, _Factor], ...], Field(min_length=1)]
     springs: tuple[tuple[_Place, _Place, _Factor], ...]
 
@@ -67,24 +73,25 @@ class StoredRobot(Settings):
     def _check(self) -> "StoredRobot":
         if not set(self.regions) <= set(TISSUES):
             raise ValueError(f"each region should be one of {', '.join(TISSUES)}")
-        places, pairs = dict(self.masses), [(min(s[:2]), max(s[:2])) for s in self.springs]
+        places, pairs = dict(self.masses), [frozenset(spring[:2]) for spring in self.springs]
         if len(places) < len(self.masses) or len(set(pairs)) < len(pairs):
             raise ValueError("a mass or a spring is given twice")
-        for pair in pairs:
-            if pair not in _PAIR_NUMBERS or not places.keys() >= set(pair):
-                raise ValueError(f"the spring {list(pair)} should join two masses of one cell")
+        for *ends, _ in self.springs:
+            if frozenset(ends) not in hexapod.PAIR_INDEX or not places.keys() >= set(ends):
+                raise ValueError(f"the spring {sorted(ends)} should join two masses of one cell")
         return self
 
-    def genome(self) -> Genome:
+    def individual(self) -> "Individual":
         """Undo `robot_values`."""
         weights, springs = np.zeros(len(PLACES)), np.zeros(len(PAIRS))
         for place, weight in self.masses:
             weights[place] = weight
-        for one, other, scale in self.springs:
-            springs[_PAIR_NUMBERS[min(one, other), max(one, other)]] = scale
+        for *ends, scale in self.springs:
+            springs[hexapod.PAIR_INDEX[frozenset(ends)]] = scale
         tissues = np.array([[t.a, t.b, t.c, t.k] for _, t in self.tissues])
         regions = np.array([TISSUES.index(name) for name in self.regions])
-        return Genome(tissues, regions, np.array(self.leg_lengths_m), weights, springs)
+        genome = Genome(tissues, regions, np.array(self.leg_lengths_m), weights, springs)
+        return Individual(genome, self.distance_m)
 
 
 class _StoredZoo(Settings):
@@ -94,8 +101,8 @@ class _StoredZoo(Settings):
 
 
 @dataclass(frozen=True)
-class Robot:
-    """A genome, and the m that it went."""
+class Individual:
+    """A genome, and the distance that it walked, m."""
 
     genome: Genome
     distance: float
@@ -103,11 +110,15 @@ class Robot:
 
 @dataclass(frozen=True)
 class Zoo:
-    """Robots, and their trial: its s, and its ground unless that was the engine's own floor."""
+    """Robots, and the trial that they were scored in."""
 
-    robots: Sequence[Robot]
+    robots: Sequence[Individual]
     seconds: float
-    ground: Ground | None
+    ground: Ground | None  # None for the engine's own floor
+
+    def champion(self) -> "Zoo":
+        """Return a zoo of only the first robot."""
+        return Zoo(self.robots[:1], self.seconds, self.ground)
 
     def to_json(self) -> str:
         """Return the file's content, with every digit, so that each robot walks as it did."""
@@ -116,7 +127,7 @@ class Zoo:
         return json.dumps({**values, "robots": list(map(robot_values, self.robots))}) + "\n"
 
 
-def robot_values(robot: Robot) -> dict[str, Any]:
+def robot_values(robot: Individual) -> dict[str, Any]:
     """Return what `StoredRobot` reads."""
     genome = robot.genome
     pairs, scales = PAIRS[genome.springs > 0.0].tolist(), genome.springs[genome.springs > 0.0]
@@ -135,7 +146,7 @@ def load_zoo(path: Path) -> Zoo:
     """Read a file of one robot or several."""
     values = read_versioned_json(path, "robot", _SIZE_LIMIT, _FORMAT_VERSION)
     stored = parse_settings(_StoredZoo, values, path)
-    robots = [Robot(robot.genome(), robot.distance_m) for robot in stored.robots]
+    robots = [robot.individual() for robot in stored.robots]
     return Zoo(robots, stored.seconds, parse_ground(stored.ground, path) if stored.ground else None)
 
 

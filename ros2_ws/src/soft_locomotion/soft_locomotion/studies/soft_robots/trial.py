@@ -1,4 +1,4 @@
-"""How far lattices get on their own."""
+"""Running soft robots: how far they get, and their motion on the way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,15 +12,14 @@ from soft_locomotion.studies.soft_robots.population import Population
 from soft_locomotion.util.arrays import Array
 
 _CHECK_PERIOD = 0.5  # s
-_BLOWN_UP = 30.0  # m/s of any mass
+_BLOWN_UP = 30.0  # m/s of any mass, at which the simulation counts as unstable
 _TORN = 3.0  # times the longest that a spring is meant to be
 
 
 @dataclass(frozen=True)
-class Film:
-    """Masses at even times."""
+class Trajectories:
+    """Where the lattices are, at equal intervals of time."""
 
-    period: float  # s
     position: Array  # (frames, lattices, masses, 3) m
     centre: Array  # (frames, lattices, 3) m, of mass
 
@@ -47,29 +46,31 @@ def distances(
     `ceiling`, m, at one of the checks.
     """
     population = Population(lattices, world, threads)
-    sound = np.array([lattice.is_in_one_piece() for lattice in lattices])
+    intact = np.array([lattice.is_in_one_piece() for lattice in lattices])
     start = _centres(population)
     with np.errstate(invalid="ignore", over="ignore"):
         for time in (*np.arange(_CHECK_PERIOD, seconds, _CHECK_PERIOD), seconds):
             population.run_until(time)
-            sound &= np.abs(population.velocity).max(axis=(1, 2)) < _BLOWN_UP
+            intact &= np.abs(population.velocity).max(axis=(1, 2)) < _BLOWN_UP
             if ceiling is not None:
-                sound &= _centres(population)[:, 2] < ceiling
+                intact &= _centres(population)[:, 2] < ceiling
         for index, (lattice, place) in enumerate(zip(lattices, population.position, strict=True)):
-            sound[index] &= (lengths(place, lattice.ends) < _TORN * (lattice.a + lattice.b)).all()
-        return np.where(sound, np.hypot(*(_centres(population) - start).T[:2]), 0.0)
+            intact[index] &= (lengths(place, lattice.ends) < _TORN * (lattice.a + lattice.b)).all()
+        return np.where(intact, np.hypot(*(_centres(population) - start).T[:2]), 0.0)
 
 
-def film(lattices: Sequence[Lattice], world: World, seconds: float, period: float) -> Film:
+def trajectories(
+    lattices: Sequence[Lattice], world: World, seconds: float, period: float
+) -> Trajectories:
     """Run them, and keep a frame every `period` s. One that blows up stays as it last was."""
     population = Population(lattices, world)
-    frames, sound = [population.position], np.ones(len(lattices), bool)
+    frames, intact = [population.position], np.ones(len(lattices), bool)
     for frame in range(1, round(seconds / period) + 1):
         population.run_until(frame * period)
-        sound &= (np.abs(population.velocity) < _BLOWN_UP).all(axis=(1, 2))
-        frames.append(np.where(sound[:, None, None], population.position, frames[-1]))
+        intact &= (np.abs(population.velocity) < _BLOWN_UP).all(axis=(1, 2))
+        frames.append(np.where(intact[:, None, None], population.position, frames[-1]))
     shares = population.mass / population.mass.sum(axis=1, keepdims=True)
-    return Film(period, np.array(frames), np.einsum("flmi,lm->fli", frames, shares))
+    return Trajectories(np.array(frames), np.einsum("flmi,lm->fli", frames, shares))
 
 
 def _centres(population: Population) -> Array:

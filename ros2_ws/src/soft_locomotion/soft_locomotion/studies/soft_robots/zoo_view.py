@@ -5,10 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from soft_locomotion.studies.soft_robots.hexapod import TISSUES
-from soft_locomotion.studies.soft_robots.looks import FRAME_PERIOD, TISSUE_COLOURS, Walker
+from soft_locomotion.studies.soft_robots.robot_file import Zoo
+from soft_locomotion.studies.soft_robots.tracks import (
+    FRAME_PERIOD,
+    TISSUE_COLOURS,
+    Track,
+    run_tracks,
+)
+from soft_locomotion.util.interrupts import stop_requests
 from soft_locomotion.viewer.colours import linear
 from soft_locomotion.viewer.player import Player
-from soft_locomotion.viewer.server import Server
+from soft_locomotion.viewer.server import Server, serving
 
 _LANE = 0.8  # m
 
@@ -16,14 +23,14 @@ _LANE = 0.8  # m
 class ZooView(Player):
     """Plays their trial in a loop. The world moves under the camera, at the robots' mean pace."""
 
-    def __init__(self, server: Server, walkers: Sequence[Walker]) -> None:
+    def __init__(self, server: Server, tracks: Sequence[Track]) -> None:
         super().__init__(
-            server.panel, FRAME_PERIOD * np.arange(len(walkers[0].centre)), FRAME_PERIOD
+            server.panel, FRAME_PERIOD * np.arange(len(tracks[0].centre)), FRAME_PERIOD
         )
-        self._server, self._walkers, gui, scene = server, walkers, server.gui, server.scene
-        server.panel.title = "Soft robots" if len(walkers) > 1 else "Soft robot"
+        self._server, self._tracks, gui, scene = server, tracks, server.gui, server.scene
+        server.panel.title = "Soft robots" if len(tracks) > 1 else "Soft robot"
         gui.set_panel_label("Distance")
-        reach = 1.1 + 0.5 * _LANE * (len(walkers) - 1)
+        reach = 1.1 + 0.5 * _LANE * (len(tracks) - 1)
         server.initial_camera.position = (0.7 * reach, -1.1 * reach, 0.6 * reach)
         server.initial_camera.look_at = (0.0, 0.0, 0.1)
         self._world = scene.add_frame("/world", show_axes=False)
@@ -31,12 +38,12 @@ class ZooView(Player):
         self._springs = [
             scene.add_line_segments(
                 f"/world/robot_{index}",
-                walker.position[0][walker.ends],
-                np.repeat(linear(walker.colours)[:, None], 2, axis=1),
+                track.position[0][track.ends],
+                np.repeat(linear(TISSUE_COLOURS[track.tissues])[:, None], 2, axis=1),
                 thickness=0.005,
-                position=(0.0, _LANE * (index - 0.5 * (len(walkers) - 1)), 0.0),
+                position=(0.0, _LANE * (index - 0.5 * (len(tracks) - 1)), 0.0),
             )
-            for index, walker in enumerate(walkers)
+            for index, track in enumerate(tracks)
         ]
         self._distances = gui.add_html("")
         tissues = (
@@ -47,12 +54,19 @@ class ZooView(Player):
 
     def _draw(self, row: int) -> None:
         with self._server.atomic():
-            for springs, walker in zip(self._springs, self._walkers, strict=True):
-                springs.points = walker.position[row][walker.ends]
-            ahead = np.mean([walker.centre[row, 0] for walker in self._walkers])
+            for springs, track in zip(self._springs, self._tracks, strict=True):
+                springs.points = track.position[row][track.ends]
+            ahead = np.mean([track.centre[row, 0] for track in self._tracks])
             self._world.position = (-float(ahead), 0.0, 0.0)
-            gone = (f"{n}: {w.distance(row):.2f} m" for n, w in enumerate(self._walkers, 1))
+            gone = (f"{n}: {w.distance(row):.2f} m" for n, w in enumerate(self._tracks, 1))
             self._distances.content = _paragraph("<br>".join(gone))
+
+
+def view_zoo(zoo: Zoo, port: int) -> None:
+    """Serve the page until Ctrl-C."""
+    tracks = run_tracks(zoo)
+    with stop_requests() as stop, serving(port) as server:
+        ZooView(server, tracks).run(stop)
 
 
 def _paragraph(markup: str) -> str:

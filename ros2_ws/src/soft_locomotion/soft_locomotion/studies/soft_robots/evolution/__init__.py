@@ -1,1 +1,1 @@
-"""Evolving the soft robot's control and body. It needs no torch."""
+"""Evolving the soft robot's control and body."""

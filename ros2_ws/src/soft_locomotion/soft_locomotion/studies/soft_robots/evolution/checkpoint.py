@@ -1,4 +1,4 @@
-"""A contest as JSON, from which it goes on exactly as if it had not stopped."""
+"""An experiment as JSON, from which it goes on exactly as if it had not stopped."""
 
 import json
 from pathlib import Path
@@ -8,13 +8,12 @@ from soft_locomotion.files.settings import NonNegative, Settings, parse_settings
 from soft_locomotion.studies.soft_robots.evolution.search import (
     EVOLUTION,
     METHODS,
-    Contest,
-    Length,
+    Experiment,
+    RunLength,
     Search,
     Setup,
 )
 from soft_locomotion.studies.soft_robots.robot_file import (
-    Robot,
     StoredRobot,
     read_versioned_json,
     robot_values,
@@ -36,13 +35,13 @@ class _StoredSearches(Settings):
     random_search: _StoredSearch
 
 
-class _StoredContest(Settings):
+class _StoredExperiment(Settings):
     setup: Setup
-    length: Length = Length()  # format 1 has none
+    length: RunLength = RunLength()  # format 1 has none
     searches: _StoredSearches
 
 
-def checkpoint_text(contest: Contest) -> str:
+def checkpoint_text(experiment: Experiment) -> str:
     """Return the file's content."""
     searches = {
         method: {
@@ -50,25 +49,25 @@ def checkpoint_text(contest: Contest) -> str:
             "best_m": s.best,
             "seconds": s.seconds,
         }
-        for method, s in contest.searches.items()
+        for method, s in experiment.searches.items()
     }
-    setup, length = (part.model_dump(mode="json") for part in (contest.setup, contest.length))
+    setup, length = (part.model_dump(mode="json") for part in (experiment.setup, experiment.length))
     values = {"setup": setup, "length": length, "searches": searches}
     return json.dumps({"format_version": _FORMAT_VERSION, **values})
 
 
-def load_checkpoint(path: Path, threads: int = 1) -> Contest:
+def load_checkpoint(path: Path, threads: int = 1) -> Experiment:
     """Undo `checkpoint_text`."""
     values = read_versioned_json(path, "checkpoint", _SIZE_LIMIT, _FORMAT_VERSION)
-    stored = parse_settings(_StoredContest, values, path)
+    stored = parse_settings(_StoredExperiment, values, path)
     sizes = {method: len(search.robots) for method, search in stored.searches}
     generations = {len(search.best_m) for _, search in stored.searches}
     expected = {**dict.fromkeys(METHODS, 1), EVOLUTION: stored.setup.population}
     if sizes != expected or len(generations) > 1 or 0 in generations:
         raise SoftLocomotionError(f"{path}: the checkpoint's searches do not fit its setup")
-    contest = Contest(stored.setup, threads)
-    contest.length = stored.length
+    experiment = Experiment(stored.setup, threads)
+    experiment.length = stored.length
     for method, search in stored.searches:
-        robots = [Robot(robot.genome(), robot.distance_m) for robot in search.robots]
-        contest.searches[method] = Search(robots, list(search.best_m), search.seconds)
-    return contest
+        robots = [robot.individual() for robot in search.robots]
+        experiment.searches[method] = Search(robots, list(search.best_m), search.seconds)
+    return experiment

@@ -1,4 +1,4 @@
-"""Drawing a genome, changing one, and crossing two."""
+"""The genetic operators: random genomes, mutation, mirroring and crossover."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,6 @@ from numpy.random import Generator
 
 from soft_locomotion.lattice.model import lengths, spans
 from soft_locomotion.studies.soft_robots import hexapod
-from soft_locomotion.studies.soft_robots.evolution.symmetry import mirrored
 from soft_locomotion.studies.soft_robots.hexapod import PAIRS, PLACES, REGION_OF_PAIR, Genome
 from soft_locomotion.util.arrays import Array
 
@@ -26,6 +25,16 @@ _OFFSETS = (PLACES - PLACES.mean(axis=0)) / PLACES.std(axis=0)  # (places, 3) fr
 _SPREADS = (1.0, REGION_OF_PAIR >= hexapod.BODY_CELLS, *_OFFSETS[PAIRS].mean(axis=1).T[:2])
 
 
+def _twins(count: int, across: int) -> Array:
+    """Return the mirror twin of each of `count` things that are numbered row by row."""
+    return np.arange(count).reshape(-1, across)[:, ::-1].ravel()
+
+
+_TWIN_PLACES, _TWIN_LEGS = _twins(len(PLACES), hexapod.GRID[2]), _twins(hexapod.LEGS, 2)
+_TWIN_REGIONS = np.concatenate([_twins(hexapod.BODY_CELLS, 3), hexapod.BODY_CELLS + _TWIN_LEGS])
+_TWIN_PAIRS = np.array([hexapod.PAIR_INDEX[frozenset(p)] for p in _TWIN_PLACES[PAIRS].tolist()])
+
+
 def change_tissues(genome: Genome, random: Generator) -> Genome:
     """Move some of the tissues' a, b, c and k, by a little or by much."""
     low, high = hexapod.TISSUE_LIMITS
@@ -37,33 +46,33 @@ def change_region(genome: Genome, random: Generator) -> Genome:
     """Make one region of another tissue."""
     region, kinds = random.integers(hexapod.REGIONS), len(hexapod.TISSUES)
     tissue = (genome.regions[region] + random.integers(1, kinds)) % kinds
-    return replace(genome, regions=_with(genome.regions, region, tissue))
+    return replace(genome, regions=_changed(genome.regions, region, tissue))
 
 
 def change_legs(genome: Genome, random: Generator) -> Genome:
     """Lengthen or shorten one leg, or all."""
     which = random.integers(hexapod.LEGS) if random.random() < 0.7 else slice(None)
     length = np.clip(genome.legs[which] + random.normal(0.0, 0.02), *hexapod.LEG_LENGTH)
-    return replace(genome, legs=_with(genome.legs, which, length))
+    return replace(genome, legs=_changed(genome.legs, which, length))
 
 
 def add_spring(genome: Genome, random: Generator) -> Genome:
     """Join two masses of one cell that have no spring."""
     free = np.flatnonzero(genome.weights[PAIRS].all(axis=1) & (genome.springs == 0.0))
-    return replace(genome, springs=_with(genome.springs, _one_of(free, random), 1.0))
+    return replace(genome, springs=_changed(genome.springs, _one_of(free, random), 1.0))
 
 
 def remove_spring(genome: Genome, random: Generator) -> Genome:
     """Take one spring away."""
     spring = _one_of(np.flatnonzero(genome.springs), random)
-    return replace(genome, springs=_with(genome.springs, spring, 0.0))
+    return replace(genome, springs=_changed(genome.springs, spring, 0.0))
 
 
 def change_rest_length(genome: Genome, random: Generator) -> Genome:
     """Lengthen or shorten one spring."""
     spring = _one_of(np.flatnonzero(genome.springs), random)
     scale = np.clip(genome.springs[spring] + random.normal(0.0, 0.1), *hexapod.REST_SCALE)
-    return replace(genome, springs=_with(genome.springs, spring, scale))
+    return replace(genome, springs=_changed(genome.springs, spring, scale))
 
 
 def change_shape(genome: Genome, random: Generator) -> Genome:
@@ -81,8 +90,8 @@ def add_mass(genome: Genome, random: Generator) -> Genome:
     reaching = present[PAIRS].sum(axis=1) == 1
     neighbours = np.bincount(PAIRS[reaching].ravel(), minlength=len(PLACES))
     place = _one_of(np.flatnonzero(~present & (neighbours >= _LEAST_SUPPORT)), random)
-    springs = _with(genome.springs, reaching & np.isin(PAIRS, place).any(axis=1), 1.0)
-    return replace(genome, weights=_with(genome.weights, place, 1.0), springs=springs)
+    springs = _changed(genome.springs, reaching & np.isin(PAIRS, place).any(axis=1), 1.0)
+    return replace(genome, weights=_changed(genome.weights, place, 1.0), springs=springs)
 
 
 def remove_mass(genome: Genome, random: Generator) -> Genome:
@@ -91,8 +100,8 @@ def remove_mass(genome: Genome, random: Generator) -> Genome:
     if len(places) <= _FEWEST_MASSES:
         return genome
     place = random.choice(places)
-    springs = _with(genome.springs, (place == PAIRS).any(axis=1), 0.0)
-    return replace(genome, weights=_with(genome.weights, place, 0.0), springs=springs)
+    springs = _changed(genome.springs, (place == PAIRS).any(axis=1), 0.0)
+    return replace(genome, weights=_changed(genome.weights, place, 0.0), springs=springs)
 
 
 def move_mass(genome: Genome, random: Generator) -> Genome:
@@ -100,7 +109,7 @@ def move_mass(genome: Genome, random: Generator) -> Genome:
     pair = random.choice(np.flatnonzero(genome.weights), 2, replace=False)
     (giver, taker), (least, most) = genome.weights[pair], hexapod.WEIGHT
     amount = random.random() * min(giver - least, most - taker)
-    return replace(genome, weights=_with(genome.weights, pair, (giver - amount, taker + amount)))
+    return replace(genome, weights=_changed(genome.weights, pair, (giver - amount, taker + amount)))
 
 
 def shift_weight(genome: Genome, random: Generator) -> Genome:
@@ -115,6 +124,8 @@ BODY_CHANGES: tuple[Change, ...] = (
     *(change_legs, add_spring, remove_spring, change_rest_length),
     *(add_mass, remove_mass, move_mass),
 )
+# Each entry is equally likely: 35% change control, 30% rest lengths, 20% add or remove a spring or
+# a mass, 10% move weight, and 5% change the legs.
 _CHANGES = (
     *BODY_CHANGES,
     *(shift_weight, *[change_shape] * 5),
@@ -149,7 +160,7 @@ def mutate(genome: Genome, random: Generator) -> Genome:
     return child
 
 
-def cross(one: Genome, other: Genome, random: Generator) -> Genome:
+def crossover(one: Genome, other: Genome, random: Generator) -> Genome:
     """Return the rear of one body and the front of the other, with each tissue from either."""
     cut = random.integers(1, hexapod.GRID[1])
     rear_places = PLACES[:, 1] < cut
@@ -168,8 +179,8 @@ def cross(one: Genome, other: Genome, random: Generator) -> Genome:
     )
 
 
-def drift(genome: Genome, better: Genome, worse: Genome, random: Generator) -> Genome:
-    """Move a genome's numbers along the way that leads from one of its relatives to a better."""
+def differential_step(genome: Genome, better: Genome, worse: Genome, random: Generator) -> Genome:
+    """Take a step of differential evolution, in the direction from `worse` to `better`."""
     share = random.uniform(0.3, 1.2)
 
     def moved(name: str, limits: tuple[float, float]) -> Array:
@@ -188,12 +199,29 @@ def drift(genome: Genome, better: Genome, worse: Genome, random: Generator) -> G
     )
 
 
+def mirrored(genome: Genome, left: bool) -> Genome:
+    """Keep the left or the right side, and replace the other side by its mirror image.
+
+    Such a robot goes straight and seldom tips over, and it has half as many numbers to get right.
+    """
+
+    def even(values: Array, twins: Array, leftness: Array | None = None) -> Array:
+        leftness = np.arange(len(twins)) if leftness is None else leftness
+        return np.where((leftness > leftness[twins]) == left, values, values[twins])
+
+    weights = even(genome.weights, _TWIN_PLACES)
+    # The ends count unequally, to tell apart two twins that cross in the body's middle.
+    springs = even(genome.springs, _TWIN_PAIRS, PLACES[PAIRS, 2] @ (1.1, 1.0))
+    regions, legs = even(genome.regions, _TWIN_REGIONS), even(genome.legs, _TWIN_LEGS)
+    return Genome(genome.tissues, regions, legs, weights, springs * weights[PAIRS].all(axis=1))
+
+
 def _with_tissues(genome: Genome, tissues: Array) -> Genome:
     tissues[:, _PHASE] %= math.tau
     return replace(genome, tissues=np.clip(tissues, *hexapod.TISSUE_LIMITS))
 
 
-def _with(values: Array, where: object, new: object) -> Array:
+def _changed(values: Array, where: object, new: object) -> Array:
     changed: Array = values.copy()
     changed[where] = new  # type: ignore[call-overload]
     return changed

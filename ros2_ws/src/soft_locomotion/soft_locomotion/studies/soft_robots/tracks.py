@@ -1,4 +1,4 @@
-"""What the animation and the viewer both draw of a zoo."""
+"""The motion of a zoo's robots, as the animation and the browser view both draw it."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.studies.soft_robots.robot_file import Zoo
-from soft_locomotion.studies.soft_robots.trial import film, world_on
+from soft_locomotion.studies.soft_robots.trial import trajectories, world_on
 from soft_locomotion.util.arrays import Array
 
 FRAME_PERIOD = 0.04  # s
@@ -18,34 +18,34 @@ TISSUE_COLOURS = np.array(
 
 
 @dataclass(frozen=True)
-class Walker:
+class Track:
     """One robot's trial, turned so that it goes from the origin along x."""
 
     position: Array  # (frames, masses, 3) m
     centre: Array  # (frames, 3) m
     ends: Array  # (springs, 2) indices of masses
-    colours: Array  # (springs, 3) of their tissues
+    tissues: Array  # (springs,) indices of `TISSUE_COLOURS`
 
     def distance(self, frame: int) -> float:
-        """Return the m that it has come."""
+        """Return its distance from the start, m."""
         return math.hypot(*self.centre[frame, :2])
 
 
-def walkers(zoo: Zoo) -> list[Walker]:
+def run_tracks(zoo: Zoo) -> list[Track]:
     """Run the zoo's trial again."""
     lattices = [robot.genome.lattice() for robot in zoo.robots]
-    seen, result = film(lattices, world_on(zoo.ground), zoo.seconds, FRAME_PERIOD), []
+    seen, result = trajectories(lattices, world_on(zoo.ground), zoo.seconds, FRAME_PERIOD), []
     for index, (robot, lattice) in enumerate(zip(zoo.robots, lattices, strict=True)):
         start, present = seen.centre[0, index] * (1.0, 1.0, 0.0), lattice.mass > 0.0
         x, y, _ = seen.centre[-1, index] - start
         cos, sin = math.cos(math.atan2(y, x)), math.sin(math.atan2(y, x))
         turn = np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
         result.append(
-            Walker(
+            Track(
                 (seen.position[:, index, present] - start) @ turn,
                 (seen.centre[:, index] - start) @ turn,
                 (np.cumsum(present) - 1)[lattice.ends],
-                TISSUE_COLOURS[robot.genome.tissue_of_springs],
+                robot.genome.tissue_of_springs,
             )
         )
     return result

@@ -1,5 +1,6 @@
-"""Derivatives and integrals of any order, at a fixed cost per sample.
+"""The fractional-order PID controller, of which PD and PID are special cases.
 
+Its derivatives and integrals may have any order, and cost the same at every sample.
 The Grunwald-Letnikov operator weighs the signal's whole past. For an integral of order b between
 0 and 1, the weight of the sample k steps back is a mixture of exponentials:
 
@@ -9,8 +10,11 @@ The trapezoidal rule in log s turns that into a few dozen leaky sums, each one n
 other order is such an integral of plain differences or sums.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
+from soft_locomotion.studies.gait_lab.config import Gains
 from soft_locomotion.util.arrays import Array, Numeric
 
 _SPACING = 0.8  # of log s; the weights are then right to one part in 10,000
@@ -51,3 +55,30 @@ def _mixture(order: Array) -> Array:
     slower = weights[..., :1] / np.expm1(_SPACING * (1.0 - order))
     mixture: Array = np.sin(np.pi * order) / np.pi * np.concatenate([slower, weights], axis=-1)
     return mixture
+
+
+class FractionalPid:
+    """One controller for each joint of several robots, which each have gains of their own."""
+
+    def __init__(self, gains: Sequence[Gains], joints: int, period: float) -> None:
+        def column(name: str) -> Array:
+            return np.array([[getattr(own, name)] for own in gains])
+
+        shape = (len(gains), joints)
+        self._kp, self._ki, self._kd = column("kp"), column("ki"), column("kd")
+        self._integral = FractionalOperator(-column("integral_order"), period, shape)
+        self._derivative = FractionalOperator(column("derivative_order"), period, shape)
+        self._excess = np.zeros(shape)
+
+    def step(self, error: Array, limit: Callable[[Array], Array]) -> Array:
+        """Return (robots, joints) N m for that error, rad, after the motors' `limit`."""
+        # Anti-windup: the integral ignores an error that would saturate a motor further.
+        integrated = np.where(self._excess * error > 0.0, 0.0, error)
+        asked = (
+            self._kp * error
+            + self._ki * self._integral.step(integrated)
+            + self._kd * self._derivative.step(error)
+        )
+        torque = limit(asked)
+        self._excess = asked - torque
+        return torque
