@@ -23,6 +23,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
 from std_srvs.srv import Trigger
 
+_PATIENCE = 60.0  # s
 COMMAND = [sys.executable, "-m", "soft_locomotion"]
 
 
@@ -60,10 +61,13 @@ def processor_seconds(pid: int) -> dict[str, float]:
 def insist(node: Any, service: str) -> None:
     """Call a service until it agrees."""
     client = node.create_client(Trigger, service)
-    client.wait_for_service()
+    if not client.wait_for_service(_PATIENCE):
+        sys.exit(f"nobody offers {service}")
     for _ in range(100):
         future = client.call_async(Trigger.Request())
-        rclpy.spin_until_future_complete(node, future)
+        rclpy.spin_until_future_complete(node, future, timeout_sec=_PATIENCE)
+        if not future.done():
+            sys.exit(f"{service} got no answer")
         if future.result().success:
             return
         time.sleep(0.2)

@@ -18,7 +18,6 @@ from soft_locomotion.bags.storage.losses import LOSSES_TOPIC, NEVER, Loss
 from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.files.resources import share_directory
 from soft_locomotion.graph.parameters import RecorderParameters
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.nodes import diagnostics
@@ -183,8 +182,6 @@ def main() -> int:
     # Threads under this policy, which the middleware's inherit, never cut in on a running one.
     with contextlib.suppress(AttributeError, OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    profile = share_directory() / "config" / "recorder_dds.xml"
-    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
     return run_node("recorder", _serve)
 
 

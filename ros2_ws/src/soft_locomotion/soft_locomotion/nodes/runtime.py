@@ -3,10 +3,12 @@
 import contextlib
 import gc
 import logging
+import os
+import resource
 import signal
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import rclpy
@@ -16,6 +18,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
+from soft_locomotion.files.resources import share_directory
 from soft_locomotion.files.settings import SettingsT, parse_settings
 from soft_locomotion.graph.discovery import limit_discovery
 from soft_locomotion.graph.launcher import Launcher
@@ -30,6 +33,7 @@ EVERY_INPUT = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service")
+_LARGEST_FILE = 500_000  # bytes
 
 
 class Runtime:
@@ -96,7 +100,8 @@ def run_node(name: str, body: Callable[[Runtime], int | None], executor: Any = N
         # rclpy's own handlers would close the context before the node had finished.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.try_shutdown)
-        node = RecordedNode(name, automatically_declare_parameters_from_overrides=True)
+        with _udp_only():
+            node = RecordedNode(name, automatically_declare_parameters_from_overrides=True)
         cleanup.callback(node.destroy_node)
         executor = executor or _make_executor()
         cleanup.callback(executor.shutdown)
@@ -109,6 +114,26 @@ def run_node(name: str, body: Callable[[Runtime], int | None], executor: Any = N
             return _refuse(name, error)
         node.hand_over(stop)
     return status or 0
+
+
+@contextlib.contextmanager
+def _udp_only() -> Iterator[None]:
+    """Keep Fast DDS from using shared memory for a node that is created in this block.
+
+    Before its first message to another process, that transport may sleep for 333 ms to test the
+    receiver. No message leaves the node meanwhile, so any new ROS tool could stop the robot.
+    ROS has no setting that turns the transport off for discovery on localhost. But Fast DDS goes
+    on with UDP alone if it cannot create its file of 512 kB.
+    """
+    profile = share_directory() / "config" / "fast_dds.xml"
+    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    limit = _LARGEST_FILE if soft == resource.RLIM_INFINITY else min(soft, _LARGEST_FILE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
 
 
 def _refuse(name: str, error: SoftLocomotionError) -> int:
