@@ -1,4 +1,4 @@
-"""What a policy file says about itself, beside its network."""
+"""The metadata of a policy file: how to run the network, and how it was trained."""
 
 from typing import Annotated, Any
 
@@ -78,7 +78,7 @@ class Provenance(Settings):
     minutes: NonNegative
     recipe: dict[str, Any]
     backend: str = "native"
-    parent: "Provenance | None" = None  # of the policy that this one was trained on from
+    parent: "Provenance | None" = None  # of the policy that this one's training started from
 
 
 class Example(Settings):
@@ -89,7 +89,7 @@ class Example(Settings):
 
 
 class Metadata(Settings):
-    """The JSON object in a policy file's metadata, less its `format_version`."""
+    """The JSON object in a policy file's metadata, without its `format_version`."""
 
     contract: Contract
     trained: TrainedRanges

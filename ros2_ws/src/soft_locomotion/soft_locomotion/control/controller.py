@@ -91,8 +91,8 @@ class Controller:
         if torque.shape != state.joint_position.shape or not np.isfinite(torque).all():
             raise SoftLocomotionError("joint_torque should be one finite number for each joint")
         if self._accepts(state):
-            stretch = (torque + self._contract.kd * state.joint_velocity) / self._contract.kp
-            target = clamp_targets(state.joint_position + stretch, self.robot)
+            offset = (torque + self._contract.kd * state.joint_velocity) / self._contract.kp
+            target = clamp_targets(state.joint_position + offset, self.robot)
             self._target = target.reshape(-1, 12).astype(np.float32)
             self._infer(state, np.zeros(3))
         return self._joint_command()
@@ -132,7 +132,7 @@ class Controller:
         self._late_samples = 0 if state.time > self._time else self._late_samples + 1
         if self._late_samples > _LATE_SAMPLES_IN_A_ROW:
             raise SoftLocomotionError(
-                f"the samples' time has not passed {self._time} s for {self._late_samples} steps; "
+                f"none of the last {self._late_samples} samples is newer than {self._time} s; "
                 "call reset() if the clock has started again"
             )
         return self._late_samples == 0
@@ -141,12 +141,12 @@ class Controller:
         batch = state.as_batch()
         count = len(batch.quaternion)
         if self._builder is None:
-            rules = self._contract
+            contract = self._contract
             self._builder = ObservationBuilder(
-                rules.observation, rules.gait, rules.period, count, self.robot
+                contract.observation, contract.gait, contract.period, count, self.robot
             )
             if self._began is not None:
-                phase = math.tau * (state.time - self._began) / rules.gait.period
+                phase = math.tau * (state.time - self._began) / contract.gait.period
                 self._builder.restart(np.arange(count), np.full(count, phase))
             self._robots = state.quaternion.shape[:-1]
             self._target = np.broadcast_to(self._target, (count, 12))

@@ -22,7 +22,7 @@ SIGNAL_WIDTHS = {
     "joint_position": 12,  # rad
     "joint_velocity": 12,  # rad/s
     "joint_target": 12,  # rad, the last one sent before the sample
-    "joint_error": 12,  # rad, that target less the position
+    "joint_error": 12,  # rad, that target minus the position
     "foot_position": 12,  # m, trunk frame, from the joint positions
     "command": 3,  # vx, vy in m/s and wz in rad/s; zero in stand mode
     "clock": 2,  # sine and cosine of the gait's phase; zero in stand mode

@@ -28,8 +28,8 @@ class Policy:
     Attributes:
         metadata: all that the file says about itself.
         content: the file's bytes.
-        sha256: of the file less the result of its check, so that checking does not make it
-            another policy. Nodes and bags know a policy by this.
+        sha256: of the file without the result of its check, so that a check does not change it.
+            Nodes and bags identify a policy by this.
     """
 
     def __init__(self, path: str | Path | None = None, content: bytes | None = None) -> None:
@@ -48,7 +48,9 @@ class Policy:
         self._check_examples()
         entries = self._session.get_modelmeta().custom_metadata_map
         self._check_text: str | None = entries.get(check_record.METADATA_KEY)
-        self.sha256 = hashlib.sha256(self._unchecked_content()).hexdigest()
+        entry = b"" if self._check_text is None else check_record.metadata_entry(self._check_text)
+        self._without_check = content.replace(entry, b"")
+        self.sha256 = hashlib.sha256(self._without_check).hexdigest()
 
     def check_record(self) -> CheckRecord | None:
         """Return the stored result of `policy check`, or None if there is none.
@@ -63,18 +65,13 @@ class Policy:
     def content_with(self, record: CheckRecord) -> bytes:
         """Return the file's bytes, with `record` in place of any earlier result."""
         text = check_record.encode_record(record, self.sha256)
-        return self._unchecked_content() + check_record.metadata_entry(text)
+        return self._without_check + check_record.metadata_entry(text)
 
     def infer(self, observation: Array) -> tuple[Array, Array]:
         """Return the (n, 12) actions and (n, 11) estimates for (n, size) float32 observations."""
         feed = {contract.INPUT_NAME: np.ascontiguousarray(observation)}
         action, estimate = self._session.run(contract.OUTPUT_NAMES, feed)
         return action, estimate
-
-    def _unchecked_content(self) -> bytes:
-        if self._check_text is None:
-            return self.content
-        return self.content.replace(check_record.metadata_entry(self._check_text), b"")
 
     def _check_examples(self) -> None:
         """This also warms the session up, so that the first control step is not a slow one."""

@@ -1,4 +1,4 @@
-"""All that one step of the controller consumed, as the numbers on `controller/step`."""
+"""The inputs of one controller step, as the numbers on the topic `controller/step`."""
 
 import array
 

@@ -25,7 +25,7 @@ def clamp_targets(position: Array, robot: Robot | None = None) -> Array:
 def limit_command(
     command: JointCommand, state: RobotState, robot: Robot | None = None
 ) -> JointCommand:
-    """Return `command` with its targets drawn in so far that no motor is asked for too much."""
+    """Return `command` with its targets moved so that no motor is asked for too much torque."""
     robot = robot or go1()
     joint = Joint(robot, state.joint_position, state.joint_velocity)
     asked, position = command.torque(joint.angle, joint.speed), command.position

@@ -1,4 +1,4 @@
-"""What a Go1 measures and what it is told."""
+"""What the robot measures, and the commands that it is given."""
 
 import math
 from dataclasses import dataclass

@@ -17,7 +17,6 @@ def cross(left: Array, right: Array) -> Array:
 def rotate(quaternion: Array, vector: Array) -> Array:
     """Return the (..., 3) vectors turned by the (..., 4) unit quaternions."""
     axis = quaternion[..., 1:]
-    axis, vector = np.broadcast_arrays(axis, vector)
     twice = 2.0 * cross(axis, vector)
     turned: Array = vector + quaternion[..., :1] * twice + cross(axis, twice)
     return turned

@@ -17,7 +17,7 @@ class DelayLine:
 
     Attributes:
         sent: (slots, 3, count, 12) position, kp and kd of the latest commands.
-        each_own: (slots, 3): 1 where each robot has its own values, 0 where the first's serve all.
+        per_robot: (slots, 3): 1 where each robot has its own values, 0 where the first's serve all.
         due: (2, count), the slots that act on each robot before and after its `switch_time`.
         switch_time: (count,) s into a period at which the later command takes over.
         periods: how many commands have been sent.
@@ -26,7 +26,7 @@ class DelayLine:
     def __init__(self, robot: Robot, count: int, period: float) -> None:
         self._robot, self._period = robot, period
         self.sent = np.zeros((math.ceil(MAX_DELAY / period) + 2, 3, count, 12), np.float32)
-        self.each_own = np.zeros(self.sent.shape[:2], np.uintp)
+        self.per_robot = np.zeros(self.sent.shape[:2], np.uintp)
         self.due: Array = np.zeros((2, count), np.intp)
         self.switch_time, self.periods = np.zeros(count), 0
         self._whole_periods, self._first_period = np.zeros((2, count), np.intp)
@@ -39,16 +39,16 @@ class DelayLine:
     def send(self, command: JointCommand) -> None:
         """Queue one period's command. One that is refused changes nothing that is still needed."""
         slot = self.periods % len(self.sent)
-        each_own = [np.ndim(values) > 1 for values in (command.position, command.kp, command.kd)]
+        per_robot = [np.ndim(values) > 1 for values in (command.position, command.kp, command.kd)]
         position, kp, kd = (
-            rows if own else rows[0] for rows, own in zip(self.sent[slot], each_own, strict=True)
+            rows if own else rows[0] for rows, own in zip(self.sent[slot], per_robot, strict=True)
         )
         position[:], kp[:], kd[:] = command.position, command.kp, command.kd
         # This is several times faster than clamping a strided original.
         position[:] = clamp_targets(position, self._robot)
         if not all(np.isfinite(values).all() for values in (position, kp, kd)):
             raise SoftLocomotionError("the joint command is not finite")
-        self.each_own[slot] = each_own
+        self.per_robot[slot] = per_robot
         sent_in = np.array([[self.periods - 1], [self.periods]]) - self._whole_periods
         self.due = np.maximum(sent_in, self._first_period) % len(self.sent)
         self.periods += 1
@@ -56,6 +56,6 @@ class DelayLine:
     def acting(self) -> Array:
         """Return (2, 3, count, 12), the commands in the slots that are `due`."""
         slots, fields = self.due[:, None], np.arange(3)[:, None]
-        owners = np.where(self.each_own[slots, fields], np.arange(self.due.shape[1]), 0)
+        owners = np.where(self.per_robot[slots, fields], np.arange(self.due.shape[1]), 0)
         commands: Array = self.sent[slots, fields, owners]
         return commands

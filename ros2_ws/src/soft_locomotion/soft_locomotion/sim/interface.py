@@ -33,7 +33,7 @@ class Variation:
     payload: Numeric = 0.0  # kg added to the trunk
     trunk_shift: Numeric = (0.0, 0.0, 0.0)  # (3,) m, of the trunk's centre of mass
     leg_mass_scale: Numeric = 1.0
-    motor_strength: Numeric = 1.0  # torque given over torque asked for
+    motor_strength: Numeric = 1.0  # multiplies the torque that a motor is asked for
     kp_scale: Numeric = 1.0
     kd_scale: Numeric = 1.0
     rotor_inertia_scale: Numeric = 1.0

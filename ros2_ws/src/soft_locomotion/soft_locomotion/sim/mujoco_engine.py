@@ -30,7 +30,7 @@ class MujocoEngine(Engine):
             pressed on another; zero unless the engine `senses_self_contact`.
     """
 
-    takes_heights = True
+    takes_height_fields = True
 
     def __init__(
         self, mjcf: str, count: int, threads: int = 1, senses_self_contact: bool = False

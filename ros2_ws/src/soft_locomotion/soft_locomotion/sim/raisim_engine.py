@@ -31,13 +31,13 @@ _BODY_FRICTION = 0.7  # of the trunk, hips and knees, on the plane that stands i
 
 
 class RaisimEngine(Engine):
-    """A world for each robot, since gravity carries its slope.
+    """A world for each robot, since its slope is made by tilting gravity.
 
     The law acts on the feet alone. The other links always meet RaiSim's rigid plane. Every array
     that raisimpy is given has to hold contiguous doubles.
     """
 
-    takes_heights = False
+    takes_height_fields = False
 
     def __init__(self, raisimpy: Any, robot: Robot, count: int, time_step: float) -> None:
         self._raisimpy, self._robot, self._time_step = raisimpy, robot, time_step
@@ -87,7 +87,7 @@ class RaisimEngine(Engine):
         self._watched = robots, spheres
 
     def watched_centres(self) -> Array:
-        return self.centres()[self._watched]
+        return self._feet[self._watched][:, 0]
 
     def velocities(self, points: Array) -> Array:
         return _velocities(self._feet[self._watched], points)

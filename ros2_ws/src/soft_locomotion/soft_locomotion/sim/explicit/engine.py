@@ -1,4 +1,4 @@
-"""What a rigid-body engine has to offer. It works in the ground's frame, where gravity leans."""
+"""What a rigid-body engine has to offer. In its frame the ground is level and gravity tilts."""
 
 from typing import Protocol
 
@@ -16,10 +16,10 @@ class Engine(Protocol):
         position: (n, 7 + joints) the trunk's origin and quaternion, then the joint angles.
         velocity: (n, 6 + joints) the origin's velocity, the angular velocity in the trunk's
             frame, then the joint speeds.
-        takes_heights: whether the whole robot can meet ground that is not flat.
+        takes_height_fields: whether the whole robot can meet ground that is not flat.
     """
 
-    takes_heights: bool
+    takes_height_fields: bool
     radii: Array
     position: Array
     velocity: Array

@@ -74,7 +74,8 @@ class ExplicitSimulator(Simulator):
         """A delay is rounded to the time step."""
         self._delay.send(command)
         engine, actuator = self._engine, self.robot.actuator
-        variation = Variation(**{name: v[:, None] for name, v in self._variations.items()})
+        # One value for each joint, since NumPy is slower where it has to broadcast.
+        variation = Variation(*(v[:, None].repeat(12, 1) for v in self._variations.values()))
         acting, later = both = self._delay.acting().astype(float)
         both[:, 1] *= variation.kp_scale
         both[:, 2] *= variation.kd_scale
@@ -139,7 +140,7 @@ class ExplicitSimulator(Simulator):
     def _set_scene(self, scene: Scene, robots: Array) -> None:
         if scene.lattice:
             raise SoftLocomotionError("this backend cannot simulate a lattice; choose native")
-        if not self._engine.takes_heights and scene.terrain and scene.terrain.height.any():
+        if not self._engine.takes_height_fields and scene.terrain and scene.terrain.height.any():
             raise SoftLocomotionError(
                 "this backend takes flat patches but no bumps or steps; choose native or mujoco"
             )

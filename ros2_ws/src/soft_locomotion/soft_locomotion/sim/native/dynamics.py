@@ -26,7 +26,7 @@ class LinkMotion:
     tip: Array  # (3,) m
     axis: Array  # (6,) spatial velocity per rad/s of its joint
     velocity: Array  # (6,)
-    coasting_acceleration: Array  # (6,) if neither the trunk nor any joint accelerates
+    bias_acceleration: Array  # (6,) if neither the trunk nor any joint accelerates
 
 
 def leg_motion(
@@ -136,13 +136,13 @@ def _link_inertia(part: Part, motion: LinkMotion, mass_scale: Numeric) -> Inerti
 def _subtree_sums(
     links: Sequence[Link], motions: Sequence[LinkMotion], mass_scale: Numeric
 ) -> tuple[list[Inertia], list[Array]]:
-    """Return, for each joint, the inertia beyond it and the force that its coasting takes."""
+    """Return, for each joint, the inertia of the links beyond it and their bias force."""
     inertias: list[Inertia] = []
     forces: list[Array] = []
     for link, motion in zip(reversed(links), reversed(motions), strict=True):
         inertia = _link_inertia(merge_parts(link.parts), motion, mass_scale)
         momentum = inertia @ motion.velocity
-        force = inertia @ motion.coasting_acceleration + cross_force(motion.velocity, momentum)
+        force = inertia @ motion.bias_acceleration + cross_force(motion.velocity, momentum)
         inertias.insert(0, inertia + inertias[0] if inertias else inertia)
         forces.insert(0, force + forces[0] if forces else force)
     return inertias, forces

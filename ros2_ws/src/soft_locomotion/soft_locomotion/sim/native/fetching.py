@@ -37,27 +37,29 @@ prefetch = intrinsic(_type_prefetch)
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def deliver(table: Array, sent: Array, each_own: Array, due: Array, first: int, width: int) -> None:
+def deliver(
+    table: Array, sent: Array, per_robot: Array, due: Array, first: int, width: int
+) -> None:
     """Copy the commands that are due into a block's columns."""
     for robot in range(np.uintp(first), np.uintp(min(first + width, due.shape[1]))):
         for side in range(2):
             slot = np.uintp(due[side, robot])
             for field in range(3):
-                owner = robot * each_own[slot, field]
+                owner = robot * per_robot[slot, field]
                 for joint in range(12):
                     row = np.uintp(_FIRST_ROWS[side] + 12 * field + joint)
                     table[row, robot] = sent[slot, field, owner, joint]
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def prefetch_commands(sent: Array, each_own: Array, due: Array, first: int, width: int) -> None:
+def prefetch_commands(sent: Array, per_robot: Array, due: Array, first: int, width: int) -> None:
     """Ask for what `deliver` will read for a block."""
     count = due.shape[1]
     for robot in range(first, min(first + width, count)):
         for side in range(2):
             slot = due[side, robot]
             for field in range(3):
-                if each_own[slot, field]:
+                if per_robot[slot, field]:
                     start = 12 * ((3 * slot + field) * count + robot)
                     prefetch(sent, start)
                     prefetch(sent, start + 11)

@@ -19,7 +19,7 @@ from soft_locomotion.sim.native.fetching import deliver, prefetch, prefetch_comm
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.lanes import compiled, fingerprint
 
-# (table, a `DelayLine`'s sent, each_own and due, first block, end block, first step of the
+# (table, a `DelayLine`'s sent, per_robot and due, first block, end block, first step of the
 # period, end step, time step in s). With no steps, it only refreshes the readout.
 Kernel = Callable[[Array, Array, Array, Array, int, int, int, int, float], None]
 
@@ -103,7 +103,7 @@ def compile_kernel(model: Model) -> Kernel:
     def run(
         table: Array,
         sent: Array,
-        each_own: Array,
+        per_robot: Array,
         due: Array,
         first: int,
         end: int,
@@ -113,8 +113,8 @@ def compile_kernel(model: Model) -> Kernel:
     ) -> None:
         for block in range(first, end):
             if begin == 0 < stop:
-                deliver(table, sent, each_own, due, block * width, width)
-                prefetch_commands(sent, each_own, due, (block + 1) * width, width)
+                deliver(table, sent, per_robot, due, block * width, width)
+                prefetch_commands(sent, per_robot, due, (block + 1) * width, width)
             for step in range(begin, stop):
                 for row in range(step - begin, USUAL_ROW_COUNT, stop - begin):
                     prefetch(table, row * table.shape[1] + (block + 1) * width)

@@ -142,7 +142,7 @@ class NativeSimulator(Simulator):
 
     def _run_kernel(self, first_step: int, end_step: int) -> None:
         edges = [self._blocks * thread // self._threads for thread in range(self._threads + 1)]
-        arrays = self._table, self._delay.sent, self._delay.each_own, self._delay.due
+        arrays = self._table, self._delay.sent, self._delay.per_robot, self._delay.due
         own, *others = [
             (*arrays, first, end, first_step, end_step, self.period / self._steps)
             for first, end in itertools.pairwise(edges)
