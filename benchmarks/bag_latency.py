@@ -18,6 +18,7 @@ from robot_link import running, walk
 from soft_locomotion.bags.analysis.reader import read_run
 from soft_locomotion.bags.analysis.replay import TOLERANCE, choose_policy, replay
 from soft_locomotion.bags.analysis.summary import Analysis
+from soft_locomotion.robot.description import go1
 
 
 def recorder_seconds(graph_pid: int) -> float:
@@ -52,7 +53,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             share = record(Path(folder, "bag"), delay, arguments.seconds)
             run = read_run(folder, for_replay=True)
-        latency, again = Analysis(run).values["latency"], replay(run, choose_policy(run))
+        latency, again = Analysis(run, go1()).values["latency"], replay(run, choose_policy(run))
         keys = ("actuation_delay_ms", "total_delay_ms", "servo_lag_ms")
         found, total, lag = (np.nan if latency[key] is None else latency[key] for key in keys)
         difference = np.nanmax(np.abs(again.difference()))

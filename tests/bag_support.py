@@ -12,6 +12,7 @@ from rosbags.typesys import Stores, get_typestore
 from soft_locomotion.bags.analysis.reader import read_run
 from soft_locomotion.bags.analysis.roles import Choices
 from soft_locomotion.bags.analysis.summary import Analysis
+from soft_locomotion.robot.description import go1
 from support import DATA
 
 RECORDED = DATA / "bag_v1"
@@ -172,4 +173,4 @@ def edited(entries, edit):
 
 
 def figures(path, *topics, namespace=None):
-    return Analysis(read_run(path, Choices.parse(topics, namespace))).values
+    return Analysis(read_run(path, Choices.parse(topics, namespace)), go1()).values

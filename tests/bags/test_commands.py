@@ -14,7 +14,7 @@ from bag_support import RECORDED, edited, figures, read_entries, write_bag
 from soft_locomotion.bags.storage import reading as storage
 from soft_locomotion.bags.storage import writer
 from soft_locomotion.bags.storage.folders import free_folder
-from soft_locomotion.bags.storage.messages import STRING, serialise, standard_topic
+from soft_locomotion.bags.storage.messages import STRING, standard_topic, string_message
 from soft_locomotion.cli.main import main
 
 MARKUP = '=<script src="x">$\\alert{</script>'
@@ -138,7 +138,7 @@ def test_a_long_recording_is_split_into_files_that_rosbags_reads(monkeypatch):
         standard_topic("/mode", STRING, writer.qos_text(True)),
     )
     for number in range(12):
-        bag.write(topic, number, number, serialise(STRING, data=str(number)))
+        bag.write(topic, number, number, string_message(str(number)))
         bag.flush()
     bag.close()
     assert len(list(Path("long").glob("*.mcap"))) == 4

@@ -118,7 +118,7 @@ def test_a_large_compressed_chunk_is_read_up_to_the_damage(entries, source, tmp_
 
 def test_an_unfinished_recording_survives_the_loss_of_its_first_chunks(tmp_path):
     writer, topic = BagWriter(tmp_path / "bag"), messages.standard_topic("/mode", messages.STRING)
-    texts = [messages.serialise(messages.STRING, data=str(number)) for number in range(100)]
+    texts = [messages.string_message(str(number)) for number in range(100)]
     for number, data in enumerate(texts):
         writer.write(topic, number, number, data)
         writer.flush()
@@ -139,10 +139,10 @@ def test_the_run_and_its_repair_have_all_after_the_damage_and_tell_of_the_gap(
         path.write_bytes(path.read_bytes()[: chunks[-1].chunk_start_offset])
     before = len(content(path))
     overwrite(path, chunks[len(chunks) * 2 // 3].chunk_start_offset // BLOCK * BLOCK, bytes(BLOCK))
-    lost, saved = before - len(content(path)), repair(path.parent, None)
-    assert 0 < lost == before - len(library_messages(next(saved.folder.glob("*.mcap")))) + 1 < 300
+    lost, saved = before - len(content(path)), repair(Bag(path.parent), None)[0]
+    assert 0 < lost == before - len(library_messages(next(saved.glob("*.mcap")))) + 1 < 300
 
-    for run in map(read_run, (path.parent, saved.folder)):
+    for run in map(read_run, (path.parent, saved)):
         assert run.duration == pytest.approx(recorded.duration, abs=0.05)
         (gap,) = (pair for pair in itertools.pairwise(run.joints.time) if np.ptp(pair) > 0.015)
         assert any(span == pytest.approx(gap, abs=0.03) for span in run.lost_spans)

@@ -16,6 +16,7 @@ from soft_locomotion.go1.driver import Driver
 from soft_locomotion.go1.links import open_link
 from soft_locomotion.go1.virtual import VirtualGo1
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.sim.interface import Scene
@@ -84,7 +85,7 @@ def walk(policy):
 @pytest.mark.parametrize(("delay", "ground"), [(5, "rigid"), (40, "mattress")])
 def test_the_virtual_go1s_delay_is_recovered_within_3_ms(policy, delay, ground):
     run, _ = walk_virtual_go1(policy, delay / 1000, ground)
-    latency = Analysis(run).values["latency"]
+    latency = Analysis(run, go1()).values["latency"]
     assert latency["actuation_delay_ms"] == pytest.approx(delay, abs=3.0)
     assert latency["total_delay_ms"] == pytest.approx(delay + 4, abs=3.0)
     contract = policy.metadata.contract
@@ -98,7 +99,8 @@ def noisy_delay(run, seed, noise=0.1):
         position=run.joints.position + random.normal(0.0, 5e-4, run.joints.position.shape),
         velocity=run.joints.velocity + random.normal(0.0, noise, run.joints.position.shape),
     )
-    return Analysis(dataclasses.replace(run, joints=noisy)).values["latency"]["actuation_delay_ms"]
+    latency = Analysis(dataclasses.replace(run, joints=noisy), go1()).values["latency"]
+    return latency["actuation_delay_ms"]
 
 
 def test_noisy_sensors_do_not_bend_the_delay(walk):
@@ -127,7 +129,7 @@ def servo_run(targets, delay, lag, inertia=4e-4):
 @pytest.mark.parametrize(("delay", "lag"), [(0, 60), (7, 50), (23, 15), (40, 25), (86, 25)])
 def test_dead_time_is_told_from_the_servos_lag(delay, lag):
     targets = np.random.default_rng(0).normal(0.0, 0.02, (300, 12)).cumsum(axis=0)
-    latency = Analysis(servo_run(targets, delay, lag / 1000)).values["latency"]
+    latency = Analysis(servo_run(targets, delay, lag / 1000), go1()).values["latency"]
     assert latency["actuation_delay_ms"] == pytest.approx(delay, abs=0.5)
     assert latency["servo_lag_ms"] == pytest.approx(lag, abs=1.0)
 
@@ -142,14 +144,14 @@ def test_where_the_data_cannot_tell_there_is_no_estimate():
     disobedient.targets = dataclasses.replace(disobedient.targets, position=wandering[::-1])
     brief, still = servo_run(wandering[:50], 20, 0.025), servo_run(0 * wandering, 20, 0.025)
     for run in (smooth, disobedient, brief, still):
-        values = Analysis(run).values
+        values = Analysis(run, go1()).values
         assert values["latency"]["actuation_delay_ms"] is None
         assert values["left_out"]["actuation_delay"].startswith("the data cannot tell: ")
 
 
 def test_contact_slip_and_clearance_agree_with_the_simulator(walk, policy):
     run, true = walk
-    analysis, loaded = Analysis(run), true("foot_load") > 1.0
+    analysis, loaded = Analysis(run, go1()), true("foot_load") > 1.0
     feet, gait = analysis.feet, analysis.values["gait"]
     assert (feet.down == loaded).mean() > 0.9
     assert gait["duty_factor"] == pytest.approx(loaded.mean(), abs=0.05)
@@ -162,5 +164,5 @@ def test_contact_slip_and_clearance_agree_with_the_simulator(walk, policy):
     strides = true("foot_clearance")[:320].reshape(-1, 40, 4)
     lowest, highest = strides.max(axis=1).mean(), np.ptp(strides, axis=1).mean()
     assert lowest < gait["clearance_m"] < highest
-    by_legs_alone = Analysis(dataclasses.replace(run, truth=None)).values["gait"]
+    by_legs_alone = Analysis(dataclasses.replace(run, truth=None), go1()).values["gait"]
     assert by_legs_alone["clearance_m"] == pytest.approx(gait["clearance_m"], abs=0.025)

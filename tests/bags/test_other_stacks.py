@@ -9,7 +9,7 @@ from rosbags.typesys import get_types_from_msg
 import bag_support as bags
 from bag_support import EPOCH, Entry, edited, figures, humble_database, write_bag
 from soft_locomotion import SoftLocomotionError
-from soft_locomotion.bags.analysis.joint_names import joint_order
+from soft_locomotion.bags.analysis.other_stacks import joint_order
 
 SHORT, OCS2 = ("FR", "FL", "RR", "RL"), ("RF", "LF", "RH", "LH")
 WORDS = ("front_right", "front_left", "back_right", "back_left")

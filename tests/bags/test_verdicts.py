@@ -17,6 +17,7 @@ from soft_locomotion.bags.analysis.run import Series
 from soft_locomotion.bags.pages.report import Chapter, report_page
 from soft_locomotion.bags.pages.verdict import Source, comparison_verdict, run_verdict
 from soft_locomotion.cli.main import main
+from soft_locomotion.robot.description import go1
 
 SOURCE, SECOND = Source("run", "runs/run"), 10**9
 
@@ -109,7 +110,7 @@ def judge(recorded, monkeypatch):
         velocity = recorded.truth.linear_velocity[:, :2]
         followed = np.column_stack([velocity, recorded.truth.angular_velocity[:, 2]])
         changes = {"command": Series(recorded.truth.time - 1e-3, followed), **changes}
-        return analysis.Analysis(dataclasses.replace(recorded, **changes)).values
+        return analysis.Analysis(dataclasses.replace(recorded, **changes), go1()).values
 
     return figures
 

@@ -17,10 +17,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from soft_locomotion.bags.analysis.reader import read_run
-from soft_locomotion.bags.analysis.replay import TOLERANCE
+from soft_locomotion.bags.analysis.replay import TOLERANCE, controller_steps
 from soft_locomotion.bags.analysis.roles import Choices
 from soft_locomotion.bags.analysis.run import SAME_TIME
-from soft_locomotion.bags.analysis.steps import controller_steps
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import PlayerParameters
 from soft_locomotion.nodes import messages
@@ -33,7 +32,7 @@ from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.arrays import Array
 
 _REPEAT = 0.2  # s without an answer, after which a sample is sent again
-_PATIENCE = 60.0  # s, in which a controller has to start and answer
+_TIMEOUT = 60.0  # s, in which a controller has to start and answer
 _POLL = 0.02  # s
 _ACKNOWLEDGEMENT = 5.0  # s, at most
 _SENT = ("joint_states", "imu/data", "cmd_vel", "mode")
@@ -87,7 +86,7 @@ class Player:
         So the later ones vouch for the earlier: `controller/policy` for `joint_targets`, and `mode`
         for the samples and the command.
         """
-        steps, deadline = self._steps, time.monotonic() + _PATIENCE
+        steps, deadline = self._steps, time.monotonic() + _TIMEOUT
         while not (self._has_to_stop(deadline) or (self._has_policy and self._has_listener())):
             self._runtime.spin_once(_POLL)
         self._publish_command(None)
@@ -105,7 +104,7 @@ class Player:
     def _play(self, state: RobotState, torque: Array, command: Array | None) -> Array | None:
         """Return the controller's answer to a sample, or None if asked to stop before it."""
         stamp = messages.to_stamp(state.time)
-        repeat, deadline = 0.0, time.monotonic() + _PATIENCE
+        repeat, deadline = 0.0, time.monotonic() + _TIMEOUT
         while not self._has_to_stop(deadline):
             if self._answer is not None and self._answer.header.stamp == stamp:
                 return messages.joint_values(self._answer, "position")
@@ -118,7 +117,7 @@ class Player:
 
     def _has_to_stop(self, deadline: float) -> bool:
         if time.monotonic() > deadline:
-            raise SoftLocomotionError(f"no controller has answered for {_PATIENCE:g} s")
+            raise SoftLocomotionError(f"no controller has answered for {_TIMEOUT:g} s")
         self._refuse_beside_robot()
         return self._runtime.stop.is_set()
 
@@ -161,12 +160,9 @@ class Player:
         print(printable("\n".join(lines)), flush=True)
         if self._parameters.summary_file:
             values = {"steps": played, "duration_s": seconds, "max_difference_rad": worst}
-            more = {
-                "reproduced": reproduced,
-                "lost_messages": run.lost_messages,
-                "notes": run.notes,
-            }
-            Path(self._parameters.summary_file).write_text(json.dumps(values | more))
+            losses = {"lost_messages": run.lost_messages, "notes": run.notes}
+            text = json.dumps({**values, "reproduced": reproduced, **losses})
+            Path(self._parameters.summary_file).write_text(text)
         return int(reproduced is False)
 
 

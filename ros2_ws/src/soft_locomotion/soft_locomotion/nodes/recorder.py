@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from soft_locomotion.bags.storage import messages, setup
-from soft_locomotion.bags.storage.folders import dated, free_folder
+from soft_locomotion.bags.storage.folders import dated, free_folder, nearest_existing
 from soft_locomotion.bags.storage.losses import LOSSES_TOPIC, NEVER, Loss
 from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.control.policy import Policy
@@ -26,8 +26,8 @@ from soft_locomotion.nodes.runtime import Runtime, run_node
 from soft_locomotion.safety.limits import load_safety_limits
 
 _PERIOD = 0.04  # s between flushes, which leaves room in the 0.1 s that a kill may lose
-_LAST_WORDS = 0.3  # s for which it listens on, for the last messages of other programs
-_PATIENCE = 8.0  # s for the graph's nodes to end; `ros2 launch` kills after 10
+_LINGER = 0.3  # s for which it listens on, for the last messages of other programs
+_NODES_TIMEOUT = 8.0  # s for the graph's nodes to end; `ros2 launch` kills after 10
 _NICENESS = 10
 _RESERVE = 64 << 20  # bytes left free, so that the bag can be closed and others can still write
 
@@ -48,8 +48,8 @@ class Recorder:
         """Record until asked to stop and the other nodes have ended; return the exit status."""
         runtime, reported, asked = self._runtime, -diagnostics.PERIOD, float("inf")
         self._begin()
-        while (began := time.monotonic()) < asked + _PATIENCE:
-            if began > asked + _LAST_WORDS and not self._inputs.running_nodes():
+        while (began := time.monotonic()) < asked + _NODES_TIMEOUT:
+            if began > asked + _LINGER and not self._inputs.running_nodes():
                 break
             self._write(*self._inputs.take())
             if began - reported >= diagnostics.PERIOD:
@@ -73,27 +73,29 @@ class Recorder:
             for message in preamble:
                 self._writer.write(*message)
         except (OSError, SoftLocomotionError) as error:
-            self._give_up(error)
+            self._fail(error)
         else:
             self._log.info(f"recording to {self._folder}")
 
     def _preamble(self) -> list[messages.Message]:
-        parameters, topic, now = self._parameters, self._inputs.topic, time.time_ns()
+        parameters = self._parameters
         policy, configuration = Policy(parameters.policy), json.loads(parameters.setup)
         configuration["safety_limits"] = load_safety_limits().model_dump()
         if parameters.ground:
             ground = load_ground(parameters.ground)
             configuration["ground"] = ground.model_dump(mode="json", exclude_none=True)
-        description = setup.setup_message(policy, configuration)
         return [
-            (topic(setup.SETUP_TOPIC, messages.STRING, True), now, now, description),
-            (
-                topic(setup.POLICY_TOPIC, messages.BYTES, True),
-                now,
-                now,
-                setup.policy_message(policy),
-            ),
+            self._own_message(setup.SETUP_TOPIC, setup.setup_text(policy, configuration)),
+            self._own_message(setup.POLICY_TOPIC, policy.content),
         ]
+
+    def _own_message(self, name: str, content: str | bytes) -> messages.Message:
+        if isinstance(content, str):
+            kind, data = messages.STRING, messages.string_message(content)
+        else:
+            kind, data = messages.BYTES, messages.bytes_message(content)
+        now = time.time_ns()
+        return self._inputs.latched_topic(name, kind), now, now, data
 
     def _write(self, batch: list[messages.Message], losses: list[Loss]) -> None:
         for loss in losses:
@@ -101,24 +103,21 @@ class Recorder:
             self._log.now_and_then(loss.sentence())
         if self._writer:
             try:
-                for message in (*batch, *map(self._loss_message, losses)):
+                notices = [self._own_message(LOSSES_TOPIC, loss.text()) for loss in losses]
+                for message in batch + notices:
                     self._writer.write(*message)
                 self._writer.flush()
             except OSError as error:
-                self._give_up(error)
+                self._fail(error)
         if self._writer:
             self._saved += len(batch)
         else:
             self._lost += len(batch)
 
-    def _loss_message(self, loss: Loss) -> messages.Message:
-        topic, now = self._inputs.topic(LOSSES_TOPIC, messages.STRING, True), time.time_ns()
-        return topic, now, now, messages.serialise(messages.STRING, data=loss.text())
-
     def _report(self) -> None:
         if self._writer and _is_full(self._folder):
             self._close("the disk is full")
-            self._give_up(SoftLocomotionError("the disk is full"))
+            self._fail(SoftLocomotionError("the disk is full"))
         level = diagnostics.WARN if self._fault or self._lost else diagnostics.OK
         values = {"bag": self._folder, "messages": self._saved, "lost_messages": self._lost}
         self._diagnostics.publish(time.time(), level, self._fault or "recording", values)
@@ -131,10 +130,10 @@ class Recorder:
             if self._writer:
                 self._writer.close()
         except OSError as error:
-            self._give_up(error)
+            self._fail(error)
         self._writer = None
 
-    def _give_up(self, error: Exception) -> None:
+    def _fail(self, error: Exception) -> None:
         if self._writer:
             self._writer.abandon()
         self._writer = None
@@ -164,7 +163,7 @@ class Recorder:
 
 
 def _is_full(folder: Path) -> bool:
-    disk = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists()))
+    disk = shutil.disk_usage(nearest_existing(folder))
     return disk.free < min(_RESERVE, disk.total // 20)
 
 

@@ -45,8 +45,8 @@ class _Source:
 
     topic: messages.Topic
     subscription: Any = None
-    spooled: dict[int, int] = field(default_factory=dict)  # how often each content has come so
-    has_strangers: bool = False  # whether a message has come that was in no spool
+    spooled: dict[int, int] = field(default_factory=dict)  # the copies still to come, by content
+    has_other_publishers: bool = False  # whether a message has come that no spool had
     lost: int = 0  # the middleware's total at the last `count_new_losses`
 
     def note_spooled(self, data: bytes) -> None:
@@ -59,7 +59,7 @@ class _Source:
         if self.spooled.get(key := _fingerprint(data)):
             self.spooled[key] -= 1
             return True
-        self.has_strangers = True
+        self.has_other_publishers = True
         return False
 
     def count_new_losses(self) -> int:
@@ -103,9 +103,9 @@ class Inputs:
             for name in list(self._ours):
                 self._subscribe(name, *self._ours.pop(name))
 
-    def topic(self, name: str, kind: str, latched: bool) -> messages.Topic:
+    def latched_topic(self, name: str, kind: str) -> messages.Topic:
         """Return the bag's topic of that name in the recorder's namespace."""
-        return self._source(self._node.resolve_topic_name(name), kind, latched).topic
+        return self._source(self._node.resolve_topic_name(name), kind, latched=True).topic
 
     def take(self) -> tuple[list[messages.Message], list[Loss]]:
         """Return all that has come since the last call, in order, and what is known to be lost."""
@@ -130,7 +130,7 @@ class Inputs:
             arrived = min(sent, received) if sent in self._stall else received
             batch.append((source.topic, arrived, sent, data))
         for source in self._sources.values():
-            if (lost := source.count_new_losses()) and source.has_strangers:
+            if (lost := source.count_new_losses()) and source.has_other_publishers:
                 losses.append(Loss(f"ROS did not deliver them on {source.topic.name}", lost, []))
         return sorted(batch, key=operator.itemgetter(1)), losses
 
@@ -209,12 +209,11 @@ class Inputs:
             and info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
             for info in publishers
         )
+        kind = publishers[0].topic_type
         try:
-            self._subscribe(name, publishers[0].topic_type, latched)
+            self._subscribe(name, kind, latched)
         except (ImportError, AttributeError):
-            self._log.warning(
-                f"cannot record {name}: its type {publishers[0].topic_type} is not installed"
-            )
+            self._log.warning(f"cannot record {name}: its type {kind} is not installed")
 
     def _subscribe(self, name: str, kind: str, latched: bool) -> None:
         module, _, class_name = kind.replace("/", ".").rpartition(".")
@@ -241,10 +240,8 @@ class Inputs:
 
 
 def _queued(subscription: Any) -> list[tuple[bytes, dict[str, int]]]:
-    with subscription.handle:
-        return list(
-            iter(lambda: subscription.handle.take_message(subscription.msg_type, True), None)
-        )
+    with (handle := subscription.handle):
+        return list(iter(lambda: handle.take_message(subscription.msg_type, True), None))
 
 
 def _enlarge_socket_buffers() -> None:

@@ -1,7 +1,8 @@
 """One time axis for all of a bag's topics: that of the sensors' stamps.
 
-A bag notes when each message arrived, on the wall clock or on a simulated one. A simulation may
-have run at any speed against it, so arrival only places messages that have no stamp of their own.
+A bag notes when each message arrived, and a simulation may run at any speed against that clock. So
+arrival only places messages that have no stamp, or the stamp of another computer's clock. A clock
+that is 0.05 to 1 s behind looks like a slow link, so it is believed, with a note.
 """
 
 import itertools
@@ -23,25 +24,20 @@ class Clock:
 
     Attributes:
         is_wall_time: whether the stamps keep to the clock that the bag was recorded by.
-        notes: what had to be mended.
-        doubts: those notes that leave a figure unsure.
+        notes: what had to be mended, each with whether it leaves a figure unsure.
     """
 
     def __init__(self, streams: list[Stream]) -> None:
-        self.notes: list[str] = []
-        self.doubts: list[str] = []
+        self.notes: dict[str, bool] = {}
         self._window = (0, np.iinfo(np.int64).max)  # ns; arrivals that belong to this run
         self._origin = min(int(stream.received[-1]) for stream in streams)
         self._arrivals = self._stamps = np.zeros(0)
         self._is_stamped = self._starts_at_zero = self.is_wall_time = False
         for stream in streams:
             usable = (stream.stamp > 0) & (stream.received > 0)
-            if (
-                usable.sum() > 1
-                and np.ptp(stream.received[usable])
-                and np.ptp(stream.stamp[usable])
-            ):
-                self._anchor(stream.received[usable], stream.stamp[usable])
+            received, stamp = stream.received[usable], stream.stamp[usable]
+            if len(stamp) > 1 and np.ptp(received) and np.ptp(stamp):
+                self._anchor(received, stamp)
                 break
 
     def times(self, stream: Stream) -> Array:
@@ -54,16 +50,13 @@ class Clock:
             early = float(np.median((arrival - stamp)[both]))
             # No message arrives before it is stamped, but one may be slow to arrive.
             if abs(early) > _OTHER_CLOCK or (self.is_wall_time and early < -_PROMPT):
-                self.notes.append(
-                    f"{stream.name} is stamped by another clock; arrival times are used"
-                )
+                note = f"{stream.name} is stamped by another clock; arrival times are used"
+                self.notes[note] = False
                 return np.where(inside, arrival, np.nan)
             if self.is_wall_time and early > _PROMPT:
-                self.notes.append(
-                    f"{stream.name} arrives {early:.2f} s after its stamps; they are believed, so "
-                    "if its clock is behind, the figures that use it are wrong"
-                )
-                self.doubts.append(self.notes[-1])
+                note = f"{stream.name} arrives {early:.2f} s after its stamps; they are believed"
+                note += ", so if its clock is behind, the figures that use it are wrong"
+                self.notes[note] = True
             # A simulation's first sample is truly at zero, however long it waited to go on.
             if not stamped[0] and stamped[1:].all() and stamp[1] < _RESTART:
                 stamped[0] = True
@@ -88,11 +81,8 @@ class Clock:
         edges = itertools.pairwise([0, *restarts, len(stamp)])
         first, last = max(edges, key=lambda edge: edge[1] - edge[0])
         if restarts:
-            self.notes.append(
-                f"the stamps start again, so the bag holds {len(restarts) + 1} runs; "
-                "only the longest is used"
-            )
-            self.doubts.append(self.notes[-1])
+            note = f"the stamps start again, so the bag holds {len(restarts) + 1} runs"
+            self.notes[f"{note}; only the longest is used"] = True
             between = [(int(received[row - 1]) + int(received[row])) // 2 for row in restarts]
             limits = [self._window[0], *between, self._window[1]]
             part = [0, *restarts].index(first)
@@ -110,5 +100,4 @@ class Clock:
             return np.asarray(received / 1e9)
         rate = np.ptp(stamps) / max(np.ptp(arrivals), _ROUNDING)
         beyond = seconds - np.clip(seconds, arrivals[0], arrivals[-1])
-        times: Array = np.interp(seconds, arrivals, stamps) + rate * beyond
-        return times
+        return np.asarray(np.interp(seconds, arrivals, stamps) + rate * beyond)

@@ -12,6 +12,9 @@ Accelerations from measured speeds are noisy, which would draw a least-squares f
 and more delay. So the fit takes past targets and speeds as instrumental variables. Noise still
 leaks through many instruments on few samples. So the four legs, mirrored, share one fit, and the
 noise's expected share is taken out of the misfit (limited-information maximum likelihood).
+
+There is no estimate without a few seconds of walking, if a delay 10 ms away fits nearly as well,
+or if the hips, thighs and calves disagree by over 3 ms.
 """
 
 from dataclasses import dataclass
@@ -20,16 +23,15 @@ from typing import NamedTuple
 import numpy as np
 
 from soft_locomotion.bags.analysis import tracking
-from soft_locomotion.bags.analysis.feet import Feet
+from soft_locomotion.bags.analysis.feet import FRICTION_SPEED, Feet
 from soft_locomotion.bags.analysis.run import Joints, Run, Series, interpolated
 from soft_locomotion.util.arrays import Array
 
 CANDIDATES = np.arange(0.0, 0.1201, 0.0005)  # s
-AGREEMENT = 0.003  # s within which two of hip, thigh and calf have to agree with the estimate
+_AGREEMENT = 0.003  # s within which two of hip, thigh and calf have to agree with the estimate
 _IN_THE_AIR = 10.0  # N
 _FEWEST_INTERVALS, _MOST_INTERVALS = 80, 3000  # for each leg
 _STILL = 1e-3  # rad; a target that spreads less tells nothing
-_FRICTION_SPEED = 0.3  # rad/s
 _AGES = np.arange(0.0, 0.1301, 0.01)  # s, of the targets that serve as instruments
 _REWEIGHTINGS = 4
 _EXACT = 1e-4  # of the target's spread; closer fits differ only by rounding
@@ -41,8 +43,8 @@ class Delay:
     """An estimate, or the reason why the data cannot tell."""
 
     seconds: float | None = None  # from a target's time in the bag to its torque
-    spread: float | None = None  # s, the median distance of the hips', thighs' and calves' own
-    servo_lag: float | None = None  # s; kd / kp for an ideal servo
+    spread: float = 0.0  # s, the median distance of the hips', thighs' and calves' own
+    servo_lag: float = 0.0  # s; kd / kp for an ideal servo
     misfit: Array | None = None  # at each of the `CANDIDATES`, over the lowest
     doubt: str | None = None
 
@@ -61,14 +63,13 @@ def estimate_delay(run: Run, feet: Feet | None) -> Delay:
     """Return the delay in the parts of `run` in which the policy walked."""
     joints, targets = run.joints, run.targets
     if joints is None or targets is None:
-        return Delay(doubt="it needs joint_states and joint_targets")
+        return Delay(doubt=run.why_no("joint_targets" if joints else "joint_states"))
     if joints.velocity is None:
         return Delay(doubt=run.lacks.get("velocities", "joint_states has no velocities"))
-    rows = [_intervals(run, joints, targets, feet, leg) for leg in range(4)]
     legs = [
-        _leg_terms(run, joints, targets, rows[leg], leg)
+        _leg_terms(run, joints, targets, rows, leg)
         for leg in range(4)
-        if len(rows[leg]) >= _FEWEST_INTERVALS
+        if len(rows := _intervals(run, joints, targets, feet, leg)) >= _FEWEST_INTERVALS
     ]
     terms = _Terms(*map(np.concatenate, zip(*legs, strict=True))) if legs else None
     if terms is None or len(fits := _fit_joints(terms)) < 2:
@@ -80,14 +81,14 @@ def estimate_delay(run: Run, feet: Feet | None) -> Delay:
     spread = float(np.median(np.abs(CANDIDATES[costs.argmin(axis=1)] - CANDIDATES[best])))
     aside = np.abs(np.arange(len(CANDIDATES)) - best) >= _ASIDE
     if misfit[aside].min() < _CONTRAST:
-        return Delay(
-            misfit=misfit, doubt="no delay explains the motion clearly better than another"
-        )
-    if best == len(CANDIDATES) - 1:
-        return Delay(misfit=misfit, doubt=f"it seems to be over {1000 * CANDIDATES[-1]:.0f} ms")
-    if spread > AGREEMENT + 1e-9:
-        return Delay(misfit=misfit, doubt=f"the joints disagree, by {1000 * spread:.0f} ms")
-    return Delay(float(CANDIDATES[best]), spread, float(np.median(lags[:, best])), misfit)
+        doubt = "no delay explains the motion clearly better than another"
+    elif best == len(CANDIDATES) - 1:
+        doubt = f"it seems to be over {1000 * CANDIDATES[-1]:.0f} ms"
+    elif spread > _AGREEMENT + 1e-9:
+        doubt = f"the joints disagree, by {1000 * spread:.0f} ms"
+    else:
+        return Delay(float(CANDIDATES[best]), spread, float(np.median(lags[:, best])), misfit)
+    return Delay(misfit=misfit, doubt=doubt)
 
 
 def _intervals(run: Run, joints: Joints, targets: Joints, feet: Feet | None, leg: int) -> Array:
@@ -124,9 +125,7 @@ def _leg_terms(run: Run, joints: Joints, targets: Joints, rows: Array, leg: int)
     known = [np.tile(np.eye(4)[leg], (len(rows), 1)), mean_position]
     # The trunk's accelerations shake the legs.
     if (imu := run.imu) and imu.angular_velocity is not None:
-        first, last = (
-            interpolated(imu.time, imu.angular_velocity, at[:, 0]) for at in (start, end)
-        )
+        first, last = (interpolated(imu.time, imu.angular_velocity, t[:, 0]) for t in (start, end))
         turning = (last - first) / span * (side, 1.0, side)
         known += [turning, end_sign * turning]
     if imu and imu.specific_force is not None:
@@ -149,7 +148,7 @@ def _fit_joints(terms: _Terms) -> list[tuple[Array, Array]]:
     fits = []
     for joint in np.flatnonzero((spread := terms.past[:, :3].std(axis=0)) > _STILL):
         speed = terms.speed[:, joint, None]
-        known = np.hstack([terms.known, np.tanh(speed / _FRICTION_SPEED)])
+        known = np.hstack([terms.known, np.tanh(speed / FRICTION_SPEED)])
         causes = np.hstack([speed, terms.acceleration, known])
         cost, lag = _fit(terms.error[:, joint], causes, np.hstack([known, terms.past]))
         fits.append((cost + (_EXACT * spread[joint]) ** 2, lag))
@@ -168,10 +167,8 @@ def _fit(errors: Array, causes: Array, instruments: Array) -> tuple[Array, Array
         seen_x, seen_y = onto @ x, onto @ y
         normal, right = seen_x.T @ seen_x - leak * x.T @ x, seen_x.T @ seen_y - leak * x.T @ y
         factors = np.linalg.lstsq(normal, right, rcond=1e-13)[0]
-        seen, whole = (
-            np.square(seen_y - seen_x @ factors).sum(axis=0),
-            np.square(y - x @ factors).sum(axis=0),
-        )
+        seen = np.square(seen_y - seen_x @ factors).sum(axis=0)
+        whole = np.square(y - x @ factors).sum(axis=0)
         best = (seen - leak * whole).argmin()
         cost = seen - leak * (whole - whole[best])
         # Pure noise shows in the instruments by no more than their share of the samples.

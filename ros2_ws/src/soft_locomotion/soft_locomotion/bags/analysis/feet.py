@@ -4,26 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import legs, poses, tracking
-from soft_locomotion.bags.analysis.attitude import ALIGNED
-from soft_locomotion.bags.analysis.run import Joints, Run, interpolated
+from soft_locomotion.bags.analysis import poses, tracking
+from soft_locomotion.bags.analysis.attitude import truth_agrees_with_imu
+from soft_locomotion.bags.analysis.run import Run, between, interpolated
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import GRAVITY
-from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.robot.description import GRAVITY, Robot, merge_parts
+from soft_locomotion.robot.kinematics import foot_jacobians, foot_positions, point_jacobians
 from soft_locomotion.util.arrays import Array
 
-DOWN_LOAD = 15.0  # N; about twice the error of an estimated load
+_DOWN_LOAD = 15.0  # N from which a foot is down; about twice the error of an estimated load
 _FIRM_LOAD = 30.0  # N; an error in the instant of touch-down must not count a swing as slip
 _SWING = (0.05, 1.0)  # s, the shortest and the longest
+_STRAIGHT_KNEE = 5e-4  # m3; keeps the force finite where the Jacobian is singular
+FRICTION_SPEED = 0.3  # rad/s over which a joint's dry friction changes sign
 _BATCH = 2000  # samples, whose arrays then fit the processor's cache
-
-
-@dataclass(frozen=True)
-class Swings:
-    """One foot's steps while the robot walked, each (m,)."""
-
-    lift_off: Array  # s
-    clearance: Array  # m, at its highest above the line from lift-off to touch-down
 
 
 @dataclass(frozen=True)
@@ -36,30 +30,20 @@ class Feet:
     lift: Array  # m above the line from lift-off to touch-down
     slip: Array | None  # m/s, level; NaN unless the foot stands firmly
 
-    def swings(self, leg: int, walking: Array) -> Swings:
-        """Return the swings that begin and end inside the (n,) samples of `walking`."""
+    def swings(self, leg: int, walking: Array) -> tuple[Array, Array]:
+        """Return the lift-off, s, and highest lift, m, of each swing inside (n,) `walking`."""
         edges = np.flatnonzero(np.diff(self.down[:, leg])) + 1
         edges = edges[0 if self.down[0, leg] else 1 :]
         starts, ends = edges[: len(edges) // 2 * 2].reshape(-1, 2).T
         if not len(starts):
-            return Swings(np.zeros(0), np.zeros(0))
+            return np.zeros(0), np.zeros(0)
         seconds = self.time[ends] - self.time[starts]
         kept = walking[starts] & walking[ends] & (seconds >= _SWING[0]) & (seconds <= _SWING[1])
         peaks = np.maximum.reduceat(self.lift[:, leg], edges[: 2 * len(starts)])[::2]
-        return Swings(self.time[starts[kept]], peaks[kept])
+        return self.time[starts[kept]], peaks[kept]
 
 
-def truth_is_aligned(run: Run) -> bool:
-    """Return whether the measured pose has the trunk's axes and z up, as far as the IMU tells."""
-    truth, imu = run.truth, run.imu
-    if truth is None or truth.quaternion is None or imu is None or imu.quaternion is None:
-        return True
-    theirs = rotations.up_in_body(poses.attitude_at(truth.time, truth.quaternion, imu.time))
-    cosines = np.einsum("ni,ni->n", theirs, rotations.up_in_body(imu.quaternion))
-    return bool(np.median(cosines) > ALIGNED)
-
-
-def estimate_feet(run: Run) -> Feet | None:
+def estimate_feet(run: Run, robot: Robot) -> Feet | None:
     """Return the feet, or None without joint velocities, torques or the trunk's attitude."""
     joints, attitude = run.joints, tracking.attitude(run)
     if joints is None or joints.velocity is None or joints.torque is None or attitude is None:
@@ -70,29 +54,32 @@ def estimate_feet(run: Run) -> Feet | None:
     force = GRAVITY * up
     if run.imu and run.imu.specific_force is not None and run.imu.specific_force.any():
         force = interpolated(run.imu.time, run.imu.specific_force, time)
-    load = np.empty((len(time), 4))
+    # The estimator takes its velocity from these same legs, so slip needs a measured one.
+    twist = between(run.truth.time, run.truth.twist, time) if run.truth else None
+    load, slip = np.empty((2, len(time), 4))
     for first in range(0, len(time), _BATCH):
         rows = slice(max(first - 2, 0), first + _BATCH + 2)  # differences need their neighbours
-        sample = (joints.position[rows], joints.velocity[rows], joints.torque[rows], force[rows])
-        upward = np.einsum("nlk,nk->nl", legs.ground_forces(time[rows], *sample), up[rows])
+        sample = (robot, joints.position[rows], joints.velocity[rows])
+        forces = _ground_forces(*sample, joints.torque[rows], force[rows], time[rows])
+        upward = np.einsum("nlk,nk->nl", forces, up[rows])
         load[first : first + _BATCH] = upward[first - rows.start :][:_BATCH]
-    down = _neighbours(load > DOWN_LOAD).sum(axis=0) >= 2
-    firm = _neighbours(load > _FIRM_LOAD).all(axis=0)
-    slip = _slip(run, joints, up)
-    slip = None if slip is None else np.where(firm, slip, np.nan)
-    return Feet(time, load, down, _lift(run, joints, up, down), slip)
+        slip[rows] = np.nan if twist is None else _sole_speeds(*sample, twist[rows], up[rows])
+    down = _neighbours(load > _DOWN_LOAD).sum(axis=0) >= 2
+    slip[~_neighbours(load > _FIRM_LOAD).all(axis=0)] = np.nan
+    feet = foot_positions(joints.position, robot).reshape(-1, 4, 3)
+    lift = _lift(run, time, np.einsum("nlk,nk->nl", feet, up), down)
+    return Feet(time, load, down, lift, slip if run.truth else None)
 
 
 def _neighbours(values: Array) -> Array:
-    """Return (3, n, 4): each row's predecessor, itself and its successor."""
+    """Return (3, n, k): each row's predecessor, itself and its successor."""
     padded = np.vstack([values[:1], values, values[-1:]])
     return np.array([padded[:-2], values, padded[2:]])
 
 
-def _lift(run: Run, joints: Joints, up: Array, down: Array) -> Array:
-    time = joints.time
-    height = np.einsum("nlk,nk->nl", foot_positions(joints.position).reshape(-1, 4, 3), up)
-    if run.truth and np.ptp(run.truth.position[:, 2]) and truth_is_aligned(run):
+def _lift(run: Run, time: Array, height: Array, down: Array) -> Array:
+    """`height` is the (n, 4) m of each foot above the trunk."""
+    if run.truth and np.ptp(run.truth.position[:, 2]) and truth_agrees_with_imu(run):
         height += np.interp(time, run.truth.time, run.truth.position[:, 2])[:, None]
     else:  # the trunk rises by as much as the standing feet drop below it
         standing = down[1:] & down[:-1]
@@ -105,19 +92,45 @@ def _lift(run: Run, joints: Joints, up: Array, down: Array) -> Array:
     return lift
 
 
-def _slip(run: Run, joints: Joints, up: Array) -> Array | None:
-    """The estimator takes its velocity from these same legs, so only a measured one will do."""
-    if run.truth is None or joints.velocity is None:
-        return None
-    time, truth = joints.time, run.truth
-    linear = interpolated(truth.time, truth.linear_velocity, time)
-    angular = interpolated(truth.time, truth.angular_velocity, time)
-    slip = np.empty((len(time), 4))
-    for first in range(0, len(time), _BATCH):
-        rows = slice(first, first + _BATCH)
-        soles = legs.sole_velocities(
-            joints.position[rows], joints.velocity[rows], linear[rows], angular[rows], up[rows]
-        )
-        slip[rows] = np.linalg.norm(np.cross(soles, up[rows, None]), axis=-1)
-    slip[(time < truth.time[0]) | (time > truth.time[-1])] = np.nan
-    return slip
+def _ground_forces(
+    robot: Robot, position: Array, velocity: Array, torque: Array, trunk_force: Array, time: Array
+) -> Array:
+    """Return the (n, 4, 3) N on the feet: the joints' torques, less what moves the legs themselves.
+
+    The joints' values are (n, 12), and `trunk_force` is the accelerometer's (n, 3) m/s2.
+    """
+    acceleration = np.gradient(velocity, time, axis=0)
+    # A difference over two intervals goes with the mean torque over both.
+    before, now, after = _neighbours(torque)
+    left = 0.25 * (before + after) + 0.5 * now - robot.rotor_inertia * acceleration
+    left -= robot.joint_friction * np.tanh(velocity / FRICTION_SPEED)
+    left = (left - robot.joint_damping * velocity).reshape(-1, 4, 3)
+    speeds, rates = velocity.reshape(-1, 4, 3), acceleration.reshape(-1, 4, 3)
+    for link in range(3):
+        parts = [merge_parts(leg[link].parts) for leg in robot.legs]
+        mass = np.array([[part.mass] for part in parts])
+        inertia = np.array([np.diag(part.inertia) for part in parts])
+        levers = point_jacobians(position, robot, link, np.array([part.centre for part in parts]))
+        motion = np.einsum("nlj,nljk->nlk", speeds, levers)
+        force = mass * (np.gradient(motion, time, axis=0) + trunk_force[:, None])
+        left -= np.einsum("nljk,nlk->nlj", levers, force)
+        left[..., 0] -= inertia[:, 0] * rates[..., 0]
+        left[..., 1 : link + 1] -= (inertia[:, 1] * rates[..., 1 : link + 1].sum(-1))[..., None]
+    jacobian = foot_jacobians(position, robot)
+    # Cramer's rule, which is several times as quick as a general solver.
+    cofactors = np.cross(np.roll(jacobian, -1, axis=2), np.roll(jacobian, -2, axis=2))
+    volume = np.einsum("nlk,nlk->nl", jacobian[:, :, 0], cofactors[:, :, 0])[..., None]
+    scale = volume / (np.square(volume) + _STRAIGHT_KNEE**2)
+    return np.asarray(-scale * np.einsum("nlj,nljk->nlk", left, cofactors))
+
+
+def _sole_speeds(robot: Robot, position: Array, velocity: Array, twist: Array, up: Array) -> Array:
+    """Return the (n, 4) level m/s of each foot's lowest point, which may be rolling."""
+    speeds, roll = velocity.reshape(-1, 4, 3), position[:, 0::3]
+    linear, angular = twist[:, None, :3], twist[:, None, 3:]
+    centre = linear + np.cross(angular, foot_positions(position, robot).reshape(-1, 4, 3))
+    centre += np.einsum("nlj,nljk->nlk", speeds, foot_jacobians(position, robot))
+    pitching = speeds[..., 1] + speeds[..., 2]
+    spin = np.stack([speeds[..., 0], pitching * np.cos(roll), pitching * np.sin(roll)], axis=-1)
+    sole = centre - robot.foot_radius * np.cross(angular + spin, up[:, None])
+    return np.asarray(np.linalg.norm(np.cross(sole, up[:, None]), axis=-1))

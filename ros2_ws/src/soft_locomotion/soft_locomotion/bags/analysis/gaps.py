@@ -1,20 +1,21 @@
 """Counting the messages that a run has lost, and placing the gaps in its time.
 
 The recorder writes down what it knows it has lost, and reading finds damage. Any recorder's other
-losses show against `controller/step`, which numbers the steps.
+losses show against `controller/step`, which numbers the steps: each step needs a `joint_states`, an
+`imu/data` and a `joint_targets`. The count is a lower bound.
 """
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
 from soft_locomotion.bags.analysis.clock import Clock
-from soft_locomotion.bags.analysis.run import SAME_TIME, Run
+from soft_locomotion.bags.analysis.roles import Roles
+from soft_locomotion.bags.analysis.run import SAME_TIME, Run, matching
 from soft_locomotion.bags.analysis.streams import Stream
 from soft_locomotion.bags.storage.losses import LOSSES_TOPIC, NEVER, Loss
 from soft_locomotion.bags.storage.messages import STRING
-from soft_locomotion.control import step_record
 from soft_locomotion.util.arrays import Array
 
 _Span = tuple[float, float]
@@ -23,26 +24,22 @@ _SENSORS = ("joint_states", "imu")
 _ONE_A_STEP = (*_SENSORS, "joint_targets", "step")
 
 
-def count_losses(
-    run: Run, damage: list[Loss], streams: list[Stream], cast: Mapping[str, Stream], clock: Clock
-) -> None:
+def count_losses(run: Run, damage: list[Loss], roles: Roles, clock: Clock) -> None:
     """Fill in `lost_messages` and `lost_spans`, with notes. The damage has its own."""
-    written = _written_losses(streams, run.name)
+    written = _written_losses(roles.all, run.name)
     for loss in written:
         run.doubt(loss.sentence())
-    known = [
-        (loss, [_placed(span, run, clock) for span in loss.spans]) for loss in damage + written
-    ]
-    spans = [span for _, placed in known for span in placed]
+    losses = damage + written
+    spans = [_placed(span, run, clock) for loss in losses for span in loss.spans]
     explained = _merged(spans)
-    counted = sum(loss.messages for loss, placed in known if placed)
-    elsewhere = sum(loss.messages for loss, placed in known if not placed)
+    counted = sum(loss.messages for loss in losses if loss.spans)
+    elsewhere = sum(loss.messages for loss in losses if not loss.spans)
     inside, outside = 0, {}
-    for role, (starts, ends, counts) in _shortfalls(run, cast, clock).items():
+    for role, starts, ends, counts in _shortfalls(run, roles.streams):
         is_explained = _overlap(starts, ends, explained)
         inside += int(counts[is_explained].sum())
         if count := int(counts[~is_explained].sum()):
-            outside[cast[role].name] = count
+            outside[roles.streams[role].name] = count
             if role in _SENSORS:
                 spans += zip(starts[~is_explained], ends[~is_explained], strict=True)
     if outside:
@@ -58,7 +55,7 @@ def _written_losses(streams: list[Stream], source: str) -> list[Loss]:
     by_cause = collections.defaultdict(list)
     for stream in streams:
         if stream.type == STRING and stream.name.endswith(f"/{LOSSES_TOPIC}"):
-            for _, message in stream.deserialised():
+            for message in stream.deserialised().values():
                 if loss := Loss.parse(message.data, f"{source}, {stream.name}"):
                     by_cause[loss.cause].append(loss)
     return [
@@ -72,51 +69,31 @@ def _placed(span: tuple[int, int], run: Run, clock: Clock) -> _Span:
     return start, np.inf if span[1] == NEVER else end
 
 
-def _shortfalls(
-    run: Run, cast: Mapping[str, Stream], clock: Clock
-) -> dict[str, tuple[Array, Array, Array]]:
-    """Return, by role, the starts and ends of the stretches that lack messages, and how many."""
-    if "step" not in cast:
-        return {}
-    heads = cast["step"].values[clock.contains(cast["step"]), : step_record.HEAD_WIDTH]
-    heads = heads[(np.abs(heads) < 2.0**32).all(axis=1)]
-    if not len(heads):
-        return {}
-    _, time, began, number = heads[np.unique(heads[:, 1], return_index=True)[1]].T
+def _shortfalls(run: Run, streams: dict[str, Stream]) -> Iterator[tuple[str, Array, Array, Array]]:
+    """Yield a role, the starts and ends of the stretches that lack its messages, and how many."""
+    if not len(run.steps):
+        return
+    time, began, number = run.steps[:, 1:4].T
     edges, due = time - run.start, np.where(np.diff(began) == 0, np.diff(number), 1)
     # Only a recorder that was launched with its graph was there from the first step to the last.
-    if run.setup and "graph" in run.setup.configuration:
+    if run.graph:
         edges, due = np.r_[began[0] - run.start - 2 * SAME_TIME, edges], np.r_[number[0] + 1, due]
-        if (
-            run.targets
-            and (later := run.targets.time[run.targets.time > edges[-1] + SAME_TIME]).size
-        ):
-            edges, due = np.r_[edges, later[-1]], np.r_[due, later.size]
-    found = {}
-    for role in (role for role in _ONE_A_STEP if role in cast):
-        stamps = time if role == "step" else np.sort(cast[role].stamp)
+        targets = run.targets.time if run.targets else np.zeros(0)
+        if len(later := targets[targets > edges[-1] + SAME_TIME]):
+            edges, due = np.r_[edges, later[-1]], np.r_[due, len(later)]
+    for role in (role for role in _ONE_A_STEP if role in streams):
+        stamps = time if role == "step" else np.sort(streams[role].stamp)
         # A topic under other stamps is not the one that the controller answered.
-        if role == "step" or np.isclose(_nearest(stamps, time), time, 0.0, SAME_TIME).any():
+        if (matching(stamps, time) >= 0).any():
             lacking = due - np.diff(np.searchsorted(stamps - run.start, edges + SAME_TIME))
-            rows = np.flatnonzero(lacking > 0)
-            found[role] = (
-                np.maximum(edges[rows], 0.0),
-                np.maximum(edges[rows + 1], 0.0),
-                lacking[rows],
-            )
-    return found
-
-
-def _nearest(rising: Array, wanted: Array) -> Array:
-    found: Array = rising[np.minimum(np.searchsorted(rising, wanted - SAME_TIME), len(rising) - 1)]
-    return found
+            rows, in_run = np.flatnonzero(lacking > 0), np.maximum(edges, 0.0)
+            yield role, in_run[rows], in_run[rows + 1], lacking[rows]
 
 
 def _overlap(starts: Array, ends: Array, spans: list[_Span]) -> Array:
     """Return which stretches touch one of the spans, which are apart and in order."""
     firsts, lasts = np.array([*spans, (np.inf, np.inf)]).T
-    touches: Array = firsts[np.searchsorted(lasts, starts - _SLACK)] <= ends + _SLACK
-    return touches
+    return np.asarray(firsts[np.searchsorted(lasts, starts - _SLACK)] <= ends + _SLACK)
 
 
 def _merged(spans: list[_Span]) -> list[_Span]:

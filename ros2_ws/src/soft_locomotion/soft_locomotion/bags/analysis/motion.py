@@ -1,16 +1,26 @@
-"""The trunk's motion from a topic of poses or odometry, checked against itself."""
+"""The trunk's motion from one topic of poses or odometry, checked against itself.
+
+A twist gives way to the poses if it is along the world's axes, has other units, or has no rate of
+turn. A twist without poses is checked against the commands, which on a straight walk may not show
+that it is along the world's axes.
+"""
+
+import dataclasses
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import pose_faults, poses
-from soft_locomotion.bags.analysis.run import Motion, Run
+from soft_locomotion.bags.analysis import poses, tracking
+from soft_locomotion.bags.analysis.run import Motion, Run, smoothed
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.vectors import unrotate
 from soft_locomotion.util.arrays import Array
 
 TOP_SPEED = 6.0  # m/s, well beyond a Go1's
 _STRIDE = 0.4  # s over which a twist and the poses are compared
-_PLANAR = [0, 1, 5]
+MOVING = 0.1  # m/s
+# Degrees between two directions of travel: worth a note, and too many to leave as they are.
+SLIGHTLY_OFF, FAR_OFF = 5.0, 12.0
+_PLANAR = [0, 1, 5]  # vx, vy and wz in a twist
 
 
 def read_motion(
@@ -29,13 +39,13 @@ def read_motion(
     topic, moves = run.topics[role], np.ptp(position, axis=0).any()
     if twist is not None and not twist.any() and moves:
         twist = None
-    rows = pose_faults.sound_rows(time, position, quaternion)
+    rows = poses.possible_rows(time, position, quaternion)
     if len(rows) < 2:
         if twist is not None:
             return Motion(time, position, None, twist[:, :3], twist[:, 3:])
         run.reject(role, f"{topic} has no two poses with an orientation")
         return None
-    cuts = np.flatnonzero(pose_faults.jumps(time[rows], position[rows], quaternion[rows])) + 1
+    cuts = poses.jumps(time[rows], position[rows], quaternion[rows])
     pieces = [piece for piece in np.split(rows, cuts) if len(piece) > 1] or [rows]
     rows = np.concatenate(pieces)
     if count := len(time) - len(rows):
@@ -43,8 +53,7 @@ def read_motion(
             f"{count} poses on {topic} are left out: they are empty, repeat the last one seen, "
             "or jump further than a Go1 can move"
         )
-    parts = (np.hstack(poses.velocities(time[p], position[p], quaternion[p])) for p in pieces)
-    derived = np.vstack(list(parts))
+    derived = np.vstack([poses.twists(time[p], position[p], quaternion[p]) for p in pieces])
     time, position, quaternion = time[rows], position[rows], quaternion[rows]
     twist = None if twist is None else twist[rows]
     if twist is None or (moves and _twist_is_wrong(run, role, time, quaternion, twist, derived)):
@@ -66,7 +75,7 @@ def _twist_is_wrong(
         time, quaternion, twist, derived = (v[upright] for v in (time, quaternion, twist, derived))
     turned = np.hstack([unrotate(quaternion, twist[:, :3]), twist[:, 3:]])
     posed, given, in_world = (
-        poses.smoothed(time, values[:, _PLANAR], _STRIDE) for values in (derived, twist, turned)
+        smoothed(time, values[:, _PLANAR], _STRIDE) for values in (derived, twist, turned)
     )
     miss = _size(given - posed)
     differs, fault = miss > 0.02 + 0.1 * _size(posed), None
@@ -94,4 +103,56 @@ def _twist_is_wrong(
 
 
 def _size(values: Array) -> float:
+    """Return the mean norm of the rows."""
     return float(np.linalg.norm(values, axis=1).mean())
+
+
+def in_trunk_frame(run: Run, role: str, motion: Motion | None) -> Motion | None:
+    """Return the motion, turned by the heading if it has no poses and is along the world's axes."""
+    if motion is None or (motion.quaternion is not None and np.ptp(motion.position, axis=0).any()):
+        return motion
+    if (commands := tracking.commands_at(run, motion.time)) is None:
+        return motion
+    wanted = commands[:, 0] + 1j * commands[:, 1]
+    driven = (np.abs(wanted) > MOVING) & tracking.is_walking(run, motion.time)
+    if tracking.seconds(motion.time, driven) < 2 * _STRIDE:
+        return motion
+
+    def turned(heading: Array) -> Array:
+        (x, y, z), cosine, sine = motion.linear_velocity.T, np.cos(heading), np.sin(heading)
+        return np.column_stack([cosine * x + sine * y, cosine * y - sine * x, z])
+
+    def misses(heading: Array) -> tuple[float, float, float]:
+        """Return the m/s off the commands; the same after the best fixed turn; and its degrees."""
+        x, y, _ = smoothed(motion.time, turned(heading), _STRIDE)[driven].T
+        travel, goal = x + 1j * y, wanted[driven]
+        angle = np.angle(np.vdot(goal, travel))
+        now, best = (np.abs(travel - goal * np.exp(1j * a)).mean() for a in (0.0, angle))
+        return float(now), float(best), abs(float(np.degrees(angle)))
+
+    headings, given = _headings(run, motion), misses(0.0 * motion.time)
+    found = [misses(heading) for heading in headings]
+    row = min(range(len(found)), key=lambda row: found[row][0] * (1.0 + 0.1 * row))
+    helps = [new < min(0.6 * old, old - 0.01) for new, old in zip(found[row], given, strict=True)]
+    subject = f"the twist on {run.topics[role]} has no poses, and is along the world's axes"
+    if helps[0] and found[row][2] < FAR_OFF:
+        note = f"{subject}; it has been turned by the robot's heading"
+        if found[row][2] > SLIGHTLY_OFF:
+            run.doubt(f"{note}, whose zero may be {found[row][2]:.0f} degrees off")
+        else:
+            run.notes.append(note)
+        return dataclasses.replace(motion, linear_velocity=turned(headings[row]))
+    if helps[1]:
+        run.reject(role, f"{subject}; nothing tells which way those axes point")
+        return None
+    return motion
+
+
+def _headings(run: Run, motion: Motion) -> list[Array]:
+    """Return (n,) rad by the IMU, by the IMU from the start, and by the twist's rate of turn."""
+    rate = motion.angular_velocity[:, 2]
+    summed = np.r_[0.0, np.cumsum(0.5 * (rate[1:] + rate[:-1]) * np.diff(motion.time))]
+    if run.imu is None or run.imu.quaternion is None:
+        return [summed]
+    yaw = np.interp(motion.time, run.imu.time, poses.heading(run.imu.quaternion))
+    return [yaw, yaw - yaw[0], summed]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import unitree
+from soft_locomotion.bags.analysis.other_stacks import is_unitree_state
 from soft_locomotion.bags.analysis.run import interpolated
 from soft_locomotion.bags.analysis.streams import Stream, Unread
 from soft_locomotion.bags.storage import messages
@@ -73,10 +73,11 @@ class Choices:
         return cls(namespace, topics)
 
 
-class Casting:
-    """Fills the roles: as the user says, then by name, then by type. A doubt is an error.
+class Roles:
+    """Finds each role's topic: as the user says, then by name, then by type. A tie is an error.
 
     Attributes:
+        all: every stream in the bag.
         streams: by role.
         namespace: the robot's, such as "/go1", or "" for the root.
         lacks: for a role that stays empty, the reason, unless the bag simply has nothing for it.
@@ -85,7 +86,7 @@ class Casting:
     def __init__(
         self, streams: list[Stream], unread: list[Unread], choices: Choices, source: str
     ) -> None:
-        self._source, self._all, self._unread = source, streams, unread
+        self._source, self.all, self._unread = source, streams, unread
         self.lacks: dict[str, str] = {}
         self.streams: dict[str, Stream] = {}
         for role, name in choices.topics.items():
@@ -111,7 +112,7 @@ class Casting:
         return [stream for stream in self._ours if stream.type in types and id(stream) not in taken]
 
     def _named_by_user(self, role: str, name: str) -> Stream:
-        fitting = [stream for stream in self._all if stream.type in ROLES[role].types]
+        fitting = [stream for stream in self.all if stream.type in ROLES[role].types]
         for stream in fitting:
             if stream.name == "/" + name.strip("/"):
                 return stream
@@ -127,7 +128,7 @@ class Casting:
     def _robots(self) -> set[str]:
         """Return the namespaces of the first of the main roles that is there under its name."""
         for role in ("joint_states", "joint_targets", "mocap", "command", "odom", "cmd_vel"):
-            if named := [stream for stream in self._all if _role_in_name(stream) == role]:
+            if named := [stream for stream in self.all if _role_in_name(stream) == role]:
                 return {stream.name.removesuffix(f"/{ROLES[role].topic}") for stream in named}
         return set()
 
@@ -136,9 +137,8 @@ class Casting:
         if choices.namespace is not None:
             namespace = f"/{choices.namespace.strip('/')}".rstrip("/")
             if robots and namespace not in robots:
-                raise SoftLocomotionError(
-                    f"{self._source} has no robot in {namespace or '/'}; candidates: {listed}"
-                )
+                lack = f"{self._source} has no robot in {namespace or '/'}"
+                raise SoftLocomotionError(f"{lack}; candidates: {listed}")
             return namespace
         if len(robots) > 1 and "joint_states" in self.streams:
             return _owner(self.streams["joint_states"].name, robots) or ""
@@ -150,7 +150,7 @@ class Casting:
 
     def _by_name(self, role: str) -> list[Stream]:
         if role == "diagnostics":  # all robots share it
-            return [s for s in self._all if _role_in_name(s) == role][:1]
+            return [s for s in self.all if _role_in_name(s) == role][:1]
         named = [s for s in self.spare(ROLES[role].types) if _role_in_name(s) == role]
         if role == "joint_states" and self._by_vendor(role):
             # A copy of the vendor's state that is made for a display has only the angles.
@@ -168,8 +168,7 @@ class Casting:
     def _by_type(self, role: str) -> list[Stream]:
         if not ROLES[role].by_type or ROLES[role].unless in self.streams:
             return []
-        spare = [stream for stream in self.spare(ROLES[role].types) if not _role_in_name(stream)]
-        spare = [stream for stream in spare if not stream.is_vendor]
+        spare = [s for s in self.spare(ROLES[role].types) if not (_role_in_name(s) or s.is_vendor)]
         if role == "joint_targets":
             targets = [s for s in spare if _are_targets(s, self.streams.get("joint_states"))]
             if spare and not targets:
@@ -203,9 +202,8 @@ def _role_in_name(stream: Stream) -> str | None:
 
 
 def _might_be(topic: Unread, role: str) -> bool:
-    return topic.type in ROLES[role].types or (
-        unitree.is_state(topic.type) and role in _VENDOR_ROLES
-    )
+    is_vendors = role in _VENDOR_ROLES and is_unitree_state(topic.type)
+    return is_vendors or topic.type in ROLES[role].types
 
 
 def _are_targets(stream: Stream, measured: Stream | None) -> bool:
@@ -228,7 +226,7 @@ def _owner(topic: str, robots: set[str]) -> str | None:
 
 def _tells_modes(stream: Stream) -> bool:
     names = {mode.value for mode in Mode}
-    return all(message.data in names for _, message in stream.deserialised())
+    return all(message.data in names for message in stream.deserialised().values())
 
 
 def _names(streams: list[Stream]) -> str:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from soft_locomotion.bags.storage.setup import Setup
+from soft_locomotion.control import step_record
 from soft_locomotion.util.arrays import Array
 
 SAME_TIME = 2e-6  # s; wall-clock stamps held as doubles are no finer
+ABSURD = 1e9  # no measurement in SI units comes near
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,7 @@ class Series:
 
     def held(self, times: Array) -> Array:
         """Return the row in force at each of `times`; before the first, the first."""
-        values: Array = self.values[np.maximum(latest(self.time, times), 0)]
-        return values
+        return self.values.take(latest(self.time, times), axis=0, mode="clip")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,16 @@ class Motion:
     quaternion: Array | None  # (n, 4)
     linear_velocity: Array  # (n, 3) m/s in the trunk's frame
     angular_velocity: Array  # (n, 3) rad/s in the trunk's frame
+
+    @property
+    def twist(self) -> Array:
+        """(n, 6): both velocities."""
+        return np.hstack([self.linear_velocity, self.angular_velocity])
+
+    @property
+    def speed(self) -> Array:
+        """(n,) m/s."""
+        return np.asarray(np.linalg.norm(self.linear_velocity, axis=1))
 
 
 @dataclass(frozen=True)
@@ -102,13 +113,19 @@ class Run:
     figures: dict[str, str] = field(default_factory=dict)  # the last in the diagnostics
     setup: Setup | None = None
     policy_sha256: str | None = None
-    steps: Array | None = None  # (n, step_record.WIDTH); only when read for a replay
-    policy_content: bytes | None = None  # likewise
+    # `controller/step` by time; only its first columns, unless the run is read for a replay.
+    steps: Array = field(default_factory=lambda: np.zeros((0, step_record.WIDTH)))
+    policy_content: bytes | None = None  # only when read for a replay
 
     @property
     def truth_is_simulated(self) -> bool:
         """Whether `truth` is a simulator's, and not motion capture."""
         return self.topics.get("mocap", "").endswith("/ground_truth/odom")
+
+    @property
+    def graph(self) -> str | None:
+        """The launch graph, such as "go1_real", if our recorder was launched with one."""
+        return self.setup.configuration.get("graph") if self.setup else None
 
     def doubt(self, note: str) -> None:
         """Add a note that leaves a figure unsure, so that the verdict cannot be good."""
@@ -121,9 +138,10 @@ class Run:
         # The user named motion capture in order not to rely on the estimate.
         (self.doubt if role == "mocap" else self.notes.append)(f"not used: {reason}")
 
-    def why_no(self, role: str) -> str:
-        """Return why nothing fills `role`."""
-        return self.lacks.get(role, f"the bag has no {role}")
+    def why_no(self, *roles: str, otherwise: str = "") -> str:
+        """Return why nothing fills these roles; `otherwise` if the bag has nothing for them."""
+        reasons = "; ".join(self.lacks[role] for role in roles if role in self.lacks)
+        return reasons or otherwise or f"the bag has no {roles[0]}"
 
 
 def latest(times: Array, wanted: Array) -> Array:
@@ -134,9 +152,29 @@ def latest(times: Array, wanted: Array) -> Array:
 def matching(times: Array, wanted: Array) -> Array:
     """Return the row of `times` that equals each of `wanted`, or -1."""
     rows = latest(times, wanted)
-    return np.where((rows >= 0) & (wanted - times[rows] <= SAME_TIME), rows, -1)
+    return np.where(wanted - np.r_[times, -np.inf][rows] <= SAME_TIME, rows, -1)
 
 
 def interpolated(times: Array, values: Array, wanted: Array) -> Array:
     """Return (len(wanted), k) from (len(times), k), held at both ends."""
     return np.stack([np.interp(wanted, times, column) for column in values.T], axis=1)
+
+
+def rows_or_nan(values: Array, rows: Array) -> Array:
+    """Return those rows of `values`, and NaN for row -1."""
+    taken = np.full((len(rows), *values.shape[1:]), np.nan)
+    taken[rows >= 0] = values[rows[rows >= 0]]
+    return taken
+
+
+def between(times: Array, values: Array, wanted: Array) -> Array:
+    """Return `interpolated` values, but NaN beyond both ends."""
+    inside = (wanted >= times[0] - SAME_TIME) & (wanted <= times[-1] + SAME_TIME)
+    return np.where(inside[:, None], interpolated(times, values, wanted), np.nan)
+
+
+def smoothed(time: Array, values: Array, seconds: float) -> Array:
+    """Return the mean of (n, k) `values` over `seconds` around each row."""
+    first, last = (np.searchsorted(time, time + side * seconds) for side in (-0.5, 0.5))
+    sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(values, axis=0)])
+    return np.asarray((sums[last] - sums[first]) / (last - first)[:, None])

@@ -1,5 +1,6 @@
 """One pass through a bag, which turns every topic of a type that we know into arrays."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 from rosbags.serde import SerdeError
 
-from soft_locomotion.bags.analysis import unitree
-from soft_locomotion.bags.analysis.joint_names import joint_order
+from soft_locomotion.bags.analysis import other_stacks
+from soft_locomotion.bags.analysis.other_stacks import is_unitree_state, joint_order
 from soft_locomotion.bags.storage import cdr, messages
 from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.bags.storage.setup import POLICY_TOPIC
@@ -37,14 +38,12 @@ class Stream:
     unreadable: int  # how many more there were
     is_vendor: bool = False  # whether it is one part of Unitree's own state
 
-    def deserialised(self) -> list[tuple[int, Any]]:
-        """Return the row and the message for each serialised one that is whole."""
-        whole = []
+    def deserialised(self) -> dict[int, Any]:
+        """Return, by row, each serialised message that is whole."""
+        whole, types = {}, messages.standard_types()
         for row, data in enumerate(self.values):
-            try:
-                whole.append((row, messages.standard_types().deserialize_cdr(data, self.type)))
-            except (SerdeError, AssertionError, ValueError, IndexError):
-                continue
+            with contextlib.suppress(SerdeError, AssertionError, ValueError, IndexError):
+                whole[row] = types.deserialize_cdr(data, self.type)
         return whole
 
 
@@ -63,7 +62,7 @@ def _vector(name: str, axes: str = "xyz") -> list[str]:
 
 def _joints(block: cdr.Block) -> Array | None:
     """Position, velocity and effort in our order."""
-    names = block.texts("name")
+    names = block.layout.texts["name"]
     if (order := joint_order(tuple(names))) is None:
         return None
     empty = np.full((len(block.rows), 12), np.nan)
@@ -81,7 +80,7 @@ def _imu(block: cdr.Block) -> Array:
 
 
 def _foot_forces(block: cdr.Block) -> Array | None:
-    names, forces = block.texts("joint_names"), block.numbers(*_vector("wrench.force"))
+    names, forces = block.layout.texts["joint_names"], block.numbers(*_vector("wrench.force"))
     feet = [f"{leg}_foot" for leg in LEG_NAMES]
     if forces.shape[1] != 3 * len(names) or not set(feet) <= set(names):
         return None
@@ -91,10 +90,6 @@ def _foot_forces(block: cdr.Block) -> Array | None:
 def _step(block: cdr.Block) -> Array | None:
     records = block.numbers("data")
     return records if records.shape[1] == step_record.WIDTH else None
-
-
-def _step_head(block: cdr.Block) -> Array | None:
-    return None if (records := _step(block)) is None else records[:, : step_record.HEAD_WIDTH]
 
 
 def _fields(*names: str) -> Callable[[cdr.Block], Array]:
@@ -128,10 +123,11 @@ class _Collector:
 
     def __init__(self, name: str, topic: messages.Topic, for_replay: bool) -> None:
         self._name, self._kind = name, topic.type
-        self._definitions = unitree.definitions(topic) if unitree.is_state(topic.type) else None
-        self._extract = _EXTRACTORS.get(topic.type, unitree.extract)
-        if topic.type == messages.NUMBERS and not for_replay:
-            self._extract = _step_head
+        is_vendor = is_unitree_state(topic.type)
+        self._definitions = other_stacks.unitree_definitions(topic) if is_vendor else None
+        self._extract = _EXTRACTORS.get(topic.type, other_stacks.unitree_columns)
+        only_heads = topic.type == messages.NUMBERS and not for_replay
+        self._columns = slice(step_record.HEAD_WIDTH if only_heads else None)
         self._joint_names: dict[str, None] = {}
         self.queue: list[messages.Message] = []
         # These grow in place, where joining many small arrays would take twice the memory.
@@ -156,16 +152,12 @@ class _Collector:
             if (values := self._extract(block)) is not None:
                 self._clocks += clocks[block.rows].tobytes()
                 self._stamps += _stamps(block).tobytes()
-                self._values += values.tobytes()
+                self._values += values[:, self._columns].tobytes()
             elif self._kind == messages.JOINT_STATE and len(self._joint_names) <= _MOST_NAMES:
-                self._joint_names |= dict.fromkeys(block.texts("name"))
+                self._joint_names |= dict.fromkeys(block.layout.texts["name"])
 
-    def finish(self) -> list[Stream] | list[Unread]:
-        if self.queue:
-            self.decode_queue()
-        return list(self._streams()) or [Unread(self._name, self._kind, self._fault())]
-
-    def _fault(self) -> str:
+    def fault(self) -> str:
+        """Return why it has no stream, if its type is one that we read."""
         if self._definitions:
             fault = "holds only zeros" if self._stamps else "does not have the fields of Unitree's"
             return f"{self._name} ({self._kind}) {fault}"
@@ -180,7 +172,9 @@ class _Collector:
             f"segment as in FR_hip_joint or RF_HAA (its names: {listed or 'none'})"
         )
 
-    def _streams(self) -> Iterator[Stream]:
+    def streams(self) -> Iterator[Stream]:
+        if self.queue:
+            self.decode_queue()
         if not self._stamps:
             return
         received, sent = np.frombuffer(self._clocks, np.int64).reshape(-1, 2).T
@@ -196,7 +190,7 @@ class _Collector:
         if not self._definitions:
             yield Stream(name, self._kind, received, sent, columns[2], values, unreadable)
             return
-        for kind, rows, stamps, part in unitree.split(received, values):
+        for kind, rows, stamps, part in other_stacks.split_unitree(received, values):
             yield Stream(name, kind, received[rows], sent[rows], stamps, part, unreadable, True)
 
     def _check_version(self, block: cdr.Block) -> None:
@@ -206,11 +200,9 @@ class _Collector:
 
 
 def _stamps(block: cdr.Block) -> Array:
-    if not block.has("header.stamp.sec"):
-        return np.zeros(len(block.rows))
-    seconds, nanoseconds = block.numbers("header.stamp.sec", "header.stamp.nanosec").T
-    stamps: Array = seconds + nanoseconds / 1e9
-    return stamps
+    """Zeros for a type without a header."""
+    seconds, nanoseconds = (block.numbers(f"header.stamp.{part}") for part in ("sec", "nanosec"))
+    return np.asarray(seconds.sum(axis=1) + nanoseconds.sum(axis=1) / 1e9)
 
 
 def read_streams(bag: Bag, for_replay: bool) -> tuple[list[Stream], list[Unread]]:
@@ -240,10 +232,10 @@ def read_streams(bag: Bag, for_replay: bool) -> tuple[list[Stream], list[Unread]
                     )
     if not known:
         raise SoftLocomotionError("; ".join([f"{bag.path} holds no messages", *bag.notes]))
-    found = [each for collector in collectors.values() for each in collector.finish()]
-    unread = [each for each in found if isinstance(each, Unread)]
+    found = {key: list(collector.streams()) for key, collector in collectors.items()}
+    unread = [Unread(*key, collectors[key].fault()) for key in found if not found[key]]
     unread += [Unread(t.name, t.type) for t in known if not _is_wanted(t, for_replay)]
-    return [each for each in found if isinstance(each, Stream)], unread
+    return [stream for streams in found.values() for stream in streams], unread
 
 
 def _is_wanted(topic: messages.Topic, for_replay: bool) -> bool:
@@ -251,4 +243,4 @@ def _is_wanted(topic: messages.Topic, for_replay: bool) -> bool:
         return for_replay and topic.name.endswith(POLICY_TOPIC)
     if topic.type == messages.NUMBERS:
         return for_replay or topic.name.endswith("controller/step")
-    return topic.type in _EXTRACTORS or topic.type in _KEPT_AS_BYTES or unitree.is_state(topic.type)
+    return topic.type in _EXTRACTORS or topic.type in _KEPT_AS_BYTES or is_unitree_state(topic.type)

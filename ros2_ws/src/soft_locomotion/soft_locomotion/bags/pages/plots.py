@@ -1,4 +1,4 @@
-"""The figures of a bag's report, as PNG. Each returns None if the bag lacks what it shows."""
+"""The figures of a bag's report, as PNG. A figure is None if the bag lacks what it shows."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,13 +17,20 @@ _BINS = 1500  # more than a figure has pixels across
 _GAIT_WINDOW = 3.0  # s
 _LARGE = 0.25  # rad of difference; the same in every heat map, so that two can be compared
 _SECONDS = "time, s"
+_ABOVE = {"ncol": 3, "loc": "lower right", "bbox_to_anchor": (1, 1)}  # a legend's place
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY = COLOURS[:6]
 _MODE_COLOURS = dict(
     zip((mode.value for mode in Mode), (GREY, _SKY, _BLUE, _GREEN, _PINK, _RED), strict=True)
 )
 
 
-def thinned(time: Array, values: Array) -> tuple[Array, Array]:
+def run_figures(analysis: Analysis) -> dict[str, bytes | None]:
+    """Return the figures of one run, by name."""
+    plots = (_velocities, _modes, _gait, _effort, _intervals, _latency)
+    return {plot.__name__[1:]: plot(analysis) for plot in plots}
+
+
+def _thinned(time: Array, values: Array) -> tuple[Array, Array]:
     """Return a line that looks the same, with only the lowest and highest value of each bin."""
     if len(time) <= 2 * _BINS:
         return time, values
@@ -32,24 +39,24 @@ def thinned(time: Array, values: Array) -> tuple[Array, Array]:
     return np.repeat(time[starts], 2), extremes.ravel()
 
 
-def velocities(analysis: Analysis) -> bytes | None:
+def _velocities(analysis: Analysis) -> bytes | None:
     """The command and the velocity on each axis, and the error, which a long run still shows."""
     if (track := analysis.tracking) is None:
         return None
     with drawing(4, height=7.0, sharex=True) as (figure, axes):
         for axis, label in enumerate(("forward, m/s", "left, m/s", "turn, rad/s")):
-            axes[axis].plot(*thinned(track.time, track.velocity[:, axis]), lw=0.9, label="actual")
-            axes[axis].plot(*thinned(track.time, track.command[:, axis]), label="command")
+            axes[axis].plot(*_thinned(track.time, track.velocity[:, axis]), lw=0.9, label="actual")
+            axes[axis].plot(*_thinned(track.time, track.command[:, axis]), label="command")
             axes[axis].set_ylabel(label)
         if line := error_line(analysis):
             axes[3].plot(line[0] + track.time[track.scored][0], line[1], color=_GREEN)
         axes[3].set(ylabel="mean error", ylim=(0, None))
-        axes[0].legend(ncol=2, loc="lower right", bbox_to_anchor=(1, 1))
+        axes[0].legend(**_ABOVE)
         axes[-1].set_xlabel(_SECONDS)
     return png(figure)
 
 
-def modes(analysis: Analysis) -> bytes | None:
+def _modes(analysis: Analysis) -> bytes | None:
     """The modes, emergency stops and falls."""
     values = analysis.values
     if not values["modes"]:
@@ -67,13 +74,13 @@ def modes(analysis: Analysis) -> bytes | None:
         for label, times, colour in marks:
             if times:
                 axes.vlines(times, -0.5, len(names) - 0.5, colour, "dashed", label=label)
-                axes.legend(ncol=2, loc="lower right", bbox_to_anchor=(1, 1))
+                axes.legend(**_ABOVE)
         axes.set_yticks(range(len(names)), [plain(name[:24]) for name in names])
         axes.set(xlabel=_SECONDS, ylim=(len(names) - 0.5, -0.5))
     return png(figure)
 
 
-def gait(analysis: Analysis) -> bytes | None:
+def _gait(analysis: Analysis) -> bytes | None:
     """Which feet are down, and how high the others are, where the robot steps most."""
     feet = analysis.feet
     if feet is None or analysis.values["gait"] is None:
@@ -93,7 +100,7 @@ def gait(analysis: Analysis) -> bytes | None:
     return png(figure)
 
 
-def effort(analysis: Analysis) -> bytes | None:
+def _effort(analysis: Analysis) -> bytes | None:
     """The largest torque of each kind of joint, and the power."""
     joints = analysis.run.joints
     if joints is None or joints.torque is None:
@@ -102,17 +109,17 @@ def effort(analysis: Analysis) -> bytes | None:
         axes = np.atleast_1d(axes)
         for segment, name in reversed(list(enumerate(("hip", "thigh", "calf")))):
             largest = np.abs(joints.torque[:, segment::3]).max(axis=1)
-            axes[0].plot(*thinned(joints.time, largest), lw=0.8, label=name)
+            axes[0].plot(*_thinned(joints.time, largest), lw=0.8, label=name)
         axes[0].set_ylabel("largest torque, N m")
-        axes[0].legend(ncol=3, loc="lower right", bbox_to_anchor=(1, 1))
+        axes[0].legend(**_ABOVE)
         if analysis.power is not None:
-            axes[1].plot(*thinned(joints.time, analysis.power), lw=0.8)
+            axes[1].plot(*_thinned(joints.time, analysis.power), lw=0.8)
             axes[1].set_ylabel("power, W")
         axes[-1].set_xlabel(_SECONDS)
     return png(figure)
 
 
-def intervals(analysis: Analysis) -> bytes | None:
+def _intervals(analysis: Analysis) -> bytes | None:
     """The time between two messages."""
     topics = {"joint_targets": analysis.run.targets, "joint_states": analysis.run.joints}
     times = {name: found.time for name, found in topics.items() if found and len(found.time) > 2}
@@ -120,13 +127,13 @@ def intervals(analysis: Analysis) -> bytes | None:
         return None
     with drawing(height=2.4) as (figure, axes):
         for name, time in times.items():
-            axes.plot(*thinned(time[1:], 1000 * np.diff(time)), lw=0.9, label=name)
+            axes.plot(*_thinned(time[1:], 1000 * np.diff(time)), lw=0.9, label=name)
         axes.set(xlabel=_SECONDS, ylabel="interval, ms", ylim=(0, 1.15 * axes.get_ylim()[1]))
-        axes.legend(ncol=2, loc="lower right", bbox_to_anchor=(1, 1))
+        axes.legend(**_ABOVE)
     return png(figure)
 
 
-def latency(analysis: Analysis) -> bytes | None:
+def _latency(analysis: Analysis) -> bytes | None:
     """The controller's response times, and how well each delay fits."""
     response, misfit = analysis.response, analysis.delay.misfit
     if not (count := (response is not None) + (misfit is not None)):
@@ -138,7 +145,7 @@ def latency(analysis: Analysis) -> bytes | None:
             axes[0].set(xlabel="ms", ylabel="steps", title="State to target")
         if misfit is not None:
             axes[-1].semilogy(1000 * CANDIDATES, misfit)
-            axes[-1].set(xlabel="delay, ms", ylabel="over the best", title="Misfit of each delay")
+            axes[-1].set(xlabel="delay, ms", ylabel="times the best", title="Error of the fit")
             if trained := analysis.values["latency"]["trained_delay_ms"]:
                 axes[-1].axvspan(*trained, color=_GREEN, alpha=0.12, lw=0, label="trained for")
                 axes[-1].legend(loc="lower right")
@@ -163,7 +170,7 @@ def comparison(lines: Mapping[str, tuple[Array, Array]]) -> bytes:
         for name, line in lines.items():
             axes.plot(*line, label=plain(name[:40]))
         axes.set(xlabel="time since the walk began, s", ylabel="tracking error", ylim=(0, None))
-        axes.legend(ncol=3, loc="lower right", bbox_to_anchor=(1, 1))
+        axes.legend(**_ABOVE)
     return png(figure)
 
 
@@ -173,17 +180,15 @@ def differences(replay: Replay) -> bytes:
     largest = np.fmax.reduce(size, axis=1)
     row, joint = divmod(int(np.nanargmax(size)), 12)
     with drawing(3, height=7.6) as (figure, (whole, joints, closely)):
-        whole.plot(*thinned(time, largest), lw=0.9)
-        whole.set(
-            ylabel="rad", title="Largest difference of any joint", xlim=(time[0], time[-1] + 0.01)
-        )
-        whole.set_ylim(0, max(whole.get_ylim()[1], TOLERANCE))
+        whole.plot(*_thinned(time, largest), lw=0.9)
+        whole.set(ylabel="rad", title="Largest difference of any joint")
+        whole.set(xlim=(time[0], time[-1] + 0.01), ylim=(0, max(whole.get_ylim()[1], TOLERANCE)))
         _joint_map(figure, joints, time, size)
         near = np.abs(time - time[row]) < 1.0
         closely.plot(time[near], replay.recorded[near, joint], label="recorded")
         closely.plot(time[near], replay.replayed[near, joint], "--", label="replayed")
         closely.set(xlabel=_SECONDS, ylabel="rad", title=f"{JOINT_NAMES[joint]}, at its worst")
-        closely.legend(ncol=2, loc="lower right", bbox_to_anchor=(1, 1))
+        closely.legend(**_ABOVE)
     return png(figure)
 
 

@@ -2,41 +2,32 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from soft_locomotion.bags.analysis import grounds
-from soft_locomotion.bags.analysis.summary import Analysis
-from soft_locomotion.bags.pages import plots
-from soft_locomotion.bags.pages.verdict import (
-    SOURCES,
-    Source,
-    comparison_verdict,
-    error_text,
-    falls_figure,
-    latency_figure,
-    run_verdict,
-)
-from soft_locomotion.reports.data import jsonable
+from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.roles import Choices
+from soft_locomotion.bags.analysis.summary import FORMAT_VERSION, Analysis
+from soft_locomotion.bags.analysis.tracking import walked_on
+from soft_locomotion.bags.pages import plots, series, verdict
+from soft_locomotion.bags.pages.verdict import Source, error_text
+from soft_locomotion.bags.storage.reading import Bag
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.reports.data import json_text, jsonable
+from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.page import Page
-from soft_locomotion.reports.text import printable, show
+from soft_locomotion.reports.text import show
 from soft_locomotion.reports.verdict import Verdict, judged
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.util.arrays import Array
 
+_MOST_BAGS = 16
 _MOST_ROWS = 50
 _MOST_CONFIGURATION = 20_000  # characters; a height field may be far longer
-_Plot = Callable[[Analysis], bytes | None]
-_PLOTS: tuple[_Plot, ...] = (
-    plots.velocities,
-    plots.modes,
-    plots.gait,
-    plots.effort,
-    plots.intervals,
-    plots.latency,
-)
 # Each figure's label, and its keys in the JSON.
 _COMPARED = {
     "Walked, s": "walking_s",
@@ -68,21 +59,16 @@ class Chapter:
     source: Source
     verdict: Verdict
     values: dict[str, Any]
-    figures: dict[_Plot, bytes | None]
+    figures: dict[str, bytes | None]  # by section
     error_line: tuple[Array, Array] | None
 
     @classmethod
     def of(cls, analysis: Analysis, source: Source) -> "Chapter":
         """Judge a run, and draw its figures."""
-        figures, values = {plot: plot(analysis) for plot in _PLOTS}, jsonable(analysis.values)
-        found = run_verdict(values, source)
+        figures, values = plots.run_figures(analysis), jsonable(analysis.values)
+        found = verdict.run_verdict(values, source)
         values["verdict"] = found.values()
         return cls(source, found, values, figures, plots.error_line(analysis))
-
-    @property
-    def label(self) -> str:
-        """The run's name on the page."""
-        return self.source.label
 
     def get(self, keys: str) -> Any:
         """Return the value under dotted keys, or None."""
@@ -100,27 +86,25 @@ class Chapter:
         lines += [f"  Note: {note}." for note in values["notes"]]
         if values["left_out"]:
             lines.append(f"  Left out: {', '.join(map(_words, values['left_out']))}.")
-        return [printable(line) for line in lines]
+        return lines
 
     def write(self, page: Page, alone: bool) -> None:
         """Add the run's sections."""
         if not alone:
-            page.section(self.label)
+            page.section(self.source.label)
             page.paragraph(self.origin())
         self.verdict.write(page)
         for note in self.values["notes"]:
             page.note(f"Note: {note}.", "warning")
-        topics = {
-            "Tracking": self._tracking,
-            "Modes and stops": self._modes,
-            "Gait": self._gait,
-            "Torque and power": self._effort,
-            "Loop": self._loop,
-            "Latency": self._latency,
-        }
-        needs = ("velocity_source", "modes", "gait", "torque", "loop", "latency")
-        for (heading, write), keys in zip(topics.items(), needs, strict=True):
-            if self.get(keys):
+        for heading, needed, write in (
+            ("Tracking", "velocity_source", self._tracking),
+            ("Modes and stops", "modes", self._modes),
+            ("Gait", "gait", self._gait),
+            ("Torque and power", "torque", self._effort),
+            ("Loop", "loop", self._loop),
+            ("Latency", "latency", self._latency),
+        ):
+            if self.values[needed]:
                 if alone:
                     page.section(heading)
                 write(page)
@@ -135,33 +119,28 @@ class Chapter:
 
     def condition(self, key: str) -> str | None:
         """Return one thing about the grounds that the robot walked on, in their order."""
-        spans = grounds.walked_on(self.values["grounds"])
+        spans = walked_on(self.values["grounds"])
         shown = [text for text, _ in itertools.groupby(show(span[key]) for span in spans)]
         if len(shown) > 4:
             shown[2:-1] = ["..."]
         return ", then ".join(shown) or None
 
-    def _figure(self, page: Page, plot: _Plot, caption: str) -> None:
-        if png := self.figures[plot]:
+    def _figure(self, page: Page, name: str, caption: str) -> None:
+        if png := self.figures[name]:
             page.figure(png, caption)
 
     def _tracking(self, page: Page) -> None:
-        source = self.values["velocity_source"]
-        page.paragraph(f"Velocity comes from {SOURCES[source]} ({self.values['velocity_topic']}).")
+        source, topic = self.values["velocity_source"], self.values["velocity_topic"]
+        page.paragraph(f"Velocity comes from {verdict.SOURCES[source]} ({topic}).")
         if source == "estimator":
-            page.note("An estimate is no measurement: the true error may be larger.", "warning")
-        self._figure(page, plots.velocities, "Velocities in the trunk's frame, and their error.")
+            page.note("This is only an estimate. The true error may be larger.", "warning")
+        self._figure(page, "velocities", "Velocities in the trunk's frame, and their error.")
         if errors := self.values["mean_absolute_error"]:
-            header = [
-                "Tracking error",
-                "Forward, m/s",
-                "Left, m/s",
-                "Turn, rad/s",
-                "Error of the robot's own estimate, m/s",
-            ]
+            header = ["Tracking error", "Forward, m/s", "Left, m/s", "Turn, rad/s"]
+            header.append("Error of the robot's own estimate, m/s")
             row = [error_text(self.values), *errors.values(), self.get("estimator_error_m_s")]
             page.table(header, [row], "Means while walking: of the error's norm, and of its parts.")
-        if spans := grounds.walked_on(self.values["grounds"]):
+        if spans := walked_on(self.values["grounds"]):
             keys = (*_CONDITIONS.values(), "start_s", "walking_s", "tracking_error")
             longest = sorted(spans, key=lambda span: -span["walking_s"])[:_MOST_ROWS]
             rows = [[span[key] for key in keys] for span in spans if span in longest]
@@ -170,7 +149,7 @@ class Chapter:
 
     def _modes(self, page: Page) -> None:
         values = self.values
-        self._figure(page, plots.modes, "The mode machine.")
+        self._figure(page, "modes", "The mode machine.")
         events = [
             *((trip["time_s"], "emergency stop", trip["cause"]) for trip in values["guard_trips"]),
             *((time, "fall", "") for time in values["fall_times_s"] or ()),
@@ -179,40 +158,37 @@ class Chapter:
         if not values["guard_trips"]:
             page.paragraph("The bag holds no emergency stop.")
         if events:
-            page.table(
-                ["Time, s", "Event", "Cause"], sorted(events[:_MOST_ROWS]), _more(len(events))
-            )
+            rows = sorted(events[:_MOST_ROWS])
+            page.table(["Time, s", "Event", "Cause"], rows, _more(len(events)))
 
     def _gait(self, page: Page) -> None:
-        self._figure(page, plots.gait, "Contact is estimated from the joints' torques.")
+        self._figure(page, "gait", "Contact is estimated from the joints' torques.")
         page.table(
             ["Foot", "Steps", "Duty factor", "Stride, s", "Clearance, m", "Slip, m/s"],
             [[leg, *figures.values()] for leg, figures in self.get("gait.legs").items()],
-            "Clearance counts from where the foot stood, on soft ground below the surface.",
+            "Clearance counts from where the foot stood. On soft ground that is below the surface.",
         )
 
     def _effort(self, page: Page) -> None:
         power, cost = self.values["mean_power_w"], self.values["cost_of_transport"]
         page.facts({"Mean power while walking, W": power, "Cost of transport": cost})
-        self._figure(page, plots.effort, "Power is the sum of |torque x speed| over the joints.")
+        self._figure(page, "effort", "Power is the sum of |torque x speed| over the joints.")
         torque = list(self.values["torque"].items())
         cells = [f"{joint['rms_nm']:.1f} / {joint['peak_nm']:.1f}" for _, joint in torque]
         rows = [[torque[first][0][:2], *cells[first : first + 3]] for first in range(0, 12, 3)]
-        page.table(
-            ["Leg", "Hip", "Thigh", "Calf"], rows, "N m: RMS while walking / peak of the run."
-        )
+        caption = "Torque, N m: RMS while walking / peak of the run."
+        page.table(["Leg", "Hip", "Thigh", "Calf"], rows, caption)
         if battery := self.values["battery"]:
             header = ["Battery at the start, %", "At the end, %", "Its power while walking, W"]
             *charges, watts = battery.values()
             page.table(header, [[*(charge and 100 * charge for charge in charges), watts]])
 
     def _loop(self, page: Page) -> None:
-        self._figure(page, plots.intervals, "The time between the stamps of two messages.")
+        self._figure(page, "intervals", "The time between the stamps of two messages.")
         if rows := [[role, *loop.values()] for role, loop in self.values["loop"].items() if loop]:
             header = ["Topic", "Messages", "Rate, Hz", "Jitter, ms", "Gaps", "Longest interval, ms"]
-            page.table(
-                header, rows, "A gap is over 1.5 usual intervals; rate and jitter omit gaps."
-            )
+            caption = "A gap is over 1.5 usual intervals. Rate and jitter leave out the gaps."
+            page.table(header, rows, caption)
 
     def _latency(self, page: Page) -> None:
         latency = self.values["latency"]
@@ -220,7 +196,7 @@ class Chapter:
             page.paragraph(sentence)
         if reason := self.values["left_out"].get("actuation_delay"):
             page.paragraph(f"There is no delay from target to torque, since {reason}.")
-        self._figure(page, plots.latency, "A sharp valley means that the delay is well determined.")
+        self._figure(page, "latency", "A sharp minimum means that the delay is well determined.")
         times = {
             "State to target: the controller": latency["state_to_target_ms"],
             "State to command: all of the stack, by the driver": latency["state_to_command_ms"],
@@ -245,45 +221,66 @@ class Chapter:
         page.table(["Role", "Topic"], values["topics"].items())
         keys = ("policy_file", "policy_sha256", "configuration")
         if setup := {key: values[key] for key in keys if values[key]}:
-            text = yaml.safe_dump(
-                setup, allow_unicode=True, default_flow_style=None, sort_keys=False
-            )
+            style: dict[str, Any] = {"default_flow_style": None, "sort_keys": False}
             page.paragraph("The run was launched with:")
-            page.code(text[:_MOST_CONFIGURATION])
+            page.code(yaml.safe_dump(setup, allow_unicode=True, **style)[:_MOST_CONFIGURATION])
 
 
-def overall_verdict(chapters: Sequence[Chapter]) -> Verdict:
-    """Return the verdict on one run, or which policy to keep of several."""
-    if len(chapters) == 1:
-        return chapters[0].verdict
-    return comparison_verdict([run.values for run in chapters], [run.source for run in chapters])
+def write_report(
+    paths: list[str], robot: Robot, choices: Choices, flags: list[str], out: str | None, csv: bool
+) -> tuple[dict[str, Any], list[str], Path]:
+    """Report on one bag or compare several. Return the JSON, the terminal's lines, and the page.
+
+    `flags` are the command line's words for `choices`, and `out` is the folder.
+    """
+    if len(paths) > _MOST_BAGS:
+        raise SoftLocomotionError(f"{len(paths)} bags; one page compares up to {_MOST_BAGS}")
+    names, alone = [Bag(path).name for path in paths], len(paths) == 1
+    tables = [f"series{'' if alone else f'_{row + 1}'}.csv" for row in range(len(names))]
+    default = f"{names[0] if alone else 'comparison'}_report"
+    folder = OutputFolder(out or default, ["report.html", "report.json", *tables * csv])
+    output = (("--out", out) if alone and out else ()) + ("--csv",) * csv
+    runs, files = [], dict[str, str | bytes]()
+    for row, (path, name) in enumerate(zip(paths, names, strict=True)):
+        analysis = Analysis(read_run(path, choices), robot)
+        label = name if names.count(name) == 1 else f"{name} ({row + 1})"
+        runs.append(Chapter.of(analysis, Source(label, path, flags, output)))
+        if csv:
+            files[tables[row]] = series.run_csv(analysis)
+        del analysis  # before the next long run is read
+    values, lines = runs[0].values, [runs[0].verdict.text(), *runs[0].sentences()]
+    if not alone:
+        overall = _compare(runs)
+        values = {"format_version": FORMAT_VERSION, "verdict": overall.values()}
+        values |= {key: [run.get(key) for run in runs] for key in ("tracking_error", "duration_s")}
+        values["bags"], lines = [run.values for run in runs], [overall.text()]
+        for run in runs:
+            own = dataclasses.replace(run.verdict, next_command="")
+            lines += [f"{run.source.label}: {own.text()}", *run.sentences()]
+    folder.write({"report.html": report_page(runs), "report.json": json_text(values), **files})
+    folder.remove({path.name for path in folder.path.glob("series*.csv")} - set(files))
+    return values, lines, folder.path / "report.html"
 
 
-def report_text(chapters: Sequence[Chapter]) -> list[str]:
-    """Return the lines for a terminal."""
-    lines = [overall_verdict(chapters).text()]
-    for run in chapters:
-        if len(chapters) > 1:
-            lines.append(f"{run.label}: {dataclasses.replace(run.verdict, next_command='').text()}")
-        lines += run.sentences()
-    return lines
+def _compare(runs: Sequence[Chapter]) -> Verdict:
+    return verdict.comparison_verdict([run.values for run in runs], [run.source for run in runs])
 
 
 def report_page(chapters: Sequence[Chapter]) -> str:
     """Return the HTML for one run, or for several side by side and then each by itself."""
     if len(chapters) == 1:
-        page = Page(chapters[0].label, chapters[0].origin())
+        page = Page(chapters[0].source.label, chapters[0].origin())
         chapters[0].write(page, alone=True)
         return page.html()
     page = Page(f"{len(chapters)} runs compared", ", ".join(run.get("path") for run in chapters))
-    overall_verdict(chapters).write(page)
+    _compare(chapters).write(page)
     page.section("Side by side")
     columns = [_column(run) for run in chapters]
     rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
-    page.table(["", *(run.label for run in chapters)], rows)
+    page.table(["", *(run.source.label for run in chapters)], rows)
     if len({run.get("velocity_source") == "estimator" for run in chapters}) > 1:
         page.note("Some velocities are measured and some estimated: compare with care.", "warning")
-    if lines := {run.label: run.error_line for run in chapters if run.error_line}:
+    if lines := {run.source.label: run.error_line for run in chapters if run.error_line}:
         page.figure(plots.comparison(lines), "Tracking error, averaged over at least a stride.")
     for run in chapters:
         run.write(page, alone=False)
@@ -293,9 +290,9 @@ def report_page(chapters: Sequence[Chapter]) -> str:
 def _column(run: Chapter) -> dict[str, object]:
     values, stops = run.values, run.values["guard_trips"]
     return {
-        "Falls": falls_figure(values),
+        "Falls": verdict.falls_figure(values),
         "Emergency stops": None if stops is None else judged(len(stops), not stops),
-        "Latency": latency_figure(values),
+        "Latency": verdict.latency_figure(values),
         "Tracking error": None if values["tracking_error"] is None else error_text(values),
         "Policy": values["policy_file"],
         "Policy's SHA-256": (values["policy_sha256"] or "")[:12] or None,

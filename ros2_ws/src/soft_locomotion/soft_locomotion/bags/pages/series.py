@@ -6,7 +6,7 @@ import numpy as np
 
 from soft_locomotion.bags.analysis import poses, tracking
 from soft_locomotion.bags.analysis.replay import Replay
-from soft_locomotion.bags.analysis.run import SAME_TIME, interpolated, latest
+from soft_locomotion.bags.analysis.run import between, latest, rows_or_nan
 from soft_locomotion.bags.analysis.summary import Analysis
 from soft_locomotion.reports.data import csv_text
 from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES
@@ -28,7 +28,7 @@ def run_csv(analysis: Analysis) -> bytes:
         if values is not None
         for column, name in enumerate(names)
     }
-    return _csv(time, {"mode": run.modes.held(time)} if run.modes else {}, columns)
+    return _csv(time, run.modes.held(time) if run.modes else None, columns, digits=6)
 
 
 def replay_csv(replay: Replay) -> bytes:
@@ -36,18 +36,17 @@ def replay_csv(replay: Replay) -> bytes:
     columns = {"in_charge": replay.in_charge, "compared": replay.compared}
     for kind, values in (("recorded", replay.recorded), ("replayed", replay.replayed)):
         columns |= {f"{name}_{kind}_rad": values[:, j] for j, name in enumerate(_JOINTS)}
-    return _csv(replay.time, {}, columns, digits=9)
+    return _csv(replay.time, None, columns, digits=9)
 
 
 def _run_columns(analysis: Analysis, time: Array) -> Iterator[tuple[Sequence[str], Array | None]]:
     run, feet = analysis.run, analysis.feet
     yield [f"command_{axis}" for axis in _AXES], tracking.commands_at(run, time, answered=True)
     if motion := tracking.best_motion(run):
-        yield _AXES, _between(motion.time, tracking.planar_velocity(motion), time)
-        yield ("x_m", "y_m", "z_m"), _between(motion.time, motion.position, time)
+        yield _AXES, between(motion.time, tracking.planar_velocity(motion), time)
+        yield ("x_m", "y_m", "z_m"), between(motion.time, motion.position, time)
     if track := analysis.tracking:
-        rows = latest(track.time, time)
-        yield ["tracking_error"], np.where(rows >= 0, track.error()[rows], np.nan)[:, None]
+        yield ["tracking_error"], rows_or_nan(track.error()[:, None], latest(track.time, time))
     if attitude := tracking.attitude(run):
         yield [f"quaternion_{axis}" for axis in "wxyz"], poses.attitude_at(*attitude, time)
     if joints := run.joints:
@@ -55,8 +54,7 @@ def _run_columns(analysis: Analysis, time: Array) -> Iterator[tuple[Sequence[str
         yield [f"{name}_rad_s" for name in _JOINTS], joints.velocity
         yield [f"{name}_nm" for name in _JOINTS], joints.torque
     if targets := run.targets:
-        rows = latest(targets.time, time)
-        held = np.where(rows[:, None] >= 0, targets.position[rows], np.nan)
+        held = rows_or_nan(targets.position, latest(targets.time, time))
         yield [f"{name}_target_rad" for name in _JOINTS], held
     if analysis.power is not None:
         yield ["power_w"], analysis.power[:, None]
@@ -66,29 +64,14 @@ def _run_columns(analysis: Analysis, time: Array) -> Iterator[tuple[Sequence[str
             yield [f"{leg}_{kind}" for leg in LEG_NAMES], values
 
 
-def _between(times: Array, values: Array, wanted: Array) -> Array:
-    inside = (wanted >= times[0] - SAME_TIME) & (wanted <= times[-1] + SAME_TIME)
-    return np.where(inside[:, None], interpolated(times, values, wanted), np.nan)
-
-
-def _csv(
-    time: Array, texts: Mapping[str, Array], numbers: Mapping[str, Array], digits: int = 6
-) -> bytes:
+def _csv(time: Array, modes: Array | None, numbers: Mapping[str, Array], digits: int) -> bytes:
     """An hour has 30 million numbers, so only the texts go through `csv_text`."""
-    parts = [csv_text(["time_s", *texts, *numbers], []).encode()]
-    cells = {text: csv_text([text], [])[:-1] for column in texts.values() for text in set(column)}
-    line = f",%.{digits}g" * len(numbers)
+    parts = [csv_text(["time_s", *["mode"] * (modes is not None), *numbers], []).encode()]
+    cells = {} if modes is None else {m: "," + csv_text([m], [])[:-1] for m in set(modes)}
+    form = f",%.{digits}g" * len(numbers) + "\n"
     for first in range(0, len(time), _BATCH):
-        rows = slice(first, first + _BATCH)
-        table = np.column_stack([time[rows], *(column[rows] for column in numbers.values())])
-        lines = (
-            f"{at:.6f}"
-            + "".join(f",{cells[text]}" for text in words)
-            + (line % tuple(values)).replace("nan", "")
-            + "\n"
-            for (at, *values), *words in zip(
-                table.tolist(), *(column[rows] for column in texts.values()), strict=True
-            )
-        )
-        parts.append("".join(lines).encode())
+        table = np.column_stack([v[first : first + _BATCH] for v in (time, *numbers.values())])
+        for row, (at, *values) in enumerate(table.tolist(), first):
+            start = f"{at:.6f}{'' if modes is None else cells[modes[row]]}"
+            parts.append((start + (form % tuple(values)).replace("nan", "")).encode())
     return b"".join(parts)

@@ -1,11 +1,17 @@
-"""What a run, or a comparison of runs, comes to. All of it follows from their JSON."""
+"""The verdict on a run, or on a comparison of runs. All of it follows from their JSON.
+
+A run is bad after a fall, an emergency stop, a delay outside the trained range, or a poor tracking
+error. It is unsure if the bag cannot show these. A comparison keeps the policy with the lowest
+error among those without a fall or a stop. It is unsure if the runs' conditions differ.
+"""
 
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from soft_locomotion.bags.analysis import grounds
+from soft_locomotion.bags.analysis.summary import UNKNOWN_END
+from soft_locomotion.bags.analysis.tracking import walked_on
 from soft_locomotion.reports.page import Marked
 from soft_locomotion.reports.verdict import Verdict, command, judged
 
@@ -39,7 +45,7 @@ class Source:
 
 def run_verdict(values: _Values, source: Source) -> Verdict:
     """Return the verdict on one run."""
-    figures, watch = headline_figures(values), source.command("view")
+    figures, watch = _headline_figures(values), source.command("view")
     if not values["loop"]["joint_states"]:  # there is nothing to draw
         watch = "" if "--csv" in source.output else source.command("report", "--csv")
     if fault := _fault(values):
@@ -50,13 +56,11 @@ def run_verdict(values: _Values, source: Source) -> Verdict:
         return Verdict("warning", f"{doubt}.", watch, figures)
     if values["velocity_source"] == "ground_truth" and values["policy_file"]:
         watch = command("policy", "check", values["policy_file"])
-    sentence = (
-        f"The robot walked {values['walking_s']:.1f} s without a fall; its tracking error was"
-    )
-    return Verdict("good", f"{sentence} {error_text(values)}.", watch, figures)
+    walk = f"The robot walked {values['walking_s']:.1f} s without a fall"
+    return Verdict("good", f"{walk}; its tracking error was {error_text(values)}.", watch, figures)
 
 
-def headline_figures(values: _Values) -> dict[str, object]:
+def _headline_figures(values: _Values) -> dict[str, object]:
     """Return the figures that stand at the top, with falls and latency marked."""
     figures: dict[str, object] = {"Falls": falls_figure(values)}
     if stops := values["guard_trips"]:
@@ -99,7 +103,7 @@ def latency_figure(values: _Values) -> Marked:
 
 
 def error_text(values: _Values) -> str:
-    """Return the tracking error, and whose word it rests on."""
+    """Return the tracking error, and where its velocity comes from."""
     source = SOURCES[values["velocity_source"]]
     return f"{values['tracking_error']:.3f} by {source} ({values['velocity_topic']})"
 
@@ -124,14 +128,11 @@ def _doubt(values: _Values) -> str | None:
     if values["falls"] is None:
         return f"The bag cannot show whether the robot fell: {values['left_out']['falls']}"
     if not values["end_known"]:
-        last = values["modes"][-1]["mode"]
-        return f"The run's end is unknown: the bag ends in mode {last}, with no stop recorded"
+        return f"The {UNKNOWN_END.format(values['modes'][-1]['mode'])}"
     if doubts := values["doubts"]:
         return f"No fall was seen, but {doubts[0].removeprefix('not used: ')}"
-    if values["tracking_error"] is None:
-        return (
-            f"No fall was seen, but no walk can be judged: {values['left_out']['tracking_error']}"
-        )
+    if reason := values["left_out"].get("tracking_error"):
+        return f"No fall was seen, but no walk can be judged: {reason}"
     return None
 
 
@@ -159,6 +160,26 @@ class _Candidate:
         return f"{self.error:.3f}" + f" by {SOURCES['estimator']}" * estimated
 
     @property
+    def mean_command(self) -> float:
+        return float(sum(run["mean_command"] or 0 for run in self.runs) / len(self.runs))
+
+    def conditions(self) -> dict[str, object]:
+        spans = [span for run in self.runs for span in walked_on(run["grounds"])]
+        return {
+            "ground": {span["ground_sha256"] for span in spans},
+            "slope": {span["slope_percent"] for span in spans},
+            "stiffness": {span["stiffness"] for span in spans},
+            "source of velocity": {run["velocity_source"] for run in self.runs},
+        }
+
+    def worst_run(self) -> tuple[Verdict, str]:
+        """Return the worst verdict, and the label of its run."""
+        pairs = list(zip(self.runs, self.sources, strict=True))
+        pairs.sort(key=lambda pair: -(pair[0]["tracking_error"] or 0))
+        verdicts = [(run_verdict(run, source), source.label) for run, source in pairs]
+        return min(verdicts, key=lambda pair: ("bad", "warning", "good").index(pair[0].tone))
+
+    @property
     def is_safe(self) -> bool:
         return not any(run["falls"] or run["guard_trips"] for run in self.runs)
 
@@ -171,12 +192,7 @@ def comparison_verdict(runs: Sequence[_Values], sources: Sequence[Source]) -> Ve
         candidate.runs.append(run)
         candidate.sources.append(source)
     best, *others = sorted(policies.values(), key=lambda each: (not each.is_safe, each.error))
-    verdicts = [run_verdict(*pair) for pair in zip(best.runs, best.sources, strict=True)]
-    tones = [["bad", "warning", "good"].index(verdict.tone) for verdict in verdicts]
-    row = min(
-        range(len(tones)), key=lambda row: (tones[row], -(best.runs[row]["tracking_error"] or 0))
-    )
-    worst, label = verdicts[row], best.sources[row].label
+    worst, label = best.worst_run()
     in_worst = f"in {label}, {worst.sentence[0].lower()}{worst.sentence[1:]}"
     if not others:
         sentence = f"All {len(runs)} runs had one policy, so there is none to choose; at worst,"
@@ -196,38 +212,22 @@ def comparison_verdict(runs: Sequence[_Values], sources: Sequence[Source]) -> Ve
         if safe[0].error - best.error <= _ALIKE * best.error:
             sentence = f"Keep either {best.name} or {safe[0].name}: the first is hardly better;"
             return Verdict("warning", f"{sentence} {reason}.", side_by_side)
+    for_now = f"Keep {best.name} for now: {reason}"
     if difference := _difference(best, others):
-        sentence = (
-            f"Keep {best.name} for now: {reason}, but the bags do not show the same {difference}."
-        )
+        sentence = f"{for_now}, but the bags do not show the same {difference}."
         return Verdict("warning", sentence, side_by_side)
     if worst.tone != "good":
-        sentence = f"Keep {best.name} for now: {reason}; but {in_worst}"
-        return Verdict(worst.tone, sentence, worst.next_command)
-    unsure = any(run["doubts"] for run in runs)
-    reason += ", though the notes leave another run's figures unsure" * unsure
-    return Verdict(
-        "warning" if unsure else "good", f"Keep {best.name}: {reason}.", worst.next_command
-    )
+        return Verdict(worst.tone, f"{for_now}; but {in_worst}", worst.next_command)
+    if any(run["doubts"] for run in runs):
+        reason += ", though the notes leave another run's figures unsure"
+        return Verdict("warning", f"Keep {best.name}: {reason}.", worst.next_command)
+    return Verdict("good", f"Keep {best.name}: {reason}.", worst.next_command)
 
 
 def _difference(best: _Candidate, others: list[_Candidate]) -> str:
     """Return what, beside the policy, may have decided a comparison."""
-
-    def conditions(candidate: _Candidate) -> dict[str, object]:
-        spans = [span for run in candidate.runs for span in grounds.walked_on(run["grounds"])]
-        return {
-            "ground": {span["ground_sha256"] for span in spans},
-            "slope": {span["slope_percent"] for span in spans},
-            "stiffness": {span["stiffness"] for span in spans},
-            "source of velocity": {run["velocity_source"] for run in candidate.runs},
-        }
-
-    def pace(candidate: _Candidate) -> float:
-        return float(sum(run["mean_command"] or 0 for run in candidate.runs) / len(candidate.runs))
-
-    ours = conditions(best)
-    found = [key for key in ours if any(conditions(other)[key] != ours[key] for other in others)]
-    if any(abs(pace(other) - pace(best)) > _OTHER_COMMANDS * pace(best) for other in others):
+    ours, pace = best.conditions(), best.mean_command
+    found = [key for key in ours if any(other.conditions()[key] != ours[key] for other in others)]
+    if any(abs(other.mean_command - pace) > _OTHER_COMMANDS * pace for other in others):
         found.append("commands")
     return " or ".join(filter(None, [", ".join(found[:-1]), *found[-1:]]))

@@ -2,11 +2,12 @@
 
 A topic's messages nearly always have the same strings and lengths, so their numbers lie at the
 same places. One walk through the type finds those, and NumPy cuts them out of all the messages.
+For joint states, IMU and odometry that is 11 to 20 times as fast as `rosbags`' `deserialize_cdr`.
 """
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,20 +22,21 @@ _ONE_BYTE = ("bool", "byte", "char")
 Definitions: TypeAlias = Mapping[str, tuple[Any, list[tuple[str, Any]]]]
 
 
-class _Layout:
+class Layout:
     """Where one message keeps its fields, by dotted name."""
 
     def __init__(self, kind: str, data: bytes, definitions: Definitions) -> None:
         if data[:2] not in (b"\0\0", b"\0\1"):
             raise ValueError("not CDR")
-        self._data, self._at, self._order = data, _HEADER, "<" if data[1] else ">"
+        self._data, self._at = data, _HEADER
+        self._order: Any = "little" if data[1] else "big"
         # Offset, type and count; several of each for a field of the messages in a sequence.
         self.numbers: dict[str, list[tuple[int, np.dtype[Any], int]]] = defaultdict(list)
         self.texts: dict[str, list[str]] = defaultdict(list)
         self.structure = [0, 1]  # the offsets of all bytes that are no field's number
         self._definitions = definitions
         self._walk("", (Nodetype.NAME, kind), 1)
-        self.spare = len(data) - self._at  # bytes
+        self.is_exact = len(data) - self._at < 4  # whether only padding is left over
 
     def _walk(self, name: str, description: tuple[Nodetype, Any], count: int) -> None:
         node, detail = description
@@ -56,15 +58,12 @@ class _Layout:
         else:
             kind = np.dtype("u1" if detail[0] in _ONE_BYTE else detail[0])
             start = self._take(count * kind.itemsize, kind.itemsize if count else 1)
-            self.numbers[name].append(
-                (start, kind.newbyteorder("<" if self._data[1] else ">"), count)
-            )
+            self.numbers[name].append((start, kind.newbyteorder(self._order), count))
 
     def _length(self) -> int:
         start = self._take(4, 4)
         self.structure += range(start, self._at)
-        length: int = struct.unpack_from(f"{self._order}I", self._data, start)[0]
-        return length
+        return int.from_bytes(self._data[start : self._at], self._order)
 
     def _take(self, size: int, alignment: int) -> int:
         start = self._at + (_HEADER - self._at) % alignment
@@ -74,35 +73,23 @@ class _Layout:
         return start
 
 
+@dataclass(frozen=True)
 class Block:
-    """Messages with one layout.
+    """Messages with one layout. They share their strings, which are in `layout.texts`."""
 
-    Attributes:
-        rows: (n,) their places in the list that was decoded.
-        is_exact: whether the type accounts for all their bytes, but for padding.
-    """
-
-    def __init__(self, rows: Array, content: Array, layout: _Layout) -> None:
-        self.rows, self._content, self._layout = rows, content, layout
-        self.is_exact = layout.spare < _HEADER
-
-    def has(self, name: str) -> bool:
-        """Return whether the type has a numeric field of that name."""
-        return name in self._layout.numbers
+    rows: Array  # (n,) their places in the list that was decoded
+    content: Array  # (n, length) bytes
+    layout: Layout
 
     def numbers(self, *names: str) -> Array:
-        """Return those fields side by side, (n, their lengths' sum), as doubles."""
+        """Return those fields side by side, as (n, k) doubles. An unknown one has no column."""
         columns = [
-            self._content[:, start : start + count * kind.itemsize].copy().view(kind)
+            self.content[:, start : start + count * kind.itemsize].copy().view(kind)
             for name in names
-            for start, kind, count in self._layout.numbers.get(name, [(0, np.dtype(float), 0)])
+            for start, kind, count in self.layout.numbers.get(name, [(0, np.dtype(float), 0)])
         ]
         with np.errstate(invalid="ignore"):  # a signalling NaN
             return np.concatenate(columns, axis=1, dtype=float)
-
-    def texts(self, name: str) -> list[str]:
-        """Return a field's strings, which all these messages share."""
-        return self._layout.texts[name]
 
 
 def decode(
@@ -118,7 +105,7 @@ def decode(
         left = np.arange(len(rows))
         while len(left):
             try:
-                layout = _Layout(kind, messages[rows[left[0]]], definitions)
+                layout = Layout(kind, messages[rows[left[0]]], definitions)
             except (ValueError, KeyError, TypeError, RecursionError):  # or the definitions are bad
                 left = left[1:]
                 continue

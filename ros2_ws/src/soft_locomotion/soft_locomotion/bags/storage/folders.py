@@ -26,19 +26,23 @@ def free_folder(wanted: Path) -> Path:
     """Return `wanted` if it is new or empty; else a name beside a bag, or one inside a folder."""
     try:
         wanted = user_path(wanted).resolve()
-        existing = next(path for path in (wanted, *wanted.parents) if path.exists())
-        if not existing.is_dir():
+        if not (existing := nearest_existing(wanted)).is_dir():
             raise SoftLocomotionError(f"cannot record into {wanted}: {existing} is a file")
         if not _is_free(wanted) and not is_bag(wanted):
             wanted = dated(wanted)
         others = (wanted.with_name(f"{wanted.name}_{number}") for number in itertools.count(2))
         chosen = next(filter(_is_free, itertools.chain([wanted], others)))
-        existing = next(path for path in (chosen, *chosen.parents) if path.exists())
+        existing = nearest_existing(chosen)
     except (OSError, RuntimeError) as error:
         raise SoftLocomotionError(f"cannot record into {wanted}: {error}") from None
     if not os.access(existing, os.W_OK):
         raise SoftLocomotionError(f"cannot record into {chosen}: {existing} is not writable")
     return chosen
+
+
+def nearest_existing(path: Path) -> Path:
+    """Return `path`, or else the nearest of its parents that exists."""
+    return next(each for each in (path, *path.parents) if each.exists())
 
 
 def _is_free(path: Path) -> bool:

@@ -1,7 +1,8 @@
 """What a bag knows that it lacks: messages that its recorder lost, or that damage has taken."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from soft_locomotion.files.settings import check_format_version
 
@@ -16,17 +17,14 @@ class Loss:
 
     cause: str
     messages: int  # at least; zero where they cannot be counted
-    # The ns of the last arrival before each gap, and of the first after it. There are none for a
-    # loss on a single topic of another program's, which leaves the robot's own record whole.
+    # The ns of the last arrival before each gap, and of the first after it. A loss on a single
+    # topic of another program has none, because it leaves the robot's own record whole.
     spans: list[tuple[int, int]]
 
     def sentence(self) -> str:
         """Return it for a log or a note."""
-        if not self.messages:
-            return self.cause
-        return (
-            f"{self.messages} message{'s are' if self.messages > 1 else ' is'} lost: {self.cause}"
-        )
+        count = f"{self.messages} message{'s are' if self.messages > 1 else ' is'}"
+        return f"{count} lost: {self.cause}" if self.messages else self.cause
 
     def text(self) -> str:
         """Return the JSON for `recorder/losses`."""
@@ -35,18 +33,46 @@ class Loss:
     @classmethod
     def parse(cls, text: str, source: str) -> "Loss | None":
         """Return the loss in a message's text, or None if it is damaged; refuse a newer format."""
+        values = versioned_json(text, FORMAT_VERSION, source)
         try:
-            values = json.loads(text)
-            version = values["format_version"]
-        except (ValueError, TypeError, KeyError, RecursionError):
-            return None
-        check_format_version(version, FORMAT_VERSION, source)
-        try:
-            spans = [(_natural(first), _natural(last)) for first, last in values["spans"]]
-            return cls(str(values["cause"]), _natural(values["messages"]), spans)
+            spans = [(_clipped(first), _clipped(last)) for first, last in values["spans"]]
+            return cls(str(values["cause"]), _clipped(values["messages"]), spans)
         except (ValueError, TypeError, KeyError, OverflowError):
             return None
 
 
-def _natural(number: int) -> int:
+@dataclass
+class Damage:
+    """What is found missing while a bag's files are read."""
+
+    notes: list[str]  # what is wrong with the files
+    read: int = 0  # messages
+    missing: int = 0  # how many more the files say that they held
+    last_time: int = 0  # ns at which the last message that was read arrived
+    spans: list[tuple[int, int]] = field(default_factory=list)  # as in `Loss`
+
+    def begin_gap(self) -> None:
+        """Mark that messages may be missing after those that have been read."""
+        if not self.spans or self.spans[-1][1] != NEVER:
+            self.spans.append((self.last_time, NEVER))
+
+    def count(self, messages: int, first_time: int, last_time: int) -> None:
+        """Take note of the next messages, which end any gap."""
+        if self.spans and self.spans[-1][1] == NEVER:
+            self.spans[-1] = (min(self.last_time, first_time), max(self.last_time, first_time))
+        self.read, self.last_time = self.read + messages, last_time
+
+
+def versioned_json(text: str, newest: int, source: str) -> dict[str, Any]:
+    """Return a JSON object without its `format_version`; {} if damaged. Refuse a newer one."""
+    try:
+        values = dict(json.loads(text))
+        version = values.pop("format_version")
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return {}
+    check_format_version(version, newest, source)
+    return values
+
+
+def _clipped(number: int) -> int:
     return min(max(int(number), 0), NEVER)

@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -56,7 +57,15 @@ def standard_topic(name: str, kind: str, qos: str = "") -> Topic:
     return Topic(name, kind, definition.encode(), "ros2msg", store.hash_rihs01(kind), qos)
 
 
-def serialise(kind: str, **fields: Any) -> bytes:
-    """Return the bytes of a message of a standard type."""
+def string_message(text: str) -> bytes:
+    """Return a serialised `String`."""
     store = standard_types()
-    return bytes(store.serialize_cdr(store.types[kind](**fields), kind))
+    return bytes(store.serialize_cdr(store.types[STRING](text), STRING))
+
+
+def bytes_message(content: bytes) -> bytes:
+    """Return a serialised `UInt8MultiArray`."""
+    store = standard_types()
+    layout = store.types["std_msgs/msg/MultiArrayLayout"]([], 0)
+    message = store.types[BYTES](layout, np.frombuffer(content, np.uint8))
+    return bytes(store.serialize_cdr(message, BYTES))

@@ -1,4 +1,8 @@
-"""A bag's messages, in whatever form it is stored. The files' contents decide, not the metadata."""
+"""A bag's messages, in whatever form it is stored.
+
+The files' contents decide, not the metadata. `rosbags` goes by the metadata and the files' indexes,
+which a killed recorder has not written.
+"""
 
 import contextlib
 import itertools
@@ -9,17 +13,16 @@ from pathlib import Path
 from typing import IO
 
 import zstandard
-from tqdm import tqdm
 
 from soft_locomotion.bags.storage import mcap_file, sqlite_file
-from soft_locomotion.bags.storage.damage import Damage
 from soft_locomotion.bags.storage.folders import METADATA_FILE, STORAGE_SUFFIXES, is_bag
-from soft_locomotion.bags.storage.losses import Loss
-from soft_locomotion.bags.storage.mcap_records import RECORD_SIZE_LIMIT
+from soft_locomotion.bags.storage.losses import Damage, Loss
+from soft_locomotion.bags.storage.mcap_file import RECORD_SIZE_LIMIT
 from soft_locomotion.bags.storage.messages import Message
-from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.errors import SoftLocomotionError, os_errors_as
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.settings import read_yaml
+from soft_locomotion.util.progress import progress_bar
 
 BAG_SIZE_LIMIT = 64 << 30
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -38,13 +41,11 @@ class Bag:
     def __init__(self, path: str | Path) -> None:
         self.notes: list[str] = []
         self._damage, self._stated_count = Damage(self.notes), 0
-        self._missing_files: list[Path] = []
-        try:
+        self._missing: list[Path] = []
+        with os_errors_as(f"cannot read the bag {path}"):
             self.path = _locate(user_path(path))
             self._files = self._list_files() if self.path.is_dir() else [self.path]
-            size = sum(file.stat().st_size for file in self._files)
-        except OSError as error:
-            raise SoftLocomotionError(f"cannot read the bag {path}: {error.strerror}") from None
+            size = sum(file.stat().st_size for file in self._files if file not in self._missing)
         if size > BAG_SIZE_LIMIT:
             raise self._too_large()
         self.name = self.path.resolve().name
@@ -56,29 +57,25 @@ class Bag:
     @property
     def losses(self) -> list[Loss]:
         """What damage has taken from the messages that have been read."""
-        return self._damage.losses()
+        missing, spans = self._damage.missing, self._damage.spans
+        return [Loss("the bag was damaged", missing, spans)] if missing or spans else []
 
     def _batches(self) -> Iterator[list[Message]]:
         self._damage = damage = Damage(self.notes)
         unpacker, lost = zstandard.ZstdDecompressor(), 0
-        files = sorted([*self._files, *self._missing_files], key=lambda f: _numbers_in(f.name))
-        for file in tqdm(files, "Reading", unit="file", delay=2.0, leave=False, disable=None):
-            damage.begin_file()
-            if file in self._missing_files:
-                damage.gap()
+        for file in progress_bar("Reading", self._files, unit="file"):
+            if file in self._missing:
+                damage.begin_gap()
                 continue
-            try:
-                for batch in self._read(file):
-                    damage.passed(batch)
-                    if _ZSTD_MAGIC not in {message[3][:4] for message in batch}:
-                        yield batch
-                        continue
-                    unpacked = [(*message[:3], _unpack(unpacker, message[3])) for message in batch]
-                    lost += sum(not message[3] for message in unpacked)
-                    yield [message for message in unpacked if message[3]]
-            except OSError as error:
-                raise SoftLocomotionError(f"cannot read {file}: {error.strerror}") from None
-        if damage.losses():
+            with os_errors_as(f"cannot read {file}"):
+                for batch in filter(None, self._read(file)):
+                    damage.count(len(batch), batch[0][1], batch[-1][1])
+                    if _ZSTD_MAGIC in {message[3][:4] for message in batch}:
+                        unpacked = [(*each[:3], _unpack(unpacker, each[3])) for each in batch]
+                        batch = [message for message in unpacked if message[3]]
+                        lost += len(unpacked) - len(batch)
+                    yield batch
+        if self.losses:
             damage.missing = max(damage.missing, self._stated_count - damage.read)
         if lost:
             damage.missing += lost
@@ -118,9 +115,9 @@ class Bag:
             yield from sqlite_file.salvage(path, path.name, damage)
         if damage.read > read:
             return
-        if len(self._files) == 1 and magic.strip(b"\0"):
+        if len(self._files) - len(self._missing) == 1 and magic.strip(b"\0"):
             raise SoftLocomotionError(f"{path}: not a bag; it is neither MCAP nor SQLite")
-        damage.gap()
+        damage.begin_gap()
         self.notes[noted:] = [f"{path.name} is empty or damaged from its start"]
 
     def _copy(self, block: bytes, stream: IO[bytes], path: Path) -> None:
@@ -139,12 +136,13 @@ class Bag:
         # A recorder that dies while it compresses leaves both forms of a file.
         names = {name for name in names if name.rpartition(".")[0] not in names}
         listed = self._listed_names()
-        if ours := set(map(_family, listed)) & set(map(_family, names)):
-            names = {name for name in names if _family(name) in ours}
-            if missing := set(map(_stem, listed)) - set(map(_stem, names)):
-                self._missing_files = [self.path / name for name in missing]
+        if ours := set(map(_bag_name, listed)) & set(map(_bag_name, names)):
+            names = {name for name in names if _bag_name(name) in ours}
+            if missing := set(map(_without_zstd, listed)) - set(map(_without_zstd, names)):
+                self._missing = [self.path / name for name in missing]
+                names |= missing
                 self.notes.append(f"part of the bag is missing: {', '.join(sorted(missing))}")
-        elif len(set(map(_family, names))) > 1:
+        elif len(set(map(_bag_name, names))) > 1:
             raise SoftLocomotionError(
                 f"{self.path} holds files of several bags; name one: {', '.join(sorted(names))}"
             )
@@ -171,10 +169,8 @@ class Bag:
 def _locate(path: Path) -> Path:
     if path.name == METADATA_FILE:
         path = path.parent
-    path.stat()
-    if path.is_file():
-        return path
-    if is_bag(path):
+    path.stat()  # for the error if it is not there
+    if path.is_file() or is_bag(path):
         return path
     inside = sorted(child for child in path.iterdir() if child.is_dir() and is_bag(child))
     if len(inside) > 1:
@@ -195,13 +191,13 @@ def _unpack(unpacker: zstandard.ZstdDecompressor, data: bytes) -> bytes:
     return b""
 
 
-def _stem(name: str) -> str:
+def _without_zstd(name: str) -> str:
     return re.sub(r"\.zstd?$", "", name)
 
 
-def _family(name: str) -> str:
+def _bag_name(name: str) -> str:
     """The files of a split bag differ in a counter at the end, or in one in front and a date."""
-    stem = _stem(name).rpartition(".")[0]
+    stem = _without_zstd(name).rpartition(".")[0]
     return re.sub(r"^\d+_(.+)_\d{4}(_\d\d){2}-\d\d(_\d\d){2}$|_\d+$", r"\1", stem)
 
 

@@ -2,9 +2,8 @@
 
 import itertools
 import os
-import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from rosbags.rosbag2 import ReaderError
@@ -12,69 +11,46 @@ from rosbags.rosbag2.metadata import dump_qos_v8, parse_qos
 
 from soft_locomotion.bags.storage import messages
 from soft_locomotion.bags.storage.folders import free_folder
-from soft_locomotion.bags.storage.losses import LOSSES_TOPIC, NEVER, Loss
+from soft_locomotion.bags.storage.losses import LOSSES_TOPIC, NEVER
 from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.bags.storage.writer import BagWriter, qos_text
-from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.errors import SoftLocomotionError, os_errors_as
 from soft_locomotion.files.paths import user_path
 
 
-@dataclass(frozen=True)
-class Repair:
-    """What was saved, and what had been wrong."""
+def repair(bag: Bag, out: Path | None) -> tuple[Path, int, float]:
+    """Copy a bag as indexed MCAP, by default beside it. The old bag is not changed.
 
-    folder: Path
-    messages: int
-    duration: float  # s on the bag's clock
-    notes: list[str]
-    lost_messages: int  # at least
-
-
-def repair(path: str | Path, out: Path | None) -> Repair:
-    """Write the bag at `path` anew, as indexed MCAP; by default beside it. It is never changed."""
-    bag = Bag(path)
-    folder = _destination(bag, out)
-    content = bag.messages()
+    Returns:
+        The new bag's folder, the number of messages saved, and the s from the first to the last.
+    """
+    folder, content = _destination(bag, out), bag.messages()
     if (first := next(content, None)) is None:
         raise SoftLocomotionError("; ".join([f"{bag.path} holds no messages", *bag.notes]))
-    known: dict[messages.Topic, messages.Topic] = {}
-    by_name: dict[tuple[str, str], messages.Topic] = {}
-    scratch = None
-    try:
+    topics: dict[tuple[str, str], messages.Topic] = {}
+    saved, start, end = 0, first[1], first[1]
+    with os_errors_as(f"cannot write the bag {folder}"):
         folder.parent.mkdir(parents=True, exist_ok=True)
         # The new bag appears whole or not at all.
-        scratch = Path(tempfile.mkdtemp(prefix=".repair_", dir=folder.parent))
-        writer = BagWriter(scratch / folder.name)
-        try:
-            for topic, received, sent, data in itertools.chain([first], content):
-                if topic not in known:
-                    known[topic] = by_name.setdefault((topic.name, topic.type), _completed(topic))
-                writer.write(known[topic], received, sent, data)
-            saved = writer.count
-            losses_topic = by_name.get((f"/{LOSSES_TOPIC}", messages.STRING))
-            _write_losses(writer, bag.losses, losses_topic)
-            writer.close()
-        finally:
-            writer.abandon()
-        writer.folder.rename(folder)
-    except OSError as error:
-        raise SoftLocomotionError(f"cannot write the bag {folder}: {error.strerror}") from None
-    finally:
-        if scratch:
-            shutil.rmtree(scratch, ignore_errors=True)
-    lost = sum(loss.messages for loss in bag.losses)
-    return Repair(folder, saved, writer.duration, bag.notes, lost)
-
-
-def _write_losses(writer: BagWriter, losses: list[Loss], topic: messages.Topic | None) -> None:
-    """The new bag is whole as a file, and must not pass for a whole run. A cut only ends it."""
-    topic = topic or messages.standard_topic(
-        f"/{LOSSES_TOPIC}", messages.STRING, qos_text(latched=True)
-    )
-    time = writer.last_time
-    for loss in losses:
-        if loss.messages or any(end != NEVER for _, end in loss.spans):
-            writer.write(topic, time, time, messages.serialise(messages.STRING, data=loss.text()))
+        with tempfile.TemporaryDirectory(prefix=".repair_", dir=folder.parent) as scratch:
+            writer = BagWriter(Path(scratch, folder.name))
+            try:
+                for topic, received, sent, data in itertools.chain([first], content):
+                    if (key := (topic.name, topic.type)) not in topics:
+                        topics[key] = _completed(topic)
+                    writer.write(topics[key], received, sent, data)
+                    saved, start, end = saved + 1, min(start, received), max(end, received)
+                # The new bag must not pass for a whole run. A cut at its end is no loss.
+                key = (f"/{LOSSES_TOPIC}", messages.STRING)
+                topic = topics.get(key) or messages.standard_topic(*key, qos_text(latched=True))
+                for loss in bag.losses:
+                    if loss.messages or any(last != NEVER for _, last in loss.spans):
+                        writer.write(topic, end, end, messages.string_message(loss.text()))
+                writer.close()
+            finally:
+                writer.abandon()
+            writer.folder.rename(folder)
+    return folder, saved, (end - start) / 1e9
 
 
 def _destination(bag: Bag, out: Path | None) -> Path:
@@ -89,22 +65,10 @@ def _destination(bag: Bag, out: Path | None) -> Path:
 
 def _completed(topic: messages.Topic) -> messages.Topic:
     """Humble stores no definitions, and tools that read MCAP need them."""
-    known = messages.standard_topic(topic.name, topic.type)
-    described = topic if topic.definition else known
-    return messages.Topic(
-        topic.name,
-        topic.type,
-        described.definition,
-        described.definition_encoding,
-        topic.type_hash or (known.type_hash if described is known else ""),
-        _qos_as_numbers(topic.qos),
-        topic.serialisation,
-    )
-
-
-def _qos_as_numbers(text: str) -> str:
-    """Return any release's profiles as our version of the format spells them; "" if damaged."""
-    try:
-        return dump_qos_v8(parse_qos(text))
+    try:  # our version of the format spells the profiles in numbers
+        qos = dump_qos_v8(parse_qos(topic.qos))
     except (ReaderError, KeyError, TypeError, AttributeError):
-        return ""
+        qos = ""
+    known = topic if topic.definition else messages.standard_topic(topic.name, topic.type)
+    type_hash = topic.type_hash or known.type_hash
+    return replace(known, type_hash=type_hash, qos=qos, serialisation=topic.serialisation)

@@ -1,4 +1,7 @@
-"""Writing a rosbag2 whose files can be read up to the last flush, whatever happens after it."""
+"""Writing a rosbag2 whose files can be read up to the last flush, whatever happens after it.
+
+The `mcap` library writes the files. The writer of `rosbags` has no way to flush.
+"""
 
 import contextlib
 from collections import Counter
@@ -66,27 +69,21 @@ class _File:
         self._writer = None
 
     def _register(self, topic: Topic) -> int:
-        schema, later = (topic.type, topic.definition), self.flushes + _FLUSHES_TO_A_REPEAT
-        if schema not in self._schemas:
+        kind, later = (topic.type, topic.definition), self.flushes + _FLUSHES_TO_A_REPEAT
+        if kind not in self._schemas:
             encoding = topic.definition_encoding or "ros2msg"
-            self._schemas[schema] = self._writer.register_schema(topic.type, encoding, schema[1])
-            record = Schema(
-                id=self._schemas[schema], name=topic.type, encoding=encoding, data=schema[1]
-            )
-            self._to_repeat.append((later, record))
-        metadata = {"offered_qos_profiles": topic.qos, "topic_type_hash": topic.type_hash}
-        self._channels[topic] = self._writer.register_channel(
-            topic.name, topic.serialisation, self._schemas[schema], metadata
-        )
-        channel = Channel(
-            id=self._channels[topic],
-            topic=topic.name,
-            message_encoding=topic.serialisation,
-            schema_id=self._schemas[schema],
-            metadata=metadata,
-        )
-        self._to_repeat.append((later, channel))
-        return channel.id
+            fields: dict[str, Any] = {"name": kind[0], "encoding": encoding, "data": kind[1]}
+            self._schemas[kind] = self._writer.register_schema(**fields)
+            self._to_repeat.append((later, Schema(id=self._schemas[kind], **fields)))
+        fields = {
+            "topic": topic.name,
+            "message_encoding": topic.serialisation,
+            "schema_id": self._schemas[kind],
+            "metadata": {"offered_qos_profiles": topic.qos, "topic_type_hash": topic.type_hash},
+        }
+        self._channels[topic] = self._writer.register_channel(**fields)
+        self._to_repeat.append((later, Channel(id=self._channels[topic], **fields)))
+        return self._channels[topic]
 
 
 class BagWriter:
@@ -100,21 +97,6 @@ class BagWriter:
         self._finisher = ThreadPoolExecutor(1)
         self._finishing: list[Future[None]] = []
         self._begin_file()
-
-    @property
-    def count(self) -> int:
-        """How many messages have been written."""
-        return self._counts.total()
-
-    @property
-    def duration(self) -> float:
-        """The time, s, from the first message's arrival to the last one's."""
-        return float(_extent(self._files)["duration"]["nanoseconds"] / 1e9)
-
-    @property
-    def last_time(self) -> int:
-        """The ns at which the latest message arrived."""
-        return max(file.last for file in self._files)
 
     def write(self, topic: Topic, received: int, sent: int, data: bytes) -> None:
         """Add a message, with the ns at which it was received and sent."""
@@ -136,12 +118,9 @@ class BagWriter:
         self._finisher.shutdown()
         for future in self._finishing:
             future.result()
+        metadata = {"rosbag2_bagfile_information": _metadata(self._files, self._counts)}
         with (self.folder / METADATA_FILE).open("x", encoding="utf-8") as file:
-            yaml.safe_dump(
-                {"rosbag2_bagfile_information": _metadata(self._files, self._counts)},
-                file,
-                sort_keys=False,
-            )
+            yaml.safe_dump(metadata, file, sort_keys=False)
 
     def abandon(self) -> None:
         """Leave the bag as it is: cut short, and readable."""

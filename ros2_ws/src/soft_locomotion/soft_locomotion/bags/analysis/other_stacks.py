@@ -1,15 +1,39 @@
-"""Unitree's own `LowState` and `HighState`, as the standard topics that they stand for."""
+"""What other Go1 programs record: their names for the joints, and Unitree's own states.
+
+A `LowState` or `HighState` is split into the standard topics that it stands for.
+"""
 
 import contextlib
 import functools
+import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from rosbags.typesys import TypesysError, get_types_from_msg
 
 from soft_locomotion.bags.storage import cdr, messages
+from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.util.arrays import Array
+
+_ENDS = {"F": ("f", "front", "fore"), "R": ("r", "h", "b", "rear", "hind", "back")}
+_SIDES = {"L": ("l", "left"), "R": ("r", "right")}
+_LEGS = {
+    spelling: end + side
+    for end, side in itertools.product(_ENDS, _SIDES)
+    for one, other in itertools.product(_ENDS[end], _SIDES[side])
+    for spelling in (one + other, other + one)
+}
+# From the trunk outward. "tight" is how snt-arg/unitree_ros spells it.
+_SEGMENTS = (
+    ("haa", "abad", "abd", "abduction", "hipabduction", "hiproll", "hipx", "hx", "0"),
+    ("thigh", "tight", "hfe", "upper", "hippitch", "hipy", "hy", "1"),
+    ("calf", "kfe", "lower", "knee", "kn", "shank", "2"),
+)
+_PLACES = {name: place for place, names in enumerate(_SEGMENTS) for name in names} | {"hip": -1}
+_FILLERS = ("joint", "leg", "motor")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 # The ROS 2 bridge's package, or the ROS 1 bridge's in a converted bag. A Go2's is another.
 _STATE = re.compile(r"(ros2_)?unitree_legged_msgs/msg/(Low|High)State")
@@ -35,44 +59,66 @@ _TICK, _JOINTS, _IMU, _BATTERY, _ODOMETRY = 0, slice(1, 37), slice(37, 47), slic
 _LATE = 0.25  # s; a tick that is further from the arrivals is no clock
 
 
-def is_state(kind: str) -> bool:
+@functools.lru_cache(maxsize=256)
+def joint_order(names: tuple[str, ...]) -> list[int] | None:
+    """Return where each of our twelve joints is in `names`; None unless each is there once."""
+    found, order = list(map(_leg_and_place, names)), []
+    for leg in LEG_NAMES:
+        places = [(joint[1], row) for row, joint in enumerate(found) if joint and joint[0] == leg]
+        # The hip is the first joint, or the second where the first is called abduction.
+        hip = int(0 in dict(places))
+        places = sorted((hip if place < 0 else place, row) for place, row in places)
+        if [place for place, _ in places] != [0, 1, 2]:
+            return None
+        order += [row for _, row in places]
+    return order
+
+
+def _leg_and_place(name: str) -> tuple[str, int] | None:
+    """A name ends in its leg and its segment, in either order. A prefix does no harm."""
+    words = [word for word in map(str.lower, _WORD.findall(name)) if word not in _FILLERS][-4:]
+    for first, cut in itertools.combinations(range(len(words)), 2):
+        one, other = "".join(words[first:cut]), "".join(words[cut:])
+        for leg, segment in ((one, other), (other, one)):
+            if leg in _LEGS and segment in _PLACES:
+                return _LEGS[leg], _PLACES[segment]
+    return None
+
+
+def is_unitree_state(kind: str) -> bool:
     """Return whether a type's name is that of a Go1's state."""
     return bool(_STATE.fullmatch(kind))
 
 
-def definitions(topic: messages.Topic) -> cdr.Definitions:
+def unitree_definitions(topic: messages.Topic) -> cdr.Definitions:
     """Return the bag's definitions, or else the vendor's; `tau_est` and `tauEst` are `tauest`."""
-    types = None
+    types = _vendor_types(topic.type.rpartition("/")[0])
     if topic.definition and topic.definition_encoding != "ros2idl":
         with contextlib.suppress(TypesysError):
             types = get_types_from_msg(topic.definition.decode(errors="replace"), topic.type)
     return {
         kind: (constants, [(name.lower().replace("_", ""), inner) for name, inner in fields])
-        for kind, (constants, fields) in (types or _known(topic.type.rpartition("/")[0])).items()
+        for kind, (constants, fields) in types.items()
     }
 
 
 @functools.cache
-def _known(package: str) -> cdr.Definitions:
-    return {
-        kind: fields
-        for name, layout in _LAYOUTS.items()
-        for kind, fields in get_types_from_msg(
-            layout.replace(",", "\n"), f"{package}/{name}"
-        ).items()
-    }
+def _vendor_types(package: str) -> cdr.Definitions:
+    types: dict[str, Any] = {}
+    for name, layout in _LAYOUTS.items():
+        types |= get_types_from_msg(layout.replace(",", "\n"), f"{package}/{name}")
+    return types
 
 
-def extract(block: cdr.Block) -> Array | None:
-    """Return the columns that `split` takes, or None if the fields are not Unitree's."""
+def unitree_columns(block: cdr.Block) -> Array | None:
+    """Return the columns that `split_unitree` takes, or None if the fields are not Unitree's."""
     motors = [block.numbers(f"motorstate.{name}")[:, :12] for name in ("q", "dq", "tauest")]
     imu = block.numbers("imu.quaternion", "imu.gyroscope", "imu.accelerometer")
-    if not block.is_exact or [part.shape[1] for part in (*motors, imu)] != [12, 12, 12, 10]:
+    if not block.layout.is_exact or [part.shape[1] for part in (*motors, imu)] != [12, 12, 12, 10]:
         return None
 
     def total(name: str) -> Array:
-        sums: Array = block.numbers(name).sum(axis=1, keepdims=True)
-        return sums
+        return np.asarray(block.numbers(name).sum(axis=1, keepdims=True))
 
     battery = [total("bms.cellvol") / 1000, total("bms.current") / 1000, total("bms.soc") / 100]
     columns = [total("tick"), *motors, imu, *battery]
@@ -81,7 +127,7 @@ def extract(block: cdr.Block) -> Array | None:
     return np.hstack(columns)
 
 
-def split(received: Array, values: Array) -> Iterator[tuple[str, Array, Array, Array]]:
+def split_unitree(received: Array, values: Array) -> Iterator[tuple[str, Array, Array, Array]]:
     """Yield a standard type, and its rows, stamps and values, for each that the states fill.
 
     The bridge answers every command with the last state that it has: zeros before the first.
@@ -107,6 +153,5 @@ def _stamps(arrival: Array, tick: Array) -> Array:
         since, tick = arrival - arrival[0], tick - tick[0]
         late = since - np.polyfit(tick, since, 1)[0] * tick
         if np.ptp(np.percentile(late, [1, 99])) < _LATE:
-            stamps: Array = arrival - late + np.percentile(late, 1)
-            return stamps
+            return np.asarray(arrival - late + np.percentile(late, 1))
     return np.zeros(len(tick))
