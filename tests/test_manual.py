@@ -2,13 +2,16 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
+import soft_locomotion
 from soft_locomotion.cli import main
 from support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXTENDING = ROOT / "docs" / "extending.md"
 SOURCES = ["benchmarks", "config", "examples", "launch", "ros2_ws/src", "tests", "training"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -66,6 +69,30 @@ def test_every_command_parses(page):
             arguments = shlex.split(line, comments=True)[1:]
             if line in lines or len(arguments) > 2:  # the prose also names a command by itself
                 main._parser(arguments[:1]).parse_args(arguments)
+
+
+def test_the_lines_that_extending_shows_are_in_the_examples():
+    """Each block comes after a link to its file, and keeps the order of that file's lines."""
+    pieces = BLOCK.split(EXTENDING.read_text())
+    assert len(pieces) > 1
+    for text, code in zip(pieces[:-1:3], pieces[2::3], strict=True):
+        name = re.findall(r"\]\(\.\./(examples/[^)]+)\)", text)[-1]
+        unread = iter((ROOT / name).read_text().splitlines())
+        for line in code.splitlines():
+            assert line.strip() in ("", "...") or line in unread, f"{name} lacks: {line}"
+
+
+def test_the_names_that_extending_links_are_in_their_files():
+    named = re.findall(r"\[`(\w+)`\]\(([^)]+\.py)\)", prose(EXTENDING))
+    assert named
+    for name, path in named:
+        assert re.search(rf"\b{name}\b", (EXTENDING.parent / path).read_text()), (name, path)
+
+
+def test_the_architecture_lists_every_folder_of_the_package():
+    listed = re.findall(r"`(\w+)/`", prose(ROOT / "docs" / "architecture.md"))
+    package = Path(soft_locomotion.__file__).parent
+    assert sorted(listed) == sorted(file.parent.name for file in package.glob("*/__init__.py"))
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/backends.md"])
