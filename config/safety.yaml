@@ -1,51 +1,53 @@
-# The mode machine's moves and guards. SI units. All values are chosen, and proved in simulation only.
+# The mode machine's moves and guards. The guards themselves are in soft_locomotion/safety/guards.py.
+# All values are chosen, and have been tried in simulation only.
 format_version: 1
 
-damping: 3.0 # kd when passive or stopped, as in Unitree's own examples
-scripted_kp: 60.0 # while standing up and lying down
-scripted_kd: 2.0
-crouch_height: 0.1 # from hip to foot centre, with the knees almost fully bent
-lean_share: 0.7 # 1 puts the feet straight below the trunk, farther than a policy leans
-lean_time_constant: 0.15 # of the filter on the tilt that scripted moves lean against
+damping: 3.0 # N m s/rad; kd when passive or stopped, as in Unitree's own examples
+scripted_kp: 60.0 # N m/rad while standing up and lying down
+scripted_kd: 2.0 # N m s/rad while standing up and lying down
+crouch_height: 0.1 # m from hip to foot centre, with the knees almost fully bent
+lean_share: 0.7 # on a slope; 1 puts the feet straight below the trunk, farther than a policy leans
+lean_time_constant: 0.15 # s; filters the tilt that scripted moves lean against
 
-tuck_seconds: 1.0
-rise_seconds: 1.5
-hold_seconds: 0.3 # longer than the policy's history, which is therefore all of a standing robot
-handover_seconds: 0.5
-lower_seconds: 1.5
-release_seconds: 1.5
+# The steps of standing up and of lying down.
+tuck_seconds: 1.0 # to pull the feet under the hips
+rise_seconds: 1.5 # to rise to the stand pose
+hold_seconds: 0.3 # to hold it; longer than the policy's history, so that shows a standing robot
+handover_seconds: 0.5 # to blend into the policy's targets and gains
+lower_seconds: 1.5 # to lower the trunk
+release_seconds: 1.5 # to let the stiffness go
 
-# Before lying down the policy stands until every joint has been this slow for this long.
-still_joint_speed: 0.8
-still_seconds: 0.3
-settle_timeout: 3.0
+# Before lying down, the policy stands until the legs are still.
+still_joint_speed: 0.8 # rad/s, under which a joint counts as still
+still_seconds: 0.3 # for which all joints have to be still
+settle_timeout: 3.0 # s, after which the robot lies down anyway
 
 # The policy runs only while the feet bear the weight. Their load comes from the joints' torques.
-support_time_constant: 0.15
+support_time_constant: 0.15 # s; filters the load
 support_seconds: 0.3 # for which the load has to stay over or under a share
 bearing_share: 0.55 # of the weight, from which the policy takes over; standing gives about 0.8
-lifted_share: 0.2 # under which the robot goes back to holding its pose
+lifted_share: 0.2 # of the weight, under which the robot goes back to holding its pose
 
-# Faults that damp at once.
-max_tilt: 1.1 # from the vertical; a 51% slope is 0.47
-max_state_age: 0.05
-max_state_delay: 0.04 # by which a state may be later than states were, and still count
-max_target_age: 0.07 # from the sample that a target answers
-max_time_out_of_servo: 0.02 # in which a robot falls 2 mm
-joint_range_margin: 0.15 # beyond the URDF's stops; a real folded knee has read 0.055 beyond
-max_torque_share: 0.7 # of a motor's limit, averaged over torque_time_constant
-torque_time_constant: 0.5
-max_power: 600.0 # the sum of |torque x speed|, averaged over power_time_constant
-power_time_constant: 0.1
-max_rising_error: 0.6 # between target and joint while standing up
+# Faults that stop the robot at once.
+max_tilt: 1.1 # rad from the vertical; a 51% slope is 0.47
+max_state_age: 0.05 # s without a valid state from the real robot
+max_state_delay: 0.04 # s by which a state may come later than usual, and still count as valid
+max_target_age: 0.07 # s from the sample that the newest joint targets answer
+max_time_out_of_servo: 0.02 # s for which motors may ignore commands; a robot falls 2 mm in it
+joint_range_margin: 0.15 # rad beyond the URDF's stops; a real folded knee has read 0.055 beyond
+max_torque_share: 0.7 # of a motor's limit, for the averaged torque
+torque_time_constant: 0.5 # s over which the torque is averaged
+max_power: 600.0 # W; the sum of |torque x speed| over the joints, averaged
+power_time_constant: 0.1 # s over which the power is averaged
+max_rising_error: 0.6 # rad between a joint and its target while standing up
 
-# Heat (degrees C, the hottest motor) and battery (percent): a warning, then the robot lies down.
-warn_temperature: 65.0
-max_temperature: 75.0
-warn_battery: 20.0
-min_battery: 10.0
+# Heat and battery: first a warning, then the robot lies down.
+warn_temperature: 65.0 # degrees C of the hottest motor, above which it warns
+max_temperature: 75.0 # degrees C, above which it lies down
+warn_battery: 20.0 # percent, under which it warns
+min_battery: 10.0 # percent, under which it lies down
 
-# Standing up is refused until the robot has lain this quietly for this long.
-quiet_seconds: 0.5
-quiet_joint_speed: 1.0
-quiet_torque: 2.0 # beyond what damping explains
+# Standing up is refused until the robot has lain still.
+quiet_seconds: 0.5 # for which it has to stay under the next two limits
+quiet_joint_speed: 1.0 # rad/s of any joint
+quiet_torque: 2.0 # N m of any joint, beyond what damping explains

@@ -1,11 +1,9 @@
 """A simulated Go1 on soft ground, and its controller."""
 
 from launch import LaunchDescription
-from soft_locomotion.graph.definition import sim_graph
-from soft_locomotion.graph.parameters import SimArguments
 from soft_locomotion.graph.ros_launch import launch_description
 
 
 def generate_launch_description() -> LaunchDescription:
     """Return the graph that `soft-locomotion launch sim` also starts."""
-    return launch_description(SimArguments, sim_graph)
+    return launch_description("sim")

@@ -14,6 +14,7 @@ from soft_locomotion.go1.links import open_link
 from soft_locomotion.go1.virtual import VirtualGo1
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.sim.interface import Scene
@@ -26,12 +27,12 @@ class Bench:
     """`wire` and `truth` hold, for each 2 ms, what the robot received or None, and its motion."""
 
     def __init__(self, policy, link="udp", gain_scale=1.0, sport=False, scene=MATTRESS, **faults):
-        self.robot = VirtualGo1(scene, port=0, sport=sport)
+        self.robot = VirtualGo1(scene, go1(), port=0, sport=sport)
         self.robot.faults.update(faults)
         address = Address(robot_ip="127.0.0.1", robot_port=self.robot.port, local_port=0, link=link)
         self.link = open_link(address)
         contract, limits = policy.metadata.contract, load_safety_limits()
-        self.driver = Driver(self.link, contract, limits, gain_scale, max_delay=0.035)
+        self.driver = Driver(self.link, contract, go1(), limits, gain_scale, max_delay=0.035)
         self.machine, self.controller = self.driver.machine, Controller(policy)
         self.now, self.compute_time, self.answers = 1.8e9, 0.0, collections.deque()
         self.wire, self.truth, self.samples = [], [], []
@@ -42,8 +43,8 @@ class Bench:
         if self.rope is not None:  # m/s at which it hoists the trunk, without turning it
             truth = self.robot.snapshot
             speed = rotations.matrix(truth.state.quaternion[0]) @ truth.linear_velocity[0]
-            self.robot._simulator.push(np.array([0]), [0.0, 0.0, self.rope] - speed[None])
-            self.robot._simulator._view("trunk_angular_velocity")[:] = 0.0
+            self.robot.physics.simulator.push(np.array([0]), [0.0, 0.0, self.rope] - speed[None])
+            self.robot.physics.simulator._view("trunk_angular_velocity")[:] = 0.0
         self.robot.step()
         self.robot.step()
 
@@ -111,6 +112,6 @@ def walking(policy, link="udp"):
     """Return the same as `Bench(policy, link).walking()`, from one stand-up for each link."""
     first = _first_to_walk(policy, link)
     # The sockets are empty between steps, and the past does not change, so copies can share them.
-    shared = [policy, first.link, first.robot.socket, first.robot._simulator._pool]
+    shared = [policy, first.link, first.robot.socket, first.robot.physics.simulator._pool]
     shared += first.wire + first.truth + first.samples
     return copy.deepcopy(first, {id(item): item for item in shared})

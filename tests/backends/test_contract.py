@@ -252,7 +252,7 @@ def test_a_height_field_that_is_a_ramp_acts_as_a_slope_or_is_refused(make, backe
 
 def test_a_robot_rises_from_its_belly_through_the_mode_machine_and_walks(make, policy):
     simulator, controller = make(), Controller(policy)
-    machine = ModeMachine(policy.metadata.contract, load_safety_limits())
+    machine = ModeMachine(policy.metadata.contract, go1(), load_safety_limits())
     place_lying(simulator, Scene.on(load_ground("mattress"), delay=0.015))
     assert -0.02 < simulator.read().trunk_clearance[0] < 0.002
     walked = []

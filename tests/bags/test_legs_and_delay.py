@@ -34,9 +34,9 @@ def run_of(time, position, velocity, torque, target, answer_time=0.0):
 
 def walk_virtual_go1(policy, delay, ground="mattress", answer_time=0.004):
     """The driver and the virtual Go1 take turns over UDP. Return the run, and the truth in it."""
-    robot = VirtualGo1(Scene(load_ground(ground).contact_law(), delay=delay), port=0)
+    robot = VirtualGo1(Scene(load_ground(ground).contact_law(), delay=delay), go1(), port=0)
     link = open_link(Address(robot_ip="127.0.0.1", robot_port=robot.port, local_port=0, link="udp"))
-    driver = Driver(link, policy.metadata.contract, load_safety_limits())
+    driver = Driver(link, policy.metadata.contract, go1(), load_safety_limits())
     machine, controller = driver.machine, Controller(policy)
     now, answers, rows = 0.0, collections.deque(), []
     with robot.socket, link.socket:

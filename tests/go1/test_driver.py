@@ -111,7 +111,7 @@ def test_it_stands_from_wherever_it_lies_with_no_jump(policy, seed):
     bench, random = Bench(policy), np.random.default_rng(seed)
     pose = go1().folded_pose + random.uniform(-0.4, 0.4, 12) * np.tile([1, 1, 0], 4) * (seed > 0)
     pose[2::3] = -2.79
-    bench.robot._simulator.place(MATTRESS, Start.resting(pose))
+    bench.robot.physics.simulator.place(MATTRESS, Start.resting(pose))
     began = len(bench.run(2.0).wire)
     measured = bench.truth[-1].state.joint_position[0]
     assert bench.machine.request("stand").accepted

@@ -44,6 +44,6 @@ def test_without_priority_only_a_virtual_robot_may_stand(policy):
     assert priority.refusal(Address(robot_ip="192.0.2.1"), granted=True) is None
     assert priority.refusal(Address(robot_ip="127.0.0.1"), granted=False) is None
     bench = Bench(policy).ready()
-    bench.machine.set_reason_to_rest("priority", refusal)
+    bench.machine.set_reason_to_lie_down("priority", refusal)
     assert refusal in bench.press("R1", "A").driver.remote_reply.message
     assert bench.run(0.1).only_damps(1.0)

@@ -12,7 +12,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
 
 from ros_support import twist
-from support import edited_policy, run_command
+from support import ROOT, edited_policy, run_command
 
 
 def seconds(message):
@@ -75,7 +75,8 @@ def test_the_robot_stands_on_request_tracks_cmd_vel_and_lies_down(probe):
     assert "without a fall" in probe.output()
 
 
-def test_the_demo_walks_until_the_first_cmd_vel_and_estop_latches(probe):
+def test_on_humble_the_demo_walks_until_the_first_cmd_vel_and_estop_latches(probe, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "humble"), prepend=":")
     truth, statuses = (
         probe.listen(Odometry, "ground_truth/odom"),
         probe.listen(DiagnosticArray, "/diagnostics"),
@@ -89,6 +90,11 @@ def test_the_demo_walks_until_the_first_cmd_vel_and_estop_latches(probe):
     backwards = drive(probe, truth, 2.0, cmd_vel, TwistStamped(twist=twist(-0.4, 0.0, 0.0)))
     assert planar(backwards)[-100:, 0].mean() == pytest.approx(-0.4, abs=0.1)
     assert np.abs(planar(drive(probe, truth, 2.5)[-50:])).max() < 0.1, "the demo came back"
+    rival = probe.node.create_publisher(TwistStamped, "cmd_vel", 10)
+    while "two publishers send different velocities" not in probe.output():
+        rival.publish(TwistStamped(twist=twist(0.4, 0.0, 0.0)))
+        assert seconds(drive(probe, truth, 0.1, cmd_vel, TwistStamped())[-1]) < 60.0
+    assert probe.output().count("rclpy acts as Humble's") == 3
 
     assert probe.call("estop").success
     assert "call clear_estop" in probe.call("stand").message

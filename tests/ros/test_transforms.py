@@ -17,7 +17,7 @@ from sensor_msgs.msg import JointState
 
 from physics import Judge
 from soft_locomotion import RobotState
-from soft_locomotion.graph.definition import BYSTANDERS, sim_graph
+from soft_locomotion.graph.definition import OPTIONAL_NODES, sim_graph
 from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.transforms import TransformsNode
 from soft_locomotion.robot import rotations
@@ -43,7 +43,7 @@ def test_the_tree_leads_from_odom_to_where_mujoco_has_the_feet():
     pose, turn = rng.uniform(go1().lower_stop, go1().upper_stop), rng.normal(size=4)
     turn /= np.linalg.norm(turn)
     node, stamp, place = Node(), messages.to_stamp(12.5), np.array([1.0, 2.0, 0.3])
-    TransformsNode(node, SimpleNamespace)
+    TransformsNode(node, SimpleNamespace, go1())
     state = RobotState(12.5, turn, np.zeros(3), pose, np.zeros(12))
     joints = JointState(name=JOINT_NAMES[::-1], position=pose[::-1].tolist())
     joints.header.stamp = stamp
@@ -72,7 +72,7 @@ def test_the_tree_leads_from_odom_to_where_mujoco_has_the_feet():
 def footprint(attitude, pose, place=(1.0, 2.0, 0.3)):
     """Return the place and the attitude of `base_footprint` in `odom`, or None if it has none."""
     node, stamp = Node(), messages.to_stamp(12.5)
-    TransformsNode(node, SimpleNamespace)
+    TransformsNode(node, SimpleNamespace, go1())
     state = SimpleNamespace(quaternion=np.roll(attitude.as_quat(), 1), angular_velocity=np.zeros(3))
     node.callbacks["joint_states"](JointState(name=JOINT_NAMES, position=pose.tolist()))
     node.callbacks["odom"](messages.odometry_message(stamp, "odom", state, place, np.zeros(3)))
@@ -112,7 +112,7 @@ def test_the_node_is_launched_only_where_tf2_msgs_exists(monkeypatch):
     assert list(sim_graph({}).nodes) == ["sim_bridge", "controller", "viewer"]
     spec = importlib.machinery.ModuleSpec("tf2_msgs", None)
     monkeypatch.setitem(sys.modules, "tf2_msgs", SimpleNamespace(__spec__=spec))
-    assert "transforms" in sim_graph({}).nodes.keys() & BYSTANDERS
+    assert "transforms" in sim_graph({}).nodes.keys() & OPTIONAL_NODES
     assert "transforms" not in sim_graph({"tf": "false"}).nodes
 
 
@@ -120,5 +120,5 @@ def test_the_rviz_configuration_names_our_frames_and_topics():
     manager = yaml.safe_load((ROOT / "config/rviz/go1.rviz").read_text())["Visualization Manager"]
     displays = {display["Class"].split("/")[1]: display for display in manager["Displays"]}
     assert manager["Global Options"]["Fixed Frame"] == "odom"
-    assert manager["Views"]["Current"]["Target Frame"] == messages.BASE_FRAME
+    assert manager["Views"]["Current"]["Target Frame"] == "base_link"
     assert displays["RobotModel"]["Description Topic"]["Value"] == "robot_description"

@@ -11,7 +11,7 @@ from soft_locomotion.graph.definition import go1_real_graph, sim_graph
 from soft_locomotion.graph.parameters import ControllerParameters
 from soft_locomotion.nodes import velocity_inputs
 from soft_locomotion.safety import gamepad
-from soft_locomotion.safety.buttons import Buttons
+from soft_locomotion.safety.gamepad import Buttons
 
 # Each pad's buttons in the order of its messages, and how many axes it has.
 SDL = "A B X Y back guide start l3 r3 L1 R1 up down left right misc p1 p2 p3 p4 touchpad"

@@ -6,7 +6,8 @@ from soft_locomotion.evaluation.metrics import has_fallen
 from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot import rotations
-from soft_locomotion.safety.buttons import Buttons
+from soft_locomotion.robot.description import go1
+from soft_locomotion.safety.gamepad import Buttons
 from soft_locomotion.safety.health import Health
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
@@ -23,7 +24,7 @@ class Rig:
 
     def __init__(self, policy, law=MATTRESS, slope=0.0, heading=0.0):
         self.simulator, self.controller = NativeSimulator(), Controller(policy)
-        self.machine = ModeMachine(policy.metadata.contract, load_safety_limits())
+        self.machine = ModeMachine(policy.metadata.contract, go1(), load_safety_limits())
         place_lying(self.simulator, Scene(law, slope, 0.015), heading)
         self.velocity, self.controller_alive = (0.0, 0.0, 0.0), True
         self.snapshots, self.commands = [], []
@@ -88,7 +89,7 @@ def test_it_stands_up_walks_and_lies_down_smoothly(policy, scene):
     assert np.abs(standing[-1].planar_velocity).max() < 0.1
     last = standing[-1]
     # The joints do not carry the calves and the feet, nor all of the thighs.
-    load = foot_load(last.state.of_robot(0), last.joint_torque[0])
+    load = foot_load(last.state.of_robot(0), last.joint_torque[0], go1())
     assert 0.75 < load / last.foot_force[0, :, 2].sum() < 1.0
     assert set(rig.commands[-1].kp) == {policy.metadata.contract.kp}
 

@@ -22,8 +22,10 @@ EXAMPLE = "--namespace sim"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
-    parser.add_argument("--namespace", default="", help="the one that the graph was launched in")
-    parser.add_argument("--discovery", default="localhost", help="localhost (default) or subnet")
+    parser.add_argument("--namespace", default="", help="the namespace of the launch")
+    parser.add_argument(
+        "--discovery", default="localhost", help="where to look: localhost or subnet"
+    )
 
 
 def run(arguments: argparse.Namespace) -> Report:

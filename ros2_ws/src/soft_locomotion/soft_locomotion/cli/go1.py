@@ -10,16 +10,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from soft_locomotion.cli.common import Report, action_adder, finite_number
+from soft_locomotion.cli.common import Report, action_adder, add_ground_flags, finite_number
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.settings import parse_settings
-from soft_locomotion.go1 import faults, priority, virtual_console
+from soft_locomotion.go1 import priority, virtual_console
 from soft_locomotion.go1.address import Address
 from soft_locomotion.go1.links import open_link
 from soft_locomotion.go1.preflight import Finding, preflight
-from soft_locomotion.go1.virtual import VirtualGo1
+from soft_locomotion.go1.virtual import FAULTS, VirtualGo1, parse_fault
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.policy_check import require_checked
 from soft_locomotion.sim.interface import Scene
@@ -37,32 +38,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the two actions and their flags."""
     action = action_adder(parser)
     summary = "Listen to a limp Go1 that lies or hangs, and send it only damping."
-    check = action("check", summary, "--robot-ip 127.0.0.1")
+    check = action("check", summary, "--robot-ip 127.0.0.1", _check)
     for name, field in Address.model_fields.items():
-        text = f"{field.description} (default: %(default)s)"
-        check.add_argument(f"--{name.replace('_', '-')}", default=field.default, help=text)
-    check.add_argument("--policy", metavar="F", help="whose delay to allow (default: go1_soft)")
+        flag = f"--{name.replace('_', '-')}"
+        check.add_argument(flag, default=field.default, help=field.description)
+    policy = "the link's delay has to be within this policy's checked range (default: go1_soft)"
+    check.add_argument("--policy", metavar="F", help=policy)
 
     summary = "Simulate a Go1 that speaks the real protocol on 127.0.0.1."
-    kinds = [f"  {name:20}{kind.meaning}" for name, kind in faults.KINDS.items()]
-    virtual = action("virtual", summary, "--ground foam --fault loss=0.05")
+    kinds = [f"  {name:20}{kind.meaning}" for name, kind in FAULTS.items()]
+    virtual = action("virtual", summary, "--ground foam --fault loss=0.05", _virtual)
     virtual.epilog = "\n".join(
         ["faults:", *kinds, "", f"While it runs: {virtual_console.HELP}", "", virtual.epilog or ""]
     )
     add, number = virtual.add_argument, finite_number
-    add("--port", type=int, default=Address().robot_port, help="0 for any (default: %(default)s)")
-    add("--ground", default="mattress", metavar="NAME|FILE", help="default: %(default)s")
-    add("--slope", type=number, default=0.0, metavar="PERCENT", help="uphill ahead (default: 0)")
-    add("--delay", type=number, default=0.015, metavar="S", help="to torque (default: %(default)s)")
+    add("--port", type=int, default=Address().robot_port, help="its UDP port; 0 for any free one")
+    add_ground_flags(virtual)
+    add("--delay", type=number, default=0.015, metavar="S", help="from a command to its torque")
     add("--sport", action="store_true", help="start standing in sport mode, as after booting")
-    add("--fault", action="append", default=[], metavar="NAME[=SIZE]", help="may be repeated")
-    add("--seconds", type=number, default=math.inf, metavar="S", help="default: until Ctrl-C")
+    add("--fault", action="append", default=[], metavar="NAME[=SIZE]", help="see below; repeatable")
+    add("--seconds", type=number, default=math.inf, metavar="S", help="(default: until Ctrl-C)")
     add("--trace", type=Path, metavar="F", help="a new CSV file with a line for each command")
-
-
-def run(arguments: argparse.Namespace) -> Report:
-    """Run the chosen action."""
-    return _check(arguments) if arguments.action == "check" else _virtual(arguments)
 
 
 def _check(arguments: argparse.Namespace) -> Report:
@@ -72,7 +68,7 @@ def _check(arguments: argparse.Namespace) -> Report:
     with _library_output_hidden():
         link = open_link(address)
         granted = priority.ask_for_real_time(priority.NODE)
-        name, findings = link.name, preflight(link, limits, max_delay, _CHECK_SECONDS)
+        name, findings = link.name, preflight(link, go1(), limits, max_delay, _CHECK_SECONDS)
         if refusal := priority.refusal(address, granted):
             findings.append(Finding("priority", "not allowed", refusal))
         link.socket.close()
@@ -91,9 +87,9 @@ def _check(arguments: argparse.Namespace) -> Report:
 
 def _virtual(arguments: argparse.Namespace) -> Report:
     scene = Scene.on(load_ground(arguments.ground), arguments.slope / 100, arguments.delay)
-    injected = dict(map(faults.parse_fault, arguments.fault))
+    injected = dict(map(parse_fault, arguments.fault))
     with stop_requests() as stop:
-        robot = VirtualGo1(scene, arguments.port, arguments.sport)
+        robot = VirtualGo1(scene, go1(), arguments.port, arguments.sport)
         robot.faults = injected
         with robot.socket, _open_trace(arguments.trace) as trace:
             console = virtual_console.Console(robot, trace)

@@ -4,45 +4,27 @@ import argparse
 import importlib.util
 import json
 import tempfile
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from soft_locomotion.bags.storage.folders import is_bag
 from soft_locomotion.cli.common import Report
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.graph.definition import (
-    Graph,
-    default_text,
-    go1_real_graph,
-    replay_graph,
-    sim_graph,
-)
-from soft_locomotion.graph.parameters import (
-    GraphArguments,
-    ReplayArguments,
-    RobotArguments,
-    SimArguments,
-)
+from soft_locomotion.graph.definition import GRAPHS, default_text
 from soft_locomotion.graph.processes import run_graph
 from soft_locomotion.graph.recording import SHARED_MEMORY
 from soft_locomotion.util.extras import install_advice
 
 EXAMPLE = "sim ground:=foam slope:=20 duration:=30"
 _STDOUT, _STDERR = 1, 2
-_GRAPHS: dict[str, tuple[type[GraphArguments], Callable[[Mapping[str, str]], Graph]]] = {
-    "sim": (SimArguments, sim_graph),
-    "go1_real": (RobotArguments, go1_real_graph),
-    "replay": (ReplayArguments, replay_graph),
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
-    parser.add_argument("graph", choices=_GRAPHS, help="the launch file, less .launch.py")
+    parser.add_argument("graph", choices=GRAPHS, help="the launch file's name without .launch.py")
     parser.add_argument("values", nargs="*", default=[], metavar="name:=value", help="see below")
     lines = []
-    for graph, (kind, _) in _GRAPHS.items():
+    for graph, (kind, _) in GRAPHS.items():
         lines.append(f"arguments of {graph}, with their defaults:")
         for name, field in kind.model_fields.items():
             lines.append(f"  {f'{name}:={default_text(field.default)}':26}{field.description}")
@@ -52,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     """Run the graph until its duration is over, a node ends, or Ctrl-C."""
-    _, build = _GRAPHS[arguments.graph]
+    _, build = GRAPHS[arguments.graph]
     graph = build(dict(map(_name_and_value, arguments.values)))
     if importlib.util.find_spec("rclpy") is None:
         raise SoftLocomotionError(

@@ -16,11 +16,15 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 class Address(Settings):
     """The robot's main board, and our end of the link."""
 
-    robot_ip: str = Field(default="192.168.123.10", description="127.0.0.1 for the virtual Go1")
-    robot_port: Annotated[Port, Field(gt=0)] = Field(default=8007, description="its UDP port")
+    robot_ip: str = Field(
+        default="192.168.123.10", description="the robot's address; 127.0.0.1 for the virtual Go1"
+    )
+    robot_port: Annotated[Port, Field(gt=0)] = Field(
+        default=8007, description="the robot's UDP port"
+    )
     local_port: Port = Field(default=8090, description="our UDP port; 0 for any free one")
     link: Literal["auto", "sdk", "udp"] = Field(
-        default="auto", description="sdk or udp; auto is sdk where robot_interface imports"
+        default="auto", description="sdk (Unitree's library), udp (ours), or auto: sdk if installed"
     )
 
     @field_validator("robot_ip")

@@ -5,31 +5,33 @@ import math
 import statistics
 from collections.abc import Callable
 
+import numpy as np
+
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1.handshake import NO_ECHO, FirstContact, RoundTrip
 from soft_locomotion.go1.links import Link
 from soft_locomotion.go1.reading import Reading
 from soft_locomotion.go1.receiver import Receiver
-from soft_locomotion.go1.timing import Timing
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.state import JointCommand
-from soft_locomotion.safety.buttons import Buttons
+from soft_locomotion.safety.gamepad import Buttons
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.mode_machine import ModeMachine
 from soft_locomotion.safety.modes import Reply
-from soft_locomotion.safety.moves import uniform_command
+from soft_locomotion.safety.moves import damping_command
 
 SEND_PERIOD = 0.002  # s
 _LONGEST_POLICY_PERIOD = 0.02  # s; a slower policy would trip the guard on stale targets
 _STALL = 0.01  # s between sends from which this computer counts as having stalled
 _LONGEST_STALL = 0.25  # s, or as many ms of the robot's tick, after which nobody knows its state
-_LOST = 2.0  # s of damping without a state, after which the robot is met anew
+_CONTACT_LOST = 2.0  # s of damping without a state, after which the first contact begins again
 _GUARD_PERIOD = 0.008  # s at least; running the guards in every cycle would double its cost
 _SETTLING = 0.3  # s for which a robot has to lie limp and still before a round trip
-_JUDGING_PERIOD = 0.25  # s
+_DELAY_CHECK_PERIOD = 0.25  # s
 _LONGEST_ECHO = 0.1  # s for which the motors may still show the mode of a round trip
 _NOT_MEASURED = "the delay to the motors has not been measured yet"
+_BIN, _BINS = 5e-5, 400  # s, and their number, in a histogram of durations
 
 
 def check_period(contract: Contract) -> None:
@@ -40,11 +42,6 @@ def check_period(contract: Contract) -> None:
             f"the policy's period of {contract.period} s does not fit the Go1's link; it should be "
             f"a multiple of {SEND_PERIOD} s, and at most {_LONGEST_POLICY_PERIOD} s"
         )
-
-
-def damping_command(limits: SafetyLimits) -> JointCommand:
-    """Return the command that is safe to send whatever the robot is doing."""
-    return uniform_command(go1().folded_pose, 0.0, limits.damping)
 
 
 class Driver:
@@ -59,6 +56,7 @@ class Driver:
         self,
         link: Link,
         contract: Contract,
+        robot: Robot,
         limits: SafetyLimits,
         gain_scale: float = 1.0,
         max_delay: float = math.inf,
@@ -66,18 +64,19 @@ class Driver:
         """The robot stays down if over `max_delay` s pass from a sample to its torque."""
         check_period(contract)
         self._link, self._limits, self._period = link, limits, contract.period
-        self._max_delay, self._damping = max_delay, damping_command(limits)
+        self._max_delay, self._damping = max_delay, damping_command(robot, limits)
         self._receiver, self._buttons, self._round_trip = Receiver(), Buttons(), RoundTrip()
         self._first_contact: FirstContact | None = None
-        self.machine = ModeMachine(contract, limits, gain_scale)
+        self.machine = ModeMachine(contract, robot, limits, gain_scale)
         self.machine.not_ready = _NOT_MEASURED
         self.remote_reply: Reply | None = None
         self._reading: Reading | None = None
+        # The times, s, at which each of these last happened, or is due.
         self._sampled = self._sample_due = self._answered = self._guarded = -math.inf
-        self._switched_off = self._judged = self._stiff = self._moved = -math.inf
+        self._switched_off = self._delay_checked = self._had_torque = self._moved = -math.inf
         self._sent: float | None = None
         self._silence, self._out_of_servo, self._is_late = math.inf, 0.0, False
-        self._send_period, self._latency = Timing(), Timing()
+        self._send_period, self._latency = _Durations(), _Durations()
         self._latencies: collections.deque[float] = collections.deque(maxlen=51)
 
     @property
@@ -98,9 +97,11 @@ class Driver:
             steady: the same moment on a clock that NTP does not slew, if `now` is on another.
         """
         # A robot that has long been out of reach may have restarted, and stood up by itself.
-        slept = self._sent is not None and now - self._sent > _LOST
-        if self._first_contact is None or (self.is_driving and (slept or self._silence > _LOST)):
-            self._first_contact = self._meet(now)
+        slept = self._sent is not None and now - self._sent > _CONTACT_LOST
+        if self._first_contact is None or (
+            self.is_driving and (slept or self._silence > _CONTACT_LOST)
+        ):
+            self._first_contact = self._new_contact(now)
         arrival = self._link.receive(now)
         if arrival is None or not (reading := self._receiver.accept(arrival, steady)):
             return
@@ -134,10 +135,10 @@ class Driver:
         """Send the motors their command; `clock` lets the figures count the time that takes."""
         machine, reading = self.machine, self._reading
         if self._sent is not None:
-            self._account_for(now - self._sent)
+            self._watch_stalls(now - self._sent)
         self._sent = now
         stale = self._silence > self._limits.max_state_age
-        machine.set_obstacle("link", self.refusal or (self._silence_cause() if stale else None))
+        machine.set_fault("link", self.refusal or (self._silence_cause() if stale else None))
         if not self.is_driving:
             if self._first_contact and self._first_contact.should_call(now):
                 self._link.send(self._damping)
@@ -151,7 +152,7 @@ class Driver:
         self._watch_delay(reading, now)
         self._link.send(self._command(reading), self._round_trip.servo)
         if not machine.mode.is_limp:
-            self._stiff = now
+            self._had_torque = now
         if not self._round_trip.servo:
             self._switched_off = now
         if machine.target is not None and machine.target.time > self._answered:
@@ -178,9 +179,9 @@ class Driver:
             **self._latency.figures("state_to_command"),
         }
 
-    def _meet(self, now: float) -> FirstContact:
+    def _new_contact(self, now: float) -> FirstContact:
         last = self._reading
-        was_stiff = last is not None and last.state.time - self._stiff < _LOST
+        was_stiff = last is not None and last.state.time - self._had_torque < _CONTACT_LOST
         self._receiver.forget()
         self._round_trip, self.machine.not_ready = RoundTrip(), _NOT_MEASURED
         return FirstContact(self._limits, now, last.tick if last and was_stiff else None)
@@ -213,10 +214,10 @@ class Driver:
             round_trip.pause(now)
         elif lateness.knows_tick and round_trip.update(reading, now):
             lateness.restart()
-            self._judged = -math.inf
-        if round_trip.seconds is None or now - self._judged < _JUDGING_PERIOD:
+            self._delay_checked = -math.inf
+        if round_trip.seconds is None or now - self._delay_checked < _DELAY_CHECK_PERIOD:
             return
-        self._judged = now
+        self._delay_checked = now
         ours = statistics.median(self._latencies or [0.0])
         link = round_trip.seconds + lateness.lasting
         reason = NO_ECHO if math.isinf(link) else None
@@ -226,21 +227,21 @@ class Driver:
                 f"back, {1000 * ours:.0f} in this computer), and the policy is checked up to "
                 f"{1000 * self._max_delay:.0f}; use a direct cable and close other programs"
             )
-        self.machine.set_reason_to_rest("delay", reason)
+        self.machine.set_reason_to_lie_down("delay", reason)
         self.machine.not_ready = None
 
     def _is_moving(self, reading: Reading) -> bool:
         speeds = reading.state.joint_velocity.tolist()
         return bool(max(map(abs, speeds)) > self._limits.quiet_joint_speed)
 
-    def _account_for(self, elapsed: float) -> None:
+    def _watch_stalls(self, elapsed: float) -> None:
         """A short stall of the whole computer is not held against the link or the controller."""
         self._send_period.add(elapsed)
         self._silence += min(elapsed, _STALL)
         if elapsed > _LONGEST_STALL:
             self._trip(f"this computer stalled for {elapsed:.2f} s")
         elif elapsed > _STALL:
-            self.machine.excuse(elapsed - _STALL)
+            self.machine.extend_target_deadline(elapsed - _STALL)
 
     def _trip(self, cause: str) -> None:
         if not self.machine.mode.is_limp:
@@ -253,3 +254,23 @@ class Driver:
         if rejection:
             return f"no valid state from the robot: it sends {rejection}"
         return "no state from the robot; check the cable, and run 'soft-locomotion go1 check'"
+
+
+class _Durations:
+    """A histogram of durations. Percentiles are rounded up to 0.05 ms, and top out at 20 ms."""
+
+    def __init__(self) -> None:
+        self._counts = [0] * _BINS
+        self._worst = 0.0
+
+    def add(self, seconds: float) -> None:
+        """Count one duration."""
+        self._counts[min(max(int(seconds / _BIN), 0), _BINS - 1)] += 1
+        self._worst = max(self._worst, seconds)
+
+    def figures(self, name: str) -> dict[str, float]:
+        """Return the median, the 99th percentile and the worst, in ms, under that name."""
+        totals = np.cumsum(self._counts)
+        median, p99 = (np.searchsorted(totals, np.array([0.5, 0.99]) * totals[-1]) + 1) * _BIN
+        seconds = {"p50": median, "p99": p99, "max": self._worst} if totals[-1] else {}
+        return {f"{name}_{key}_ms": round(1000 * float(value), 2) for key, value in seconds.items()}

@@ -1,4 +1,8 @@
-"""What comes before driving a Go1: seeing that it is limp, and that its motors answer."""
+"""What comes before driving a Go1: seeing that it is limp, and that its motors answer.
+
+The driver listens for 0.2 s, sends one packet of damping, and watches the states for 0.2 s more.
+Only then do commands stream. While the robot lies still, the round trip is measured every 2 s.
+"""
 
 import math
 

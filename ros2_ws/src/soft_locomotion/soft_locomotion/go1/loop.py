@@ -8,14 +8,15 @@ import time
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 from soft_locomotion.go1 import priority
-from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Obstacle, Setup, Update
-from soft_locomotion.go1.driver import SEND_PERIOD, Driver, damping_command
+from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Fault, Setup, Update
+from soft_locomotion.go1.driver import SEND_PERIOD, Driver
 from soft_locomotion.go1.handshake import LOW_LEVEL_MODE
-from soft_locomotion.go1.lateness import steady_time
 from soft_locomotion.go1.links import encode_command, open_link
 from soft_locomotion.go1.watchdog import Watchdog
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.modes import Target
+from soft_locomotion.safety.moves import damping_command
 from soft_locomotion.util.interrupts import StopFlag, stop_requests
 
 _IDLE_UPDATE_PERIOD = 0.05  # s between updates while the robot is silent
@@ -46,12 +47,11 @@ class _Loop:
             # A target goes out at once, on the state that the last cycle has just read.
             if not has_target or now - read > SEND_PERIOD:
                 read = now
-                driver.receive(now, steady_time())
+                # This is the one clock of Linux whose rate NTP leaves alone.
+                driver.receive(now, time.clock_gettime(time.CLOCK_MONOTONIC_RAW))
                 self._update_node(now)
             alive = self._watchdog.beat(driver.is_driving)
-            driver.machine.set_obstacle(
-                "watchdog", None if alive else "the watchdog is not answering"
-            )
+            driver.machine.set_fault("watchdog", None if alive else "the watchdog is not answering")
             driver.send(now, self._now)
             if driver.refusal:
                 raise SoftLocomotionError(f"{driver.refusal}; {LOW_LEVEL_MODE}")
@@ -72,8 +72,8 @@ class _Loop:
                     if request == "clear_estop":  # the stop may be too new to have been told
                         self._node.send(Update(machine.status(), None))
                     self._node.send(Answer(number, machine.request(request, source)))
-                case Obstacle(source, cause):
-                    machine.set_obstacle(source, cause)
+                case Fault(source, cause):
+                    machine.set_fault(source, cause)
                 case None:
                     break
         return answered
@@ -91,13 +91,13 @@ class _Loop:
 
 
 def _drive(node: Channel, setup: Setup, stop: StopFlag) -> None:
-    limits, link = load_safety_limits(), open_link(setup.address)
-    driver = Driver(link, setup.contract, limits, setup.gain_scale, setup.max_delay)
-    damping = damping_command(limits)
+    robot, limits, link = go1(), load_safety_limits(), open_link(setup.address)
+    driver = Driver(link, setup.contract, robot, limits, setup.gain_scale, setup.max_delay)
+    damping = damping_command(robot, limits)
     watchdog = Watchdog(link.socket, encode_command(damping))
     granted = priority.ask_for_real_time(priority.WATCHDOG, watchdog.pid)
     granted = granted and priority.ask_for_real_time(priority.DRIVER)
-    driver.machine.set_reason_to_rest("priority", priority.refusal(setup.address, granted))
+    driver.machine.set_reason_to_lie_down("priority", priority.refusal(setup.address, granted))
     gc.freeze()  # a full collection of all that was imported would take several periods
     try:
         _Loop(node, driver, watchdog).run(stop)

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.go1.driver import SEND_PERIOD, damping_command
+from soft_locomotion.go1.driver import SEND_PERIOD
 from soft_locomotion.go1.handshake import LOW_LEVEL_MODE, NO_ECHO, FirstContact, RoundTrip
 from soft_locomotion.go1.links import Link, decode_state, waiting_datagrams
 from soft_locomotion.go1.reading import Reading
 from soft_locomotion.go1.receiver import FROZEN_TICK, TICK_MODULUS, Receiver
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import GRAVITY
+from soft_locomotion.robot.description import GRAVITY, Robot
 from soft_locomotion.safety import guards
-from soft_locomotion.safety.health import restlessness
 from soft_locomotion.safety.limits import SafetyLimits
+from soft_locomotion.safety.moves import damping_command
 
 _LOWEST_RATE = 250.0  # states a second
 _HIGHEST_LOSS = 0.02
@@ -38,16 +38,19 @@ class Finding:
     advice: str | None
 
 
-def preflight(link: Link, limits: SafetyLimits, max_delay: float, seconds: float) -> list[Finding]:
+def preflight(
+    link: Link, robot: Robot, limits: SafetyLimits, max_delay: float, seconds: float
+) -> list[Finding]:
     """Send damping to a limp robot for that long. One whose legs hold torque gets one packet.
 
     Args:
         link: to the robot.
+        robot: its description.
         limits: those that the driver will have.
         max_delay: s from a sample to its torque, up to which the policy has been checked.
         seconds: also how long to wait for an answer.
     """
-    receiver, readings, damping = Receiver(), [], damping_command(limits)
+    receiver, readings, damping = Receiver(), [], damping_command(robot, limits)
     due = now = time.monotonic()
     contact, round_trip, end = FirstContact(limits, now), RoundTrip(), now + seconds
     while (now := time.monotonic()) < end and not contact.refusal:
@@ -72,7 +75,7 @@ def preflight(link: Link, limits: SafetyLimits, max_delay: float, seconds: float
     return [
         *_link_findings(readings, receiver, limits, end),
         *_echo_findings(round_trip.seconds or math.inf, max_delay),
-        *_robot_findings(readings, limits),
+        *_robot_findings(readings, robot, limits),
     ]
 
 
@@ -132,7 +135,7 @@ def _echo_findings(round_trip: float, max_delay: float) -> list[Finding]:
     ]
 
 
-def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Finding]:
+def _robot_findings(readings: list[Reading], robot: Robot, limits: SafetyLimits) -> list[Finding]:
     last = readings[-1]
     state, health = last.state, last.health
     model = _MODELS.get(last.model, "unknown")
@@ -143,12 +146,11 @@ def _robot_findings(readings: list[Reading], limits: SafetyLimits) -> list[Findi
     force = np.mean([reading.specific_force for reading in readings], axis=0)
     rate = np.linalg.norm(np.mean([reading.state.angular_velocity for reading in readings], axis=0))
     agrees = np.linalg.norm(force - GRAVITY * rotations.up_in_body(state.quaternion)) < 1.0
-    tilt, outside = guards.check_tilt(state, limits), guards.check_joint_range(state, limits)
-    unrest = [
-        restlessness(r.state, r.health.joint_torque, limits.damping, limits)
-        for r in readings[len(readings) // 2 :]
-    ]
-    driven = next(filter(None, unrest), None)
+    tilt = guards.check_tilt(state, robot, limits)
+    outside = guards.check_joint_range(state, robot, limits)
+    settled = readings[len(readings) // 2 :]
+    motions = (guards.check_at_rest(r.state, r.health.joint_torque, limits) for r in settled)
+    driven = next(filter(None, motions), None)
     assert health.motor_temperature is not None
     assert health.motor_cut_out is not None
     hottest, battery = health.motor_temperature.max(), health.battery

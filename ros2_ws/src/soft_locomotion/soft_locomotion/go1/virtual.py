@@ -1,4 +1,8 @@
-"""A simulated Go1 that speaks the real protocol on 127.0.0.1."""
+"""A simulated Go1 that speaks the real protocol on 127.0.0.1, and the faults that it can be given.
+
+Like the real one, it sends 1,000 states a second until 3.9 s after the last command, and its motors
+damp after 28 ms without a command. Its sensors have no noise, and it ignores feed-forward torque.
+"""
 
 import collections
 import contextlib
@@ -10,16 +14,16 @@ import socket
 import struct
 import sys
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.go1 import packets
-from soft_locomotion.robot.description import go1, symmetric_pose
+from soft_locomotion.live.robot import SimulatedRobot
+from soft_locomotion.robot.description import Robot, symmetric_pose
 from soft_locomotion.robot.state import JointCommand
-from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Scene, Snapshot, place_lying
+from soft_locomotion.sim.interface import Scene, Snapshot
 from soft_locomotion.util.arrays import Array
 
 PERIOD = 0.001  # s between states
@@ -48,6 +52,45 @@ _ALL_SERVO, _ALL_DAMPING = (packets.SERVO_MODE,) * 12, (packets.DAMPING_MODE,) *
 Modes = tuple[int, ...]
 
 
+class _Fault(NamedTuple):
+    meaning: str
+    default: float = 1.0
+    highest: float = 1.0
+
+
+FAULTS = {
+    "loss": _Fault("this share of packets is lost, both ways", 0.1),
+    "delay": _Fault("states are held back by this many more seconds", 0.01, 10.0),
+    "reordering": _Fault("this share of states is overtaken by later ones", 0.1),
+    "bad_crc": _Fault("this share of states has a flipped bit"),
+    "wrong_length": _Fault("states are as short as those of old firmware"),
+    "silence": _Fault("no states are sent"),
+    "frozen_tick": _Fault("the same state is sent again and again"),
+    "zero_state": _Fault("states hold only zeros"),
+    "ignored_commands": _Fault("commands have no effect"),
+    "holds_last_command": _Fault("when commands stop, the motors do not time out"),
+    "slow_clock": _Fault("the tick runs slow by this share", 0.004, 0.5),
+    "factory_controller": _Fault("the robot stands by itself, and ignores commands"),
+    "overheating": _Fault("a motor is this hot, in C; from 90 it switches off", 80.0, 127.0),
+    "low_battery": _Fault("the battery is at this percentage", 5.0, 100.0),
+}
+
+
+def parse_fault(text: str) -> tuple[str, float]:
+    """Return the name and size of a fault written as NAME or NAME=SIZE."""
+    name, given, size_text = (part.strip() for part in text.partition("="))
+    if name not in FAULTS:
+        raise SoftLocomotionError(f"unknown fault '{name}'; {suggest(name, FAULTS)}")
+    kind = FAULTS[name]
+    try:
+        size = float(size_text) if given else kind.default
+    except ValueError:
+        size = math.nan
+    if not 0.0 <= size <= kind.highest:
+        raise SoftLocomotionError(f"the size of {name} should be from 0 to {kind.highest:g}")
+    return name, size
+
+
 class VirtualGo1:
     """Starts folded on the floor, or standing in sport mode as a Go1 does after it has booted.
 
@@ -55,22 +98,21 @@ class VirtualGo1:
 
     Attributes:
         port: the UDP port that it listens on.
-        faults: the size of each fault that is in force; see `faults.KINDS`.
+        faults: the size of each fault that is in force; see `FAULTS`.
         buttons: those held on the remote.
         sticks: the remote's left stick up, left stick left and right stick left, each -1 to 1.
         skipped: s that have passed on its clock without being simulated.
-        snapshot: the simulator's truth.
+        physics: the simulator, and the robot's true state.
         arrivals: the monotonic time, s, at which each command of the last `receive` came in.
     """
 
-    def __init__(self, scene: Scene, port: int, sport: bool = False, seed: int = 0) -> None:
-        self._simulator = make_simulator("native", 1, 2 * PERIOD)
-        place_lying(self._simulator, scene)
-        self.snapshot = self._simulator.read()
+    def __init__(
+        self, scene: Scene, robot: Robot, port: int, sport: bool = False, seed: int = 0
+    ) -> None:
+        self.physics = SimulatedRobot("native", 2 * PERIOD, scene, robot)
         self._sport_pose = _SPORT_STAND if sport else None
         for _ in range(round(1.0 / PERIOD) * sport):
-            self._simulator.step(self._holding(_SPORT_STAND))
-            self.snapshot = self._simulator.read()
+            self.physics.step(self._holding(_SPORT_STAND))
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         try:
             self.socket.bind(("127.0.0.1", port))
@@ -89,7 +131,7 @@ class VirtualGo1:
         self._random = np.random.default_rng(seed)
         self._time, self._ticks, self._half_way = 0.0, 1000 * self.snapshot.state.time, False
         self._measured = _measurements(self.snapshot)
-        self._damping = JointCommand(go1().folded_pose, np.zeros(12), np.full(12, _DAMPING_MODE_KD))
+        self._damping = JointCommand(robot.folded_pose, np.zeros(12), np.full(12, _DAMPING_MODE_KD))
         self._command: tuple[JointCommand, Modes] = self._damping, _ALL_DAMPING
         self._commanded = self._addressed = -math.inf
         # The mode that the motors report is as late as their torque.
@@ -102,6 +144,11 @@ class VirtualGo1:
         self._outbox: list[tuple[float, int, bytes]] = []
         self._order = itertools.count()
 
+    @property
+    def snapshot(self) -> Snapshot:
+        """The robot's true state."""
+        return self.physics.snapshot
+
     def receive(self) -> list[JointCommand]:
         """Take the commands that have arrived, and return them as they were on the wire."""
         commands, self.arrivals = [], []
@@ -113,7 +160,7 @@ class VirtualGo1:
                     commands.append(command[0])
                     self.arrivals.append(_arrival_time(notes))
                     self._client, self._addressed = sender, self._time
-                    if not self._strikes("loss") and "ignored_commands" not in self.faults:
+                    if not self._happens("loss") and "ignored_commands" not in self.faults:
                         self._command, self._commanded = command, self._time
         return commands
 
@@ -125,8 +172,7 @@ class VirtualGo1:
             if "overheating" in self.faults:
                 working = np.less(self._temperatures(), _CUT_OUT_TEMPERATURE)
                 command = JointCommand(command.position, command.kp * working, command.kd)
-            self._simulator.step(command)
-            self.snapshot = self._simulator.read()
+            self.physics.step(command)
             self._measured = _measurements(self.snapshot)
             measured = 0.5 * (measured + self._measured)
         self._time += PERIOD
@@ -158,7 +204,7 @@ class VirtualGo1:
         gently = position + np.clip(symmetric_pose(leg) - position, -0.25, 0.25)
         return JointCommand(gently, np.full(12, 50.0), np.full(12, 3.0))
 
-    def _strikes(self, fault: str) -> bool:
+    def _happens(self, fault: str) -> bool:
         return fault in self.faults and self._random.random() < self.faults[fault]
 
     def _temperatures(self) -> list[int]:
@@ -191,12 +237,12 @@ class VirtualGo1:
 
     def _transmit(self, datagram: bytes) -> None:
         now = self._time
-        if self._strikes("bad_crc"):
+        if self._happens("bad_crc"):
             datagram = datagram[:100] + bytes([datagram[100] ^ 1]) + datagram[101:]
         if "wrong_length" in self.faults:
             datagram = datagram[:_OLD_STATE_LENGTH]
-        if "silence" not in self.faults and not self._strikes("loss"):
-            held_back = self.faults.get("delay", 0.0) + _OVERTAKEN_BY * self._strikes("reordering")
+        if "silence" not in self.faults and not self._happens("loss"):
+            held_back = self.faults.get("delay", 0.0) + _OVERTAKEN_BY * self._happens("reordering")
             heapq.heappush(self._outbox, (now + held_back, next(self._order), datagram))
         while self._outbox and self._outbox[0][0] <= now + 1e-9:
             datagram = heapq.heappop(self._outbox)[-1]

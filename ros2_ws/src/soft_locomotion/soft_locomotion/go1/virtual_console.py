@@ -12,9 +12,8 @@ from typing import BinaryIO
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.go1 import priority
-from soft_locomotion.go1.faults import parse_fault
 from soft_locomotion.go1.packets import REMOTE_BUTTONS
-from soft_locomotion.go1.virtual import PERIOD, VirtualGo1
+from soft_locomotion.go1.virtual import PERIOD, VirtualGo1, parse_fault
 from soft_locomotion.util.interrupts import StopFlag
 
 HELP = "Type: press R1+A | hold [L1] | sticks AHEAD LEFT TURN | fault NAME[=SIZE] | cure"

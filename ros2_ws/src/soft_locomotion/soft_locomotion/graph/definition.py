@@ -3,7 +3,7 @@
 import dataclasses
 import importlib.util
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,14 +33,14 @@ from soft_locomotion.graph.recording import recording_environment
 from soft_locomotion.safety.policy_check import require_checked
 from soft_locomotion.sim.backends import check_backend
 
-# The graph goes on whatever becomes of these nodes, and their exit status does not count.
-BYSTANDERS = frozenset({"recorder", "viewer", "transforms"})
+# The graph goes on if one of these nodes dies. The launch then still ends with a failure.
+OPTIONAL_NODES = frozenset({"recorder", "viewer", "transforms"})
 _DEFAULT_BAGS = Path("runs")
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Nodes that live and end together, apart from the `BYSTANDERS`."""
+    """Nodes that live and end together, apart from the `OPTIONAL_NODES`."""
 
     nodes: dict[str, dict[str, Any]]  # the parameters of each executable
     namespace: str
@@ -100,6 +100,14 @@ def replay_graph(values: Mapping[str, str]) -> Graph:
     _add_recorder(graph, arguments, "replay")
     _add_displays(graph, arguments, "replay")
     return dataclasses.replace(graph, namespace=f"{graph.namespace.rstrip('/')}/replay")
+
+
+# Each graph's launch arguments, and the function that builds it from their values.
+GRAPHS: dict[str, tuple[type[GraphArguments], Callable[[Mapping[str, str]], Graph]]] = {
+    "sim": (SimArguments, sim_graph),
+    "go1_real": (RobotArguments, go1_real_graph),
+    "replay": (ReplayArguments, replay_graph),
+}
 
 
 def _graph(arguments: GraphArguments, **nodes: type[Settings]) -> Graph:

@@ -13,8 +13,8 @@ from soft_locomotion.live.ground_setting import GroundSetting, Stiffness
 from soft_locomotion.sim.backends import default_backend
 from soft_locomotion.viewer.opening import DEFAULT_PORT
 
-_DEMO = "stand up and walk a course, until the first cmd_vel"
-_RECORD = "a folder for the bag; true for a dated one in ./runs; or false"
+_DEMO = "stand up and walk a course by itself, until the first cmd_vel takes over"
+_RECORD = "a new folder for the bag (never overwritten); true for one in ./runs; or false"
 _VIEWER = "serve the live view on 127.0.0.1"
 _NAME = r"[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
 
@@ -30,12 +30,14 @@ class _WithVelocity(_WithPolicy):
 
 
 class _WithSticks(_WithVelocity):
-    joy_sticks: bool = Field(default=True, description="joy's sticks drive while L1 is held")
+    joy_sticks: bool = Field(default=True, description="a gamepad's sticks drive while L1 is held")
 
 
 class _WithSpeedLimit(Settings):
     max_speed: Number = Field(
-        default=1.0, gt=0.0, description="m/s, the most that anything may ask of the real robot"
+        default=1.0,
+        gt=0.0,
+        description="m/s; limits cmd_vel, gamepad and remote. The policy's checked speed does too",
     )
 
 
@@ -48,15 +50,19 @@ class ControllerParameters(_WithSticks, _WithSpeedLimit):
 
 class _Simulation(_WithPolicy):
     ground: str = Field(default="mattress", description="a preset's name, or a ground file")
-    slope: Number = Field(default=0.0, description="percent, uphill ahead")
-    stiffness: Stiffness = Field(default=1.0, description="times the ground's own")
+    slope: Number = Field(default=0.0, description="percent; uphill if above 0")
+    stiffness: Stiffness = Field(default=1.0, description="multiplies the ground's stiffness")
     delay: Number = Field(default=0.015, description="seconds from sensor sample to torque")
     backend: str = Field(
         default="auto", description="native, mujoco, raisim; auto for raisim if found, else native"
     )
-    duration: NonNegative = Field(default=0.0, description="simulated seconds; 0 for no end")
+    duration: NonNegative = Field(
+        default=0.0,
+        description="simulated seconds, after which the scores are printed; 0 for no end",
+    )
     page_wait: NonNegative = Field(
-        default=0.0, description="seconds to wait for the viewer's page, which then keeps it going"
+        default=0.0,
+        description="seconds that the demo waits for the viewer; an open page extends duration",
     )
 
     def setting(self) -> GroundSetting:
@@ -86,7 +92,7 @@ class HardwareParameters(Address, _WithPolicy):
         default=1.0,
         gt=0.0,
         le=1.0,
-        description="scales the gains, for trials with the robot hung up",
+        description="multiplies kp and kd (at most 1), for trials with the robot hung up",
     )
     duration: NonNegative = Field(
         default=0.0, description="seconds until it lies down and ends; 0 for no end"
@@ -135,9 +141,12 @@ class RecorderParameters(_WithExtraTopics):
 class _Playback(Settings):
     bag: str = Field(default="", description="a bag's folder or file")
     topics: str = Field(
-        default="", description="ROLE=TOPIC with commas between, where the bag leaves a doubt"
+        default="",
+        description="ROLE=TOPIC with commas between, if several topics of the bag fit a role",
     )
-    rate: Number = Field(default=1.0, gt=0.0, description="times real time, at most")
+    rate: Number = Field(
+        default=1.0, gt=0.0, description="the highest speed, as a multiple of real time"
+    )
     duration: NonNegative = Field(default=0.0, description="seconds of the bag; 0 for all")
 
     def choices(self) -> list[str]:
@@ -156,7 +165,7 @@ class _WithPort(_WithPolicy):
         default=DEFAULT_PORT,
         ge=0,
         le=65535,
-        description="of the live view, or the next that is free",
+        description="the live view's port; if it is taken, the next free one",
     )
 
 
@@ -174,7 +183,9 @@ class GraphArguments(_WithExtraTopics, _WithSticks, _WithPort):
     record: str = Field(default="false", description=_RECORD)
     viewer: bool = Field(default=False, description=_VIEWER)
     tf: bool = Field(default=True, description="publish tf, where tf2_msgs is installed")
-    namespace: str = Field(default="", description="of all nodes, topics and services")
+    namespace: str = Field(
+        default="", description="the namespace of all nodes, topics and services"
+    )
     discovery: Discovery = Field(
         default="localhost", description="who can see the nodes: localhost or subnet"
     )

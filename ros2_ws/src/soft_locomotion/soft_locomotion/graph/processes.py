@@ -10,8 +10,7 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from soft_locomotion.graph.definition import BYSTANDERS, Graph
-from soft_locomotion.graph.outcome import has_failed
+from soft_locomotion.graph.definition import OPTIONAL_NODES, Graph
 from soft_locomotion.util.interrupts import stop_requests
 
 _POLL = 0.01  # s
@@ -21,7 +20,7 @@ GRACE = 15.0  # s for a node to end by itself, which may be in the middle of com
 def run_graph(graph: Graph, stdout: int) -> int:
     """Run until a node ends or a signal comes, end the rest, and return the worst exit status.
 
-    A bystander's end is reported, and the others go on.
+    The end of an optional node is reported, and the others go on.
 
     Args:
         graph: what to start.
@@ -40,21 +39,34 @@ def run_graph(graph: Graph, stdout: int) -> int:
                     # Ctrl-C then comes here alone, and cannot catch a node in an import.
                     start_new_session=True,
                 )
-            while not stop.is_set() and ended_unasked <= BYSTANDERS:
+            while not stop.is_set() and ended_unasked <= OPTIONAL_NODES:
                 time.sleep(_POLL)
                 for name, node in nodes.items():
                     if name not in ended_unasked and node.poll() is not None:
                         ended_unasked.add(name)
-                        if name in BYSTANDERS:
+                        if name in OPTIONAL_NODES:
                             _warn(f"the {name} has ended (status {node.returncode})")
         finally:
             _end(nodes.values())
     failures = [
         node.returncode
         for name, node in nodes.items()
-        if has_failed(name, node.returncode, was_asked_to_end=name not in ended_unasked)
+        if has_failed(node.returncode, was_asked_to_end=name not in ended_unasked)
     ]
     return max((code if code > 0 else 128 - code for code in failures), default=0)
+
+
+def has_failed(returncode: int, was_asked_to_end: bool) -> bool:
+    """Return whether a node's end makes either launcher exit with a status other than 0.
+
+    Args:
+        returncode: its exit status, or minus the signal that ended it.
+        was_asked_to_end: whether the graph was already being stopped.
+    """
+    # A node that is still starting has no handler yet, and the signal itself ends it.
+    return returncode != 0 and not (
+        was_asked_to_end and -returncode in (signal.SIGINT, signal.SIGTERM)
+    )
 
 
 def _warn(event: str) -> None:

@@ -1,12 +1,25 @@
-"""A graph as a description for `ros2 launch`."""
+"""A graph as a description for `ros2 launch`.
+
+ROS keeps the arguments of all launch files in one dictionary, its launch configurations. When one
+of our files is included in another:
+
+- It takes the arguments that are passed to it, and the outer file's arguments of the same names.
+- What is passed holds for that include only. The outer file's arguments do not change.
+- A name that is close to one of ours is refused. Other unknown names are ignored.
+- `namespace` is added to a pushed namespace, unless it starts with `/`.
+- When our graph ends, the whole launch ends.
+"""
 
 import contextlib
+import difflib
 import functools
 import os
+import re
+import shlex
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterable, Mapping, MutableMapping
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
@@ -16,14 +29,15 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.files.settings import Settings
-from soft_locomotion.graph.definition import BYSTANDERS, Graph, default_text
-from soft_locomotion.graph.launch_scope import command_prefix, take_arguments
-from soft_locomotion.graph.outcome import has_failed
-from soft_locomotion.graph.processes import GRACE
+from soft_locomotion.graph.definition import GRAPHS, OPTIONAL_NODES, Graph, default_text
+from soft_locomotion.graph.processes import GRACE, has_failed
 
 _INTERRUPT_PERIOD = 0.5  # s
 _NAMESPACES = "soft_locomotion_namespaces"
+_PREFIX, _PREFIX_FILTER = "launch-prefix", "launch-prefix-filter"
+# Python prints a traceback if Ctrl-C comes before the first line of a script has run.
+_IGNORING_CTRL_C = shlex.join(["sh", "-c", 'trap "" INT; exec "$@"', "sh"])
+_LIKENESS = 0.85  # of a misspelt name; `use_namespace`, which Nav2 passes around, has 0.82
 
 
 class _ListedArgument(DeclareLaunchArgument):  # type: ignore[misc]
@@ -33,10 +47,9 @@ class _ListedArgument(DeclareLaunchArgument):  # type: ignore[misc]
         pass
 
 
-def launch_description(
-    arguments: type[Settings], build: Callable[[Mapping[str, str]], Graph]
-) -> Any:
-    """Return the `LaunchDescription` that declares `arguments` and starts what `build` returns."""
+def launch_description(graph_name: str) -> Any:
+    """Return the `LaunchDescription` that declares a graph's arguments and starts its nodes."""
+    arguments, build = GRAPHS[graph_name]
     fields, loading = arguments.model_fields, _loading_context()
     outer = dict(loading.launch_configurations)
     is_included = bool(outer) or "current_launch_file_path" in loading.get_locals_as_dict()
@@ -68,6 +81,60 @@ def _loading_context() -> Any:
     return LaunchContext()
 
 
+def take_arguments(
+    names: Collection[str],
+    typed: Iterable[str],
+    configurations: MutableMapping[str, str],
+    outer: Mapping[str, str],
+) -> dict[str, str]:
+    """Return a graph's arguments, and give the configurations of those names their outer values.
+
+    ROS ignores a misspelt argument, which could mean full gains or the real robot. So the result
+    also has the wrong names, for the graph to refuse: any that were typed, and those of an include
+    that resemble one of `names`.
+
+    Args:
+        names: the arguments that the graph has.
+        typed: each `name:=value` that was typed for this very file.
+        configurations: as they are inside this file.
+        outer: as they were before this file was included.
+    """
+    typed_names = {argument.partition(":=")[0] for argument in typed} - {_PREFIX, _PREFIX_FILTER}
+    values = {
+        name: value
+        for name, value in configurations.items()
+        if name in names or name in typed_names or (name not in outer and _resembles(name, names))
+    }
+    values["namespace"] = _namespace(
+        configurations.get("ros_namespace", ""), values.get("namespace", "")
+    )
+    for name in names:
+        configurations.pop(name, None)
+        if name in outer:
+            configurations[name] = outer[name]
+    return values
+
+
+def _resembles(name: str, names: Collection[str]) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), names, cutoff=_LIKENESS))
+
+
+def _namespace(pushed: str, own: str) -> str:
+    if own.startswith("/"):
+        return own
+    pushed, own = pushed.rstrip("/"), own.rstrip("/")
+    # Many files push their own argument `namespace`, which then reaches this one as well.
+    return pushed if not own or pushed.endswith(f"/{own}") else f"{pushed}/{own}"
+
+
+def command_prefix(executable: str, configurations: Mapping[str, str]) -> str:
+    """Return what goes before an executable: any `--launch-prefix` for it, then this Python."""
+    applies = re.match(configurations.get(_PREFIX_FILTER, ""), executable)
+    prefix = configurations.get(_PREFIX, "") if applies else ""
+    # This interpreter has found the package, which the first python3 on PATH may not.
+    return f"{_IGNORING_CTRL_C} {prefix} {shlex.quote(sys.executable)}"
+
+
 def _reserve(namespace: str, context: Any) -> None:
     """Graphs that start at the same moment could not yet find each other."""
     taken = context.get_locals_as_dict().get(_NAMESPACES, ())
@@ -82,9 +149,9 @@ def _actions(graph: Graph, configurations: Mapping[str, str]) -> list[Any]:
     failures: list[str] = []
 
     def on_exit(executable: str, event: Any, context: Any) -> Any:
-        if has_failed(executable, event.returncode, context.is_shutdown):
+        if has_failed(event.returncode, context.is_shutdown):
             failures.append(f"{executable} ended with status {event.returncode}")
-        if executable in BYSTANDERS and not context.is_shutdown:
+        if executable in OPTIONAL_NODES and not context.is_shutdown:
             return None
         if failures:
             message = "; ".join(failures)

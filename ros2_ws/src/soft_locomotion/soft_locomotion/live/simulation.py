@@ -36,7 +36,7 @@ class Simulation:
     ) -> None:
         self._delay, self.setting = delay, setting
         self._robot = SimulatedRobot(backend, contract.period, setting.scene(delay), robot)
-        self.machine = ModeMachine(contract, load_safety_limits())
+        self.machine = ModeMachine(contract, robot, load_safety_limits())
         self.auto_start = False
         self._walk = Walk(contract.period)
         self._unscored: Mode | None = None

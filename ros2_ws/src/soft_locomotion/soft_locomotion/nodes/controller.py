@@ -28,6 +28,7 @@ from soft_locomotion.nodes.separation import look_for_hardware
 from soft_locomotion.nodes.velocity_inputs import VelocityInputs
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.state import RobotState
+from soft_locomotion.robot.urdf import BASE_FRAME
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.safety.policy_check import require_checked
 from soft_locomotion.util.arrays import Array
@@ -55,7 +56,7 @@ class ControllerNode:
         if self._is_robot:
             with contextlib.suppress(SoftLocomotionError):
                 limit = require_checked(self._policy).command_limit
-        self._source = VelocityInputs(node, parameters, limit, self._complain)
+        self._source = VelocityInputs(node, parameters, limit, self._report_fault)
         self._mode = Mode.PASSIVE
         self._joints: packed.JointSample | None = None
         self._imu: packed.ImuSample | None = None
@@ -76,9 +77,9 @@ class ControllerNode:
         self._records = node.create_publisher(Float64MultiArray, "controller/step", OUTPUT)
         # Making a message takes longer than filling and sending it, so these are used again.
         self._command_message, self._record_message = TwistStamped(), Float64MultiArray()
-        self._odometry_message = Odometry(child_frame_id=messages.BASE_FRAME)
+        self._odometry_message = Odometry(child_frame_id=BASE_FRAME)
         self._odometry_message.header.frame_id = "odom"
-        self._command_message.header.frame_id = messages.BASE_FRAME
+        self._command_message.header.frame_id = BASE_FRAME
         self._identity = node.create_publisher(String, "controller/policy", LATCHED)
         self._identity.publish(String(data=self._policy.sha256))
         self._diagnostics = diagnostics.Diagnostics(node)
@@ -118,14 +119,14 @@ class ControllerNode:
         try:
             self._joints = packed.unpack_joints(raw)
         except SoftLocomotionError as error:
-            self._complain(f"ignoring a sample: {error}")
+            self._report_fault(f"ignoring a sample: {error}")
         self._answer_pair()
 
     def _on_imu(self, raw: bytes) -> None:
         try:
             self._imu = packed.unpack_imu(raw)
         except SoftLocomotionError as error:
-            self._complain(f"ignoring a sample: {error}")
+            self._report_fault(f"ignoring a sample: {error}")
         self._answer_pair()
 
     def _answer_pair(self) -> None:
@@ -141,7 +142,7 @@ class ControllerNode:
         try:
             self._answer(state, joints)
         except SoftLocomotionError as error:
-            self._complain(f"ignoring a sample: {error}")
+            self._report_fault(f"ignoring a sample: {error}")
         else:
             self._step_seconds.append(time.perf_counter() - began)
 
@@ -206,7 +207,7 @@ class ControllerNode:
         messages.set_vector(message.twist.twist.angular, state.angular_velocity)
         self._odometry.publish(message)
 
-    def _complain(self, fault: str) -> None:
+    def _report_fault(self, fault: str) -> None:
         self._fault = fault
         self._runtime.warn(fault)
 

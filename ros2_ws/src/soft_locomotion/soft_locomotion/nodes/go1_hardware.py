@@ -17,9 +17,8 @@ from sensor_msgs.msg import BatteryState, Joy
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import priority
-from soft_locomotion.go1.channel import Setup
+from soft_locomotion.go1.channel import DriverProcess, Setup
 from soft_locomotion.go1.driver import check_period
-from soft_locomotion.go1.driver_process import DriverProcess
 from soft_locomotion.go1.reading import Reading
 from soft_locomotion.graph.claims import HARDWARE_NODE, claim
 from soft_locomotion.graph.parameters import HardwareParameters
@@ -30,6 +29,7 @@ from soft_locomotion.nodes.replies import Replies
 from soft_locomotion.nodes.runtime import OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.velocity_inputs import REMOTE_TOPIC
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety import gamepad
 from soft_locomotion.safety.modes import Mode, Status
 from soft_locomotion.safety.policy_check import require_checked
@@ -52,7 +52,7 @@ class HardwareNode:
         driver: DriverProcess,
     ) -> None:
         self._runtime, self._parameters, self._driver = runtime, parameters, driver
-        self._sensors = SensorPublisher(runtime.node)
+        self._sensors = SensorPublisher(runtime.node, go1())
         self._battery = runtime.node.create_publisher(BatteryState, "battery_state", OUTPUT)
         self._remote = runtime.node.create_publisher(Joy, REMOTE_TOPIC, OUTPUT)
         self._modes = ModeServer(runtime, policy, driver)
@@ -74,7 +74,7 @@ class HardwareNode:
                     self._serve(relay.done)
                     cause = self._end()
                 finally:
-                    self._driver.set_obstacle("node", _ENDING)
+                    self._driver.set_fault("node", _ENDING)
                     done.set()
             relay.result()
         except SoftLocomotionError as error:
@@ -104,7 +104,7 @@ class HardwareNode:
     def _end(self) -> str:
         """Stop the robot, and then find out why the run is ending."""
         was_up = not self._status.mode.is_limp
-        self._driver.set_obstacle("node", _ENDING)
+        self._driver.set_fault("node", _ENDING)
         # A controller that has only been told to end still answers while it thinks the robot is up.
         halfway = time.monotonic() + 0.5 * _LAST_SAMPLES
         while was_up and time.monotonic() < halfway + 0.5 * _LAST_SAMPLES:

@@ -1,7 +1,8 @@
 """The `keyboard` node: driving from a terminal.
 
 A terminal does not say when a key comes up. So a key drives for as long as it repeats, and the
-robot stands still once it does not: when the key is let go, or the window loses the focus.
+robot stands still once it does not: when the key is let go, or the window loses the focus. The
+command ends 0.2 s after the last repeat, or 0.7 s after a single press. Pasted text is ignored.
 """
 
 import contextlib
@@ -24,9 +25,9 @@ from std_srvs.srv import Trigger
 
 from soft_locomotion.control.velocity_source import STAND_STILL, Velocity
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.messages import twist_message
 from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
+from soft_locomotion.robot.urdf import BASE_FRAME
 from soft_locomotion.safety.modes import REQUESTS, Request
 
 HELP = """\
@@ -133,7 +134,7 @@ class KeyboardNode:
         if self._publisher.msg_type is TwistStamped:
             message = TwistStamped(twist=message)
             message.header.stamp = self._runtime.node.get_clock().now().to_msg()
-            message.header.frame_id = messages.BASE_FRAME
+            message.header.frame_id = BASE_FRAME
         self._publisher.publish(message)
 
     def _velocity(self) -> list[float]:

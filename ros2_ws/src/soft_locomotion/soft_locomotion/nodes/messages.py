@@ -1,4 +1,4 @@
-"""The edge between ROS messages and our arrays: joint order, quaternion order, stamps, frames."""
+"""Converting between ROS messages and our arrays: joint order, quaternion order, stamps, frames."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,9 +11,9 @@ from nav_msgs.msg import Odometry
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.robot.state import RobotState
+from soft_locomotion.robot.urdf import BASE_FRAME
 from soft_locomotion.util.arrays import Array
 
-BASE_FRAME = "base_link"
 Stamp = tuple[int, int]  # seconds and nanoseconds
 _NANOSECONDS = 1_000_000_000
 

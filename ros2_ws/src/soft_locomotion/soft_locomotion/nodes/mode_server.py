@@ -1,4 +1,4 @@
-"""A mode machine's ROS face: its services, `joy`, `joint_targets`, `mode` and diagnostics."""
+"""A mode machine's ROS interface: its services, `joy`, `joint_targets`, `mode` and diagnostics."""
 
 import functools
 import math
@@ -15,9 +15,9 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.nodes import diagnostics, messages, packed
 from soft_locomotion.nodes.runtime import EVERY_INPUT, LATCHED, NEWEST_INPUT, Runtime
 from soft_locomotion.safety import gamepad
-from soft_locomotion.safety.buttons import Buttons
+from soft_locomotion.safety.gamepad import Buttons
+from soft_locomotion.safety.guards import LateRequestGuard
 from soft_locomotion.safety.modes import REQUESTS, Reply, Request, Status, Supervisor, Target
-from soft_locomotion.safety.promptness import Promptness
 
 
 class ModeServer:
@@ -31,7 +31,7 @@ class ModeServer:
     def __init__(self, runtime: Runtime, policy: Policy, machine: Supervisor) -> None:
         self._runtime, self._policy, self._machine = runtime, policy, machine
         self.operated, self.answered = False, -math.inf
-        self._promptness: Promptness | None = None
+        self._late_requests: LateRequestGuard | None = None
         self._buttons = Buttons()
         self._controller_sha256: str | None = None
         self._status: Status | None = None
@@ -57,7 +57,7 @@ class ModeServer:
 
     def check_age_of_calls(self) -> None:
         """From now on, refuse all but a stop if it comes late. `note_alive` has to be called."""
-        self._promptness = Promptness(_boot_time())
+        self._late_requests = LateRequestGuard(_boot_time())
         for request, service in self._services.items():
             if request != "estop":
                 # rclpy shows a call's stamp only to the method that replies, so that does the work.
@@ -67,9 +67,9 @@ class ModeServer:
                 )
 
     def note_alive(self) -> None:
-        """See `Promptness.note`."""
-        if self._promptness:
-            self._promptness.note(_boot_time())
+        """See `LateRequestGuard.note_alive`."""
+        if self._late_requests:
+            self._late_requests.note_alive(_boot_time())
 
     def report(self, now: float, status: Status, values: Mapping[str, object]) -> None:
         """Publish and log what has changed, and the diagnostics when they are due."""
@@ -94,7 +94,7 @@ class ModeServer:
         )
 
     def log_refusal(self, reply: Reply) -> None:
-        """A button has no other way to say no."""
+        """Log why a button's request was refused, as a button gets no reply."""
         if not reply.accepted:
             self._runtime.log.warning(reply.message)
 
@@ -117,12 +117,12 @@ class ModeServer:
 
     def _check_graph(self) -> None:
         # Repeated every time, since a message to a driver process may be dropped.
-        self._machine.set_obstacle("graph", self._graph_fault())
+        self._machine.set_fault("graph", self._graph_fault())
 
     def _ask(self, request: Request, source: str, age: float = 0.0) -> Reply:
         self.operated = True
         if request != "estop":
-            if self._promptness and (late := self._promptness.refusal(_boot_time(), age)):
+            if self._late_requests and (late := self._late_requests.refusal(_boot_time(), age)):
                 return Reply(False, f"cannot {request}: {late}")
             self._check_graph()
         return self._machine.request(request, source)

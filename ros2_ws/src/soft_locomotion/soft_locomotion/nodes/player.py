@@ -27,6 +27,7 @@ from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
 from soft_locomotion.reports.text import printable
+from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.arrays import Array
@@ -51,7 +52,7 @@ class Player:
         self._checked = -np.inf
         look_for_hardware(runtime)
         self._refuse_beside_robot()
-        self._sensors = SensorPublisher(node)
+        self._sensors = SensorPublisher(node, go1())
         self._velocity = node.create_publisher(Twist, "cmd_vel", OUTPUT)
         self._modes = node.create_publisher(String, "mode", LATCHED)
         self._has_policy = False

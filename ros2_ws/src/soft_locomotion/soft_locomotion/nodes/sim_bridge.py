@@ -61,7 +61,7 @@ class SimBridge:
         self._commands = collections.deque([(-np.inf, np.zeros(3))], maxlen=4)
         self._abandoned_at = -np.inf
         self._clock = node.create_publisher(Clock, "/clock", OUTPUT)
-        self._sensors = SensorPublisher(node)
+        self._sensors = SensorPublisher(node, go1())
         self._truth = node.create_publisher(Odometry, "ground_truth/odom", OUTPUT)
         self._forces = node.create_publisher(MultiDOFJointState, "ground_truth/foot_forces", OUTPUT)
         self._lattice = node.create_publisher(PointCloud2, LATTICE_TOPIC, OUTPUT)

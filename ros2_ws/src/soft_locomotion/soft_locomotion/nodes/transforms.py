@@ -15,9 +15,9 @@ from soft_locomotion.nodes import messages
 from soft_locomotion.nodes.messages import vector_values
 from soft_locomotion.nodes.runtime import LATCHED, NEWEST_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import JOINT_NAMES, go1
+from soft_locomotion.robot.description import JOINT_NAMES, Robot, go1
 from soft_locomotion.robot.kinematics import foot_positions
-from soft_locomotion.robot.urdf import go1_urdf
+from soft_locomotion.robot.urdf import BASE_FRAME, robot_urdf
 from soft_locomotion.util.arrays import Array
 
 _FOOTPRINT_FRAME = "base_footprint"
@@ -27,13 +27,13 @@ _JOINT_PERIOD = 0.019  # s; the legs are only looked at, whereas the trunk's pos
 class TransformsNode:
     """Publishes each joint of the URDF, the controller's `odom`, and the ground below the trunk."""
 
-    def __init__(self, node: Any, tf_message: Any) -> None:
-        self._tf_message = tf_message
+    def __init__(self, node: Any, tf_message: Any, robot: Robot) -> None:
+        self._tf_message, self._robot = tf_message, robot
         self._joints_sent = -1.0
         self._angles: Array | None = None
         self._moving: dict[str, tuple[Any, int]] = {}
         fixed = []
-        for joint in ElementTree.fromstring(go1_urdf()).iter("joint"):
+        for joint in ElementTree.fromstring(robot_urdf(robot)).iter("joint"):
             parts = {part.tag: part.attrib for part in joint}
             transform = _transform(parts["parent"]["link"], parts["child"]["link"])
             messages.set_vector(transform.transform.translation, _numbers(parts["origin"]["xyz"]))
@@ -50,7 +50,7 @@ class TransformsNode:
 
     def _on_joints(self, message: Any) -> None:
         time = messages.to_seconds(message.header.stamp)
-        if 0.0 <= time - self._joints_sent < _JOINT_PERIOD or not self._is_heard():
+        if 0.0 <= time - self._joints_sent < _JOINT_PERIOD or not self._has_subscribers():
             return
         self._joints_sent = time
         try:
@@ -67,7 +67,7 @@ class TransformsNode:
         self._tf.publish(self._tf_message(transforms=[t for t, _ in self._moving.values()]))
 
     def _on_odometry(self, message: Any) -> None:
-        if not self._is_heard():
+        if not self._has_subscribers():
             return
         pose, transform = message.pose.pose, _transform("", message.child_frame_id)
         transform.header, transform.transform.rotation = message.header, pose.orientation
@@ -75,36 +75,36 @@ class TransformsNode:
         transforms, turn = [transform], pose.orientation
         quaternion = np.array([turn.w, turn.x, turn.y, turn.z])
         if self._angles is not None and 0.0 < (norm := np.linalg.norm(quaternion)) < math.inf:
-            transforms.append(_footprint(quaternion / norm, self._angles))
+            transforms.append(_footprint(quaternion / norm, self._angles, self._robot))
             transforms[-1].header.stamp = message.header.stamp
         self._tf.publish(self._tf_message(transforms=transforms))
 
-    def _is_heard(self) -> bool:
+    def _has_subscribers(self) -> bool:
         return bool(self._tf.get_subscription_count())
 
 
-def _footprint(quaternion: Array, angles: Array) -> Any:
-    """Return the level frame on the ground straight below the trunk, with the trunk's heading.
+def _footprint(quaternion: Array, angles: Array, robot: Robot) -> Any:
+    """Return `base_footprint`: level, on the ground straight below the trunk, with its heading.
 
     It is the trunk's child, as in REP 120, so the trunk keeps `odom` as its one parent.
     """
     to_world = rotations.matrix(quaternion)
-    feet = foot_positions(angles).reshape(4, 3) @ to_world.T
+    feet = foot_positions(angles, robot).reshape(4, 3) @ to_world.T
     heading = rotations.about_axis(2, math.atan2(to_world[1, 0], to_world[0, 0]))
     rotation = rotations.multiply(quaternion * (1, -1, -1, -1), heading)
-    transform = _transform(messages.BASE_FRAME, _FOOTPRINT_FRAME)
-    messages.set_vector(transform.transform.translation, -_height(feet) * to_world[2])
+    transform = _transform(BASE_FRAME, _FOOTPRINT_FRAME)
+    messages.set_vector(transform.transform.translation, -_height(feet, robot) * to_world[2])
     messages.set_quaternion(transform.transform.rotation, rotation)
     return transform
 
 
-def _height(feet: Array) -> float:
+def _height(feet: Array, robot: Robot) -> float:
     """Return the trunk's height, m, from the feet's centres: (4, 3) m from it, in the world's axes.
 
     The ground is the plane that slopes as the feet do and touches the lowest of them. So neither
     a slope nor a foot in the air moves it.
     """
-    robot, spread = go1(), feet - feet.mean(axis=0)
+    spread = feet - feet.mean(axis=0)
     slope = np.linalg.lstsq(spread[:, :2], spread[:, 2], rcond=0.1)[0]
     height = np.max(feet[:, :2] @ slope - feet[:, 2]) + robot.foot_radius * math.hypot(1.0, *slope)
     # A robot that has fallen rests on its trunk, and its feet may be anywhere.
@@ -127,7 +127,7 @@ def _serve(runtime: Runtime) -> None:
         from tf2_msgs.msg import TFMessage
     except ImportError:
         raise SoftLocomotionError("tf needs tf2_msgs, from a ROS 2 installation") from None
-    TransformsNode(runtime.node, TFMessage)
+    TransformsNode(runtime.node, TFMessage, go1())
     while not runtime.stop.is_set():
         runtime.spin_once(0.1)
 

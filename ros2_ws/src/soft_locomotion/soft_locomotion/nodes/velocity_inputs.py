@@ -1,4 +1,8 @@
-"""Where the controller's velocity command comes from: `cmd_vel`, sticks or the viewer."""
+"""Where the controller's velocity command comes from: `cmd_vel`, sticks or the viewer.
+
+Publishers of `cmd_vel` may take turns. If two send different velocities at the same time, the robot
+stands still until 1.5 s after one has stopped. `control/senders.py` tells them apart.
+"""
 
 import functools
 import math
@@ -40,10 +44,10 @@ class VelocityInputs:
         node: Any,
         parameters: ControllerParameters,
         command_limit: Sequence[float],
-        complain: Callable[[str], None],
+        report_fault: Callable[[str], None],
     ) -> None:
         """`command_limit` is the most vx, vy (m/s) and wz (rad/s) that the policy may be given."""
-        self._node, self._complain = node, complain
+        self._node, self._report_fault = node, report_fault
         self._source, self._senders = VelocitySource(parameters.demo), Senders()
         self._is_robot, self._limit = not parameters.simulated, command_limit
         self._max_speed = parameters.max_speed if self._is_robot else math.inf
@@ -84,23 +88,23 @@ class VelocityInputs:
             cmd_vel.close()
             self._inboxes[0] = Inbox(node, other, "cmd_vel")
         elif unheard := sorted(names - {ours.__name__}):
-            self._complain(
+            self._report_fault(
                 f"cmd_vel is read as {ours.__name__}, so a publisher of {unheard[0]} is not heard; "
                 "make all its publishers send Twist, or all TwistStamped"
             )
 
-    def _sticks_rule(self) -> bool:
+    def _sticks_in_use(self) -> bool:
         return monotonic() - self._sticks_held <= COMMAND_LIFETIME
 
     def _on_twist(self, topic: str, message: Any, number: int | None) -> None:
-        if self._sticks_rule():
+        if self._sticks_in_use():
             return
         velocity = messages.planar_velocity(getattr(message, "twist", message))
         count = self._message_counts[topic] = self._message_counts.get(topic, 0) + 1
         if number is None and self._node.count_publishers(topic) < 2:
             number = count
         if self._senders.disagree(topic, number, velocity, monotonic()):
-            self._complain(
+            self._report_fault(
                 "two publishers send different velocities on cmd_vel at once; standing still "
                 "until one of them stops ('ros2 topic info -v cmd_vel' names them)"
             )
@@ -108,8 +112,8 @@ class VelocityInputs:
         self._receive(topic, velocity)
 
     def _on_joy(self, topic: str, message: Any) -> None:
-        ruling = self._sticks_rule()
-        if ruling and topic != self._sticks_topic:
+        in_use = self._sticks_in_use()
+        if in_use and topic != self._sticks_topic:
             return
         layout = gamepad.layout_of(message.buttons, message.axes)
         sticks = [_deflection(axis) for axis in layout.deflections(message.axes)]
@@ -117,20 +121,20 @@ class VelocityInputs:
         if (
             _ENABLE_BUTTON in layout.held(message.buttons)
             and sticks
-            and (ruling or not any(sticks))
+            and (in_use or not any(sticks))
         ):
             self._sticks_topic, self._sticks_held = topic, monotonic()
             ahead, sideways, turning = self._limit
             full = (min(ahead, self._max_speed), min(sideways, self._max_speed), turning)
             vx, vy, wz = (limit * stick for limit, stick in zip(full, sticks, strict=True))
             self._receive(topic, (vx, vy, wz))
-        elif ruling:
+        elif in_use:
             self._sticks_held = -math.inf
             self._source.receive(STAND_STILL)
 
     def _receive(self, topic: str, velocity: Velocity) -> None:
         if not self._source.receive(velocity):
-            self._complain(f"{topic} is not finite {velocity}; standing still")
+            self._report_fault(f"{topic} is not finite {velocity}; standing still")
 
 
 def _deflection(axis: float) -> float:

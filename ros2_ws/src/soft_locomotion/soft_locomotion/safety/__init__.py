@@ -1,1 +1,1 @@
-"""The mode machine and its guards: what stands between a policy and the motors."""
+"""The mode machine and its guards, between a policy and the motors. Start at `guards.py`."""

@@ -1,17 +1,18 @@
-"""Checks that need a memory: load, heat, battery, and whether the robot lies quietly."""
+"""Guards that average over time: torque, power, heat, battery, and lying still."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.robot.description import JOINT_NAMES, go1
+from soft_locomotion.robot.description import JOINT_NAMES, Robot
 from soft_locomotion.robot.state import RobotState
+from soft_locomotion.safety.guards import check_at_rest
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.util.arrays import Array
 
 _LONGEST_STEP = 0.02  # s; a gap between samples does not count as time spent watching
-_GAUGE_TIME_CONSTANT = 0.3  # s, so that one wild reading does not lie the robot down
+_SMOOTHING_TIME = 0.3  # s, so that one wild reading does not lie the robot down
 
 
 @dataclass(frozen=True)
@@ -24,21 +25,11 @@ class Health:
     battery: float | None = None  # percent
 
 
-def restlessness(state: RobotState, torque: Array, kd: float, limits: SafetyLimits) -> str | None:
-    """Return how a robot that is sent only the damping `kd` shows that something else drives it."""
-    unexplained = np.abs(torque + kd * state.joint_velocity)
-    if unexplained.max() > limits.quiet_torque:
-        return f"{JOINT_NAMES[unexplained.argmax()]} holds torque that we did not ask for"
-    if np.abs(state.joint_velocity).max() > limits.quiet_joint_speed:
-        return f"{JOINT_NAMES[np.abs(state.joint_velocity).argmax()]} is moving"
-    return None
-
-
 class HealthMonitor:
     """Follows the valid samples of one robot."""
 
-    def __init__(self, limits: SafetyLimits) -> None:
-        self._limits = limits
+    def __init__(self, robot: Robot, limits: SafetyLimits) -> None:
+        self._robot, self._limits = robot, limits
         self._time: float | None = None
         self._torque = np.zeros(12)
         self._power = 0.0
@@ -47,7 +38,7 @@ class HealthMonitor:
         self._hottest = JOINT_NAMES[0]
         self._cut_out: str | None = None
         self._quiet_for = 0.0
-        self._unrest: str | None = None
+        self._last_motion: str | None = None
 
     def sense(self, state: RobotState, health: Health, limp: bool) -> None:
         """Take in a sample; `limp` if the motors are being told only to damp."""
@@ -58,8 +49,8 @@ class HealthMonitor:
         def share(time_constant: float) -> float:
             return -math.expm1(-elapsed / time_constant)
 
-        def gauge(old: float | None, new: float) -> float:
-            return new if old is None else old + (new - old) * share(_GAUGE_TIME_CONSTANT)
+        def smoothed(old: float | None, new: float) -> float:
+            return new if old is None else old + (new - old) * share(_SMOOTHING_TIME)
 
         self._torque += (np.abs(torque) - self._torque) * share(limits.torque_time_constant)
         power = sum(map(abs, (torque * state.joint_velocity).tolist()))
@@ -67,19 +58,19 @@ class HealthMonitor:
         if health.motor_temperature is not None:
             temperatures = health.motor_temperature.tolist()
             self._hottest = JOINT_NAMES[temperatures.index(max(temperatures))]
-            self._temperature = gauge(self._temperature, max(temperatures))
+            self._temperature = smoothed(self._temperature, max(temperatures))
         if health.battery is not None:
-            self._battery = gauge(self._battery, health.battery)
+            self._battery = smoothed(self._battery, health.battery)
         cut_out = [] if health.motor_cut_out is None else health.motor_cut_out.tolist()
         self._cut_out = JOINT_NAMES[cut_out.index(True)] if True in cut_out else None
-        if limp and (unrest := restlessness(state, torque, limits.damping, limits)):
-            self._unrest, self._quiet_for = unrest, 0.0
+        if limp and (motion := check_at_rest(state, torque, limits)):
+            self._last_motion, self._quiet_for = motion, 0.0
         elif limp:
             self._quiet_for += elapsed
 
-    def emergency(self) -> str | None:
-        """Return a fault that cannot wait."""
-        shares = self._torque / go1().max_torque
+    def fault(self) -> str | None:
+        """Return why the robot has to stop at once."""
+        shares = self._torque / self._robot.max_torque
         worst = int(shares.argmax())
         if self._cut_out:
             return f"the motor of {self._cut_out} has switched itself off as overheated"
@@ -89,21 +80,21 @@ class HealthMonitor:
             return f"joint power of {self._power:.0f} W, over {self._limits.max_power:.0f}"
         return None
 
-    def exhaustion(self) -> str | None:
+    def reason_to_lie_down(self) -> str | None:
         """Return why the robot has to lie down and stay down."""
         return self._beyond(self._limits.max_temperature, self._limits.min_battery)
 
     def warning(self) -> str | None:
-        """Return what is getting near to that."""
+        """Return which motor is getting hot, or that the battery is getting low."""
         return self._beyond(self._limits.warn_temperature, self._limits.warn_battery)
 
-    def unrest(self) -> str | None:
-        """Return why a limp robot is not yet fit to be driven."""
+    def reason_to_wait(self) -> str | None:
+        """Return why a limp robot may not stand up yet."""
         if self._quiet_for >= self._limits.quiet_seconds:
             return None
-        if self._unrest is None:
+        if self._last_motion is None:
             return "the robot has not been watched for long enough yet"
-        return f"{self._unrest}; let it lie still, and turn its factory controller off"
+        return f"{self._last_motion}; let it lie still, and turn its factory controller off"
 
     def _beyond(self, temperature: float, battery: float) -> str | None:
         if self._temperature is not None and self._temperature > temperature:

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from soft_locomotion.control.contract import Contract
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.limits import clamp_targets, limit_command
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.safety import guards
 from soft_locomotion.safety.health import Health, HealthMonitor
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.modes import Mode, Reply, Request, Status, Target
-from soft_locomotion.safety.moves import Move, Postures, Script, uniform_command
+from soft_locomotion.safety.moves import Move, Postures, Script, damping_command
 from soft_locomotion.safety.support import Support
 
 _STAMP_ROUNDING = 1e-4  # s
@@ -29,24 +30,26 @@ class ModeMachine:
         not_ready: what its owner still has to do before the robot may stand, or None.
     """
 
-    def __init__(self, contract: Contract, limits: SafetyLimits, gain_scale: float = 1.0) -> None:
+    def __init__(
+        self, contract: Contract, robot: Robot, limits: SafetyLimits, gain_scale: float = 1.0
+    ) -> None:
         """`gain_scale` multiplies the gains of an active robot, for first trials hung up."""
-        self._limits, self._gain_scale = limits, gain_scale
+        self._robot, self._limits, self._gain_scale = robot, limits, gain_scale
         self._policy_gains = np.full(12, contract.kp), np.full(12, contract.kd)
-        self._postures = Postures(np.array(contract.stand_pose), limits)
-        self._monitor = HealthMonitor(limits)
+        self._postures = Postures(np.array(contract.stand_pose), robot, limits)
+        self._monitor = HealthMonitor(robot, limits)
         self.mode = Mode.PASSIVE
         self.stop_cause: str | None = None
         self.stopped_by_operator = False
         self.target: Target | None = None
         self.not_ready: str | None = None
-        self._obstacles: dict[str, str] = {}
-        self._reasons_to_rest: dict[str, str] = {}
-        self._support = Support(limits)
+        self._outside_faults: dict[str, str] = {}
+        self._reasons_to_lie_down: dict[str, str] = {}
+        self._support = Support(robot, limits)
         self._sample_fault: str | None = "no sensor sample has come yet"
-        self._time = self._excused_until = 0.0
+        self._time = self._age_counted_from = 0.0
         self._command = self._postures.released()
-        self._out_of_reach: str | None = None
+        self._start_pose_fault: str | None = None
         self._holds_pose = False
         self._script: Script | None = None
         self._settling_since: float | None = None
@@ -54,8 +57,8 @@ class ModeMachine:
 
     def status(self) -> Status:
         """Return the mode, and what is wrong."""
-        warning = self._obstacle()
-        if not warning and (reason := self._reason_to_rest()):
+        warning = self._outside_fault()
+        if not warning and (reason := self._reason_to_lie_down()):
             warning = f"{'cannot stand' if self.mode.is_limp else 'lying down'}: {reason}"
         if not warning and self.mode is Mode.STANDING_UP and self._holds_pose:
             warning = _IN_THE_AIR
@@ -77,26 +80,26 @@ class ModeMachine:
         if self.target is None or target.time > self.target.time or self._is_ahead(self.target):
             self.target = target
 
-    def set_obstacle(self, source: str, cause: str | None) -> None:
-        """See `Supervisor.set_obstacle`."""
+    def set_fault(self, source: str, cause: str | None) -> None:
+        """See `Supervisor.set_fault`."""
         if cause is None:
-            self._obstacles.pop(source, None)
+            self._outside_faults.pop(source, None)
             return
-        self._obstacles[source] = cause
+        self._outside_faults[source] = cause
         if not self.mode.is_limp:
             self.estop(cause)
 
-    def set_reason_to_rest(self, source: str, reason: str | None) -> None:
+    def set_reason_to_lie_down(self, source: str, reason: str | None) -> None:
         """Have the robot lie down gently and stay down, for as long as `source` has a reason."""
         if reason is None:
-            self._reasons_to_rest.pop(source, None)
+            self._reasons_to_lie_down.pop(source, None)
         else:
-            self._reasons_to_rest[source] = reason
+            self._reasons_to_lie_down[source] = reason
 
-    def excuse(self, seconds: float) -> None:
-        """Do not count that much time against the controller, which could not run in it."""
+    def extend_target_deadline(self, seconds: float) -> None:
+        """Give the controller that much more time, because the whole computer has stalled."""
         if self.target is not None:
-            self._excused_until = max(self._excused_until, self.target.time) + seconds
+            self._age_counted_from = max(self._age_counted_from, self.target.time) + seconds
 
     def estop(self, cause: str) -> None:
         """Damp every joint until `clear_estop`. The first cause is the one that is kept."""
@@ -112,7 +115,7 @@ class ModeMachine:
             self._sample_fault = f"bad sensor sample: {defect}"
             if not self.mode.is_limp:
                 self.estop(self._sample_fault)
-            self._command = uniform_command(self._command.position, 0.0, self._limits.damping)
+            self._command = damping_command(self._robot, self._limits, self._command.position)
             return self._command
         self._time = state.time
         self._sense(state, health)
@@ -126,15 +129,14 @@ class ModeMachine:
         if not self.mode.is_limp and (fault := self._target_fault()):
             self.estop(fault)
         if self.mode.is_limp:
-            # The target has no effect at kp 0; it is where standing up will start from.
-            position = state.joint_position.astype(float)
-            self._command = uniform_command(position, 0.0, self._limits.damping)
+            pose = state.joint_position.astype(float)  # where standing up will start from
+            self._command = damping_command(self._robot, self._limits, pose)
             return self._command
         self._command = self._next_command(state)
         command, scale = self._command, self._gain_scale
         if scale != 1.0 and not self.mode.is_limp:
             command = JointCommand(command.position, command.kp * scale, command.kd * scale)
-        return limit_command(command, state)
+        return limit_command(command, state, self._robot)
 
     def _attempt(self, request: Request) -> str | None:
         """Carry out a request and return None, or return why not."""
@@ -156,12 +158,13 @@ class ModeMachine:
 
     def _stand_up(self) -> str | None:
         monitor, limits, postures = self._monitor, self._limits, self._postures
-        if fault := self._obstacle() or self._fault() or monitor.exhaustion() or monitor.unrest():
-            return fault
-        if refusal := self._reason_to_rest() or self.not_ready or self._out_of_reach:
+        fault = self._outside_fault() or self._fault() or monitor.reason_to_lie_down()
+        if refusal := fault or monitor.reason_to_wait() or self._reason_to_lie_down():
+            return refusal
+        if refusal := self.not_ready or self._start_pose_fault:
             return refusal
         self.mode, self._holds_pose = Mode.STANDING_UP, False
-        self._support = Support(limits)
+        self._support = Support(self._robot, limits)
         self._play(
             Move(limits.tuck_seconds, postures.crouched),
             Move(limits.rise_seconds, postures.upright),
@@ -187,32 +190,33 @@ class ModeMachine:
         self._script = Script(moves, self._command, self._time)
 
     def _sense(self, state: RobotState, health: Health) -> None:
-        limits = self._limits
+        robot, limits, is_limp = self._robot, self._limits, self.mode.is_limp
         self._postures.sense(state)
-        if not self.mode.is_limp:
+        if not is_limp:
             self._support.sense(state, health.joint_torque)
-        self._out_of_reach = guards.check_start(state, limits) if self.mode.is_limp else None
-        self._monitor.sense(state, health, self.mode.is_limp)
-        self._sample_fault = guards.check_tilt(state, limits) or guards.check_joint_range(
-            state, limits
+        self._start_pose_fault = guards.check_start_pose(state, robot, limits) if is_limp else None
+        self._monitor.sense(state, health, is_limp)
+        faults = (guard(state, robot, limits) for guard in guards.SAMPLE_GUARDS)
+        self._sample_fault = next(filter(None, faults), None)
+
+    def _outside_fault(self) -> str | None:
+        return next(iter(self._outside_faults.values()), None)
+
+    def _reason_to_lie_down(self) -> str | None:
+        return self._monitor.reason_to_lie_down() or next(
+            iter(self._reasons_to_lie_down.values()), None
         )
-
-    def _obstacle(self) -> str | None:
-        return next(iter(self._obstacles.values()), None)
-
-    def _reason_to_rest(self) -> str | None:
-        return self._monitor.exhaustion() or next(iter(self._reasons_to_rest.values()), None)
 
     def _is_ahead(self, target: Target) -> bool:
         return not target.time <= self._time + _STAMP_ROUNDING
 
     def _fault(self) -> str | None:
-        return self._sample_fault or self._monitor.emergency() or self._target_fault()
+        return self._sample_fault or self._monitor.fault() or self._target_fault()
 
     def _target_fault(self) -> str | None:
         if self.target is not None and self._is_ahead(self.target):
             return "the joint targets answer a sample that this robot has not sent"
-        return guards.check_target(self.target, self._time, self._excused_until, self._limits)
+        return guards.check_target(self.target, self._time, self._age_counted_from, self._limits)
 
     def _guard(self, state: RobotState) -> None:
         fault = self._fault()
@@ -220,7 +224,7 @@ class ModeMachine:
             fault = guards.check_rising(state, self._command.position, self._limits)
         if fault:
             self.estop(fault)
-        elif self._reason_to_rest():
+        elif self._reason_to_lie_down():
             self._lie_down()
         elif self.mode in (Mode.STANDING, Mode.WALKING) and self._support.is_lost:
             self.mode, self._holds_pose = Mode.STANDING_UP, True
@@ -259,4 +263,4 @@ class ModeMachine:
 
     def _policy_command(self) -> JointCommand:
         assert self.target is not None
-        return JointCommand(clamp_targets(self.target.position), *self._policy_gains)
+        return JointCommand(clamp_targets(self.target.position, self._robot), *self._policy_gains)

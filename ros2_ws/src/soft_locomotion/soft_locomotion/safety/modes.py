@@ -1,4 +1,4 @@
-"""The vocabulary of the mode machine: modes, requests, replies and status."""
+"""Modes, requests, replies and status of the mode machine."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -59,7 +59,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Status:
-    """What the mode machine has to tell."""
+    """The mode, and what is wrong."""
 
     mode: Mode
     stop_cause: str | None = None  # why it is in an emergency stop
@@ -75,5 +75,5 @@ class Supervisor(Protocol):
     def offer(self, target: Target) -> None:
         """Take an answer from the controller."""
 
-    def set_obstacle(self, source: str, cause: str | None) -> None:
+    def set_fault(self, source: str, cause: str | None) -> None:
         """Forbid all motion for a `cause` that only `source` can see, or allow it again."""

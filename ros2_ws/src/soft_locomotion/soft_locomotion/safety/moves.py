@@ -1,4 +1,9 @@
-"""Scripted postures, and the smooth moves between them."""
+"""Scripted postures, and the smooth moves between them.
+
+Standing up starts at the measured angles with no stiffness, tucks the feet under the hips, and
+rises. Once the feet bear the weight, targets and gains blend into the policy's. Lying down waits
+until the legs are still, lowers the trunk, and then lets the stiffness go.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.kinematics import foot_positions, joint_angles
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand, RobotState
@@ -24,16 +29,6 @@ class Move:
     seconds: float
     goal: Callable[[], JointCommand]
 
-    def command(self, start: JointCommand, elapsed: float) -> JointCommand:
-        """Return the blend of targets and gains, which sets off and arrives with zero slope."""
-        share = 0.5 - 0.5 * math.cos(math.pi * min(max(elapsed / self.seconds, 0.0), 1.0))
-        goal = self.goal()
-        return JointCommand(
-            start.position + share * (goal.position - start.position),
-            start.kp + share * (goal.kp - start.kp),
-            start.kd + share * (goal.kd - start.kd),
-        )
-
 
 class Script:
     """Moves played one after another, from the command `start` at `time`, s."""
@@ -47,16 +42,27 @@ class Script:
         return not self._moves
 
     def command(self, time: float) -> JointCommand:
-        """Return the command for `time`, s."""
-        command = self._moves[0].command(self._start, time - self._began)
-        if time - self._began >= self._moves[0].seconds:
+        """Return the targets and gains for `time`, s. A move starts and ends with zero slope."""
+        move, start, elapsed = self._moves[0], self._start, time - self._began
+        share = 0.5 - 0.5 * math.cos(math.pi * min(max(elapsed / move.seconds, 0.0), 1.0))
+        goal = move.goal()
+        command = JointCommand(
+            start.position + share * (goal.position - start.position),
+            start.kp + share * (goal.kp - start.kp),
+            start.kd + share * (goal.kd - start.kd),
+        )
+        if elapsed >= move.seconds:
             self._moves, self._start, self._began = self._moves[1:], command, time
         return command
 
 
-def uniform_command(position: Array, kp: float, kd: float) -> JointCommand:
-    """Return the command with those gains at every joint, and its targets clamped."""
-    return JointCommand(clamp_targets(position), np.full(12, kp), np.full(12, kd))
+def damping_command(robot: Robot, limits: SafetyLimits, pose: Array | None = None) -> JointCommand:
+    """Return the command that is safe whatever the robot is doing: no stiffness, only damping.
+
+    Its targets, `pose` (12,) rad or else the folded pose, have no effect. A move starts from them.
+    """
+    targets = clamp_targets(robot.folded_pose if pose is None else pose, robot)
+    return JointCommand(targets, np.zeros(12), np.full(12, limits.damping))
 
 
 class Postures:
@@ -65,9 +71,10 @@ class Postures:
     A Go1 that merely held its stand pose would tip over sideways on a steep slope.
     """
 
-    def __init__(self, stand_pose: Array, limits: SafetyLimits) -> None:
-        self._limits = limits
-        self._feet = foot_positions(stand_pose).reshape(4, 3)
+    def __init__(self, stand_pose: Array, robot: Robot, limits: SafetyLimits) -> None:
+        self._robot, self._limits = robot, limits
+        self._gains = np.full(12, limits.scripted_kp), np.full(12, limits.scripted_kd)
+        self._feet = foot_positions(stand_pose, robot).reshape(4, 3)
         self._stand_height = -float(self._feet[:, 2].mean())
         self._lean = [0.0, 0.0]
         self._time = -math.inf
@@ -93,16 +100,13 @@ class Postures:
 
     def released(self) -> JointCommand:
         """Return the command for folded legs with no stiffness left."""
-        return uniform_command(go1().folded_pose, 0.0, self._limits.damping)
+        return damping_command(self._robot, self._limits)
 
     def _at_height(self, height: float) -> JointCommand:
         if height not in self._commands:
-            self._commands[height] = self._reaching(height)
+            feet = self._feet.copy()
+            feet[:, :2] += height * self._limits.lean_share * np.array(self._lean)
+            feet[:, 2] = -height
+            pose = clamp_targets(joint_angles(feet.ravel(), self._robot), self._robot)
+            self._commands[height] = JointCommand(pose, *self._gains)
         return self._commands[height]
-
-    def _reaching(self, height: float) -> JointCommand:
-        feet = self._feet.copy()
-        feet[:, :2] += height * self._limits.lean_share * np.array(self._lean)
-        feet[:, 2] = -height
-        limits = self._limits
-        return uniform_command(joint_angles(feet.ravel()), limits.scripted_kp, limits.scripted_kd)

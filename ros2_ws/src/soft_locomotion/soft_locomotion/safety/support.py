@@ -5,23 +5,18 @@ import math
 import numpy as np
 
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import GRAVITY, go1
-from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.robot.description import GRAVITY, Robot
+from soft_locomotion.robot.kinematics import foot_jacobians
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.util.arrays import Array
 
 _PERIOD = 0.018  # s at least between two estimates
-_NUDGE = 1e-4  # rad
-# No change, and then each leg's hip, thigh and calf turned a little.
-_NUDGES = _NUDGE * np.tile(np.eye(4, 3, -1), 4)
 
 
-def foot_load(state: RobotState, joint_torque: Array) -> float:
+def foot_load(state: RobotState, joint_torque: Array, robot: Robot) -> float:
     """Return the N with which the four feet together press down, if the legs weighed nothing."""
-    feet = foot_positions(state.joint_position + _NUDGES).reshape(4, 4, 3)
-    # Torque is the transposed Jacobian times the force, so each leg's rows are its joints.
-    jacobians = (feet[1:] - feet[0]).swapaxes(0, 1) / _NUDGE
+    jacobians = foot_jacobians(state.joint_position, robot)
     try:
         forces = np.linalg.solve(jacobians, joint_torque.reshape(4, 3, 1))
     except np.linalg.LinAlgError:  # a foot at the height of its hip
@@ -32,8 +27,8 @@ def foot_load(state: RobotState, joint_torque: Array) -> float:
 class Support:
     """Follows the load on the feet of a robot whose motors are active."""
 
-    def __init__(self, limits: SafetyLimits) -> None:
-        self._limits, self._weight = limits, go1().mass * GRAVITY
+    def __init__(self, robot: Robot, limits: SafetyLimits) -> None:
+        self._robot, self._limits, self._weight = robot, limits, robot.mass * GRAVITY
         self._time = -math.inf
         self._share = self._bearing_for = self._lifted_for = 0.0
 
@@ -53,7 +48,7 @@ class Support:
             return
         limits, elapsed = self._limits, min(state.time - self._time, 2 * _PERIOD)
         self._time = state.time
-        share = min(max(foot_load(state, joint_torque) / self._weight, -3.0), 3.0)
+        share = min(max(foot_load(state, joint_torque, self._robot) / self._weight, -3.0), 3.0)
         self._share -= (share - self._share) * math.expm1(-elapsed / limits.support_time_constant)
         self._bearing_for = (self._bearing_for + elapsed) * (self._share > limits.bearing_share)
         self._lifted_for = (self._lifted_for + elapsed) * (self._share < limits.lifted_share)
