@@ -27,7 +27,7 @@ class VirtualRobot:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
-        self.port = str(port)
+        self.port, self._rows, self._read = str(port), np.zeros((0, 7)), 0
         if not port:
             self.wait_until_listening()
 
@@ -47,6 +47,10 @@ class VirtualRobot:
 
     def wire(self, since=0.0):
         """Return rows of time, largest kp, smallest kd, vx, vy, wz and height."""
-        lines = self._trace.read_text().split("\n")[1:-1]
-        rows = np.array([line.split(",") for line in lines], float).reshape(-1, 7)
-        return rows[rows[:, 0] >= since]
+        with self._trace.open("rb") as trace:
+            self._read = trace.seek(self._read or len(trace.readline()))
+            *lines, _unfinished = trace.read().split(b"\n")
+        self._read += sum(map(len, lines)) + len(lines)
+        rows = np.array([line.split(b",") for line in lines], float).reshape(-1, 7)
+        self._rows = np.concatenate((self._rows, rows))
+        return self._rows[self._rows[:, 0] >= since]
