@@ -10,7 +10,7 @@ from ground_support import MATTRESS, G, dropped, force, presses, run, table
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.fitting.fit import fit_ground
+from soft_locomotion.ground.fitting.fit import GroundFit
 from soft_locomotion.ground.fitting.measurements import Drop, Presses, read_drop, read_presses
 
 
@@ -37,14 +37,14 @@ def noise(size, like, seed=0):
 def fitted(tmp_path):
     def fitted(mm, load, header="Time (s),Displacement (mm),Force (N)"):
         columns = [0.1 * np.arange(len(mm)), mm, load][2 - header.count(",") :]
-        return fit_ground(read_presses(table(tmp_path / "log.csv", header, *columns)))
+        return GroundFit(read_presses(table(tmp_path / "log.csv", header, *columns)))
 
     return fitted
 
 
 def assert_is_the_mattress(fit, within=0.02):
     assert (fit.ground.k_min, fit.ground.k_max, fit.ground.l_t) == pytest.approx(MATTRESS, within)
-    assert not fit.misses
+    assert not fit.poorly_fitted
 
 
 COURSES = {
@@ -64,7 +64,7 @@ def test_a_machines_course_gives_the_ground_of_its_first_loading(fitted, course,
     mm, load = stroke(*COURSES[course], step=step)
     fit = fitted(mm - mm[0], load)
     assert_is_the_mattress(fit)
-    assert fit.stiffness.stray is None
+    assert fit.stiffness.outlier is None
 
 
 @pytest.mark.parametrize("course", ["approach", "preload", "three cycles"])
@@ -99,7 +99,7 @@ WEIGHED = np.array([3.1, 5.9, 8.2, 10.4, 14.3, 17.5, 20.4, 23.1, 27.6, 32.7, 39.
 def test_a_ruler_whose_zero_is_off_is_corrected_and_the_note_says_by_how_much(fitted, off):
     fit = fitted(WEIGHED + off, newtons(WEIGHED), BY_HAND)
     assert_is_the_mattress(fit)
-    assert f"where the table has {off:.1f} mm" in fit.notes[-1]
+    assert f"where the table has {off:.1f} mm" in list(fit.notes())[-1]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_one_slip_of_the_pen_is_named_and_left_out(fitted, row, factor):
     mm = WEIGHED * np.where(np.arange(11) == row, factor, 1.0)
     fit = fitted(mm, newtons(WEIGHED), BY_HAND)
     assert_is_the_mattress(fit)
-    assert f"at {mm[row]:.3g} mm lies far from" in fit.notes[-1]
+    assert f"at {mm[row]:.3g} mm lies far from" in list(fit.notes())[-1]
 
 
 def test_the_intervals_hold_the_truth_when_the_zero_is_a_little_off():
@@ -127,7 +127,7 @@ def test_the_intervals_hold_the_truth_when_the_zero_is_a_little_off():
     for seed in range(30):
         given = presses(noise=0.02, seed=seed)
         off = 0.0005 * np.random.default_rng([seed, 2]).standard_normal()
-        fit = fit_ground(Presses(given.load, given.sinkage + off))
+        fit = GroundFit(Presses(given.load, given.sinkage + off))
         held.append(fit.intervals["k_min"])
     low, high = np.transpose(held)
     assert np.sum((low < 1500) & (high > 1500)) >= 27
@@ -139,8 +139,8 @@ def test_the_intervals_hold_the_truth_when_the_zero_is_a_little_off():
 )
 def test_a_ground_that_softens_is_not_blamed_on_the_zero_or_on_a_reading(fitted, load):
     fit = fitted(WEIGHED, load, BY_HAND)
-    assert (fit.stiffness.zero, fit.stiffness.stray, fit.misses) == (0.0, None, "the loads")
-    assert "softens with depth" in fit.notes[0]
+    assert (fit.zero, fit.stiffness.outlier, fit.poorly_fitted) == (0.0, None, "the loads")
+    assert "softens with depth" in next(fit.notes())
 
 
 def test_a_preload_past_the_bend_leaves_k_min_open(fitted):
@@ -245,9 +245,9 @@ def drop():
 @pytest.mark.parametrize("off", [0.005, -0.003, 0.35])
 def test_a_drops_zero_is_fitted(tmp_path, drop, off):
     log = table(tmp_path / "d.csv", "time (s),height (m)", drop.time, off - drop.sinkage)
-    fit = fit_ground(presses(), read_drop(log, 3.0))
+    fit = GroundFit(presses(), read_drop(log, 3.0))
     assert (fit.ground.c_down, fit.ground.c_up) == pytest.approx((45, 20), rel=0.02)
-    assert f"where the log has {1000 * off:.1f} mm" in fit.notes[-1]
+    assert f"where the log has {1000 * off:.1f} mm" in list(fit.notes())[-1]
 
 
 @pytest.mark.parametrize(
@@ -274,7 +274,7 @@ def test_a_film_in_slow_motion_gives_no_damping(tmp_path, drop):
         read_drop(table(tmp_path / "d.csv", "t,y", 2 * drop.time, -drop.sinkage), 3.0)
     log = table(tmp_path / "d.csv", "t (s),y (m)", 4 * drop.time, -drop.sinkage)
     with pytest.raises(SoftLocomotionError, match=r"no damping explains .* frame rate"):
-        fit_ground(presses(), read_drop(log, 3.0))
+        GroundFit(presses(), read_drop(log, 3.0))
 
 
 def test_the_verdict_and_the_next_command_come_first(tmp_path, capsys, monkeypatch):
@@ -321,7 +321,7 @@ def test_one_misread_travel_does_not_end_the_loading(fitted):
     mm[50] = 90.0
     fit = fitted(mm, load)
     assert_is_the_mattress(fit)
-    assert "first line 52" in " ".join(fit.notes)
+    assert "first line 52" in " ".join(fit.notes())
 
 
 def test_frames_in_which_a_tracker_lost_the_ball_are_left_out_of_a_drop(tmp_path):
@@ -335,8 +335,8 @@ def test_frames_in_which_a_tracker_lost_the_ball_are_left_out_of_a_drop(tmp_path
 def test_a_film_with_the_wrong_frame_rate_is_refused_for_that():
     drop = dropped(30, 12, 2.5, 0.06, 120, noise=0.0001)
     slow = Drop(1.25 * drop.time, drop.sinkage, drop.mass)
-    with pytest.raises(SoftLocomotionError, match=r"gains 6\.\d+ m/s .* frame rate"):
-        fit_ground(presses(), slow)
+    with pytest.raises(SoftLocomotionError, match=r"accelerates at 6\.\d+ m/s2.* frame rate"):
+        GroundFit(presses(), slow)
 
 
 @pytest.mark.parametrize(("sunk", "step", "size"), [(3, 2.0, 0), (6, 1.0, 0.03), (6, 0.05, 0.2)])
@@ -344,11 +344,12 @@ def test_a_preload_at_which_force_and_travel_were_zeroed_is_found(fitted, sunk, 
     mm, load = stroke(sunk, sunk + 44, step=step)
     fit = fitted(mm - sunk, load - load[0] + noise(size, mm))
     assert_is_the_mattress(fit, 0.08)
-    assert "set to zero at a preload" in " ".join(fit.notes)
+    assert "set to zero at a preload" in " ".join(fit.notes())
+    assert fit.presses.load.max() == pytest.approx(load.max(), 0.02)  # as the plot shows them
 
 
 @pytest.mark.parametrize("scale", [0.7, 1.3])
 def test_a_noisy_film_with_the_wrong_scale_is_refused_for_that(scale):
     drop = dropped(45, 20, 3.0, 0.05, 60, noise=0.001)
     with pytest.raises(SoftLocomotionError, match="check the film's scale"):
-        fit_ground(presses(), Drop(drop.time, scale * drop.sinkage, drop.mass))
+        GroundFit(presses(), Drop(drop.time, scale * drop.sinkage, drop.mass))

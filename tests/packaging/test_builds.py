@@ -114,8 +114,10 @@ assert controller.step(state, (0.5, 0.0, 0.0)).position.shape == (12,)
 with contextlib.suppress(SystemExit):
     main(["go1", "check", "--help"])
 assert main(["walk"]) == 2
+assert main(["ground", "fit", "loads.csv"]) == 2
 """
     printed = run_installed(installed, sys.executable, "-c", program)
     assert "--robot-ip" in printed
     (file,) = installed.parent.glob("*.whl")
     assert f"pip install 'soft_locomotion[sim] @ {file.as_uri()}'" in printed
+    assert "pip install 'soft_locomotion[report] @ " in printed

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.training_range import Comparison, compare_law
-from soft_locomotion.ground.fitting.fit import PLAIN_NAMES, GroundFit
+from soft_locomotion.ground.fitting.fit import PARAMETERS, GroundFit
 from soft_locomotion.reports.page import Tone
 from soft_locomotion.reports.verdict import Verdict
 
@@ -35,8 +35,8 @@ def against_training(fit: GroundFit, policy: Policy) -> Standing:
     outside = [str(c) for c in judged if not c.inside]
     shape = [str(c) for c in comparisons if c.name not in _JUDGED and not c.inside]
     where = f"the range that {policy.path.stem} was trained on"
-    if fit.misses:
-        sentence = f"The law does not follow {fit.misses}, so these figures are only a rough guide."
+    if poor := fit.poorly_fitted:
+        sentence = f"The law does not follow {poor}, so these figures are only a rough guide."
         return Standing(None, sentence, outside, shape)
     open_ended = [c for c in judged if _could_be_either(c, fit)]
     if certain := [c for c in judged if not c.inside and c not in open_ended]:
@@ -47,7 +47,7 @@ def against_training(fit: GroundFit, policy: Policy) -> Standing:
     if open_ended:
         name = open_ended[0].name
         sentence = (
-            f"The measurements do not tell whether the {PLAIN_NAMES[name]} lies inside {where}: "
+            f"The measurements do not tell whether the {PARAMETERS[name][0]} lies inside {where}: "
             f"{fit.undetermined[name]}."
         )
         return Standing(None, sentence, outside, shape, needs_readings=True)

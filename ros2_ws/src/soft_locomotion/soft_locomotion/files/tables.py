@@ -97,11 +97,12 @@ class Table:
             raise SoftLocomotionError(f"{self.path}: {headers} could each be the {names[0]} column")
         raise SoftLocomotionError(f"{self.path}: no column is named {_either(names)}: {headers}")
 
-    def without_gaps(self, column: Column) -> "Table":
-        """Return the table without the rows that have nothing in that column."""
+    def without_gaps(self, column: Column) -> tuple["Table", Column]:
+        """Return the table and that column without the rows in which the column is empty."""
         rows = [row for row, cell in enumerate(column.cells) if cell.lower() not in ("", "nan")]
         columns = tuple(Column(c.header, tuple(c.cells[row] for row in rows)) for c in self.columns)
-        return Table(self.path, columns, tuple(self.lines[row] for row in rows), self.decimal_marks)
+        table = Table(self.path, columns, tuple(self.lines[r] for r in rows), self.decimal_marks)
+        return table, columns[self.columns.index(column)]
 
     def numbers(self, column: Column, units: Units, assumed: float | None = None) -> Array:
         """Return a column in SI units.

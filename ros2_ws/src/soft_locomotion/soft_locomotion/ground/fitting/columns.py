@@ -1,7 +1,6 @@
 """Which column of a table holds the load, the sinkage, the time or the height."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,21 +75,16 @@ def vertical(table: Table) -> tuple[Column, float]:
     axes = [c for c in table.find(AXES) if c.unit(LENGTH) or len(c.words) == 1]
     for rank, direction in ((SINKAGE.ranks[0], 1.0), ("height", -1.0)):
         if found := candidates(table, Quantity((rank,), LENGTH)):
-            return dataclasses.replace(table, columns=tuple(found)).column(rank.split()), direction
+            return replace(table, columns=tuple(found)).column(rank.split()), direction
     if found := axes or candidates(table, SINKAGE):
         # A camera may be turned any way, so it is the axis along which the ball moves most.
-        return max(found, key=lambda column: _reach(table, column)), -1.0
+        return max(found, key=lambda column: _range(table, column)), -1.0
     return table.column(["height", "y", "z", *SINKAGE.ranks[0].split()[:2]]), -1.0
 
 
-def _reach(table: Table, column: Column) -> float:
-    filled = table.without_gaps(column)
-    column = filled.columns[table.columns.index(column)]
-    return (
-        float(np.ptp(unitless(filled, column))) * (column.unit(LENGTH) or 1.0)
-        if column.cells
-        else 0.0
-    )
+def _range(table: Table, column: Column) -> float:
+    values = unitless(*table.without_gaps(column))
+    return float(np.ptp(values)) * (column.unit(LENGTH) or 1.0) if values.size else 0.0
 
 
 def unitless(table: Table, column: Column) -> Array:

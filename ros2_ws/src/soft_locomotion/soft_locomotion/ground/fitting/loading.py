@@ -34,10 +34,10 @@ def in_order(travel: Array) -> bool:
     return bool(np.count_nonzero(np.diff(np.sign(steps[steps != 0.0]))) <= len(travel) / 4)
 
 
-def goes(direction: int, travel: Array, load: Array) -> bool:
-    """Whether both rise (1) or fall (-1) over three rows somewhere."""
-    along = (direction * np.diff(travel) > 0.0) & (direction * np.diff(load) > 0.0)
-    return bool((along[1:] & along[:-1]).any())
+def both_rise(travel: Array, load: Array) -> bool:
+    """Whether both rise over three rows somewhere."""
+    rising = (np.diff(travel) > 0.0) & (np.diff(load) > 0.0)
+    return bool((rising[1:] & rising[:-1]).any())
 
 
 def glitches(values: Array) -> Array:
@@ -60,7 +60,7 @@ def last_reset(travel: Array, load: Array) -> int:
     return int(np.flatnonzero(jumps)[-1]) + 1 if jumps.any() else 0
 
 
-def first_loading(travel: Array) -> Array:
+def ever_deeper(travel: Array) -> Array:
     """Return the rows in which the ball goes deeper than ever before.
 
     That leaves out unloading, pauses and repeated cycles, and joins up cycles that grow.
@@ -72,7 +72,7 @@ def first_loading(travel: Array) -> Array:
     rows = start + np.flatnonzero(np.diff(deepest, prepend=-np.inf) > 0.0)
     cycle = np.cumsum(deepest - travel[start:] > turn)[rows - start]
     first, *later = np.split(rows, np.flatnonzero(np.diff(cycle)) + 1)
-    # A later cycle often ends a hair deeper than the first, on ground that has tired.
+    # A later cycle often ends slightly deeper than the first, because the ground has fatigued.
     gains = (leg for leg in later if travel[leg[-1]] - deepest[leg[0] - start - 1] > 0.3 * turn)
     return np.concatenate([first, *gains])
 
@@ -126,9 +126,8 @@ def first_slope(travel: Array, load: Array) -> float:
     end = _light_count(load) - 1
     low = np.flatnonzero(load[:end] <= load.min() + 0.2 * _LIGHT * np.ptp(load))
     start = int(low[-1]) if low.size else 0
-    overall = float(np.ptp(load) / np.ptp(travel))
     if travel[end] <= travel[start] or load[end] <= load[start]:
-        return overall
+        return float(np.ptp(load) / np.ptp(travel))
     return float((load[end] - load[start]) / (travel[end] - travel[start]))
 
 
@@ -140,12 +139,9 @@ def evenly_spaced(travel: Array) -> bool:
 
 def ruler_step(travel: Array) -> float:
     """Return the step, m, to which all readings are rounded, or else 0."""
-    if evenly_spaced(travel):
-        return 0.0
     gaps = np.diff(np.unique(travel))
-    return next(
-        (s for s in _RULER_STEPS if np.allclose(gaps / s, np.round(gaps / s), 0, 1e-6)), 0.0
-    )
+    steps = (s for s in _RULER_STEPS if np.allclose(gaps / s, np.round(gaps / s), 0, 1e-6))
+    return 0.0 if evenly_spaced(travel) else next(steps, 0.0)
 
 
 def _light_count(load: Array) -> int:

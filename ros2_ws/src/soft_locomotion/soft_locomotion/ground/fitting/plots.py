@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from soft_locomotion.ground.fitting.fit import GroundFit
-from soft_locomotion.ground.fitting.measurements import Drop, Presses
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
@@ -31,9 +30,7 @@ def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
                 moving = (law.normal_force(depth, sign * _FOOT_SPEED) for sign in (-1, 1))
                 force.fill_between(1000 * depth, *moving, color=style["color"], alpha=0.12, lw=0)
             slip = np.linspace(0.0, 0.4, 400)
-            friction.plot(
-                slip, np.broadcast_to(law.friction_coefficient(slip), slip.shape), **style
-            )
+            friction.plot(slip, law.friction_coefficient(slip) * np.ones_like(slip), **style)
         title = "At rest" if wide else f"At rest; shaded to {_FOOT_SPEED} m/s in and out"
         force.set(title=title, xlabel="sinkage, mm", ylabel="force, N", ylim=(0, most))
         force.set_xscale("log" if wide else "linear")
@@ -43,28 +40,17 @@ def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
     return png(figure)
 
 
-def fit_plot(
-    fit: GroundFit,
-    presses: Presses,
-    drop: Drop | None,
-    standing_load: float,
-    heading: Sequence[str],
-) -> bytes:
-    """The readings on the fitted force curve, the stiffness that they imply, and the drop.
-
-    The lines of `heading` stand above them.
-    """
-    sinkage = presses.sinkage - fit.stiffness.zero
-    used = np.arange(len(sinkage)) != fit.stiffness.stray
+def fit_plot(fit: GroundFit, standing_load: float, heading: Sequence[str]) -> bytes:
+    """The readings with the fitted force and stiffness, and the drop, below `heading`'s lines."""
+    presses, drop = fit.presses, fit.drop
+    sinkage = presses.sinkage - fit.stiffness.curve.zero
+    used = np.arange(len(sinkage)) != fit.stiffness.outlier
     law, (depth, band) = fit.ground.contact_law(), (fit.stiffness.depth, fit.stiffness.band)
     farthest = max(1.15 * depth[-1], law.resting_depth(2.2 * standing_load))
     beyond = np.linspace(depth[-1], farthest, 50)
     panels = 3 if drop else 2
-    lines = [
-        piece
-        for line in heading
-        for piece in textwrap.wrap(line, 50 * panels, break_on_hyphens=False)
-    ]
+    wrap = textwrap.TextWrapper(50 * panels, break_on_hyphens=False).wrap
+    lines = [piece for line in heading for piece in wrap(line)]
     width, height = 1.0 + 4.0 * panels, 4.0 + 0.17 * len(lines)
     with drawing(1, panels, width=width, height=height) as (figure, axes):
         figure.suptitle("\n".join(map(plain, lines)), x=0.01, ha="left", fontsize=10)
