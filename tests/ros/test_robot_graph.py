@@ -252,7 +252,7 @@ def test_a_walking_robot_follows_the_right_input_and_survives_the_wrong_ones(gra
     assert [message.data for message in graph.modes][-2:] == ["standing", "walking"]
 
 
-def stand_walk_and_lie_down(graph, link):
+def check_walking(graph, link):
     robot, command = graph.robot, (0.7, -0.3, 0.5)
     battery = graph.listen(BatteryState, "battery_state")
     statuses = graph.listen(DiagnosticArray, "/diagnostics")
@@ -269,14 +269,10 @@ def stand_walk_and_lie_down(graph, link):
     repeater = graph.node.create_timer(0.1, lambda: cmd_vel.publish(twist(*command)))
     graph.pause(5.0)
     repeater.cancel()
-    assert graph.call("lie_down").success
-    graph.until_mode("passive")
     walked = robot.wire(began)
-    walked = walked[walked[:, 0] < began + 5.0]
     assert np.linalg.norm(walked[:, 3:6] - command, axis=1).mean() <= 0.2259
     assert np.diff(walked[:, 0]).max() < DEADLINE
     assert "emergency_stop" not in [message.data for message in graph.modes]
-    assert robot.wire()[-1, 6] < 0.1
     values = {
         pair.key: pair.value for m in statuses for status in m.status for pair in status.values
     }
@@ -285,8 +281,8 @@ def stand_walk_and_lie_down(graph, link):
     assert 15.0 <= float(values["round_trip_ms"]) <= 20.0
 
 
-def test_the_graph_stands_walks_and_lays_down_the_robot(graph):
-    stand_walk_and_lie_down(graph, "udp")
+def test_the_robot_tracks_cmd_vel(graph):
+    check_walking(graph, "udp")
 
 
 def test_the_robot_is_recorded_by_default_and_outlives_its_recorder(graph):
@@ -307,14 +303,19 @@ def test_the_robot_is_recorded_by_default_and_outlives_its_recorder(graph):
     assert np.diff(wire[:, 0]).max() < DEADLINE
     graph.launcher.send_signal(SIGINT)
     assert graph.launcher.wait(30) == 128 + SIGKILL  # a node has died
-    values = figures(file.parent, ["cmd_vel=none"])
+    values = figures(file.parent, "cmd_vel=none")
     assert "standing_up" in [span["mode"] for span in values["modes"]]
     assert values["battery"]["last_charge"] == pytest.approx(0.9)
     assert values["configuration"]["arguments"]["robot_port"] == int(graph.robot.port)
 
 
-def test_the_graph_stands_walks_and_lays_down_the_robot_through_the_sdk(start):
-    stand_walk_and_lie_down(start(link="sdk"), "sdk")
+def test_through_the_sdk_the_robot_stands_tracks_cmd_vel_and_lies_down(start):
+    graph = start(link="sdk")
+    check_walking(graph, "sdk")
+    assert graph.call("lie_down").success
+    graph.until_mode("passive")
+    assert "emergency_stop" not in [message.data for message in graph.modes]
+    assert graph.robot.wire()[-1, 6] < 0.1
 
 
 def check_the_end(graph, pids, struck, cause):
@@ -338,7 +339,7 @@ def check_the_end(graph, pids, struck, cause):
         ("loop", SIGKILL, "udp", "the watchdog took over", 2),
         ("watchdog", SIGKILL, "udp", "the watchdog is not answering", 0),
     ],
-    ids=lambda value: getattr(value, "name", str(value).replace(" ", "_")),
+    ids=lambda value: getattr(value, "name", None),
 )
 def test_after_a_kill_damping_comes_within_100_ms_and_stays(
     start, victim, number, link, cause, status
