@@ -109,7 +109,7 @@ class SimBridge:
         self._summarise()
 
     def _keep_pace(self) -> None:
-        """Hurry through the demo's first getting up, unless a page is to see it."""
+        """Run faster until the demo first walks, unless a page is watching or awaited."""
         self._first_start &= self._simulation.is_starting
         unseen = not (self._page.is_awaited or self._page.is_open)
         speed = _START_SPEEDUP if self._first_start and unseen and self._machine.target else 1.0

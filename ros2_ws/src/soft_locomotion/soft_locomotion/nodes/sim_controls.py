@@ -64,11 +64,8 @@ class PageWatcher:
     @property
     def is_awaited(self) -> bool:
         """Whether the robot should stay down for now."""
-        return (
-            self._simulation.auto_start
-            and not self._has_drawn
-            and time.monotonic() < self._deadline
-        )
+        may_come = not self._has_drawn and time.monotonic() < self._deadline
+        return self._simulation.auto_start and may_come
 
     @property
     def is_open(self) -> bool:
@@ -88,12 +85,8 @@ class SimControls:
     """Serves the parameters, the topic and the services that change a simulation."""
 
     def __init__(self, runtime: Runtime, simulation: Simulation, phase: PhasePublisher) -> None:
-        self._runtime, self._simulation, self._phase, node = (
-            runtime,
-            simulation,
-            phase,
-            runtime.node,
-        )
+        self._runtime, self._simulation, self._phase = runtime, simulation, phase
+        node = runtime.node
         self._scene = node.create_publisher(String, SCENE_TOPIC, LATCHED)
         self._scene.publish(String(data=simulation.setting.to_json()))
         node.add_on_set_parameters_callback(self._on_parameters)

@@ -1,6 +1,5 @@
 """The controls of a simulation, and the one button that a real robot gets."""
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -18,57 +17,65 @@ if TYPE_CHECKING:
     from soft_locomotion.viewer.view import View
 
 START_AGAIN = "Start again"
-_MODE_BUTTONS = {label: request for request, label in BUTTONS.items() if label != STOP}
+_MODES = {label: request for request, label in BUTTONS.items() if label != STOP}
 _AXES = {"Forward": "m/s", "Left": "m/s", "Turn": "rad/s, to the left"}
 _PUSHES = {"Ahead": (1, 0, 0), "Back": (-1, 0, 0), "Left": (0, 1, 0), "Right": (0, -1, 0)}
 
 
-class SimulationCommands(Protocol):
+class _Commands(Protocol):
     """What the controls call: a `Simulation`, which documents these, or a proxy for one."""
 
-    def request(self, request: Request) -> None:
-        """Ask the mode machine."""
-
-    def change(self, **values: Any) -> None:
-        """Set any of ground, slope and stiffness."""
-
-    def push(self, velocity_change: Array) -> None:
-        """Add (3,) m/s: ahead, to the robot's left, and up."""
-
-    def reset(self) -> None:
-        """Put the robot back at the start, and have it get up and walk.
-
-        This is refused during a stop that somebody asked for.
-        """
+    def request(self, request: Request) -> None: ...
+    def change(self, **values: Any) -> None: ...
+    def push(self, velocity_change: Array) -> None: ...
+    def reset(self) -> None: ...
 
 
 def add_stop(panel: Panel, stop: Callable[[], None]) -> None:
     """Add the emergency stop, which is all that may be done to a real robot."""
-    panel.add(Control("stop", STOP, lambda _value, _tab: stop()))
+    panel.add(Control("stop", STOP, lambda _: stop()))
 
 
 class SimulationControls:
     """Mode, velocity, ground and pushes. The sliders are the same in every tab."""
 
-    def __init__(
-        self,
-        view: "View",
-        simulation: SimulationCommands,
-        command_limit: ArrayLike,
-        velocity: ArrayLike = (0.0, 0.0, 0.0),
-    ) -> None:
-        self._view, self._simulation, panel = view, simulation, view.panel
+    def __init__(self, view: "View", simulation: _Commands, limit: ArrayLike) -> None:
+        """`limit` is the largest (3,) vx, vy and wz that the sliders allow."""
+        self._view, self._simulation = view, simulation
         self._driver: Tab | None = None  # the tab that last set the velocity
         self._shown: GroundSetting | None = None
-        add_stop(panel, lambda: simulation.request("estop"))
-        panel.add(Control("buttons", "Mode", self._request, options=list(_MODE_BUTTONS)))
-        self._add_velocity(np.array(command_limit, float), np.array(velocity, float))
-        self._add_ground()
-        self._add_pushes()
+
+        def add(*fields: Any, **named: Any) -> Control:
+            return view.panel.add(Control(*fields, **named))
+
+        def add_number(name: str, value: float, scale: tuple[float, ...], hint: str) -> Control:
+            return add("number", name, value=value, scale=scale, hint=hint)
+
+        add_stop(view.panel, lambda: simulation.request("estop"))
+        add("buttons", "Mode", lambda name: simulation.request(_MODES[name]), options=list(_MODES))
+
+        add("heading", "Velocity heading", value="Velocity")
+        self._sliders = [
+            add("number", name, self._take_over, 0.0, scale=(-most, most, 0.05), hint=unit)
+            for (name, unit), most in zip(_AXES.items(), np.ravel(limit).tolist(), strict=True)
+        ]
+        add("button", "Stand still", lambda _: self.set_velocity(0.0, view.panel.sender))
+
+        add("heading", "Ground heading", value="Ground")
+        self._ground = add("choice", "Ground", self._change_ground, "", preset_names("grounds"))
+        self._stiffness = add_number("Stiffness", 1.0, (0.25, 4.0, 0.05), "times the ground's own")
+        self._stiffness.action = lambda stiffness: simulation.change(stiffness=stiffness)
+        self._slope = add_number("Slope", 0.0, (-60.0, 60.0, 1.0), "percent")
+        self._slope.action = lambda slope: simulation.change(slope=slope)
+
+        add("heading", "Disturb heading", value="Disturb")
+        self._strength = add_number("Strength", 0.8, (0.1, 3.0, 0.1), "m/s, at once")
+        add("buttons", "Push", self._push, options=list(_PUSHES))
+        add("button", START_AGAIN, lambda _: simulation.reset(), hint="at the origin")
 
     @property
     def velocity(self) -> Array:
-        """(3,) vx, vy and wz on the sliders. They go to zero with the tab that last moved one."""
+        """(3,) vx, vy and wz on the sliders. Closing the tab that set them makes them zero."""
         return np.array([slider.value for slider in self._sliders])
 
     @property
@@ -82,13 +89,13 @@ class SimulationControls:
             self._show_setting(setting)
         self._view.panel.serve()
         if self._driver is not None and self._driver not in self._view.panel.tabs:
-            self.halt()
+            self.set_velocity(0.0)
 
-    def halt(self, tab: Tab | None = None) -> None:
-        """Set the velocity to zero, as `tab` asks or because nobody is left to drive."""
-        self._driver = tab
-        for slider in self._sliders:
-            slider.value = 0.0
+    def set_velocity(self, velocity: ArrayLike, driver: Tab | None = None) -> None:
+        """Move the sliders, for the tab `driver` or for the program itself."""
+        self._driver = driver
+        for slider, value in zip(self._sliders, np.broadcast_to(velocity, 3), strict=True):
+            slider.value = float(value)
 
     def refuse(self, control: str, reason: str) -> None:
         """Show a refusal that came later than its request, and reset the ground's controls."""
@@ -103,51 +110,12 @@ class SimulationControls:
         self._stiffness.value, self._slope.value = setting.stiffness, setting.slope
         self._stiffness.disabled = not setting.lattice and all(law.is_rigid for law in setting.laws)
 
-    def _add_heading(self, text: str) -> None:
-        self._view.panel.add(Control("heading", f"{text} heading", value=text))
+    def _take_over(self, _value: float) -> None:
+        self._driver = self._view.panel.sender
 
-    def _add_velocity(self, limits: Array, velocity: Array) -> None:
-        add = self._view.panel.add
-        self._add_heading("Velocity")
-        self._sliders = [
-            add(Control("number", name, self._drive, value, scale=(-most, most, 0.05), hint=unit))
-            for (name, unit), most, value in zip(
-                _AXES.items(), limits.tolist(), velocity.tolist(), strict=True
-            )
-        ]
-        add(Control("button", "Stand still", lambda _, tab: self.halt(tab)))
+    def _change_ground(self, name: str) -> None:
+        self._view.status.show_compiling()
+        self._simulation.change(ground=name)
 
-    def _add_ground(self) -> None:
-        def add(kind: Any, name: str, value: object, **rest: Any) -> Control:
-            change = functools.partial(self._change, name.lower())
-            return self._view.panel.add(Control(kind, name, change, value, **rest))
-
-        self._add_heading("Ground")
-        self._ground = add("choice", "Ground", "", options=preset_names("grounds"))
-        self._stiffness = add(
-            "number", "Stiffness", 1.0, scale=(0.25, 4.0, 0.05), hint="times the ground's own"
-        )
-        self._slope = add("number", "Slope", 0.0, scale=(-60.0, 60.0, 1.0), hint="percent")
-
-    def _add_pushes(self) -> None:
-        add, simulation = self._view.panel.add, self._simulation
-        self._add_heading("Disturb")
-        self._strength = add(
-            Control("number", "Strength", value=0.8, scale=(0.1, 3.0, 0.1), hint="m/s, at once")
-        )
-        add(Control("buttons", "Push", self._push, options=list(_PUSHES)))
-        add(Control("button", START_AGAIN, lambda *_: simulation.reset(), hint="at the origin"))
-
-    def _request(self, button: str, _tab: Tab) -> None:
-        self._simulation.request(_MODE_BUTTONS[button])
-
-    def _drive(self, _value: float, tab: Tab) -> None:
-        self._driver = tab
-
-    def _change(self, name: str, value: str | float, _tab: Tab) -> None:
-        if name == "ground":
-            self._view.panel.status.show_compiling()
-        self._simulation.change(**{name: value})
-
-    def _push(self, direction: str, _tab: Tab) -> None:
+    def _push(self, direction: str) -> None:
         self._simulation.push(self._strength.value * np.array(_PUSHES[direction]))

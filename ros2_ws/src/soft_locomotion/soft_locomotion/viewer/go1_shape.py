@@ -1,7 +1,5 @@
 """What a Go1 looks like. Joints, lengths and radii come from the robot; the rest is by eye."""
 
-import numpy as np
-
 from soft_locomotion.robot.description import Link, Robot
 from soft_locomotion.viewer.colours import Colour
 from soft_locomotion.viewer.meshes import Mesh, ball, cylinder, loft
@@ -50,7 +48,7 @@ def trunk_shape(robot: Robot) -> Shape:
     }
 
 
-def leg_shapes(hip: Link, thigh: Link, calf: Link) -> tuple[Shape, Shape, Shape]:
+def leg_shapes(hip: Link, thigh: Link, calf: Link) -> list[Shape]:
     """Return one leg's three links, each in its own frame."""
     reach, housing, knee = abs(hip.tip[1]), hip.tip_radius, thigh.tip_radius
     upper, lower = -thigh.tip[2], -calf.tip[2]
@@ -69,7 +67,7 @@ def leg_shapes(hip: Link, thigh: Link, calf: Link) -> tuple[Shape, Shape, Shape]
         (0.0, 0, 0, 0.015, 0.009),
         (0.028, -0.006, 0, 0.008, 0.008),
     ]
-    left_leg: tuple[Shape, Shape, Shape] = (
+    left_leg: list[Shape] = [
         {_MOTOR: [cylinder(1, -0.01, reach - 0.018, housing, 0.006)]},
         {
             _SHELL: [
@@ -83,11 +81,10 @@ def leg_shapes(hip: Link, thigh: Link, calf: Link) -> tuple[Shape, Shape, Shape]
             ],
         },
         {_MOTOR: [loft(2, shin, 3.0)], _BLACK: [ball(calf.tip_radius).moved(calf.tip)]},
-    )
-    if np.sign(hip.tip[1]) > 0:
+    ]
+    if hip.tip[1] > 0:
         return left_leg
-    first, second, third = (
+    return [
         {colour: [mesh.mirrored(1) for mesh in meshes] for colour, meshes in shape.items()}
         for shape in left_leg
-    )
-    return first, second, third
+    ]

@@ -1,7 +1,7 @@
 """The ground in the scene: its slope, its relief, its patches, and a dent under each foot.
 
-The contact laws know only how far a foot has sunk. That depth is drawn true to scale; the shape
-of the hollow around it is an illustration. A lattice is drawn as it is simulated.
+The contact laws know only how far a foot has sunk. That depth is drawn true to scale; the width
+of the dent is only an illustration. A lattice is drawn as it is simulated.
 """
 
 from typing import Any
@@ -86,12 +86,15 @@ class GroundView:
         self._show_springs(points)
         if sinkage is None:
             return
-        if lattice:
-            heights = None if points is None else height_field(points, lattice.spacing)
-            vertices, shading = self._surface.covered(heights), None
+        surface, shading = self._surface, None
+        if not lattice:
+            vertices = surface.deformed(lambda x, y: -surface.dent_depth(x, y, feet, sinkage))
+            shading = surface.shading(feet, sinkage)
+        elif points is None:
+            vertices = surface.vertices.reshape(-1, 3)
         else:
-            vertices = self._surface.dented(feet, sinkage)
-            shading = self._surface.shading(feet, sinkage)
+            heights = height_field(points, lattice.spacing)
+            vertices = surface.deformed(lambda x, y: heights.surface(x, y)[0])
         self._shading.visible = shading is not None
         if shading is not None:
             self._shading.vertices = shading.vertices

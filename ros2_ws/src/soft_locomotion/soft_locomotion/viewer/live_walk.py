@@ -27,13 +27,11 @@ class LiveWalk:
     def __init__(
         self, view: "View", simulation: Simulation, policy: Policy, velocity: Array
     ) -> None:
-        self._view, self._simulation, self._controller = (
-            view,
-            simulation,
-            Controller(policy, view.robot),
-        )
+        self._view, self._simulation = view, simulation
+        self._controller = Controller(policy, view.robot)
         limit = policy.metadata.contract.command_limit
-        self._controls = SimulationControls(view, simulation, limit, velocity)
+        self._controls = SimulationControls(view, simulation, limit)
+        self._controls.set_velocity(velocity)
         self._command = np.zeros(3)
         simulation.auto_start = True
 
@@ -51,7 +49,7 @@ class LiveWalk:
             timed_out = simulation.snapshot.state.time > _START_TIMEOUT
             steps += bool(steps or not simulation.is_starting or timed_out)
             if seconds is None and not self._view.is_watched:
-                self._controls.halt()
+                self._controls.set_velocity(0.0)
             self.step()
             if time.monotonic() - drawn >= FRAME_PERIOD - 0.5 * period:
                 drawn = time.monotonic()

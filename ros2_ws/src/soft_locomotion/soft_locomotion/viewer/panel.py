@@ -9,7 +9,7 @@ import math
 import queue
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from soft_locomotion.errors import SoftLocomotionError
@@ -33,8 +33,7 @@ class Control:
 
     kind: Literal["stop", "heading", "button", "buttons", "choice", "switch", "number"]
     name: str
-    # Called with the checked value and the tab that sent it. It may raise a refusal.
-    action: Callable[[Any, Tab], None] = field(default=lambda _value, _tab: None)
+    action: Callable[[Any], object] | None = None  # gets the checked value; may raise a refusal
     value: Any = None
     options: Sequence[str] = ()  # of "buttons" and "choice"
     scale: tuple[float, float, float] = (0.0, 0.0, 0.0)  # a number's least, most, and slider step
@@ -69,11 +68,13 @@ class Panel:
         title: of the panel, and of the browser's tab.
         status: the lines above the controls.
         tabs: those that are open.
+        sender: the tab whose request is being served.
     """
 
     def __init__(self) -> None:
         self.title, self.status = "", StatusLine()
         self.tabs: set[Tab] = set()
+        self.sender: Tab | None = None
         self._controls: dict[str, Control] = {}
         self._requests: queue.SimpleQueue[tuple[Tab, str, object]] = queue.SimpleQueue()
         self._ended = False
@@ -87,11 +88,11 @@ class Panel:
         """Do what the tabs have asked for since the last call, in order."""
         requests = [self._requests.get() for _ in range(self._requests.qsize())]
         for (tab, name), run in itertools.groupby(requests, lambda request: request[:2]):
-            values, control = [request[2] for request in run], self._controls.get(name)
-            if control is not None:
+            values, self.sender = [request[2] for request in run], tab
+            if control := self._controls.get(name):
                 # A slider sends many values as it is dragged, and only the last one counts.
                 for value in values[-1:] if control.kind == "number" else values:
-                    self._apply(control, value, tab)
+                    self._apply(control, value)
             tab.served += len(values)
 
     def end(self) -> None:
@@ -112,12 +113,13 @@ class Panel:
         controls = [{**vars(control), "action": None} for control in self._controls.values()]
         return {**state, **self.status.for_page(), "controls": controls}
 
-    def _apply(self, control: Control, sent: object, tab: Tab) -> None:
+    def _apply(self, control: Control, sent: object) -> None:
         self.status.forget_refusal()
         before = control.value
         try:
             control.value = control.checked(sent)
-            control.action(control.value, tab)
+            if control.action:
+                control.action(control.value)
         except SoftLocomotionError as error:
             control.value = before
             self.status.refuse(control.name, str(error))

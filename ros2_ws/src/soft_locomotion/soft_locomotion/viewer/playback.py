@@ -14,7 +14,7 @@ from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.safety.modes import Mode, Status
 from soft_locomotion.viewer.frame import PLOT_SECONDS, Frame
-from soft_locomotion.viewer.panel import Control, Tab
+from soft_locomotion.viewer.panel import Control
 from soft_locomotion.viewer.player import Player
 
 if TYPE_CHECKING:
@@ -78,8 +78,12 @@ class Playback(Player):
     def __init__(self, view: "View", recording: Recording) -> None:
         super().__init__(view.panel, recording.time, 0.01)
         self._view, self._recording = view, recording
-        view.panel.add(Control("choice", "Speed", self._set_speed, "1x", list(_SPEEDS)))
+        self._speed = view.panel.add(Control("choice", "Speed", value="1x", options=list(_SPEEDS)))
         view.panel.add(Control("buttons", "Sample", self._step, options=list(_STEPS)))
+
+    def advance(self, seconds: float) -> None:
+        """Let that much wall time pass, at the chosen speed."""
+        super().advance(seconds * _SPEEDS[self._speed.value])
 
     def _draw(self, row: int) -> None:
         recording, view, now = self._recording, self._view, self._times[row]
@@ -94,9 +98,6 @@ class Playback(Player):
         remark = f"{now:.2f} of {self._times[-1]:.2f} s"
         view.show(recording.frame(row, view.robot), recording.status(row), remark, trace)
 
-    def _set_speed(self, choice: str, _tab: Tab) -> None:
-        self.speed = _SPEEDS[choice]
-
-    def _step(self, button: str, _tab: Tab) -> None:
+    def _step(self, button: str) -> None:
         row = np.clip(self._row_at(self._now) + _STEPS[button], 0, len(self._times) - 1)
         self._pause_at(self._times[row])

@@ -14,20 +14,14 @@ _ROUNDING = 2e-6  # s by which two times may differ and still be the same
 
 
 class Player(abc.ABC):
-    """Plays rising `times`, s, while a tab is open. Setting the slider pauses it.
-
-    Attributes:
-        speed: times real time.
-    """
+    """Plays rising `times`, s, while a tab is open. Setting the slider pauses it."""
 
     def __init__(self, panel: Panel, times: Array, slider_step: float) -> None:
-        self._panel, self._times, self.speed = panel, times, 1.0
+        self._panel, self._times = panel, times
         self._now, self._shown = float(times[0]), -1
         start = round(self._now, 2)
         scale = (start, max(round(float(times[-1]), 2), start + slider_step), slider_step)
-        self._slider = panel.add(
-            Control("number", "Time, s", lambda now, _: self._pause_at(now), start, scale=scale)
-        )
+        self._slider = panel.add(Control("number", "Time, s", self._pause_at, start, scale=scale))
         self._playing = panel.add(Control("switch", "Play", value=True))
 
     def run(self, stop: StopFlag) -> None:
@@ -43,7 +37,7 @@ class Player(abc.ABC):
         """Let that much wall time pass, and draw what has changed."""
         self._panel.serve()
         if self._playing.value:
-            later = self._now + self.speed * seconds
+            later = self._now + seconds
             self._now = later if later <= self._times[-1] else float(self._times[0])
             self._slider.value = round(self._now, 2)
         if (row := self._row_at(self._now)) != self._shown:

@@ -2,7 +2,6 @@
 
 import re
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from soft_locomotion.safety.modes import Mode, Request, Status
@@ -17,16 +16,10 @@ BUTTONS: dict[Request, str] = {
 }
 _COMPILING = "The physics for this ground is being compiled or loaded. Only the first time is slow."
 _REFUSAL_SECONDS = 8.0
-_MACHINES_REFUSAL = re.compile(r"cannot (\w+) while (\w+): (.*)", re.DOTALL)
+_NO_REFUSAL = ("", "", 0.0)
+_MODE_REFUSAL = re.compile(r"cannot (\w+) while (\w+): (.*)", re.DOTALL)
 _LABELS: dict[str, str] = {str(request): label for request, label in BUTTONS.items()}
 _CALL = re.compile(rf"\bcall ({'|'.join(BUTTONS)})\b")
-
-
-@dataclass(frozen=True)
-class _Refusal:
-    text: str
-    mode: str | None  # the only one in which it is true
-    until: float  # monotonic s
 
 
 class StatusLine:
@@ -39,7 +32,7 @@ class StatusLine:
     def __init__(self) -> None:
         self.alert = ""
         self._shown = ("", "", "")  # mode, remark and note
-        self._refusal: _Refusal | None = None
+        self._refusal = _NO_REFUSAL  # its text, the only mode in which it is true, and its end
 
     def show(self, status: Status | None, remark: str) -> None:
         """Show the mode, or that it is not known, with a short remark beside it."""
@@ -59,24 +52,24 @@ class StatusLine:
 
     def refuse(self, control: str, reason: str) -> None:
         """Say for a few seconds why `control` did nothing, in the page's own words."""
-        mode, when = None, ""
-        if found := _MACHINES_REFUSAL.fullmatch(reason):
+        mode, when = "", ""
+        if found := _MODE_REFUSAL.fullmatch(reason):
             mode, reason = _in_words(found[2]), found[3]
             control = _LABELS.get(found[1], control)
             when = " during a stop" if found[2] == Mode.EMERGENCY_STOP.value else f" while {mode}"
         reason = _CALL.sub(lambda call: f"press {_LABELS[call[1]]}", reason)
         text = f"{control} was refused{when}: {reason}"
-        self._refusal = _Refusal(text, mode, time.monotonic() + _REFUSAL_SECONDS)
+        self._refusal = (text, mode, time.monotonic() + _REFUSAL_SECONDS)
 
     def forget_refusal(self) -> None:
-        """The operator has asked for something else."""
-        self._refusal = None
+        """Stop showing it, because the operator has asked for something else."""
+        self._refusal = _NO_REFUSAL
 
     def for_page(self) -> dict[str, Any]:
         """Return the mode, the remark, and the lines under them with the most urgent first."""
-        (mode, remark, note), refusal = self._shown, self._refusal
-        holds = refusal and time.monotonic() < refusal.until and refusal.mode in (None, mode)
-        lines = (self.alert, refusal.text if refusal and holds else "", note)
+        (mode, remark, note), (refusal, refused_in, until) = self._shown, self._refusal
+        holds = time.monotonic() < until and refused_in in ("", mode)
+        lines = (self.alert, refusal if holds else "", note)
         return {"mode": mode, "remark": remark, "lines": [line for line in lines if line]}
 
 

@@ -1,6 +1,7 @@
 """The ground as a grid of vertices: fine around one place, and coarser with the distance."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,12 +16,12 @@ from soft_locomotion.viewer.meshes import Mesh, grid_faces, join
 TILE = 0.2  # m by which the fine part moves
 NEAR = 0.8  # m from its centre to its edge
 _CELL = 0.02  # m
-_RULING = 0.1  # m between the lines that are drawn on the ground
-_RULED = 3.0  # m to which they reach
+_LINE_SPACING = 0.1  # m between the lines that are drawn on the ground
+_LINES_REACH = 3.0  # m to which they reach
 _HORIZON = np.array([3.4, 3.8, 4.4, 5.0, 6.0, 8.0, 12.0, 40.0])  # m
 _MOST_EDGES = 80  # of patches, along each axis
-_SHADE_STEP, _SHADES = 0.003, 14  # m of depth for each film, and the most films
-_FILM_LIFT = 0.0015  # m, more than the grid departs from a hollow's true shape
+_SHADE_STEP, _SHADES = 0.003, 14  # m of depth for each disc, and the most discs
+_DISC_LIFT = 0.0015  # m, more than the grid departs from a dent's true shape
 _ANGLES = np.linspace(0.0, 2.0 * math.pi, 25)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), 0.0 * _ANGLES], axis=1)
 _DISC = np.concatenate([radius * _CIRCLE for radius in np.linspace(0.0, 1.0, 7)])
@@ -68,39 +69,32 @@ class Surface:
             return np.zeros(np.shape(x))
         return self._terrain.surface(np.asarray(x), np.asarray(y))[0]
 
-    def dented(self, feet: Array, sinkage: Array) -> Array:
-        """Return the flattened vertices with a hollow under each of (4, 3) feet, (4,) m deep."""
+    def deformed(self, height_change: Callable[[Array, Array], Array]) -> Array:
+        """Return the flattened vertices, with the fine part raised by that function of x and y."""
         vertices = self.vertices.copy()
         near = vertices[self._fine]
-        near[..., 2] -= self._hollow(near[..., 0], near[..., 1], feet, sinkage)
-        return vertices.reshape(-1, 3)
-
-    def covered(self, heights: Terrain | None) -> Array:
-        """Return the flattened vertices, with the fine part at those heights if they are known."""
-        vertices = self.vertices.copy()
-        if heights is not None:
-            near = vertices[self._fine]
-            near[..., 2] = heights.surface(near[..., 0], near[..., 1])[0]
+        near[..., 2] += height_change(near[..., 0], near[..., 1])
         return vertices.reshape(-1, 3)
 
     def shading(self, feet: Array, sinkage: Array) -> Mesh | None:
-        """Return a film on each hollow for every few millimetres of its depth, outermost first."""
-        films = []
+        """Return one translucent disc on each dent for every 3 mm of its depth, widest first."""
+        discs = []
         for foot, sunk in zip(feet, sinkage, strict=True):
             for layer, level in enumerate(np.arange(_SHADE_STEP, sunk, _SHADE_STEP)[:_SHADES]):
                 radius = _dent_radius(sunk) * math.sqrt(math.log(sunk / level))
-                films.append(_DISC * radius + (*foot[:2], _FILM_LIFT * (1.0 + 0.1 * layer)))
-        if not films:
+                discs.append(_DISC * radius + (*foot[:2], _DISC_LIFT * (1.0 + 0.1 * layer)))
+        if not discs:
             return None
-        mesh = join([Mesh(film, _DISC_FACES) for film in films])
+        mesh = join([Mesh(disc, _DISC_FACES) for disc in discs])
         x, y, z = mesh.vertices.T
-        depth = self._hollow(x, y, feet, sinkage)
+        depth = self.dent_depth(x, y, feet, sinkage)
         z += self.height(x, y) - depth
-        # A hollow ends with its patch, and so do its films.
+        # A dent ends at the edge of its patch, and so do its discs.
         faces = mesh.faces[(depth[mesh.faces] > 0.5 * _SHADE_STEP).all(axis=1)]
         return Mesh(mesh.vertices, faces) if len(faces) else None
 
-    def _hollow(self, x: Array, y: Array, feet: Array, sinkage: Array) -> Array:
+    def dent_depth(self, x: Array, y: Array, feet: Array, sinkage: Array) -> Array:
+        """Return the depth at x and y of the dents under (4, 3) feet that have sunk by (4,) m."""
         depth, patches = np.zeros(x.shape), self._patch_at(x, y)
         for foot, sunk, patch in zip(feet, sinkage, self._patch_at(*feet.T[:2]), strict=True):
             if sunk > 1e-4:
@@ -109,10 +103,12 @@ class Surface:
         return depth
 
     def lines(self, near: bool) -> tuple[Array, Array]:
-        """Return the ruling in the fine part or outside it: (n, 2) vertices, (n, 2, 3) colours."""
-        x, y = (np.isclose(np.remainder(a + 1e-9, _RULING), 0.0, atol=1e-6) for a in self._axes)
+        """Return the lines in the fine part or outside it: (n, 2) vertices, (n, 2, 3) colours."""
+        x, y = (
+            np.isclose(np.remainder(a + 1e-9, _LINE_SPACING), 0.0, atol=1e-6) for a in self._axes
+        )
         reach = np.abs(self.vertices[..., :2] - self.centre).max(axis=-1).ravel()
-        zones = np.searchsorted([NEAR + 1e-6, _RULED + 1e-6], reach)
+        zones = np.searchsorted([NEAR + 1e-6, _LINES_REACH + 1e-6], reach)
         heights, patches = self.vertices[..., 2].ravel(), self._patches.ravel()
         parts = []
         for rows in (self.index[x], self.index[:, y].T):
@@ -141,7 +137,7 @@ def _dent_radius(depth: float) -> float:
 def _grid_lines(terrain: Terrain | None, centre: float, axis: int) -> Array:
     fine, ruled = (
         step * np.arange(-round(reach / step), round(reach / step) + 1)
-        for step, reach in ((_CELL, NEAR), (_RULING, _RULED))
+        for step, reach in ((_CELL, NEAR), (_LINE_SPACING, _LINES_REACH))
     )
     lines = centre + np.concatenate([fine, ruled, _HORIZON, -_HORIZON])
     if terrain is not None and terrain.laws:

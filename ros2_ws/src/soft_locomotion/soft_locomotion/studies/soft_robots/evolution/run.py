@@ -22,8 +22,7 @@ from soft_locomotion.studies.soft_robots.evolution.search import (
     Experiment,
     Setup,
 )
-from soft_locomotion.studies.soft_robots.tracks import FRAME_PERIOD
-from soft_locomotion.studies.soft_robots.trial import trajectories, world_on
+from soft_locomotion.studies.soft_robots.tracks import run_tracks
 from soft_locomotion.util.interrupts import stop_requests
 from soft_locomotion.util.progress import progress_bar
 
@@ -75,7 +74,6 @@ def summary(experiment: Experiment) -> dict[str, Any]:
     """Return the results under their JSON keys. A method's distance is its best score."""
     zoo, shares = experiment.zoo(), {"full": 1.0, "half": 0.5, "quarter": 0.25}
     champion = zoo.robots[0].genome
-    seen = trajectories([champion.lattice()], world_on(zoo.ground), zoo.seconds, FRAME_PERIOD)
     return {
         "seed": experiment.setup.seed,
         "generations": experiment.generations,
@@ -83,7 +81,7 @@ def summary(experiment: Experiment) -> dict[str, Any]:
         "first_generation_m": experiment.searches[EVOLUTION].best[0],
         **{f"{method}_m": search.best[-1] for method, search in experiment.searches.items()},
         **{f"{n}_step_m": float(experiment.distances([champion], s)[0]) for n, s in shares.items()},
-        "champion_height_m": float(seen.centre[..., 2].max()),
+        "champion_height_m": float(run_tracks(zoo.champion())[0].centre[:, 2].max()),
         "evolution_seconds": experiment.searches[EVOLUTION].seconds,
         "total_seconds": experiment.seconds,
     }
