@@ -14,6 +14,10 @@ needs_chromium = pytest.mark.skipif(
 _FLAGS = [
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
+    # The GPU is emulated, so everything but WebGL is cheaper without it.
+    "--disable-gpu-compositing",
+    "--disable-gpu-rasterization",
+    "--disable-accelerated-2d-canvas",
     "--disable-quic",
     "--disable-background-networking",
     "--disable-component-update",
@@ -35,6 +39,16 @@ for (const name of ["clear", "drawArrays", "drawElements", "drawElementsInstance
     if (window.frameWanted || this.canvas.width > 2 * innerWidth) draw.apply(this, values);
   };
 }
+"""
+# Five frames a second, without antialiasing.
+_DRAW_CHEAPLY = """
+const nextFrame = requestAnimationFrame.bind(window);
+window.requestAnimationFrame = (draw) => setTimeout(() => nextFrame(draw), 200);
+window.cancelAnimationFrame = clearTimeout;
+const smoothContext = HTMLCanvasElement.prototype.getContext;
+HTMLCanvasElement.prototype.getContext = function (kind, options) {
+  return smoothContext.call(this, kind, { ...options, antialias: false });
+};
 """
 # viser's script then waits for ever to unpack itself.
 _NO_SCENE = """DecompressionStream = class {
@@ -67,6 +81,13 @@ def new_page(browser, width, height, scale=1.0):
     page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
     page.set_default_timeout(120_000)
     page.add_init_script(_DRAW_SPARINGLY)
+    return page
+
+
+def scene_page(browser):
+    """Return a small page that draws the scene too."""
+    page = new_page(browser, 900, 600, scale=0.5)
+    page.add_init_script(_DRAW_CHEAPLY)
     return page
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from sensor_msgs.msg import Imu, JointState, MultiDOFJointState
 from std_msgs.msg import Bool, String
 
-from browser import chromium, modes_shown, needs_chromium, new_page, panel_page, screenshot
+from browser import chromium, modes_shown, needs_chromium, panel_page, scene_page, screenshot
 from soft_locomotion.nodes.viewer_inputs import Samples
 from soft_locomotion.robot.description import JOINT_NAMES, go1
 from support import wait_until
@@ -21,9 +21,8 @@ from virtual_robot import VirtualRobot
 
 def process_of(graph, node):
     children = Path(f"/proc/{graph.pid}/task/{graph.pid}/children").read_text().split()
-    return next(
-        int(p) for p in children if f"nodes.{node}" in Path(f"/proc/{p}/cmdline").read_text()
-    )
+    found = (p for p in children if f"nodes.{node}" in Path(f"/proc/{p}/cmdline").read_text())
+    return next(map(int, found), None)
 
 
 def let_pass(probe, messages, count):
@@ -64,14 +63,13 @@ def scene_pixels(page, folder):
 
 
 @needs_chromium
-@pytest.mark.real_time  # drawing without a graphics card takes both cores
 def test_chromium_sees_the_robot_drives_it_and_closes(probe):
     graph = probe.launch("demo:=false", viewer=True)
     truth = probe.listen(Odometry, "ground_truth/odom", 50)
     address = probe.until(lambda: viewer_url(probe.output()))
     probe.until(lambda: probe.call("stand").success)
     with chromium() as browser:
-        page = new_page(browser, 900, 600, scale=0.5)
+        page = scene_page(browser)
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", errors.append)
@@ -167,7 +165,14 @@ def test_a_run_ends_by_itself_without_a_page_or_if_it_is_not_to_wait_for_one(pro
     graph = probe.launch("duration:=2", f"page_wait:={page_wait}", viewer=True)
     with contextlib.ExitStack() as tabs:
         if not page_wait:
-            tabs.enter_context(Tab(probe.until(lambda: viewer_url(probe.output()))))
+            # The run's time counts from the controller's first answer, so the tab is in time.
+            controller = wait_until(lambda: process_of(graph, "controller"))
+            os.kill(controller, signal.SIGSTOP)
+            try:
+                tab = tabs.enter_context(Tab(probe.until(lambda: viewer_url(probe.output()))))
+                probe.until(lambda: tab.shows("mode") == "passive")
+            finally:
+                os.kill(controller, signal.SIGCONT)
         assert graph.wait(120) == 0
 
 

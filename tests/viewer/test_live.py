@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from soft_locomotion.cli.main import main
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.robot.description import go1
@@ -86,10 +87,13 @@ def test_ground_stiffness_slope_and_a_push_reach_the_simulator(tab, walk):
     wait_until(lambda: walk.advance(0.01)[0][0, 1] < -0.5)
 
 
-@pytest.mark.parametrize("cause", ["requested by the viewer", "requested by the gamepad", "a fall"])
-def test_no_change_of_ground_clears_a_stop(walk, cause):
-    simulation = walk.simulation
-    simulation.machine.estop(cause)
+@pytest.mark.parametrize("operator", ["the viewer", "the gamepad", None])
+def test_no_change_of_ground_clears_a_stop(walk, operator):
+    simulation, cause = walk.simulation, f"requested by {operator}" if operator else "a fall"
+    if operator:
+        simulation.machine.request("estop", operator)
+    else:
+        simulation.machine.estop(cause)
     for change in ({"ground": "mattress_on_floor"}, {"slope": 5.0}, {"ground": "foam"}):
         simulation.change(**change)
         walk.advance(0.1)
@@ -122,6 +126,16 @@ def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
     tab.set("Ground", "mattress_on_floor")
     walk.until(lambda: walk.simulation.machine.mode is Mode.STANDING_UP)
     wait_until(lambda: walk.live.update_view() or tab.shows("mode") == "standing up")  # time stands
+
+
+def test_who_stopped_the_robot_is_not_read_from_the_words_of_the_cause(policy):
+    simulation = on_mattress(policy)
+    simulation.machine.estop("requested by a guard")
+    simulation.reset()
+    simulation.request("estop")
+    simulation.machine.estop("a fall")
+    with pytest.raises(SoftLocomotionError, match="requested by the viewer"):
+        simulation.reset()
 
 
 def test_without_an_end_the_robot_stands_still_once_the_last_tab_has_closed(view, policy):
