@@ -8,11 +8,10 @@ import argparse
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from recording import graph_arguments, recorder_of
+from recording import graph_arguments
 from robot_link import running, walk
 
 from soft_locomotion.bags.analysis.reader import read_run
@@ -21,23 +20,13 @@ from soft_locomotion.bags.analysis.summary import Analysis
 from soft_locomotion.robot.description import go1
 
 
-def recorder_seconds(graph_pid: int) -> float:
-    """Return the processor time that the graph's recorder has used, in all its threads."""
-    fields = Path(f"/proc/{recorder_of(graph_pid)}/stat").read_text().rpartition(") ")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def record(bag: Path, delay: float, seconds: float) -> float:
-    """Record a walk at `delay` ms, and return the share of one core that the recorder takes."""
+def record(bag: Path, delay: float, seconds: float) -> None:
+    """Record a walk at `delay` ms. `walk` prints the share of a core that each process takes."""
     with (
         graph_arguments("go1_real", "--delay", str(delay / 1000)) as arguments,
         running("launch", *arguments, f"record:={bag}") as graph,
     ):
-        while not (bag.exists() and any(bag.iterdir())) and graph.poll() is None:
-            time.sleep(0.05)
-        began, used = time.monotonic(), recorder_seconds(graph.pid)
         walk(graph.pid, seconds)
-        return (recorder_seconds(graph.pid) - used) / (time.monotonic() - began)
 
 
 def main() -> None:
@@ -51,18 +40,21 @@ def main() -> None:
     lines, failed = [], False
     for delay in arguments.delays:
         with tempfile.TemporaryDirectory() as folder:
-            share = record(Path(folder, "bag"), delay, arguments.seconds)
+            record(Path(folder, "bag"), delay, arguments.seconds)
             run = read_run(folder, for_replay=True)
-        latency, again = Analysis(run, go1()).values["latency"], replay(run, choose_policy(run))
+        values, again = Analysis(run, go1()).values, replay(run, choose_policy(run))
+        latency = values["latency"]
         keys = ("actuation_delay_ms", "total_delay_ms", "servo_lag_ms")
         found, total, lag = (np.nan if latency[key] is None else latency[key] for key in keys)
         difference = np.nanmax(np.abs(again.difference()))
         failed |= not (abs(found - delay) <= 3.0 and difference <= TOLERANCE)
         lines.append(
             f"injected {delay:4.1f} ms  found {found:4.1f}  sample to torque {total:4.1f}  "
-            f"servo lag {lag:2.0f}  recorder {share:.1%} of a core  replay of "
-            f"{again.compared.sum()} of {len(again.time)} steps within {difference:.1g} rad"
+            f"servo lag {lag:2.0f}  replay of {again.compared.sum()} of {len(again.time)} steps "
+            f"within {difference:.1g} rad"
         )
+        if reason := values["left_out"].get("actuation_delay"):
+            lines.append(f"  {reason}; emergency stops: {values['guard_trips']}")
     print(*lines, sep="\n")
     sys.exit(bool(failed))
 

@@ -1,6 +1,5 @@
 """Bags with known answers, written by `rosbags` alone, and ways to change a bag."""
 
-import copy
 import dataclasses
 import math
 import sqlite3
@@ -164,9 +163,18 @@ def renamed(entries, names):
     return [dataclasses.replace(e, topic=names.get(e.topic, e.topic)) for e in entries]
 
 
+def copied(value):
+    """Like `copy.deepcopy`, for messages, and several times as fast."""
+    if isinstance(value, list):
+        return [copied(item) for item in value]
+    if hasattr(value, "__dataclass_fields__"):
+        return type(value)(**{name: copied(item) for name, item in vars(value).items()})
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
 def edited(entries, edit):
     """Return copies of the entries, after `edit` has changed each in place."""
-    copies = copy.deepcopy(entries)
+    copies = copied(entries)
     for entry in copies:
         edit(entry)
     return copies

@@ -181,6 +181,11 @@ def stamp_twists(entry):
         entry.message = make("geometry_msgs/TwistStamped", bags.header(entry.time), entry.message)
 
 
+def stamp_some_twists(entry):
+    if EPOCH + 10**9 < entry.time < EPOCH + 2 * 10**9:
+        stamp_twists(entry)
+
+
 def zero_stamps(entry):
     if hasattr(entry.message, "header"):
         entry.message.header = bags.header(0)
@@ -199,7 +204,15 @@ def add_namespace(entry):
 
 
 @pytest.mark.parametrize(
-    "edit", [shuffle_joints, stamp_twists, zero_stamps, zero_early_stamps, add_namespace]
+    "edit",
+    [
+        shuffle_joints,
+        stamp_twists,
+        stamp_some_twists,
+        zero_stamps,
+        zero_early_stamps,
+        add_namespace,
+    ],
 )
 def test_other_ways_to_publish_the_same_run(entries, tmp_path, same_as_clean, edit):
     assert same_as_clean(write_bag(tmp_path / "bag", edited(entries, edit)))["notes"] == []

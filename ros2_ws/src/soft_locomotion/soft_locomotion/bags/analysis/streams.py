@@ -156,6 +156,14 @@ class _Collector:
             elif self._kind == messages.JOINT_STATE and len(self._joint_names) <= _MOST_NAMES:
                 self._joint_names |= dict.fromkeys(block.layout.texts["name"])
 
+    def absorb(self, other: "_Collector") -> None:
+        """Take over the messages of a topic whose type gives the same columns."""
+        other.decode_queue()
+        self._clocks += other._clocks
+        self._stamps += other._stamps
+        self._values += other._values
+        self._unreadable += other._unreadable
+
     def fault(self) -> str:
         """Return why it has no stream, if its type is one that we read."""
         if self._definitions:
@@ -173,8 +181,7 @@ class _Collector:
         )
 
     def streams(self) -> Iterator[Stream]:
-        if self.queue:
-            self.decode_queue()
+        self.decode_queue()
         if not self._stamps:
             return
         received, sent = np.frombuffer(self._clocks, np.int64).reshape(-1, 2).T
@@ -232,6 +239,9 @@ def read_streams(bag: Bag, for_replay: bool) -> tuple[list[Stream], list[Unread]
                     )
     if not known:
         raise SoftLocomotionError("; ".join([f"{bag.path} holds no messages", *bag.notes]))
+    for name, kind in list(collectors):  # the controller follows commands of both types
+        if kind == messages.TWIST and (stamped := collectors.get((name, messages.TWIST_STAMPED))):
+            stamped.absorb(collectors.pop((name, kind)))
     found = {key: list(collector.streams()) for key, collector in collectors.items()}
     unread = [Unread(*key, collectors[key].fault()) for key in found if not found[key]]
     unread += [Unread(t.name, t.type) for t in known if not _is_wanted(t, for_replay)]
