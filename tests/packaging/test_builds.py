@@ -34,6 +34,14 @@ def check_layout(prefix):
         assert os.access(prefix / "lib/soft_locomotion" / node, os.X_OK)
 
 
+def lend_compiled_kernels(prefix):
+    """They are used only if the installed code is the same. The wheel's tests compile their own."""
+    (native,) = prefix.glob("lib/*/*-packages/soft_locomotion/sim/native")
+    (native / "__pycache__").mkdir(exist_ok=True)
+    for file in ROOT.glob("ros2_ws/src/*/soft_locomotion/sim/native/__pycache__/*.nb[ic]"):
+        shutil.copy(file, native / "__pycache__")
+
+
 @pytest.mark.parametrize("workspace", [".", "ros2_ws"])
 def test_colcon_builds_a_package_that_walks(tmp_path, workspace):
     checkout, prefix = copy_checkout(tmp_path), tmp_path / "install" / "soft_locomotion"
@@ -42,6 +50,7 @@ def test_colcon_builds_a_package_that_walks(tmp_path, workspace):
         checkout / workspace,
     )
     check_layout(prefix)
+    lend_compiled_kernels(prefix)
     shutil.rmtree(checkout)
     script = (
         'source install/setup.sh && "$0" -c "import soft_locomotion as s; print(s.__file__)" '

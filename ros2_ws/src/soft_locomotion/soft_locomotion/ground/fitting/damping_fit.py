@@ -68,8 +68,8 @@ class _Model:
         self.span = min(_LONGEST, _MOST_STEPS * self._step, drop.time[-1] - self.half_way + 0.3)
         self.clock = self._step * np.arange(math.ceil(self.span / self._step) + 1)
 
-    def simulate(self, rows: Array) -> Array:
-        """Return (len(rows), len(clock)) m of sinkage, from touchdown on."""
+    def simulate(self, rows: Array, seconds: float = math.inf) -> Array:
+        """Return (len(rows), steps) m of sinkage along `clock`, for `seconds` after touchdown."""
         (c_down, c_up, factor), step = np.exp(rows[:, :_SPEED].T), self._step
         stiffness = {"k_min": factor * self._law.k_min, "k_max": factor * self._law.k_max}
         law = replace(self._law, c_down=c_down, c_up=c_up, **stiffness)
@@ -81,22 +81,26 @@ class _Model:
             force: Array = share * law.normal_force(np.maximum(depth, 1e-12), -speed)
             return STANDARD_GRAVITY - force / self._mass
 
-        depths, speed = np.zeros((len(self.clock), len(rows))), rows[:, _SPEED]
+        steps = min(int(np.searchsorted(self.clock, seconds)) + 1, len(self.clock))
+        depths, speed = np.zeros((steps, len(rows))), rows[:, _SPEED]
         rate = acceleration(0.5 * step * speed + 1e-9, speed)
         for depth, following in itertools.pairwise(depths):
+            middle = depth + 0.5 * step * speed
             for _ in ("predictor", "corrector"):
-                rate = acceleration(depth + 0.5 * step * speed, speed + 0.5 * step * rate)
+                rate = acceleration(middle, speed + 0.5 * step * rate)
             following[:] = depth + step * (speed + 0.5 * step * rate)
             speed = speed + step * rate
         return depths.T
 
     def sample(self, rows: Array, time: Array, depths: Array | None = None) -> Array:
         """Return (len(rows), len(time)) m, as logged. Before its fall, the ball is held still."""
-        depths, sampled = self.simulate(rows) if depths is None else depths, []
+        if depths is None:
+            depths = self.simulate(rows, time[-1] - rows[:, _TOUCHDOWN].min())
+        sampled = []
         for (*_, speed, touchdown, zero, scale), depth in zip(rows, depths, strict=True):
             since = np.maximum(time - touchdown, -speed / STANDARD_GRAVITY)
             in_air = since * (speed + 0.5 * STANDARD_GRAVITY * since)
-            path = np.where(since < 0.0, in_air, np.interp(since, self.clock, depth))
+            path = np.where(since < 0.0, in_air, np.interp(since, self.clock[: len(depth)], depth))
             sampled.append(zero + math.exp(scale) * path)
         return np.array(sampled)
 
