@@ -15,7 +15,7 @@ from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.mixed_law import MixedLaw
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import symmetric_pose
+from soft_locomotion.robot.description import go1, symmetric_pose
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.backends import default_backend, make_simulator
 from soft_locomotion.sim.interface import Scene, Start
@@ -73,9 +73,11 @@ def test_raisims_server_starts_only_when_asked_and_follows_the_first_robot(doubl
 
 def test_in_mujoco_legs_cannot_pass_through_each_other():
     simulator, crossed = make_simulator("mujoco", 1, 0.01), symmetric_pose((0.6, 0.8, -1.5))
-    assert foot_positions(crossed)[1] > foot_positions(crossed)[4]
+    assert foot_positions(crossed, go1())[1] > foot_positions(crossed, go1())[4]
     simulator.place(RIGID, Start(2.0, (1.0, 0.0, 0.0, 0.0), STAND))
-    feet = foot_positions(run(simulator, hold(crossed, 10.0, 1.0), 0.2)[-1].state.joint_position[0])
+    feet = foot_positions(
+        run(simulator, hold(crossed, 10.0, 1.0), 0.2)[-1].state.joint_position[0], go1()
+    )
     assert np.linalg.norm(feet[3:6] - feet[0:3]) == pytest.approx(0.04, abs=0.002)
 
 

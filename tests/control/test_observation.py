@@ -4,6 +4,7 @@ import pytest
 from soft_locomotion import RobotState
 from soft_locomotion.control.observation import Gait, ObservationBuilder, Term
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.description import go1
 from support import moving_state
 
 LAGS = (0.0, 0.01, 0.02, 0.03, 0.04, 0.06, 0.12, 0.18)
@@ -19,7 +20,7 @@ def counter(seconds, count=1):
 
 
 def speed_history(times):
-    builder = ObservationBuilder((Term(signal="joint_velocity", lags=LAGS),), GAIT, 0.01, 1)
+    builder = ObservationBuilder((Term(signal="joint_velocity", lags=LAGS),), GAIT, 0.01, 1, go1())
     for seconds in times:
         observation = builder.observe(counter(seconds), np.zeros((1, 12)), FORWARD)
     return observation.reshape(len(LAGS), 12)
@@ -43,7 +44,7 @@ def test_each_slot_holds_the_value_of_its_lag_ago(times):
 
 def test_restarting_one_robot_clears_only_its_history_and_clock():
     terms = (Term(signal="clock"), Term(signal="joint_velocity", lags=(0.18,)))
-    builder, target = ObservationBuilder(terms, GAIT, 0.01, 2), np.zeros((2, 12))
+    builder, target = ObservationBuilder(terms, GAIT, 0.01, 2, go1()), np.zeros((2, 12))
     for step in range(31):
         if step == 30:
             builder.restart(np.array([1]), np.array([np.pi]))
@@ -57,7 +58,7 @@ def test_restarting_one_robot_clears_only_its_history_and_clock():
 )
 def test_stand_mode_hides_the_command_and_the_clock(command, expected):
     terms = tuple(Term(signal=name) for name in ("command", "clock", "standing"))
-    builder = ObservationBuilder(terms, GAIT, 0.01, 1)
+    builder = ObservationBuilder(terms, GAIT, 0.01, 1, go1())
     observation = builder.observe(counter(0.0), np.zeros((1, 12)), np.array([command]))
     np.testing.assert_allclose(observation[0], expected)
 
@@ -67,7 +68,7 @@ def test_the_heading_changes_nothing(policy, heading):
     contract, state = policy.metadata.contract, moving_state(0.0)
     turned = rotations.multiply(rotations.about_axis(2, heading), state.quaternion)
     observations = [
-        ObservationBuilder(contract.observation, contract.gait, 0.01, 1).observe(
+        ObservationBuilder(contract.observation, contract.gait, 0.01, 1, go1()).observe(
             RobotState(**{**vars(state), "quaternion": quaternion}).as_batch(),
             np.zeros((1, 12)),
             FORWARD,

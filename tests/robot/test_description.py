@@ -11,7 +11,7 @@ from soft_locomotion.robot.kinematics import (
     joint_angles,
     point_jacobians,
 )
-from soft_locomotion.robot.vectors import rotate, unrotate
+from soft_locomotion.robot.rotations import rotate, unrotate
 
 
 def test_the_mass_is_that_of_unitrees_urdf_less_its_sensor_links():

@@ -40,7 +40,7 @@ def test_mujoco_finds_the_same_feet_and_inertia_in_the_urdf_as_in_the_mjcf():
             mujoco.mj_mulM(m, d, momentum, push)
         np.testing.assert_allclose(*momenta, atol=1e-6)
         feet = [data.body(f"{leg}_foot").xpos for leg in LEG_NAMES]
-        np.testing.assert_allclose(np.ravel(feet), foot_positions(pose), atol=1e-12)
+        np.testing.assert_allclose(np.ravel(feet), foot_positions(pose, go1()), atol=1e-12)
 
 
 def test_the_collision_shapes_are_the_trunk_hips_knees_and_feet():

@@ -89,7 +89,7 @@ def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, 
     for state, observation, action in run[1:]:
         assert answered(state, start, observation, patience=30.0)
         assert targets[-1].name == list(JOINT_NAMES)
-        np.testing.assert_allclose(targets[-1].position, contract.targets(action), atol=1e-5)
+        np.testing.assert_allclose(targets[-1].position, contract.targets(action, go1()), atol=1e-5)
 
 
 @pytest.mark.real_time

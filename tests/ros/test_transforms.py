@@ -93,7 +93,7 @@ def test_the_footprint_is_level_and_on_the_ground_below_the_trunk(slope, lifted,
     # Spheres on a plane that passes 0.28 m below the trunk.
     feet[:, 2] = feet[:, :2] @ slope - 0.28 + go1().foot_radius * np.linalg.norm((1, *slope))
     feet[list(lifted), 2] += 0.08
-    place, turn = footprint(attitude, joint_angles(attitude.inv().apply(feet).ravel()))
+    place, turn = footprint(attitude, joint_angles(attitude.inv().apply(feet).ravel(), go1()))
     np.testing.assert_allclose(place, (1.0, 2.0, 0.3 - 0.28), atol=tolerance)
     np.testing.assert_allclose(turn.as_euler("ZYX"), (heading, 0.0, 0.0), atol=1e-9)
 

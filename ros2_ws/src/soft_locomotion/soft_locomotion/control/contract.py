@@ -48,15 +48,15 @@ class Contract(Settings):
     @field_validator("stand_pose")
     @classmethod
     def _check_pose(cls, pose: tuple[float, ...]) -> tuple[float, ...]:
+        # A policy file does not name its robot, and may be run on a real Go1.
         if not np.array_equal(clamp_targets(np.array(pose), go1()), pose):
             raise ValueError("should be within the Go1's joint range")
         return pose
 
-    def targets(self, action: Array, robot: Robot | None = None) -> Array:
+    def targets(self, action: Array, robot: Robot) -> Array:
         """Return the (..., 12) float32 joint targets, rad, that an action stands for."""
-        return clamp_targets(
-            np.array(self.stand_pose, np.float32) + self.action_scale * action, robot
-        )
+        position = np.array(self.stand_pose, np.float32) + self.action_scale * action
+        return clamp_targets(position, robot)
 
 
 class TrainedRanges(Settings):

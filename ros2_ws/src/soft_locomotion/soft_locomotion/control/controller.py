@@ -97,7 +97,7 @@ class Controller:
             self._infer(state, np.zeros(3))
         return self._joint_command()
 
-    def overrule(self, target: Array) -> None:
+    def set_last_target(self, target: Array) -> None:
         """Have the next `step` take (12,) rad as the last target sent, as a replay needs to."""
         self._target = target.reshape(-1, 12).astype(np.float32)
 

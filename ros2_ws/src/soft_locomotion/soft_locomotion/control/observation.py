@@ -10,7 +10,7 @@ from soft_locomotion.control.history import History
 from soft_locomotion.errors import suggest
 from soft_locomotion.files.settings import Fraction, NonNegative, Positive, Settings
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import Robot, go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.util.arrays import Array
@@ -69,14 +69,9 @@ class ObservationBuilder:
     """
 
     def __init__(
-        self,
-        terms: tuple[Term, ...],
-        gait: Gait,
-        period: float,
-        count: int,
-        robot: Robot | None = None,
+        self, terms: tuple[Term, ...], gait: Gait, period: float, count: int, robot: Robot
     ) -> None:
-        self._gait, self._robot = gait, robot or go1()
+        self._gait, self._robot = gait, robot
         rows = [
             (_FIRST_CHANNEL[term.signal] + component, lag)
             for term in terms

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from soft_locomotion.robot.description import Robot, go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.util.arrays import Array
 
 
@@ -17,9 +17,9 @@ def _geometry(robot: Robot, dtype: np.dtype[np.floating]) -> tuple[Array, Array,
     return hips, widths, *robot.leg_lengths
 
 
-def foot_positions(joint_position: Array, robot: Robot | None = None) -> Array:
+def foot_positions(joint_position: Array, robot: Robot) -> Array:
     """Return the feet's centres, (..., 12) m as x, y, z by leg, in the trunk's frame."""
-    hips, widths, thigh_length, calf_length = _geometry(robot or go1(), joint_position.dtype)
+    hips, widths, thigh_length, calf_length = _geometry(robot, joint_position.dtype)
     roll, thigh = joint_position[..., 0::3], joint_position[..., 1::3]
     calf = thigh + joint_position[..., 2::3]
     drop = thigh_length * np.cos(thigh) + calf_length * np.cos(calf)
@@ -69,9 +69,9 @@ def resting_height(joint_position: Array, robot: Robot) -> Array:
     return height
 
 
-def joint_angles(feet: Array, robot: Robot | None = None) -> Array:
+def joint_angles(feet: Array, robot: Robot) -> Array:
     """Invert `foot_positions` for one robot with its feet below its hips, as near as legs reach."""
-    hips, widths, thigh_length, calf_length = _geometry(robot or go1(), feet.dtype)
+    hips, widths, thigh_length, calf_length = _geometry(robot, feet.dtype)
     x, y, z = (feet.reshape(4, 3) - hips).T
     drop = np.sqrt(np.maximum(y * y + z * z - widths * widths, 0.0))
     roll = np.arctan2(y, -z) - np.arctan2(widths, drop)

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from soft_locomotion.robot.actuator import Joint
-from soft_locomotion.robot.description import Robot, go1
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.util.arrays import Array
 
@@ -15,18 +15,15 @@ def _target_range(robot: Robot, dtype: np.dtype[np.floating]) -> tuple[Array, Ar
     return robot.lowest_target.astype(dtype), robot.highest_target.astype(dtype)
 
 
-def clamp_targets(position: Array, robot: Robot | None = None) -> Array:
+def clamp_targets(position: Array, robot: Robot) -> Array:
     """Return (..., 12) rad targets held inside the range that the robot may be sent to."""
-    lowest, highest = _target_range(robot or go1(), position.dtype)
+    lowest, highest = _target_range(robot, position.dtype)
     clamped: Array = np.minimum(np.maximum(position, lowest), highest)
     return clamped
 
 
-def limit_command(
-    command: JointCommand, state: RobotState, robot: Robot | None = None
-) -> JointCommand:
+def limit_command(command: JointCommand, state: RobotState, robot: Robot) -> JointCommand:
     """Return `command` with its targets moved so that no motor is asked for too much torque."""
-    robot = robot or go1()
     joint = Joint(robot, state.joint_position, state.joint_velocity)
     asked, position = command.torque(joint.angle, joint.speed), command.position
     excess = asked - robot.actuator.limit(joint, asked)

@@ -1,9 +1,11 @@
-"""Quaternions, w first. Components lie along the last axis; leading axes are robots."""
+"""Quaternions (w first) and vectors. Components lie along the last axis; others are robots."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from soft_locomotion.util.arrays import Array
+
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def about_axis(axis: int, angle: ArrayLike) -> Array:
@@ -48,3 +50,23 @@ def up_in_body(quaternion: Array) -> Array:
     scale = np.divide(2.0, w * w + x * x + y * y + z * z)
     up = [scale * (x * z - w * y), scale * (y * z + w * x), 1.0 - scale * (x * x + y * y)]
     return np.array(up).T.reshape(*quaternion.shape[:-1], 3)
+
+
+def cross(left: Array, right: Array) -> Array:
+    """Return the (..., 3) cross products, without the overhead of `np.cross`."""
+    product: Array = left.take(_NEXT, -1) * right.take(_LAST, -1)
+    product -= left.take(_LAST, -1) * right.take(_NEXT, -1)
+    return product
+
+
+def rotate(quaternion: Array, vector: Array) -> Array:
+    """Return the (..., 3) vectors turned by the (..., 4) unit quaternions."""
+    axis = quaternion[..., 1:]
+    twice = 2.0 * cross(axis, vector)
+    turned: Array = vector + quaternion[..., :1] * twice + cross(axis, twice)
+    return turned
+
+
+def unrotate(quaternion: Array, vector: Array) -> Array:
+    """Undo `rotate`."""
+    return rotate(quaternion * (1.0, -1.0, -1.0, -1.0), vector)

@@ -7,7 +7,7 @@ import numpy as np
 from mujoco import batch
 
 from soft_locomotion.robot.description import LEG_NAMES
-from soft_locomotion.robot.vectors import cross
+from soft_locomotion.robot.rotations import cross
 from soft_locomotion.sim.explicit.engine import Engine
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array

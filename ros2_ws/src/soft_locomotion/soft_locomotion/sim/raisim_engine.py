@@ -20,8 +20,8 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, Robot
 from soft_locomotion.robot.mjcf import numbers
+from soft_locomotion.robot.rotations import cross, rotate, unrotate
 from soft_locomotion.robot.urdf import BASE_FRAME, robot_urdf
-from soft_locomotion.robot.vectors import cross, rotate, unrotate
 from soft_locomotion.sim.explicit.engine import Engine
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array

@@ -14,7 +14,7 @@ from soft_locomotion.bags.analysis import attitude, poses, tracking
 from soft_locomotion.bags.analysis.motion import FAR_OFF, MOVING, SLIGHTLY_OFF, TOP_SPEED
 from soft_locomotion.bags.analysis.run import Motion, Run, between, smoothed
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.vectors import rotate
+from soft_locomotion.robot.rotations import rotate
 from soft_locomotion.util.arrays import Array
 
 _SMOOTHING = 0.1  # s

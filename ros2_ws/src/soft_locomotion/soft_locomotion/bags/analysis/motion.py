@@ -12,7 +12,7 @@ import numpy as np
 from soft_locomotion.bags.analysis import poses, tracking
 from soft_locomotion.bags.analysis.run import Motion, Run, smoothed
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.vectors import unrotate
+from soft_locomotion.robot.rotations import unrotate
 from soft_locomotion.util.arrays import Array
 
 TOP_SPEED = 6.0  # m/s, well beyond a Go1's

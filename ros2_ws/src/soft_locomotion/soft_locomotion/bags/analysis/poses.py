@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from soft_locomotion.bags.analysis.run import SAME_TIME, interpolated
 from soft_locomotion.evaluation.metrics import FALL_TILT
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.vectors import rotate, unrotate
+from soft_locomotion.robot.rotations import rotate, unrotate
 from soft_locomotion.util.arrays import Array
 
 _HALF_WINDOW = 0.02  # s; half a millimetre of noise then costs under 2 cm/s

@@ -109,7 +109,7 @@ def _targets(steps: Steps, policy: Policy, rows: range) -> Iterator[Array]:
             yield controller.follow(steps.state(row), steps.torque[row]).position
             continue
         if np.isfinite(steps.last_target[row, 0]):
-            controller.overrule(steps.last_target[row])
+            controller.set_last_target(steps.last_target[row])
         yield controller.step(steps.state(row), steps.command[row]).position
 
 

@@ -12,8 +12,8 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.actuator import Joint
 from soft_locomotion.robot.description import GRAVITY, Robot, merge_parts
 from soft_locomotion.robot.kinematics import foot_jacobians, point_jacobians
+from soft_locomotion.robot.rotations import rotate, unrotate
 from soft_locomotion.robot.state import JointCommand, RobotState
-from soft_locomotion.robot.vectors import rotate, unrotate
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine

@@ -12,7 +12,7 @@ import numpy as np
 from soft_locomotion.ground.laws import Tangential
 from soft_locomotion.ground.step import Step, length
 from soft_locomotion.robot.description import Robot
-from soft_locomotion.robot.vectors import cross
+from soft_locomotion.robot.rotations import cross
 from soft_locomotion.sim.native.dynamics import LinkMotion, VelocityChange
 from soft_locomotion.sim.native.spatial import point_velocity
 from soft_locomotion.util.arrays import Array, Numeric

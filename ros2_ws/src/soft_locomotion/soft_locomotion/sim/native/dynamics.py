@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.robot.description import Link, Part, Robot, merge_parts
-from soft_locomotion.robot.vectors import cross
+from soft_locomotion.robot.rotations import cross
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.native import spatial
 from soft_locomotion.sim.native.spatial import Cholesky, Inertia, cross_force, cross_motion

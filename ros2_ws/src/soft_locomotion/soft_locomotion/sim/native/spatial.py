@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.robot.vectors import cross
+from soft_locomotion.robot.rotations import cross
 from soft_locomotion.util.arrays import Array, Numeric
 
 
