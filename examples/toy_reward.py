@@ -19,7 +19,8 @@ from soft_training.tasks.rewards import REWARD_TERMS
 def steady_trunk(step: Step) -> Array:
     """Return (n,): 1 if the trunk neither rolls nor pitches, and less the faster it does."""
     rates = step.snapshot.state.angular_velocity[:, :2]  # (n, 2) rad/s
-    return np.exp(-np.square(rates).sum(axis=1))
+    reward: Array = np.exp(-np.square(rates).sum(axis=1))
+    return reward
 
 
 REWARD_TERMS["steady_trunk"] = steady_trunk

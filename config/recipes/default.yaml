@@ -5,6 +5,21 @@
 # [low, high] is a range. Each episode draws a value from it, uniformly unless noted.
 # [[iteration, value], ...] is a schedule: linear between its points, and constant beyond them.
 # `train --minutes` stretches all schedules to fit its time.
+#
+# Why it differs from the paper's recipe, paper.yaml:
+# - Batches, networks and the run are smaller, since learning costs most of the time. Implicit
+#   contact allows the long time step. These PPO settings learned faster in short runs.
+# - The delay is longer, since ROS and the robot's send loop add to the paper's figure.
+# - Soft ground comes early, and floors stay in the mix. The softest ground is the hardest to walk
+#   on. Steps and bumps are there because the robot has to get onto the mattress.
+# - Commands change and can be slow, as those of a driver or of Nav2 do. Many episodes start
+#   standing, since a standing start across a slope is the hardest.
+# - Masses, motors and sensors vary, and robots are pushed, as real ones are.
+# - Past angular velocity is observed, since the gyro is noisy.
+# - A short stride and a high kp track better, fall less on slopes, and keep the legs apart.
+# - The paper's height band would leave the knees almost straight.
+# - The barrier reward is exponential, since a negative sum would reward falling.
+# - Tracking is sharper, and the added penalties stop the legs from shaking and colliding.
 format_version: 1
 base: default # the shipped recipe that gives every key which is missing here
 

@@ -24,7 +24,7 @@ barrier_reward:
 
 learner:
   critic_warmup: 50
-  gae_lambda: 0.93 # new critics miss what an action gains later, which teaches slowing down
+  gae_lambda: 0.93 # with less, new critics miss an action's later gains, and the policy slows down
   learning_rate: [[0, 0.00015], [150, 0.00015], [300, 0.00001]]
   target_kl: 0.04
   first_deviation: 0.15

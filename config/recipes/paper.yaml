@@ -3,6 +3,15 @@
 #   paper      published in the paper
 #   framework  from public code of the barrier-reward framework that the paper builds on
 #   (no mark)  not published; chosen here
+#
+# Every recipe, this one too, differs from the paper or its framework in these ways:
+# - The simulator is the native engine, unless --backend names another. Rigid ground is the stiff
+#   limit of the soft law. Only the feet touch it, so a trunk within 6 cm of it counts as a fall.
+# - Table I is garbled in the copy that was read. Its deltas "0.0" and "0.01" are taken as parts of
+#   merged cells, so both rotation rates have 0.3 and both heights 0.04.
+# - Foot clearance counts from the undisturbed surface, and body height from the dent under the feet.
+# - Rewards are taken once a control step. The optimiser is Adam, minibatches are shuffled, and value
+#   losses are not clipped. Stand mode does not narrow the bands of the trunk's motion.
 format_version: 1
 base: paper # so that neither this file nor a copy of it inherits from the default recipe
 

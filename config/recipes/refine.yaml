@@ -1,4 +1,5 @@
 # The third stage of the shipped policy, sized for 16 ranks: `train --from RUN_FOLDER --config refine`.
+# On a laptop, use a file with `base: refine` and `robots: 1024`.
 format_version: 1
 base: finetune
 

@@ -12,6 +12,7 @@ from soft_locomotion.acceptance.measuring import Measurements, measure
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.check_record import CheckRecord
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.policy_check import require_checked
 from support import edited_policy
 
@@ -65,13 +66,13 @@ def test_legs_that_cross_are_felt(tmp_path):
     crossed = {"stand_pose": [0.6, 0.8, -1.5, -0.6, 0.8, -1.5] * 2, "action_scale": 1e-6}
     policy = Policy(edited_policy(tmp_path / "p.onnx", lambda m: m["contract"].update(crossed)))
     trial = trials.first_trial(policy.metadata)
-    assert measure(policy, trial, lambda _: None).leg_strike[0] > 50.0
+    assert measure(policy, go1(), trial, lambda _: None).leg_strike[0] > 50.0
 
 
 def test_a_network_that_gives_no_number_fails_the_check():
     policy = Policy()
     policy.infer = lambda observation: (np.full((1, 12), np.nan), np.zeros((1, 11)))
-    assert "action is not finite" in report.describe(check_policy(policy), policy.path)
+    assert "action is not finite" in report.describe(check_policy(policy, go1()), policy.path)
 
 
 def test_a_fault_of_the_installation_is_not_held_against_the_policy(policy, tmp_path, monkeypatch):

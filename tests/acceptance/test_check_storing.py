@@ -23,7 +23,7 @@ def check(tmp_path_factory, monkeypatch, capsys):
     def run(*arguments, passed=True, meanwhile=lambda: None):
         made_up = checked_policy(tmp_path_factory.mktemp("result") / "p.onnx", passed=passed)
 
-        def check_policy(_):
+        def check_policy(*_):
             meanwhile()
             return Policy(made_up).check_record()
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from soft_locomotion.bench import accuracy, controller, engine, scaling
+from soft_locomotion.bench import accuracy, controller, engine, motions
 from soft_locomotion.cli.main import main
 from soft_training import bench
 from support import DATA
@@ -18,7 +18,7 @@ def _small(monkeypatch):
     monkeypatch.setattr(accuracy, "_NATIVE_ROBOTS", 16)
     monkeypatch.setattr(accuracy, "_HERTZ", (3.0,))
     monkeypatch.setattr(accuracy, "_SECONDS", 0.2)
-    monkeypatch.setattr(scaling, "_ROBOTS", (16, 40))
+    monkeypatch.setattr(motions, "_SCALING_ROBOTS", (16, 40))
     monkeypatch.setattr(controller, "_PACES", {"back_to_back": (20, False), "paced": (3, True)})
     monkeypatch.setattr(bench, "_SAVES", 2)
 

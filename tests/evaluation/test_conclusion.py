@@ -10,9 +10,8 @@ from matplotlib.image import imread
 
 from soft_locomotion.evaluation import parts, plots
 from soft_locomotion.evaluation.conclusion import conclude
-from soft_locomotion.evaluation.episodes import Episodes
+from soft_locomotion.evaluation.episodes import Episodes, Outcome
 from soft_locomotion.evaluation.results import Result
-from soft_locomotion.evaluation.runner import Outcome
 from soft_locomotion.ground.files import load_ground
 
 BED, ACROSS = "my bed.yaml", "my bed.yaml, across"
@@ -65,7 +64,7 @@ ONE_FALL = {"fell": np.arange(32) == 5}
 def test_the_users_ground_is_judged_first_whatever_the_parts(results, names, faults, words):
     (result,) = scored = results(faults, names=names)
     verdict, following, kept = verdict_on(scored)
-    assert (verdict.tone, kept, result.verdicts()[0].worst) == ("bad", None, BED)
+    assert (verdict.tone, kept, result.goals[0].worst) == ("bad", None, BED)
     assert verdict.sentence.startswith(f"a fails on {BED}: {words}")
     assert verdict.figures["Goals met"].tone == "bad"
     assert following[:5] == ["train", "--from", "runs/a 1.onnx", "--ground", BED]

@@ -10,6 +10,7 @@ from soft_locomotion.evaluation.episodes import run_batch
 from soft_locomotion.evaluation.statistics import summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground.files import parse_ground
+from soft_locomotion.robot.description import go1
 
 SOFT = {"k_min": 1500, "k_max": 3000, "l_t": 0.05, "c_down": 60, "c_up": 30, "mu_k": 0.7, "mu_s": 1}
 
@@ -61,7 +62,7 @@ def test_a_mattress_of_any_size_and_place_is_crossed_from_floor_to_floor(patches
 )
 def test_robots_cross_a_long_thin_mattress_and_not_a_thick_one(policy, mattress, crossed):
     _, crossing = conditions(mattress)
-    ((episodes, _),) = run_batch(policy, "native", [Share(crossing, 0, 4)], 0)
+    ((episodes, _),) = run_batch(policy, go1(), "native", [Share(crossing, 0, 4)], 0)
     assert summarise_cell(crossing, episodes).crossed == crossed
 
 
@@ -73,10 +74,10 @@ def test_walking_round_a_mattress_is_not_crossing_it():
 
 
 def test_what_is_not_crossed_is_said_and_the_highest_patch_never_is_left_out():
-    assert "no edge" in conditions()[0].not_crossed
+    assert "no edge" in conditions()[0].crossing_left_out
     many = [patch((25, 26), (y, y + 0.9), 0.001 * y) for y in range(20)]
     anywhere, first, *_ = conditions(*many)
-    assert "16 highest of its 20" in anywhere.not_crossed
+    assert "16 highest of its 20" in anywhere.crossing_left_out
     assert first.name == "room, across patch 20"
 
 

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 
 from soft_locomotion.cli.main import main
 from soft_locomotion.evaluation import parts, runner
-from soft_locomotion.evaluation.results import limit_text
+from soft_locomotion.evaluation.results import SweepLimit, limit_text
 from soft_locomotion.ground.files import load_ground
 
 UNTRAINED = Path(__file__).parents[1] / "data" / "run_v1" / "policy.onnx"
@@ -153,4 +153,5 @@ def test_the_friction_sweep_reaches_the_patches_too():
 
 
 def test_a_sweep_that_fails_at_its_first_steps_says_so():
-    assert limit_text("delay", 30, 40, 20) == "works only from 20 to 30 ms, fails at 40 ms"
+    text = limit_text("delay", SweepLimit(20, 30, 40))
+    assert text == "works only from 20 to 30 ms, fails at 40 ms"

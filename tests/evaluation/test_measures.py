@@ -9,10 +9,11 @@ from soft_locomotion import Controller
 from soft_locomotion.evaluation import goals, parts, protocol, runner
 from soft_locomotion.evaluation.conditions import Condition, Share, draw
 from soft_locomotion.evaluation.episodes import Episodes, run_batch
-from soft_locomotion.evaluation.gait import FootLift, Roughness
+from soft_locomotion.evaluation.metrics import FootLift, Roughness
 from soft_locomotion.evaluation.statistics import mean_interval, rate_interval, summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground.soft_law import RigidLaw
+from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.native.simulator import NativeSimulator
 from soft_locomotion.sim.sensor_errors import SensorErrors
 from soft_training.recipe import load_recipe
@@ -50,7 +51,9 @@ def test_foot_lift_is_the_mean_peak_of_swings_and_ignores_bounces():
 
 def test_the_second_difference_of_a_sine_has_its_closed_form():
     targets = 0.3 * np.sin(math.tau * np.arange(402) / 40)[:, None, None] * np.ones((1, 12))
-    roughness = Roughness(*targets[:2])
+    roughness = Roughness(1, targets[0, 0])
+    roughness.add(targets[1])
+    roughness.restart()
     for target in targets[2:]:
         roughness.add(target)
     assert roughness.rms() == pytest.approx(0.3 * 4 * math.sin(math.pi / 40) ** 2 / math.sqrt(2))
@@ -110,20 +113,22 @@ def test_batches_hold_each_episode_once(count, simulators):
 
 def test_packed_conditions_score_as_the_plain_protocol_does(policy):
     soft = Condition("soft", protocol.grid_law(1000.0, 50.0), slope=0.2, payload=2.0)
-    _, (packed, trace) = run_batch(policy, "native", [Share(RIGID, 0, 3), Share(soft, 0, 4)], 0)
+    _, (packed, trace) = run_batch(
+        policy, go1(), "native", [Share(RIGID, 0, 3), Share(soft, 0, 4)], 0
+    )
     alone = draw([Share(soft, 0, 4)], 0)
     scores = protocol.run_episodes(
         Controller(policy), NativeSimulator(4), alone.scene, alone.command, alone.heading
     )
     assert packed.tracking_error == pytest.approx(scores.tracking_error, abs=2e-3)
     weight = (13.1 + 2.0) * 9.81 * math.cos(math.atan(0.2))
-    assert trace.foot_load.sum(axis=1).mean() == pytest.approx(weight, rel=0.03)
+    assert trace[0].sum(axis=1).mean() == pytest.approx(weight, rel=0.03)
 
 
 def test_sensor_errors_reach_the_policy(policy):
     def run(**errors):
         condition = Condition("", RIGID.law, sensors=SensorErrors(**errors))
-        return run_batch(policy, "native", [Share(condition, 0, 8)], 0)[0][0]
+        return run_batch(policy, go1(), "native", [Share(condition, 0, 8)], 0)[0][0]
 
     exact = run()
     assert run(joint_velocity_noise=2.0).roughness.mean() > 1.2 * exact.roughness.mean()
@@ -144,4 +149,4 @@ def test_the_unseen_conditions_lie_beyond_the_default_recipe_and_the_grid_within
     assert reasons == ["c_down", "mu_k", "payload", "delay", "tilt_noise", "tilt_offset"]
     provenance.recipe["ground"] |= {"terrain_share": [[0, 0.0]], "soil_share": 0.0}
     assert "varies from place to place" in outside_training(metadata, uneven)[0]
-    assert "trained never" in outside_training(metadata, plan["soils"][0])[0]
+    assert "not met in training" in outside_training(metadata, plan["soils"][0])[0]

@@ -108,7 +108,9 @@ def test_single_controllers_and_the_papers_time_step_give_the_same_score(policy)
     assert fine.tracking_error == pytest.approx(batched.tracking_error, abs=0.01)
 
 
-@pytest.fixture(params=[RigidLaw(0.7), protocol.grid_law(1500.0, 60.0)], ids=["rigid", "soft"])
+@pytest.fixture(
+    scope="module", params=[RigidLaw(0.7), protocol.grid_law(1500.0, 60.0)], ids=["rigid", "soft"]
+)
 def standing(policy, request):
     """Five seconds at zero command, after the lead-in."""
     controller, simulator = Controller(policy), NativeSimulator()

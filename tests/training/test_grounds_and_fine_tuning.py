@@ -12,6 +12,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.mixed_law import split
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_training.export import copy_policy_weights
 from soft_training.grounds import Grounds, widened_to_focus
 from soft_training.migration import upgrade_stored_recipe
 from soft_training.networks import Agent
@@ -19,7 +20,7 @@ from soft_training.recipe import Recipe, load_recipe
 from soft_training.request import Request
 from soft_training.run import train
 from soft_training.trainer import Progress, Trainer
-from soft_training.warm_start import Parent, copy_policy_weights, inherit_from_policy
+from soft_training.warm_start import Parent, inherit_from_policy
 from support import DATA, SHIPPED_POLICY, TINY_RECIPE
 
 DEFAULT = load_recipe()

@@ -11,6 +11,7 @@ from soft_training.networks import Normaliser
 from soft_training.ppo import clipped_surrogate
 from soft_training.recipe import load_recipe
 from soft_training.rollout import advantages
+from soft_training.run import flushing_denormals
 from soft_training.trainer import Progress, Trainer
 from support import moving_state
 
@@ -21,7 +22,8 @@ def trained():
     recipe = load_recipe().model_copy(update={"robots": 256, "steps_per_iteration": 24})
     trainer = Trainer(recipe, Progress(seed=0, minutes=None))
     # The barrier reward wavers for the first hundred, by a rounding that differs among machines.
-    return trainer, [trainer.iterate() for _ in range(120)]
+    with flushing_denormals():  # as `train` does
+        return trainer, [trainer.iterate() for _ in range(120)]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from soft_locomotion.control.policy import Policy
 from soft_training.checkpoint import load_checkpoint, save_checkpoint
 from soft_training.request import Request
 from soft_training.run import train
-from support import COMMAND, DATA, SHIPPED_POLICY, TINY_RECIPE, run_command, wait_until
+from soft_training.trainer import Trainer
+from support import COMMAND, DATA, SHIPPED_POLICY, TINY_RECIPE, wait_until
 
 
 def saved(out):
@@ -33,14 +34,15 @@ def test_a_seed_fixes_the_run(tmp_path):
     assert not torch.equal(first, other)
 
 
-def test_the_command_writes_a_policy_a_log_and_the_result_of_its_check(tmp_path):
-    result = run_command("train", "--config", TINY_RECIPE, "--seed", 3, "--out", tmp_path, "--json")
-    values = json.loads(result.stdout)
-    assert (result.returncode, values["samples"]) == (0, 4 * 32 * 8)
+def test_the_command_writes_a_policy_a_log_and_the_result_of_its_check(tmp_path, capsys):
+    flags = ["--config", str(TINY_RECIPE), "--seed", "3", "--out", str(tmp_path), "--json"]
+    status, printed = main(["train", *flags]), capsys.readouterr()
+    values = json.loads(printed.out)
+    assert (status, values["samples"]) == (0, 4 * 32 * 8)
     assert not values["check"]["passed"]
     assert [check.name for check in Policy(values["policy"]).check_record().checks] == ["walking"]
-    # Text mode turns the carriage return of a redraw into a new line.
-    progress = [line for line in result.stderr.splitlines() if line.startswith("Training")]
+    # The carriage return of a redrawn bar would count as a new line here.
+    progress = [line for line in printed.err.splitlines() if line.startswith("Training")]
     assert [line.split(":")[0] for line in progress] == [
         f"Training {n}%" for n in (25, 50, 75, 100)
     ]
@@ -58,19 +60,36 @@ def test_the_other_recipes_from_nothing_run(tmp_path, base, steps, inputs):
     assert len(policy.metadata.examples[0].observation) == inputs
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, stop, status):
-    command = [*COMMAND, "train", "--config", TINY_RECIPE, "--minutes", "10", "--out", tmp_path]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+def interrupt_after_ten_iterations(flags, monkeypatch):
+    iterate = Trainer.iterate
+
+    def interrupted(trainer):
+        if trainer.progress.iterations == 9:
+            signal.raise_signal(signal.SIGINT)
+        return iterate(trainer)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "iterate", interrupted)
+        assert main(["train", *map(str, flags)]) == 130
+
+
+def kill_after_ten_iterations(flags, _):
+    out = flags[-1]
+    with subprocess.Popen([*COMMAND, "train", *flags], stderr=subprocess.DEVNULL) as process:
         try:
-            wait_until((tmp_path / "policy.onnx").exists)
+            wait_until((out / "policy.onnx").exists, timeout=120)
             # The file is being replaced all the while, and is whole every time that it is read.
-            wait_until(lambda: saved(tmp_path)["progress"]["iterations"] >= 10)
+            wait_until(lambda: saved(out)["progress"]["iterations"] >= 10)
             with pytest.raises(SoftLocomotionError, match="another run is training"):
-                train(Request(tmp_path, resume=True))
+                train(Request(out, resume=True))
         finally:
-            process.send_signal(stop)
-    assert process.returncode == status
+            process.kill()
+    assert process.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("stop", [interrupt_after_ten_iterations, kill_after_ten_iterations])
+def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, monkeypatch, stop):
+    stop(["--config", TINY_RECIPE, "--minutes", "10", "--out", tmp_path], monkeypatch)
     before = saved(tmp_path)
 
     result = train(
@@ -155,7 +174,7 @@ def test_a_run_that_died_between_its_two_files_resumes(old_run, monkeypatch):
 
 @pytest.mark.parametrize(("trouble", "status"), [("missing", 0), ("interrupted", 130)])
 def test_a_check_that_cannot_run_loses_no_training(old_run, monkeypatch, capsys, trouble, status):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     if trouble == "missing":

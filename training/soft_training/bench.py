@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 import torch
 import yaml
 
-from soft_locomotion.bench.measuring import Measurement, Options, progress, table
+from soft_locomotion.bench.measuring import Measurement, Options, table
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation import parts, runner
 from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.metrics import WORKING_FALL_RATE
 from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
+from soft_locomotion.robot.description import go1
+from soft_locomotion.util.progress import progress_bar
 from soft_training.checkpoint import POLICY_NAME
 from soft_training.recipe import Recipe, load_recipe
 from soft_training.request import Request
@@ -96,7 +98,7 @@ def judge(saves: Sequence[Save], episodes: int) -> dict[str, Any]:
     grid, (seconds, last) = parts.plan(["grid"])["grid"], saves[-1]
     final = _evaluate(last, grid, episodes)
     reached_s, reached = (seconds, final) if meets_goal(final) else (None, None)
-    for saved_at, policy in progress(saves[:-1], "Evaluating"):
+    for saved_at, policy in progress_bar("Evaluating saves", saves[:-1]):
         is_promising = meets_goal(_evaluate(policy, grid[:_FIRST_CELLS], episodes))
         if is_promising and meets_goal(cells := _evaluate(policy, grid, episodes)):
             reached_s, reached = saved_at, cells
@@ -135,7 +137,7 @@ def _time_iterations(recipe: Recipe, done: float, count: int) -> dict[str, Any]:
     with flushing_denormals():
         trainer.iterate()  # which may compile
         began, samples = time.perf_counter(), trainer.samples
-        logs = [trainer.iterate() for _ in progress(range(count), "Training")]
+        logs = [trainer.iterate() for _ in progress_bar("Training", range(count))]
         seconds = time.perf_counter() - began
     shares = {name: sum(log[f"time/{name}"] for log in logs) / seconds for name in _SHARES}
     return {
@@ -159,7 +161,8 @@ def _train(recipe: Recipe, minutes: float, seed: int) -> list[Save]:
 
 
 def _evaluate(policy: Policy, grounds: Sequence[Condition], episodes: int) -> dict[str, CellResult]:
-    (outcomes,) = runner.run([policy], "native", runner.batches(grounds, episodes, "native"))
+    work = runner.batches(grounds, episodes, "native")
+    (outcomes,) = runner.run([policy], go1(), "native", work)
     cells = {}
     for ground, outcome in outcomes.items():
         errors = outcome.episodes.tracking_error[~outcome.episodes.fell]

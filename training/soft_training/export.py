@@ -1,4 +1,4 @@
-"""Writing an agent as one self-describing ONNX file."""
+"""Writing an agent as one self-describing ONNX file, and reading its weights back."""
 
 import json
 from typing import Any
@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 from soft_locomotion.control import contract
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.util.arrays import Array
 from soft_training.networks import LEAK, MLP, NORMALISED_LIMIT, Agent
 from soft_training.recipe import Recipe
@@ -21,20 +22,18 @@ _EXAMPLES = 3
 
 
 class _Graph:
-    """ONNX nodes in the making. The networks are so plain that torch's exporter is not needed."""
+    """An ONNX graph being built. The networks are so plain that torch's exporter is not needed."""
 
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
+        self.tensors: list[torch.Tensor] = []  # the agent's own, in the order of their use
 
     def add(
-        self, operator: str, *inputs: str | torch.Tensor, name: str = "", **attributes: float
+        self, operator: str, *inputs: str | torch.Tensor, name: str = "", **attributes: Any
     ) -> str:
         name = name or f"{operator.lower()}_{len(self.nodes)}"
         names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
-        node = helper.make_node(operator, names, [name])
-        node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
-        self.nodes.append(node)
+        self.nodes.append(helper.make_node(operator, names, [name], **attributes))
         return name
 
     def add_mlp(self, network: MLP, values: str, name: str = "") -> str:
@@ -44,10 +43,13 @@ class _Graph:
             values = self.add("LeakyRelu", values, alpha=LEAK)
         return self.add("Gemm", values, last.weight, last.bias, name=name, transB=1)
 
+    def constants(self) -> list[onnx.TensorProto]:
+        arrays = (tensor.numpy() for tensor in self.tensors)
+        return [numpy_helper.from_array(array, f"constant_{i}") for i, array in enumerate(arrays)]
+
     def _constant(self, tensor: torch.Tensor) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(tensor.detach().numpy(), name))
-        return name
+        self.tensors.append(tensor.detach())
+        return f"constant_{len(self.tensors) - 1}"
 
 
 def export_policy(
@@ -65,7 +67,7 @@ def export_policy(
         for name, size in zip((contract.INPUT_NAME, *contract.OUTPUT_NAMES), sizes, strict=True)
     )
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "policy", [source], results, graph.constants),
+        helper.make_graph(graph.nodes, "policy", [source], results, graph.constants()),
         producer_name="soft_locomotion",
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
@@ -88,7 +90,21 @@ def is_export_of(policy: Policy, recipe: Recipe, agent_state: dict[str, Any]) ->
     agent.load_state_dict(agent_state)
     weights = list(onnx.load_from_string(policy.content).graph.initializer)
     same_contract = policy.metadata.contract == recipe.contract()
-    return same_contract and weights == _network_graph(agent).constants
+    return same_contract and weights == _network_graph(agent).constants()
+
+
+def copy_policy_weights(agent: Agent, policy: Policy) -> None:
+    """Make `agent` act and estimate as `policy` does. A policy file holds no critics."""
+    graph, ours = onnx.load_from_string(policy.content).graph, _network_graph(agent).tensors
+    stored = {item.name: torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer}
+    theirs = [stored[name] for node in graph.node for name in node.input if name in stored]
+    if [tensor.shape for tensor in ours] != [tensor.shape for tensor in theirs]:
+        raise SoftLocomotionError(
+            f"{policy.path}: its network is not as 'soft-locomotion train' wrote it, so it cannot "
+            "be trained further"
+        )
+    for target, source in zip(ours, theirs, strict=True):
+        target.copy_(source)
 
 
 def _network_graph(agent: Agent) -> _Graph:

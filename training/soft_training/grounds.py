@@ -99,7 +99,7 @@ def _draw_law(
     k_min, c_down = log_uniform(ground.k_min, reach), log_uniform(ground.c_down, reach)
     # No gait holds a slope steeper than the friction coefficient.
     mu_k = np.maximum(uniform(ground.mu_k), slope + ground.grip_margin)
-    yielding = SoftLaw(
+    soft_law = SoftLaw(
         k_min=k_min,
         k_max=k_min * uniform(ground.k_max_ratio),
         l_t=uniform(ground.l_t),
@@ -111,14 +111,14 @@ def _draw_law(
         v_stribeck=uniform(ground.v_stribeck),
     )
     if not ground.soil_share:
-        return MixedLaw([RigidLaw(mu_k), yielding], soft)
+        return MixedLaw([RigidLaw(mu_k), soft_law], soft)
     soil = SoilLaw.of_modulus(log_uniform(ground.young_modulus)).capped()
-    laws = [RigidLaw(mu_k), yielding, dataclasses.replace(soil, friction=mu_k)]
+    laws = [RigidLaw(mu_k), soft_law, dataclasses.replace(soil, friction=mu_k)]
     return MixedLaw(laws, np.select([soft, random.random(count) < ground.soil_share], [1, 2]))
 
 
 def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:
-    """Return mattresses and boards strewn about, some flush, with bumps that grow along x."""
+    """Return scattered mattresses and boards, some level with the floor, and bumps."""
     corners = random.uniform(-0.5 * _SIDE, 0.5 * _SIDE - _PATCH_SIDE[1], (_PATCHES, 2))
     sides = random.uniform(*_PATCH_SIDE, (_PATCHES, 2))
     heights = np.maximum(random.uniform(-0.25, 1.0, _PATCHES), 0.0) * ground.max_step
@@ -134,5 +134,6 @@ def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:
             for first, nodes in zip(terrain.corner, terrain.height.shape, strict=True)
         )
         bumps = Bumps(height=ground.max_bump, size=_SIDE, seed=ground.terrain_seed).sample(x, y)
+        # The bumps grow along x, and half of the terrain has none.
         terrain.height[...] += bumps * np.clip(3.0 * x[:, None] / _SIDE, 0.0, 1.0)
     return terrain

@@ -1,4 +1,8 @@
-"""The processes, called ranks, that share one training run. A run usually has just one."""
+"""The processes, called ranks, that share one training run. A run usually has just one.
+
+On Ctrl-C or SIGTERM to any rank, all finish the iteration and rank 0 saves. If another rank dies,
+or is silent for ten minutes, rank 0 saves at once. If rank 0 dies, the last checkpoint stands.
+"""
 
 import contextlib
 import os

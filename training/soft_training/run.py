@@ -123,7 +123,7 @@ def _record(
     progress, path = trainer.progress, out / POLICY_NAME
     nothing_to_do = trainer.finished and path.exists()
     if nothing_to_do and is_export_of(Policy(path), trainer.recipe, trainer.checkpoint()["agent"]):
-        return  # the file stays the one that was checked and recorded with
+        return  # a new file would have a new hash, and lose its check
     # No other rank can save if the leader is killed, so it saves after the first iteration.
     saved_at = time.monotonic() if trainer.ranks.size == 1 else -math.inf
     # Events after the checkpoint belong to iterations that a kill has undone.

@@ -5,17 +5,12 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-import onnx
-import torch
-from onnx import numpy_helper
-
-from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.settings import parse_settings
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
-from soft_training.export import is_export_of
+from soft_training.export import copy_policy_weights, is_export_of
 from soft_training.migration import upgrade_stored_recipe
 from soft_training.networks import Agent
 from soft_training.recipe import Recipe, load_recipe, read_layers
@@ -88,29 +83,3 @@ def inherit_from_policy(recipe: Recipe, policy: Policy) -> Recipe:
     learner = {name: getattr(theirs.learner, name) for name in _INHERITED_FROM_LEARNER}
     changes = {"control": theirs.control, "learner": recipe.learner.model_copy(update=learner)}
     return recipe.model_copy(update=changes)
-
-
-@torch.no_grad()
-def copy_policy_weights(agent: Agent, policy: Policy) -> None:
-    """Make `agent` act and estimate as `policy` does. A policy file holds no critics."""
-    graph = onnx.load_from_string(policy.content).graph
-    constants = {item.name: torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer}
-
-    def operands(*operators: str) -> list[Any]:
-        nodes = (node for node in graph.node if node.op_type in operators)
-        return [constants[name] for node in nodes for name in node.input if name in constants]
-
-    inputs, truth = agent.observation_normaliser, agent.critic_normaliser
-    layers = (*agent.estimator.layers, *agent.actor.layers)
-    ours = [
-        *(inputs.offset, inputs.scale, truth.scale[:ESTIMATE_SIZE], truth.offset[:ESTIMATE_SIZE]),
-        *(tensor for layer in layers for tensor in (layer.weight, layer.bias)),
-    ]
-    theirs = [*operands("Sub", "Mul", "Div", "Add"), *operands("Gemm")]
-    if [tensor.shape for tensor in ours] != [tensor.shape for tensor in theirs]:
-        raise SoftLocomotionError(
-            f"{policy.path}: its network is not as 'soft-locomotion train' wrote it, so it cannot "
-            "be trained further"
-        )
-    for target, source in zip(ours, theirs, strict=True):
-        target.copy_(source)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from soft_locomotion.control.check_record import Check, CheckRecord
-from soft_locomotion.reports.text import printable, show
+from soft_locomotion.reports.text import show
 
 
 class _Words(NamedTuple):
@@ -14,7 +14,8 @@ class _Words(NamedTuple):
     advice: str
 
 
-_SMOOTHER = "Train on with a higher standard_reward.penalties.{} in the recipe."
+_RAISE = "Train further with a higher standard_reward.penalties.{} in the recipe."
+_LIMP = "The robot would go limp while it walks."
 _WORDS = {
     "walking": _Words(
         "speed error",
@@ -22,61 +23,53 @@ _WORDS = {
         "It has not learned to walk, so the other checks were not run. Train it for longer.",
     ),
     "breakdowns": _Words(
-        "count",
-        "makes the simulation break down",
-        "Its network gives wild answers. Train it again.",
+        "count", "makes the simulation break down", "Its actions are wild. Train it again."
     ),
     "falls": _Words(
         "count",
         "falls",
-        "A fall can break the robot. Train on with soft ground, slopes and changing commands, as "
-        "the finetune recipe has them.",
+        "A fall can break the robot. Train further with soft ground, slopes and changing "
+        "commands, as the finetune recipe has them.",
     ),
     "tracking": _Words(
         "mean error",
-        "strays from its command",
+        "does not follow its command",
         "You could not steer it away from a wall or a person. Train it for longer on that ground.",
     ),
     "delay": _Words(
         "mean error",
-        "cannot bear the robot's delay",
-        "Train on with a robot.delay that covers the whole checked range.",
+        "cannot cope with the robot's delay",
+        "Train further with a robot.delay that covers the whole checked range.",
     ),
     "leg strikes": _Words(
         "hardest",
         "strikes its legs together",
-        "Real legs hook each other and trip the robot. Train on with robot.least_foot_gap set, as "
-        "the finetune recipe has it.",
+        "Real legs hook each other and trip the robot. Train further with robot.least_foot_gap "
+        "set, as the finetune recipe has it.",
     ),
     "power": _Words(
-        "mean",
-        "takes too much power",
-        f"The motors would soon overheat. {_SMOOTHER.format('power')}",
+        "mean", "takes too much power", f"The motors would soon overheat. {_RAISE.format('power')}"
     ),
     "peak power": _Words(
-        "highest",
-        "would trip the power guard",
-        f"The robot would go limp in mid-stride. {_SMOOTHER.format('power')}",
+        "highest", "would trip the power guard", f"{_LIMP} {_RAISE.format('power')}"
     ),
     "motor load": _Words(
-        "highest",
-        "would trip the torque guard",
-        f"The robot would go limp in mid-stride. {_SMOOTHER.format('torque')}",
+        "highest", "would trip the torque guard", f"{_LIMP} {_RAISE.format('torque')}"
     ),
     "smoothness": _Words(
         "torque jitter",
         "shakes its motors",
-        f"That wears the gears. {_SMOOTHER.format('target_second_difference')}",
+        f"That wears the gears. {_RAISE.format('target_second_difference')}",
     ),
     "drift": _Words(
         "fastest",
         "wanders off when told to stand",
-        "Train on with a higher commands.stand_share in the recipe.",
+        "Train further with a higher commands.stand_share in the recipe.",
     ),
     "standing": _Words(
         "joint speed",
         "does not stand still",
-        f"It could not lie down gently. {_SMOOTHER.format('standing_joint_speed')}",
+        f"It could not lie down gently. {_RAISE.format('standing_joint_speed')}",
     ),
 }
 _MARGIN = " " * 19
@@ -87,16 +80,15 @@ def describe(record: CheckRecord, path: Path) -> str:
     lines = [_verdict(record, path)]
     for check in record.checks:
         unit, words = f" {check.unit}".rstrip().replace(" %", "%"), _words(check)
-        found = (
-            "not measured" if check.value is None else f"{words.figure} {show(check.value)}{unit}"
-        )
+        found = f"{words.figure} {show(check.value)}{unit}"
+        found = "not measured" if check.value is None else found
         where = f": {check.where}" if check.where else ""
         mark = "ok" if check.passed else "FAIL"
         lines.append(f"{mark:6}{check.name:13}{found} (limit {show(check.limit)}{unit}){where}")
         if not check.passed:
             lines += [_MARGIN + line for line in textwrap.wrap(words.advice, 80)]
     lines.append(f"Checked in {record.simulator} on {record.date}.")
-    return printable("\n".join(lines))
+    return "\n".join(lines)
 
 
 def values(record: CheckRecord) -> dict[str, Any]:

@@ -1,6 +1,5 @@
-"""The trials of the check. They are fixed, and owe nothing to the recipe that made the policy."""
+"""The trials of the check. They are fixed, and do not depend on the policy's recipe."""
 
-import dataclasses
 import itertools
 import math
 from dataclasses import dataclass
@@ -42,13 +41,8 @@ _VARIATION = {
     "joint_damping_scale": (1.0, 5.0),
 }
 # As shares of the policy's limits: the edge of the covered commands in 16 directions, and two slow.
-_DIRECTIONS = (
-    *np.eye(3),
-    *-np.eye(3),
-    *itertools.product((-1, 1), repeat=3),
-    (1, 1, 0),
-    (1, -1, 0),
-)
+_CORNERS = itertools.product((-1, 1), repeat=3)
+_DIRECTIONS = (*np.eye(3), *-np.eye(3), *_CORNERS, (1, 1, 0), (1, -1, 0))
 _COMMANDS = np.array(
     [*(within_limit(way, (1, 1, 1)) for way in _DIRECTIONS), (0.2, 0.0, 0.3), (-0.1, 0.2, 0.0)]
 )
@@ -57,20 +51,13 @@ _COMMANDS_A_TRIAL = 3
 
 @dataclass(frozen=True)
 class Trials:
-    """Robots that each stand, follow some commands in turn, and stand again.
+    """Robots that each stand, follow some commands in turn, and stand again."""
 
-    Attributes:
-        ground: (n,) one of `GROUNDS` for each.
-        heading: (n,) rad.
-        commands: (n, commands, 3) vx, vy in m/s and wz in rad/s.
-        still_seconds: how long their last standing is watched.
-    """
-
-    ground: Array
+    ground: Array  # (n,) one of `GROUNDS` for each
     scene: Scene
-    heading: Array
-    commands: Array
-    still_seconds: float
+    heading: Array  # (n,) rad
+    commands: Array  # (n, commands, 3) vx, vy in m/s and wz in rad/s
+    still_seconds: float  # how long their last standing is watched
 
     @property
     def delay(self) -> Array:
@@ -98,12 +85,11 @@ def all_trials(metadata: Metadata, seed: int = 0) -> Trials:
     laws = [_LAWS[name][i % 2] for name, i in zip(ground, robot, strict=True)]
     law = MixedLaw(laws, np.arange(count))
     drawn = {name: random.uniform(*bounds, count) for name, bounds in _VARIATION.items()}
-    variation = dataclasses.replace(Variation(), **drawn)
     slope = SLOPE * (np.array(ground) == SLOPED)
     shares = np.array([random.permutation(_COMMANDS) for _ in range(count // robots)])
     return Trials(
         np.array(ground),
-        Scene(law, slope, np.array(delay), variation),
+        Scene(law, slope, np.array(delay), Variation(**drawn)),
         heading=math.tau * (np.array(robot) + random.random(count)) / robots,
         commands=shares.reshape(count, _COMMANDS_A_TRIAL, 3) * metadata.contract.command_limit,
         still_seconds=1.5,

@@ -1,32 +1,26 @@
 """The native engine against MuJoCo at equal accuracy.
 
-Their contact models differ, so neither is the other's truth. Each is compared with its own run of
-the same motion at a fine step, which isolates the error of integration. That says nothing of which
-model is nearer to a real robot.
+Their contact models differ, so each is compared with its own run of the same motion at a fine
+step. Each then takes its longest step that reaches a given error, and MuJoCo its cheapest
+integrator. This says nothing about which model is nearer to a real robot. Steps have to divide the
+period, so a ratio can jump by up to two times when an error is narrowly missed.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from soft_locomotion.bench import motions
-from soft_locomotion.bench.measuring import (
-    Measurement,
-    Options,
-    Workload,
-    progress,
-    table,
-    time_in_turns,
-)
+from soft_locomotion.bench.measuring import Measurement, Options, Workload, table, time_in_turns
 from soft_locomotion.bench.mujoco_baseline import INTEGRATORS, MujocoBatch
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
 from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.progress import progress_bar
 
 _NATIVE = "native"
 _METHODS = (_NATIVE, *INTEGRATORS)
@@ -37,9 +31,8 @@ _SECONDS = 1.0
 _NATIVE_ROBOTS = 2048
 
 
-@dataclass(frozen=True)
-class Trial:
-    """How far the engine, or one of MuJoCo's integrators, strays at one step."""
+class Trial(NamedTuple):
+    """How far the engine, or one of MuJoCo's integrators, is off at one time step."""
 
     method: str
     time_step_s: float
@@ -51,9 +44,10 @@ def measure(options: Options) -> Measurement:
     values, rows = {}, []
     for name, motion in _MOTIONS.items():
         batch = np.array([motion(_SECONDS, hertz) for hertz in _HERTZ])
-        trials = [t for m in progress(_METHODS, f"Accuracy, {name}") for t in _trials(m, batch)]
+        methods = progress_bar(f"Accuracy, {name}", _METHODS)
+        trials = [trial for method in methods for trial in _trials(method, batch)]
         matches = _matches(trials, batch, options.repeats)
-        values[name] = {"trials": list(map(asdict, trials)), "matches": matches}
+        values[name] = {"trials": [trial._asdict() for trial in trials], "matches": matches}
         rows += [_row(name, match) for match in matches]
     header = ["motion", "error, mm", "native step", "ms a second", "MuJoCo's", "ms a second"]
     return Measurement(
@@ -106,7 +100,7 @@ def _matches(trials: Sequence[Trial], batch: Array, repeats: int) -> list[dict[s
     def cheapest(group: Sequence[Trial], native: bool) -> dict[str, Any] | None:
         own = [trial for trial in group if (trial.method == _NATIVE) == native]
         best = min(own, key=costs.__getitem__, default=None)
-        return {**asdict(best), "ms_per_simulated_second": 1000 * costs[best]} if best else None
+        return {**best._asdict(), "ms_per_simulated_second": 1000 * costs[best]} if best else None
 
     matches = []
     for trial, group in zip(usual, rivals, strict=True):

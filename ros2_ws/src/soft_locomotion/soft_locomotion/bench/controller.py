@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from soft_locomotion.bench.measuring import Measurement, Options, progress, table
+from soft_locomotion.bench.measuring import Measurement, Options, table
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.progress import progress_bar
 
 _VELOCITY = (0.5, 0.0, 0.3)
 _WARM_UP = 50  # steps, which fill the history
@@ -44,7 +45,7 @@ def _time_calls(policy: Policy, steps: int, sleeps: bool) -> Array:
     states, seconds = _samples(controller), np.empty((steps, 2))
     for state in itertools.islice(states, _WARM_UP):
         controller.step(state, _VELOCITY)
-    for index in progress(range(steps), "Controller"):
+    for index in progress_bar("Controller", range(steps)):
         state, observation = next(states), controller.observation[None].copy()
         for column in range(2):
             if sleeps:

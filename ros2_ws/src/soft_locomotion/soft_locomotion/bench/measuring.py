@@ -3,18 +3,15 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
-
-from tqdm import tqdm
+from typing import Any, NamedTuple, TypeVar
 
 from soft_locomotion.reports.text import show
+from soft_locomotion.util.progress import progress_bar
 
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """How much to measure, and on what."""
 
     repeats: int = 5  # of each timed run
@@ -25,25 +22,18 @@ class Options:
     episodes: int = 100  # in each cell of the grid
 
 
-@dataclass(frozen=True)
-class Measurement:
+class Measurement(NamedTuple):
     """A part's figures under their JSON keys, and as text."""
 
     values: dict[str, Any]
     text: str
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(NamedTuple):
     """Something to time, and how many units of work one call does."""
 
     run: Callable[[], object]
     units: float
-
-
-def progress(items: Iterable[Item], title: str) -> Iterable[Item]:
-    """Return `items`, behind a bar that goes away again."""
-    return tqdm(items, desc=title, leave=False, delay=1.0, disable=None)
 
 
 def time_in_turns(
@@ -55,7 +45,7 @@ def time_in_turns(
     warms the caches and does not count.
     """
     costs: dict[Item, list[float]] = {name: [] for name in workloads}
-    for _ in progress(range(repeats + 1), title):
+    for _ in progress_bar(title, range(repeats + 1)):
         for name, workload in workloads.items():
             began = time.perf_counter()
             workload.run()

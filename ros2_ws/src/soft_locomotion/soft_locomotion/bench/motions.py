@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from soft_locomotion.bench.measuring import Workload
+from soft_locomotion.bench.measuring import Measurement, Options, Workload, table, time_in_turns
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.state import JointCommand
@@ -23,11 +23,12 @@ POSE = symmetric_pose((0.0, 0.8, -1.5))
 START = Start.resting(POSE)
 
 _LOWEST_UPRIGHT = 0.2  # m
+_SCALING_ROBOTS = (400, 1000, 4000, 10_000, 40_000)
 _DELAY = (0.005, 0.035)  # s, as in training
 
 
 def sway(seconds: float, hertz: float = 2.0) -> Array:
-    """Return a rocking on all four feet, which lets no solver rest."""
+    """Return a rocking on all four feet, which keeps every solver busy."""
     targets: Array = POSE + np.sin(_phase(seconds, hertz)) * np.tile([0.03, 0.1, -0.1], 4)
     return targets
 
@@ -41,7 +42,7 @@ def trot(seconds: float, hertz: float = 2.8) -> Array:
 
 
 def check_upright(heights: Array, simulator: str) -> None:
-    """Refuse to give a figure for robots that have fallen, which is other work."""
+    """Refuse to give a figure for robots that have fallen, since those cost a different time."""
     if not heights.min() > _LOWEST_UPRIGHT:
         raise RuntimeError(f"a robot fell in {simulator}, so its timing means nothing")
 
@@ -78,6 +79,24 @@ def native_poses(motions: Array, time_step: float) -> Array:
         now = simulator.read()
         poses.append(np.hstack([now.position, now.state.quaternion, now.state.joint_position]))
     return np.stack(poses, axis=1, dtype=float)
+
+
+def scaling(options: Options) -> Measurement:
+    """Time a robot-step at each size of batch, on one core."""
+    motion = sway(0.5)  # one whole cycle, so that a run goes on where the last one ended
+    workloads = {robots: native_workload(motion, robots) for robots in _SCALING_ROBOTS}
+    costs = time_in_turns(workloads, options.repeats, "Scaling")
+    least = min(costs.values())
+    rows = [
+        {"robots": robots, "us_per_robot_step": 1e6 * TIME_STEP * cost, "times_least": cost / least}
+        for robots, cost in costs.items()
+    ]
+    header = ["robots", "us a robot-step", "times the least"]
+    return Measurement(
+        {"rows": rows, "spread": max(costs.values()) / least},
+        "The engine by size of batch, on one core\n"
+        + table(header, [list(row.values()) for row in rows]),
+    )
 
 
 def _phase(seconds: float, hertz: float) -> Array:

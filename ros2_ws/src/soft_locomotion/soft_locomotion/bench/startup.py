@@ -9,12 +9,13 @@ import threading
 import time
 from collections.abc import Sequence
 
-from soft_locomotion.bench.measuring import Measurement, Options, progress, table
+from soft_locomotion.bench.measuring import Measurement, Options, table
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.util.progress import progress_bar
 
 _MODES = (Mode.PASSIVE, Mode.STANDING_UP, Mode.WALKING)
-_PATIENCE = 180.0  # s, which a first compilation has to fit into
+_TIMEOUT = 180.0  # s, which a first compilation has to fit into
 
 
 def measure(options: Options) -> Measurement:
@@ -23,7 +24,7 @@ def measure(options: Options) -> Measurement:
     command.append(f"namespace:=bench_{os.getpid()}")
     if options.policy:
         command.append(f"policy:={options.policy}")
-    starts = [time_modes(command) for _ in progress(range(options.repeats + 1), "Start-up")]
+    starts = [time_modes(command) for _ in progress_bar("Start-up", range(options.repeats + 1))]
     seconds = {mode: [start[mode] for start in starts[1:]] for mode in starts[0]}
     values = {
         mode: {"median_s": statistics.median(own), "worst_s": max(own)}
@@ -43,7 +44,7 @@ def time_modes(command: Sequence[str]) -> dict[str, float]:
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as graph:
-        timeout = threading.Timer(_PATIENCE, graph.terminate)
+        timeout = threading.Timer(_TIMEOUT, graph.terminate)
         timeout.start()
         try:
             for line in graph.stdout or ():

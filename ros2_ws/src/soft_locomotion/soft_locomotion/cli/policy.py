@@ -20,17 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the two actions and their flags."""
     action = action_adder(parser)
     summary = "Test a policy in MuJoCo, and store the result in its file. A robot needs a pass."
-    check = action("check", summary, "runs/first/policy.onnx")
+    check = action("check", summary, "runs/first/policy.onnx", _check)
     check.add_argument("file", metavar="FILE", help=_FILE)
-    check.add_argument("--out", type=Path, metavar="F", help="store it in this copy instead")
-    show = action("show", "Say what a policy is, how it was made and checked.", "go1_soft")
+    check.add_argument(
+        "--out", type=Path, metavar="F", help="store the result in this copy of the file instead"
+    )
+    show = action("show", "Say what a policy is, how it was made and checked.", "go1_soft", _show)
     show.add_argument("file", metavar="FILE", help=_FILE)
 
 
-def run(arguments: argparse.Namespace) -> Report:
-    """Run the chosen action."""
-    if arguments.action == "show":
-        return _show(arguments.file)
+def _check(arguments: argparse.Namespace) -> Report:
     return check_file(arguments.file, arguments.out and user_path(arguments.out))
 
 
@@ -38,28 +37,27 @@ def check_file(name: str | Path, out: Path | None = None) -> Report:
     """Check a policy and store the result. The status is 1 if it fails."""
     from soft_locomotion.acceptance import report, storing
     from soft_locomotion.control.policy import Policy
-    from soft_locomotion.reports.text import printable
+    from soft_locomotion.robot.description import go1
 
     policy = Policy(name)
-    storing.require_place(policy, out)
+    storing.require_writable(policy, out)
     with needs_extra("mujoco"):
         from soft_locomotion.acceptance.judging import check_policy
 
-    record = check_policy(policy)
+    record = check_policy(policy, go1())
     stored = storing.store(policy, record, out)
     path = out or policy.path
-    values = {"policy": str(path), "sha256": policy.sha256, **report.values(record)}
-    text = printable("\n".join([report.describe(record, path), *stored]))
+    values = {"policy": path, "sha256": policy.sha256, **report.values(record)}
+    text = "\n".join([report.describe(record, path), *stored])
     return Report(values | {"notes": stored}, text, int(not record.passed))
 
 
-def _show(name: str) -> Report:
+def _show(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.acceptance import report
     from soft_locomotion.control.policy import Policy
-    from soft_locomotion.reports.text import printable
     from soft_locomotion.safety.policy_check import check_command
 
-    policy = Policy(name)
+    policy = Policy(arguments.file)
     try:
         record, cause = policy.check_record(), f"{policy.path} has not been checked"
     except SoftLocomotionError as error:
@@ -69,12 +67,12 @@ def _show(name: str) -> Report:
     lines = [report.describe(record, policy.path) if record else verdict, ""]
     lines += [f"{label:14}{fact}" for label, fact in facts]
     values = {
-        "policy": str(policy.path),
+        "policy": policy.path,
         "sha256": policy.sha256,
         **policy.metadata.model_dump(mode="json", exclude={"examples"}),
         "check": record and report.values(record),
     }
-    return Report(values, printable("\n".join(lines)))
+    return Report(values, "\n".join(lines))
 
 
 def _facts(metadata: "Metadata") -> list[tuple[str, str]]:

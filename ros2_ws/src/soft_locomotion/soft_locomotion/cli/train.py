@@ -3,7 +3,6 @@
 import argparse
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
 from soft_locomotion.cli.policy import check_file
@@ -11,7 +10,11 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.util.extras import needs_extra
 
-EXAMPLE = "--minutes 10 --out runs/first"
+EXAMPLE = """--minutes 10 --out runs/first
+
+With --ground, 60% of the episodes are on that ground. Its stiffness, damping and friction vary
+by up to 1.4 times. mujoco and raisim train without the recipe's steps and bumps.
+The exit status is 0 even if the policy fails its check."""
 _MAX_RANKS = 256
 _OUT = "the folder for policy.onnx, checkpoint.pt and tensorboard/; a run is never overwritten"
 _CONFIG = "the recipe: default, fast, paper, finetune, polish, refine, or a file of changes to one"
@@ -38,8 +41,6 @@ def run(arguments: argparse.Namespace) -> Report:
     """Train until done or interrupted."""
     with needs_extra("train"):
         from soft_training.ranks import group_from_environment, start_ranks
-        from soft_training.request import Request
-        from soft_training.run import train
 
     if arguments.ranks != 1:
         if not 1 <= arguments.ranks <= _MAX_RANKS:
@@ -49,12 +50,16 @@ def run(arguments: argparse.Namespace) -> Report:
         status = start_ranks(arguments.ranks, ["train", *_flags_of_a_rank(arguments)])
         arguments.json = False  # rank 0 has printed the report
         return Report({}, "", status)
+    with needs_extra("train"):  # not before, so that the process which starts ranks stays small
+        from soft_training.request import Request
+        from soft_training.run import train
+
     arguments.out = user_path(arguments.out)
     result = train(Request(**{f.name: getattr(arguments, f.name) for f in fields(Request)}))
     if not group_from_environment().is_leader:
         arguments.json = False  # only rank 0 prints a report
         return Report({}, "", 0 if result.finished else INTERRUPTED)
-    values: dict[str, Any] = {**vars(result), "policy": str(result.policy), "check": None}
+    values = {**vars(result), "check": None}
     spent = f"{result.samples / 1e6:.1f}M samples in {result.minutes:.1f} minutes"
     if warmup := result.iterations - result.actor_iterations:
         spent += f" ({warmup} of the {result.iterations} iterations trained only the critics)"
@@ -67,7 +72,7 @@ def _with_check(trained: Report, skip: bool) -> Report:
     """The run is saved by now, and has succeeded whatever the check finds."""
     from soft_locomotion.safety.policy_check import check_command
 
-    policy, cause, status = Path(trained.values["policy"]), "--no-check", 0
+    policy, cause, status = trained.values["policy"], "--no-check", 0
     if not skip:
         print(f"Saved {policy}. Checking it for the robot; Ctrl-C skips that.")
         try:

@@ -23,39 +23,26 @@ PUSH_TIME = (1.0, 3.0)  # s after the command starts
 
 @dataclass(frozen=True, eq=False)
 class Condition:
-    """A ground, and what departs from the protocol's episode. SI units.
-
-    Attributes:
-        labels: what tells it from its neighbours, under its JSON keys.
-        push: the size of one sudden change of velocity, in a drawn direction along the ground.
-        command: vx, vy, wz.
-        start: x and y in the ground's frame.
-        route: the lane along which robots are steered, in place of the command's wz.
-        not_crossed: which edges of this ground no route tests, and why.
-        most_episodes: for conditions whose episodes differ in little but their delay.
-        lattice: a mattress that covers `law`.
-        source: the ground's file or preset, as the user named it.
-        bumps: the height of the terrain's random bumps, from trough to crest.
-    """
+    """A ground, and what differs from the protocol's episode."""
 
     name: str
     law: ContactLaw
-    labels: dict[str, float] = field(default_factory=dict)
+    labels: dict[str, float] = field(default_factory=dict)  # its k_min, say, under the JSON key
     terrain: Terrain | None = None
-    slope: float = 0.0
-    delay: Range = DELAY
-    payload: float = 0.0
-    push: float = 0.0
+    slope: float = 0.0  # rise over run
+    delay: Range = DELAY  # s
+    payload: float = 0.0  # kg
+    push: float = 0.0  # m/s, one sudden change of velocity in a drawn direction along the ground
     sensors: SensorErrors | None = None
-    command: tuple[Range, Range, Range] = ((-1.0, 1.0), (-1.0, 1.0), (-1.0, 1.0))
-    heading: Range = (-math.pi, math.pi)
-    start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))
-    route: Route | None = None
-    not_crossed: str = ""
-    most_episodes: int | None = None
-    lattice: LatticeGround | None = None
-    source: str = ""
-    bumps: float = 0.0
+    command: tuple[Range, Range, Range] = ((-1.0, 1.0), (-1.0, 1.0), (-1.0, 1.0))  # vx, vy, wz
+    heading: Range = (-math.pi, math.pi)  # rad
+    start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))  # m, x and y in the ground's frame
+    route: Route | None = None  # robots are steered along it, in place of the command's wz
+    crossing_left_out: str = ""  # which edges of this ground no route tests, and why
+    max_episodes: int | None = None  # for episodes that differ in little but their delay
+    lattice: LatticeGround | None = None  # a mattress that covers `law`
+    source: str = ""  # the ground's file or preset, as the user named it
+    bumps: float = 0.0  # m, the height of the terrain's random bumps, from trough to crest
 
     @classmethod
     def on(cls, name: str, ground: Ground) -> "Condition":
@@ -107,12 +94,9 @@ def draw(shares: Sequence[Share], seed: int) -> Draws:
     values = np.concatenate([_draw_share(share, seed) for share in shares])
     delay, heading, push_time, direction = values[:, :4].T
     conditions, counts = [share.condition for share in shares], [share.count for share in shares]
-    slope, payload, push = np.repeat(
-        [(c.slope, c.payload, c.push) for c in conditions], counts, 0
-    ).T
-    law = MixedLaw(
-        [condition.law for condition in conditions], np.repeat(range(len(counts)), counts)
-    )
+    fixed = [(c.slope, c.payload, c.push) for c in conditions]
+    slope, payload, push = np.repeat(fixed, counts, axis=0).T
+    law = MixedLaw([c.law for c in conditions], np.repeat(range(len(counts)), counts))
     common = conditions[0]
     return Draws(
         Scene(law, slope, delay, Variation(payload=payload), common.terrain, common.lattice),

@@ -1,4 +1,8 @@
-"""Routes straight over a ground's patches and measured heights, and robots that follow one."""
+"""Routes straight over a ground's patches and measured heights, and robots that follow one.
+
+Each patch has a route over its middle; patches in a row, under 1 m apart, share one. A height field
+has one where its height changes most. Robots start before the near edge and are steered straight.
+"""
 
 import math
 from collections.abc import Sequence
@@ -27,21 +31,13 @@ _LOOK_AHEAD, _STEERING_GAIN, _FASTEST_TURN = 1.0, 1.5, 0.5  # m, 1/s, rad/s
 
 @dataclass(frozen=True)
 class Route:
-    """A straight lane over an obstacle, in m in the ground's frame.
+    """A straight lane over an obstacle, in m in the ground's frame."""
 
-    Attributes:
-        axis: 0 if it runs along x, 1 if along y.
-        sign: 1 if it runs towards greater values, or -1.
-        edges: the obstacle's lower and upper end on that axis.
-        line: the lane's middle on the other axis.
-        half_width: how far from that line a robot may stray.
-    """
-
-    axis: int
-    sign: int
-    edges: _Range
-    line: float
-    half_width: float
+    axis: int  # 0 if it runs along x, 1 if along y
+    sign: int  # 1 if it runs towards greater values, or -1
+    edges: _Range  # the obstacle's lower and upper end on that axis
+    line: float  # the lane's middle on the other axis
+    half_width: float  # how far from that line a robot may stray
 
     @property
     def seconds(self) -> float:
@@ -94,10 +90,7 @@ class Crossing:
 
 
 def routes(ground: Ground) -> dict[str, Route]:
-    """Return a route over the height field and over each patch, by its name, the highest first.
-
-    Patches that lie in a row share one route.
-    """
+    """Return a route over the height field and over each patch, by its name, the highest first."""
     numbered = sorted(enumerate(ground.patches, 1), key=lambda item: -abs(item[1].height))
     boxes = {f"patch {number}": patch.box() for number, patch in numbered}
     found = {name: (box, _axis_to_cross(box)) for name, box in boxes.items()}

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.evaluation.training_range import Comparison, compare_law
+from soft_locomotion.evaluation.training_range import Comparison, TrainingRange
 from soft_locomotion.ground.fitting.fit import PARAMETERS, GroundFit
 from soft_locomotion.reports.page import Tone
 from soft_locomotion.reports.verdict import Verdict
@@ -13,8 +13,8 @@ _JUDGED = ("k_min", "c_down", "mu_k")  # the curve's shape is only mentioned
 
 
 @dataclass(frozen=True)
-class Standing:
-    """Where a ground stands against the range that a policy was trained on."""
+class Coverage:
+    """Whether a ground lies inside the range that a policy was trained on."""
 
     inside: bool | None  # None if the measurements cannot tell
     sentence: str
@@ -28,33 +28,33 @@ class Standing:
         return Verdict(tone, self.sentence, next_command)
 
 
-def against_training(fit: GroundFit, policy: Policy) -> Standing:
+def against_training(fit: GroundFit, policy: Policy) -> Coverage:
     """Judge by stiffness, damping and friction, as far as the measurements hold them."""
-    comparisons = list(compare_law(policy.metadata, fit.ground.contact_law()))
+    comparisons = list(TrainingRange(policy.metadata).compare_law(fit.ground.contact_law()))
     judged = [c for c in comparisons if c.name in _JUDGED]
     outside = [str(c) for c in judged if not c.inside]
     shape = [str(c) for c in comparisons if c.name not in _JUDGED and not c.inside]
     where = f"the range that {policy.path.stem} was trained on"
     if poor := fit.poorly_fitted:
         sentence = f"The law does not follow {poor}, so these figures are only a rough guide."
-        return Standing(None, sentence, outside, shape)
+        return Coverage(None, sentence, outside, shape)
     open_ended = [c for c in judged if _could_be_either(c, fit)]
     if certain := [c for c in judged if not c.inside and c not in open_ended]:
         # An assumed damping follows the stiffness, and is no finding.
         reasons = [c for c in certain if c.name == "k_min" or not _is_assumed(c, fit)] or certain
         sentence = f"This ground lies OUTSIDE {where}: {'; '.join(map(str, reasons))}."
-        return Standing(False, sentence, outside, shape)
+        return Coverage(False, sentence, outside, shape)
     if open_ended:
         name = open_ended[0].name
         sentence = (
             f"The measurements do not tell whether the {PARAMETERS[name][0]} lies inside {where}: "
             f"{fit.undetermined[name]}."
         )
-        return Standing(None, sentence, outside, shape, needs_readings=True)
+        return Coverage(None, sentence, outside, shape, needs_readings=True)
     kinds = {"c_down": "damping", "mu_k": "friction"}
     assumed = " and ".join(kinds[c.name] for c in judged if _is_assumed(c, fit))
     proviso = f", with its {assumed} assumed and not measured" if assumed else ""
-    return Standing(True, f"This ground lies inside {where}{proviso}.", outside, shape)
+    return Coverage(True, f"This ground lies inside {where}{proviso}.", outside, shape)
 
 
 def _is_assumed(comparison: Comparison, fit: GroundFit) -> bool:

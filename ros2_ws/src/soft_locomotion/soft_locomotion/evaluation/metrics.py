@@ -10,6 +10,7 @@ from soft_locomotion.util.arrays import Array
 
 FALL_TILT = math.radians(60.0)
 CONTACT_LOAD = 1.0  # N above which a foot counts as down
+_SHORTEST_SWING = 0.05  # s; a foot that is unloaded for less has only bounced
 ERROR_UNIT = "m/s and rad/s"  # the tracking error is a norm over both
 # Up to this tracking error and this share of falls, robots count as following their commands.
 WORKING_ERROR, WORKING_FALL_RATE = 0.30, 0.02
@@ -74,3 +75,50 @@ class Scorer:
             sinkage=self._sinkage / np.maximum(self._feet_down, 1),
             power=self._power / max(self.steps, 1),
         )
+
+
+class FootLift:
+    """Finds each foot's swings, and the highest point of each."""
+
+    def __init__(self, count: int, period: float) -> None:
+        self._shortest = round(_SHORTEST_SWING / period)
+        self._steps_up, self._peak, self._peaks, self._swings = np.zeros((4, count, 4))
+        self.ever_lifted = np.zeros(count, bool)  # whether any foot was without load at any step
+
+    def add(self, foot_load: Array, foot_clearance: Array) -> None:
+        """Take one control step's (n, 4) N, and m above the undisturbed surface."""
+        up = foot_load <= CONTACT_LOAD
+        landed = ~up & (self._steps_up >= self._shortest)
+        self._peaks += self._peak * landed
+        self._swings += landed
+        self._peak = np.maximum(self._peak, foot_clearance) * up
+        self._steps_up = (self._steps_up + 1.0) * up
+        self.ever_lifted |= up.any(axis=1)
+
+    def mean(self) -> Array:
+        """Return (n, 4) m, averaged over the finished swings; zero for a foot that made none."""
+        lift: Array = self._peaks / np.maximum(self._swings, 1.0)
+        return lift
+
+
+class Roughness:
+    """The root mean square of the joint targets' second difference, from step to step."""
+
+    def __init__(self, count: int, pose: Array) -> None:
+        """Start with `count` robots whose targets have been at the (12,) `pose`, rad."""
+        self._last, self._step = pose, np.zeros_like(pose)
+        self._squares, self._steps = np.zeros(count), 0
+
+    def restart(self) -> None:
+        """Count only the steps from now on."""
+        self._squares[:], self._steps = 0.0, 0
+
+    def add(self, target: Array) -> None:
+        """Take the next (n, 12) targets, rad."""
+        step = target - self._last
+        self._squares += np.square(step - self._step).mean(axis=1)
+        self._last, self._step, self._steps = target, step, self._steps + 1
+
+    def rms(self) -> Array:
+        """Return (n,) rad, over the joints and the steps."""
+        return np.sqrt(self._squares / max(self._steps, 1))

@@ -1,10 +1,9 @@
 """The parts of an evaluation, and the conditions that each one runs."""
 
-import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,63 +20,36 @@ BASE = Condition("k_min 3000, c_down 100", grid_law(3000.0, 100.0))
 
 _FIXED_COMMAND_EPISODES = 32
 _START_WITHIN = 2.0  # m of a terrain's middle
-_MOST_ROUTES = 16  # on one ground
+_MAX_ROUTES = 16  # on one ground
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Sweep(NamedTuple):
     """One thing made harder step by step. `label` is its JSON key and `values` are in `unit`."""
 
-    title: str
     label: str
     unit: str
     values: tuple[float, ...]
-    change: Callable[[Condition, float], dict[str, Any]]
+    change: Callable[[Condition, float], dict[str, Any]]  # the condition's fields for a value
 
 
-def _with_friction_everywhere(base: Condition, friction: float) -> dict[str, Any]:
+def _with_friction(base: Condition, friction: float) -> dict[str, Any]:
     if lattice := base.lattice:
         ratio = lattice.mu_s / lattice.mu_k if lattice.mu_k else 1.0
         return {"lattice": lattice.model_copy(update={"mu_k": friction, "mu_s": friction * ratio})}
     terrain = base.terrain
     if terrain is not None and terrain.laws:
         laws = tuple(law.with_friction(friction) for law in terrain.laws)
-        terrain = dataclasses.replace(terrain, laws=laws)
+        terrain = replace(terrain, laws=laws)
     return {"law": base.law.with_friction(friction), "terrain": terrain}
 
 
+_SLOPES, _DELAYS = (0, 20, 30, 40, 50, 55, 60, 70), (0, 10, 20, 30, 40, 50, 60, 80)
 SWEEPS = {
-    "slope": Sweep(
-        "Slope",
-        "slope_percent",
-        "%",
-        (0, 20, 30, 40, 50, 55, 60, 70),
-        lambda _, percent: {"slope": percent / 100},
-    ),
-    "delay": Sweep(
-        "Delay",
-        "delay_ms",
-        "ms",
-        (0, 10, 20, 30, 40, 50, 60, 80),
-        lambda _, ms: {"delay": (ms / 1000, ms / 1000)},
-    ),
-    "friction": Sweep(
-        "Friction",
-        "friction",
-        "",
-        (1.0, 0.7, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05),
-        _with_friction_everywhere,
-    ),
-    "payload": Sweep(
-        "Payload", "payload_kg", "kg", (0, 2, 4, 8, 12, 16, 20, 25), lambda _, kg: {"payload": kg}
-    ),
-    "push": Sweep(
-        "Push",
-        "push_m_s",
-        "m/s",
-        (0, 0.5, 1, 1.5, 2, 2.5, 3, 4),
-        lambda _, speed: {"push": speed},
-    ),
+    "slope": Sweep("slope_percent", "%", _SLOPES, lambda _, percent: {"slope": percent / 100}),
+    "delay": Sweep("delay_ms", "ms", _DELAYS, lambda _, ms: {"delay": (ms / 1000, ms / 1000)}),
+    "friction": Sweep("friction", "", (1.0, 0.7, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05), _with_friction),
+    "payload": Sweep("payload_kg", "kg", (0, 2, 4, 8, 12, 16, 20, 25), lambda _, m: {"payload": m}),
+    "push": Sweep("push_m_s", "m/s", (0, 0.5, 1, 1.5, 2, 2.5, 3, 4), lambda _, v: {"push": v}),
 }
 
 _GOALS = ("grid", "slope", "unseen", "stand", "slow", "gait", "soils")
@@ -93,21 +65,28 @@ def plan(names: Iterable[str], grounds: Sequence[tuple[str, Ground]] = ()) -> Pl
 
     The sweeps run on the first of those grounds, if there is one.
     """
-    chosen = set()
-    for name in names:
-        if name.lower() not in (*PARTS, *GROUPS):
-            raise SoftLocomotionError(f"unknown part '{name}'; {suggest(name, (*PARTS, *GROUPS))}")
-        chosen |= set(GROUPS.get(name.lower(), [name.lower()]))
     own = [condition for ground in grounds for condition in _on_ground(*ground)]
     parts = {"grounds": [_grid()[0], *own]} if own else {}
-    for part in sorted(chosen, key=PARTS.index):
-        if sweep := SWEEPS.get(part.partition("sweep-")[2]):
-            parts[part] = _sweep(sweep, own[0] if own else BASE)
-        else:
-            parts[part] = _CONDITIONS[part]()
+    for part in expand_parts(names, PARTS, GROUPS):
+        is_sweep = part in _SWEEP_PARTS
+        parts[part] = _sweep(part, own[0] if own else BASE) if is_sweep else _CONDITIONS[part]()
     if "gait" in parts:
-        parts["traces"] = [_at_command(ground, (0.5, 0.0, 0.0), 1) for ground in _floor_and_bed()]
+        parts["traces"] = [
+            _at_command(ground, (0.5, 0.0, 0.0), 1) for ground in _rigid_and_mattress()
+        ]
     return parts
+
+
+def expand_parts(
+    names: Iterable[str], parts: Sequence[str], groups: Mapping[str, Sequence[str]]
+) -> list[str]:
+    """Return the parts that are named, or are in a named group, in the order of `parts`."""
+    chosen: set[str] = set()
+    for name in names:
+        if name.lower() not in (*parts, *groups):
+            raise SoftLocomotionError(f"unknown part '{name}'; {suggest(name, (*parts, *groups))}")
+        chosen.update(groups.get(name.lower(), [name.lower()]))
+    return [part for part in parts if part in chosen]
 
 
 @functools.cache
@@ -123,7 +102,7 @@ def _corners() -> list[Condition]:
     return [rigid, cells[0], cells[4], cells[-5], cells[-1]]
 
 
-def _floor_and_bed() -> list[Condition]:
+def _rigid_and_mattress() -> list[Condition]:
     return [_grid()[0], *_on_ground("mattress", load_ground("mattress"))]
 
 
@@ -136,7 +115,7 @@ def _unseen() -> list[Condition]:
     offsets = SensorErrors(tilt_offset=0.06, gyro_bias=0.06, joint_zero_offset=0.05)
     return [
         Condition("uneven stiffness", law, terrain=tiles, start=_starts_on(tiles)),
-        Condition("bouncy", dataclasses.replace(law, c_down=5.0, c_up=1.0)),
+        Condition("bouncy", replace(law, c_down=5.0, c_up=1.0)),
         Condition("slippery", law.with_friction(0.3)),
         Condition("payload", law, payload=4.0),
         Condition("long delay", law, delay=(0.04, 0.04)),
@@ -155,13 +134,15 @@ def _tiles() -> Terrain:
 
 
 def _stand() -> list[Condition]:
-    grounds = [*_floor_and_bed(), *_corners()[1:]]
-    return [dataclasses.replace(_at_command(g, (0.0, 0.0, 0.0)), name=g.name) for g in grounds]
+    grounds = [*_rigid_and_mattress(), *_corners()[1:]]
+    return [replace(_at_command(g, (0.0, 0.0, 0.0)), name=g.name) for g in grounds]
 
 
 def _slow() -> list[Condition]:
     commands = [(0.1, 0.0, 0.0), (-0.1, 0.0, 0.0), (0.0, 0.1, 0.0), (0.0, 0.0, 0.1)]
-    return [_at_command(ground, command) for ground in _floor_and_bed() for command in commands]
+    return [
+        _at_command(ground, command) for ground in _rigid_and_mattress() for command in commands
+    ]
 
 
 def _at_command(
@@ -170,7 +151,7 @@ def _at_command(
     vx, vy, wz = ((value, value) for value in command)
     axes = zip(("vx {:g} m/s", "vy {:g} m/s", "wz {:g} rad/s"), command, strict=True)
     name = ", ".join([ground.name, *(text.format(value) for text, value in axes if value)])
-    return dataclasses.replace(ground, name=name, command=(vx, vy, wz), most_episodes=episodes)
+    return replace(ground, name=name, command=(vx, vy, wz), max_episodes=episodes)
 
 
 def _presets(wanted: Callable[[Ground], bool]) -> list[Condition]:
@@ -181,32 +162,17 @@ def _presets(wanted: Callable[[Ground], bool]) -> list[Condition]:
 def _on_ground(name: str, ground: Ground) -> list[Condition]:
     """Return the protocol on that ground, and a walk along each of its routes."""
     plain, routes = Condition.on(name, ground), list(crossing.routes(ground).items())
-    anywhere = (
-        dataclasses.replace(plain, start=_starts_on(plain.terrain)) if plain.terrain else plain
-    )
-    if not routes:
-        return [
-            dataclasses.replace(
-                anywhere, not_crossed="no crossing is tested, since the ground has no edge"
-            )
-        ]
-    if len(routes) > _MOST_ROUTES:
-        why = f"only the {_MOST_ROUTES} highest of its {len(routes)} routes were walked"
-        anywhere = dataclasses.replace(anywhere, not_crossed=why)
-    return [
-        anywhere,
-        *(
-            dataclasses.replace(
-                plain,
-                name=f"{name}, across {over}" if routes[1:] else f"{name}, across",
-                command=(crossing.SPEED, (0.0, 0.0), (0.0, 0.0)),
-                heading=route.heading,
-                start=route.start,
-                route=route,
-            )
-            for over, route in routes[:_MOST_ROUTES]
-        ),
-    ]
+    left_out = "" if routes else "no crossing is tested, since the ground has no edge"
+    if len(routes) > _MAX_ROUTES:
+        left_out = f"only the {_MAX_ROUTES} highest of its {len(routes)} routes were walked"
+    start = _starts_on(plain.terrain) if plain.terrain else plain.start
+    conditions = [replace(plain, start=start, crossing_left_out=left_out)]
+    ahead = replace(plain, command=(crossing.SPEED, (0.0, 0.0), (0.0, 0.0)))
+    for over, route in routes[:_MAX_ROUTES]:
+        title = f"{name}, across {over}" if routes[1:] else f"{name}, across"
+        where: dict[str, Any] = {"heading": route.heading, "start": route.start, "route": route}
+        conditions.append(replace(ahead, name=title, **where))
+    return conditions
 
 
 def _starts_on(terrain: Terrain) -> tuple[tuple[float, float], tuple[float, float]]:
@@ -215,21 +181,18 @@ def _starts_on(terrain: Terrain) -> tuple[tuple[float, float], tuple[float, floa
     return (x - along_x, x + along_x), (y - along_y, y + along_y)
 
 
-def _sweep(sweep: Sweep, base: Condition) -> list[Condition]:
+def _sweep(part: str, base: Condition) -> list[Condition]:
+    name = part.removeprefix("sweep-")
+    label, unit, values, change = SWEEPS[name]
     return [
-        dataclasses.replace(
-            base,
-            name=f"{sweep.title.lower()} {value:g} {sweep.unit}".strip(),
-            labels={sweep.label: value},
-            **sweep.change(base, value),
-        )
-        for value in sweep.values
+        replace(base, name=f"{name} {v:g} {unit}".strip(), labels={label: v}, **change(base, v))
+        for v in values
     ]
 
 
 _CONDITIONS: dict[str, Callable[[], list[Condition]]] = {
     "grid": lambda: list(_grid()),
-    "slope": lambda: [dataclasses.replace(BASE, name="51% slope", slope=0.51)],
+    "slope": lambda: [replace(BASE, name="51% slope", slope=0.51)],
     "unseen": _unseen,
     "stand": _stand,
     "slow": _slow,

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 
-from soft_locomotion.evaluation import goals, plots
+from soft_locomotion.evaluation import plots
 from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.goals import GoalResult
 from soft_locomotion.evaluation.metrics import ERROR_UNIT, WORKING_ERROR, WORKING_FALL_RATE
 from soft_locomotion.evaluation.parts import BASE
 from soft_locomotion.evaluation.results import Result, all_remarks, error_text, limit_text
@@ -15,11 +16,11 @@ from soft_locomotion.reports.verdict import Verdict
 PAGE = "report.html"
 PICTURES = ("grid.png", "sweeps.png", "gait.png", "comparison.png")
 
+_PLUS_MINUS = "\N{PLUS-MINUS SIGN}"
+
 _Columns = dict[str, Callable[[Cell], object]]
 _TRACKING: _Columns = {
-    f"Tracking error, {ERROR_UNIT}": lambda cell: error_text(cell).replace(
-        "+-", "\N{PLUS-MINUS SIGN} "
-    ),
+    f"Tracking error, {ERROR_UNIT}": lambda cell: error_text(cell, f"{_PLUS_MINUS} "),
     "Falls": lambda cell: _falls(cell),
     "Fall rate, 95%": lambda cell: "{:.1%} to {:.1%}".format(*cell.fall_rate_ci95),
 }
@@ -46,24 +47,15 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
         "steered straight over at 0.6 to 1 m/s.",
         _CROSSING,
     ),
-    "grid": (
-        "Standard grid",
-        "Stiffness k_min, N/m, by damping c_down, N s/m, and rigid ground.",
-        _TRACKING,
-    ),
+    "grid": ("Standard grid", "Stiffness k_min in N/m, and damping c_down in N s/m.", _TRACKING),
     "slope": ("Slope", "Any heading, on stiffness 3000 N/m and damping 100 N s/m.", _TRACKING),
     "unseen": (
         "Unseen grounds and robots",
         "Each changes one thing on stiffness 3000 N/m and damping 100 N s/m. The uneven ground "
-        "has squares of 0.25 m; a policy file records whether it trained on patches, but not on "
-        "how small ones.",
+        "has squares of 0.25 m. A policy file does not say how small its training's patches were.",
         _TRACKING,
     ),
-    "stand": (
-        "Zero command",
-        "The trunk's drift over 5 s, and whether the feet stay down.",
-        _STAND,
-    ),
+    "stand": ("Zero command", "The drift over 5 s, and whether the feet stay down.", _STAND),
     "slow": ("Slow commands", "The mean velocity along the command, as a share of it.", _SLOW),
     "gait": (
         "Gait",
@@ -99,9 +91,9 @@ def render(
     verdict.write(page)
     for remark in all_remarks(results):
         page.note(remark, "warning")
-    if first.verdicts():
+    if first.goals:
         _goals(page, results)
-    compared = first.listed()
+    compared = first.listed
     if results[1:] and compared:
         page.section("Comparison")
         picture("comparison.png", plots.comparison(results, compared), "Bars are 95% intervals.")
@@ -118,7 +110,7 @@ def render(
                 if part == "gait":
                     picture("gait.png", plots.gait(result), f"{result.name}: starting to walk.")
                 _table(page, result, conditions, columns, result.name if results[1:] else "")
-    if first.limits():
+    if first.limits:
         page.section("Sweeps")
         ground = first.plan["grounds"][1] if "grounds" in first.plan else BASE
         page.paragraph(
@@ -126,7 +118,7 @@ def render(
             f"{WORKING_FALL_RATE:.0%} of its robots fall. The ground is {ground.name}."
         )
         picture("sweeps.png", plots.sweeps(results), "Bands are 95% intervals.")
-        rows = [[n, *(limit_text(n, *r.limits()[n]) for r in results)] for n in first.limits()]
+        rows = [[n, *(limit_text(n, r.limits[n]) for r in results)] for n in first.limits]
         page.table(["Sweep", *(result.name for result in results)], rows)
     _method(page, results)
     return {PAGE: page.html(), **files}
@@ -135,11 +127,11 @@ def render(
 def _goals(page: Page, results: Sequence[Result]) -> None:
     page.section("Goals")
     rows = []
-    for row in zip(*(result.verdicts() for result in results), strict=True):
-        goal, places = row[0], {verdict.worst for verdict in row}
+    for row in zip(*(result.goals for result in results), strict=True):
+        goal, places = row[0], {each.worst for each in row}
         where = goal.worst if len(places) == 1 else ""
         part = _SECTIONS[goal.part][0]
-        rows.append([part, where, goal.plain_measure, goal.goal, *map(_verdict, row)])
+        rows.append([part, where, goal.plain_measure, goal.goal, *map(_goal, row)])
     header = ["Part", "Condition", "Measure", "Goal", *(result.name for result in results)]
     page.table(header, rows, "Where a part has several conditions, the figure is the worst one's.")
 
@@ -147,7 +139,7 @@ def _goals(page: Page, results: Sequence[Result]) -> None:
 def _table(
     page: Page, result: Result, conditions: Sequence[Condition], columns: _Columns, caption: str
 ) -> None:
-    cells = [result.cells[condition] for condition in conditions]
+    cells = result.cells_of(conditions)
     columns = {k: get for k, get in columns.items() if any(get(c) is not None for c in cells)}
     rows = [
         [c.name, *(get(cell) for get in columns.values()), "; ".join(result.outside(c)) or "no"]
@@ -163,7 +155,7 @@ def _differences(page: Page, results: Sequence[Result], conditions: Sequence[Con
         difference, (low, high) = other.difference(first, condition)
         if math.isnan(high):
             return difference
-        text = f"{difference:+.3f} \N{PLUS-MINUS SIGN} {high - difference:.3f}"
+        text = f"{difference:+.3f} {_PLUS_MINUS} {high - difference:.3f}"
         return Marked(text, "good" if high < 0 else "bad") if low > 0 or high < 0 else text
 
     page.table(
@@ -177,12 +169,12 @@ def _differences(page: Page, results: Sequence[Result], conditions: Sequence[Con
 def _method(page: Page, results: Sequence[Result]) -> None:
     page.section("Method")
     page.paragraph(
-        "A robot starts in its stand pose at a random heading, runs 1 s at zero command, then 5 s "
-        "at one command drawn from \N{PLUS-MINUS SIGN}1 m/s, \N{PLUS-MINUS SIGN}1 m/s and "
-        "\N{PLUS-MINUS SIGN}1 rad/s, with a delay of 10 to 20 ms. The tracking error is the norm "
-        "of the (vx, vy, wz) error, averaged over those 5 s and over the episodes that stayed up; "
-        "a robot that does not move scores 0.96. A fall is a tilt of over 60 degrees or the trunk "
-        "on the ground. Intervals cover the draw of episodes, not the simulator's errors."
+        "A robot starts in its stand pose at a random heading. It runs 1 s at zero command, then "
+        "5 s at one command drawn from -1 to 1 m/s and rad/s, with a delay of 10 to 20 ms. The "
+        "tracking error is the norm of the (vx, vy, wz) error, averaged over those 5 s and over "
+        "the episodes without a fall. A robot that does not move scores 0.96. A fall is a tilt of "
+        "over 60 degrees, or the trunk on the ground. Intervals cover only the draw of episodes, "
+        "not the simulator's errors."
     )
     rows = [
         [r.name, r.policy.sha256[:12], f"{origin.samples:,}", origin.seed, origin.commit]
@@ -207,6 +199,6 @@ def _crossed(cell: Cell) -> object:
     return Marked(f"{cell.crossed} of {cell.episodes}", "bad" if cell.not_crossed else "good")
 
 
-def _verdict(verdict: goals.Verdict) -> Marked:
-    word = "met" if verdict.met else "missed"
-    return Marked(f"{verdict.figure}, {word}", "good" if verdict.met else "bad")
+def _goal(goal: GoalResult) -> Marked:
+    word = "met" if goal.met else "missed"
+    return Marked(f"{goal.figure}, {word}", "good" if goal.met else "bad")

@@ -1,106 +1,91 @@
-"""One policy's evaluation: its figures, its verdicts, and both as JSON, CSV and text."""
+"""One policy's evaluation: its figures and goals, and both as JSON, CSV and text."""
 
 import dataclasses
-import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation import goals
 from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.episodes import Outcome
 from soft_locomotion.evaluation.parts import SWEEPS, Plan
-from soft_locomotion.evaluation.runner import Outcome
 from soft_locomotion.evaluation.statistics import Cell, paired_difference, summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.reports.data import csv_text
-from soft_locomotion.reports.text import printable
 
 FORMAT_VERSION = 1
 FEW_EPISODES = 100
 _LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "terrain")
 
 
-@dataclass(frozen=True, eq=False)
+class SweepLimit(NamedTuple):
+    """The first stretch of a sweep that works, under its JSON keys. None if there is none."""
+
+    works_from: float | None
+    works_to: float | None
+    fails_at: float | None
+
+
 class Result:
-    """What a policy did in each condition of a plan."""
+    """What a policy did in each condition of a plan.
 
-    name: str
-    policy: Policy
-    plan: Plan
-    outcomes: dict[Condition, Outcome]
+    Attributes:
+        parts: the plan, less the episodes that are only there to be drawn.
+        own_grounds: the conditions on the user's grounds, without the rigid reference.
+        listed: the conditions whose error is printed, once each; the user's come first.
+        goals: those on the user's grounds, and then those of the parts.
+        missed: the goals that are not met; those about falls come first.
+        failed_grounds: the user's conditions in which a goal is missed, the worst first.
+    """
 
-    @functools.cached_property
-    def cells(self) -> dict[Condition, Cell]:
-        """Each condition's figures."""
-        return {c: summarise_cell(c, outcome.episodes) for c, outcome in self.outcomes.items()}
+    def __init__(
+        self, name: str, policy: Policy, plan: Plan, outcomes: dict[Condition, Outcome]
+    ) -> None:
+        self.name, self.policy, self.plan, self.outcomes = name, policy, plan, outcomes
+        self.cells = cells = {c: summarise_cell(c, own.episodes) for c, own in outcomes.items()}
+        self.parts = {part: conditions for part, conditions in plan.items() if part != "traces"}
+        self.own_grounds = plan.get("grounds", [])[1:]
+        listed = (condition for part in _LISTED_PARTS for condition in plan.get(part, []))
+        self.listed = list(dict.fromkeys([*self.own_grounds, *listed]))
 
-    @property
-    def parts(self) -> Plan:
-        """The plan, less the episodes that are only there to be looked at."""
-        return {part: conditions for part, conditions in self.plan.items() if part != "traces"}
-
-    def own_grounds(self) -> list[Condition]:
-        """Return the conditions on the user's grounds, without the rigid reference."""
-        return self.plan.get("grounds", [])[1:]
-
-    def listed(self) -> list[Condition]:
-        """Return, once each, the conditions that are read by their error; the user's come first."""
-        listed = (c for part in _LISTED_PARTS for c in self.plan.get(part, []))
-        return list(dict.fromkeys([*self.own_grounds(), *listed]))
-
-    def verdicts(self) -> list[goals.Verdict]:
-        """Return whether it meets the goals on the user's grounds, and then those of the parts."""
-        parts = {part: [(c.name, self.cells[c]) for c in own] for part, own in self.parts.items()}
-        if grounds := parts.get("grounds"):
-            parts["grounds"] = [*grounds[1:], grounds[0]]
-        return list(goals.judge(parts, self.policy.metadata.contract))
-
-    def missed_on_own_grounds(self) -> list[Condition]:
-        """Return the user's conditions in which it misses a goal, the worst first."""
-        missed = {
-            condition: cell.not_crossed or cell.falls
-            for condition in self.own_grounds()
-            for cell in [self.cells[condition]]
-            if not all(verdict.met for verdict in goals.judge_ground("grounds", "", cell))
+        named = {part: [(c.name, cells[c]) for c in own] for part, own in self.parts.items()}
+        if grounds := named.get("grounds"):
+            named["grounds"] = [*grounds[1:], grounds[0]]
+        self.goals = list(goals.judge(named, policy.metadata.contract))
+        missed = (goal for goal in self.goals if not goal.met)
+        self.missed = sorted(missed, key=lambda goal: not goal.is_about_falls)
+        failed = {
+            c: cells[c].not_crossed or cells[c].falls
+            for c in self.own_grounds
+            if not all(goal.met for goal in goals.judge_ground("grounds", "", cells[c]))
         }
-        return sorted(missed, key=lambda condition: -missed[condition])
+        self.failed_grounds = sorted(failed, key=lambda condition: -failed[condition])
+        self.max_episodes = max(cell.episodes for cell in cells.values())
+        self.limits = {name: self._limit(name) for name in SWEEPS if f"sweep-{name}" in plan}
 
-    def remarks(self) -> list[str]:
-        """Return what lies outside its training on the user's grounds, and what was not tested."""
-        remarks = []
-        for ground in (condition for condition in self.own_grounds() if not condition.route):
-            if reasons := self.outside(ground):
-                remarks.append(
-                    f"{ground.name} is outside the training of {self.name}: {'; '.join(reasons)}."
-                )
-            if ground.not_crossed:
-                remarks.append(f"{ground.name}: {ground.not_crossed}.")
-        if (most := max(cell.episodes for cell in self.cells.values())) < FEW_EPISODES:
-            remarks.append(
-                f"With {most} episodes a condition the figures are rough, and rare falls go unseen."
-            )
-        return remarks
+    def cells_of(self, conditions: Iterable[Condition]) -> list[Cell]:
+        """Return the figures of those conditions."""
+        return [self.cells[condition] for condition in conditions]
 
     def outside(self, condition: Condition) -> list[str]:
         """Return how the condition goes beyond this policy's training."""
         return outside_training(self.policy.metadata, condition)
 
-    def limits(self) -> dict[str, tuple[float | None, float | None, float | None]]:
-        """Return, of each sweep's first stretch that works, its end, the next value, its start."""
-        limits: dict[str, tuple[float | None, float | None, float | None]] = {}
-        for name, sweep in SWEEPS.items():
-            if conditions := self.plan.get(f"sweep-{name}"):
-                working = [goals.works(self.cells[condition]) for condition in conditions]
-                if not any(working):
-                    limits[name] = (None, sweep.values[0], None)
-                    continue
-                start, values = working.index(True), [*sweep.values, None]
-                end = [*working, False].index(False, start)
-                limits[name] = (values[end - 1], values[end], values[start])
-        return limits
+    def difference(self, other: "Result", condition: Condition) -> tuple[float, Sequence[float]]:
+        """Return this policy's tracking error less the other's, and the interval of that."""
+        return paired_difference(*(own.outcomes[condition].episodes for own in (self, other)))
+
+    def remarks(self) -> Iterator[str]:
+        """Yield what lies outside its training on the user's grounds, and what was not tested."""
+        for ground in (condition for condition in self.own_grounds if not condition.route):
+            if reasons := "; ".join(self.outside(ground)):
+                yield f"{ground.name} is outside the training of {self.name}: {reasons}."
+            if ground.crossing_left_out:
+                yield f"{ground.name}: {ground.crossing_left_out}."
+        if (most := self.max_episodes) < FEW_EPISODES:
+            yield f"With {most} episodes a condition the figures are rough, and miss rare falls."
 
     def values(self, reference: "Result") -> dict[str, Any]:
         """Return the JSON object. Cells get their difference from `reference`, if it is another."""
@@ -110,42 +95,37 @@ class Result:
         }
         rigid = next((parts[p][0] for p in ("grid", "grounds", "gait") if p in parts), None)
         sweeps = {
-            name: {
-                "works_from": first,
-                "works_to": last,
-                "fails_at": failed,
-                "cells": parts.pop(f"sweep-{name}"),
-            }
-            for name, (last, failed, first) in self.limits().items()
+            name: {**limit._asdict(), "cells": parts.pop(f"sweep-{name}")}
+            for name, limit in self.limits.items()
         }
-        metadata = self.policy.metadata
+        contract, provenance = self.policy.metadata.contract, self.policy.metadata.provenance
+        facts = {"kp": contract.kp, "kd": contract.kd, "samples": provenance.samples}
         return {
-            "policy": {
-                "name": self.name,
-                "sha256": self.policy.sha256,
-                "kp": metadata.contract.kp,
-                "kd": metadata.contract.kd,
-                "samples": metadata.provenance.samples,
-            },
+            "policy": {"name": self.name, "sha256": self.policy.sha256, **facts},
             "rigid": rigid,
             "grid": parts.pop("grid", [])[1:],
             **parts,
             "sweeps": sweeps,
-            "goals": [vars(verdict) for verdict in self.verdicts()],
+            "goals": [vars(goal) for goal in self.goals],
         }
-
-    def difference(self, other: "Result", condition: Condition) -> tuple[float, Sequence[float]]:
-        """Return this policy's tracking error less the other's, and the interval of that."""
-        return paired_difference(*(own.outcomes[condition].episodes for own in (self, other)))
 
     def _cell_values(self, condition: Condition, reference: "Result") -> dict[str, Any]:
         figures = {k: v for k, v in vars(self.cells[condition]).items() if v is not None}
         values = {"name": condition.name, **condition.labels, **figures}
-        if condition.not_crossed:
-            values["crossing_left_out"] = condition.not_crossed
+        if condition.crossing_left_out:
+            values["crossing_left_out"] = condition.crossing_left_out
         if reference is not self:
             values["difference"], values["difference_ci95"] = self.difference(reference, condition)
         return {**values, "outside_training": self.outside(condition)}
+
+    def _limit(self, sweep: str) -> SweepLimit:
+        working = list(map(goals.works, self.cells_of(self.plan[f"sweep-{sweep}"])))
+        values = [*SWEEPS[sweep].values, None]
+        if not any(working):
+            return SweepLimit(None, None, values[0])
+        start = working.index(True)
+        end = [*working, False].index(False, start)
+        return SweepLimit(values[start], values[end - 1], values[end])
 
 
 def as_values(results: Sequence[Result], backend: str, episodes: int, seed: int) -> dict[str, Any]:
@@ -173,7 +153,7 @@ def as_text(results: Sequence[Result]) -> str:
     """Return the main figures, for a terminal."""
     blocks = [[f"Note: {remark}" for remark in all_remarks(results)]]
     blocks += [[result.name, *_lines(result)] for result in results]
-    return printable("\n\n".join("\n".join(block) for block in blocks if block))
+    return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def all_remarks(results: Sequence[Result]) -> list[str]:
@@ -182,38 +162,36 @@ def all_remarks(results: Sequence[Result]) -> list[str]:
     return list(dict.fromkeys(remark for row in rows for remark in row if remark))
 
 
-def error_text(cell: Cell) -> str:
+def error_text(cell: Cell, plus_minus: str = "+-") -> str:
     """Return the tracking error, with the half-width of its interval."""
     if math.isnan(cell.tracking_error):
         return "all fell"
     half = cell.tracking_error_ci95[1] - cell.tracking_error
-    return f"{cell.tracking_error:.3f}" + ("" if math.isnan(half) else f" +-{half:.3f}")
+    return f"{cell.tracking_error:.3f}" + ("" if math.isnan(half) else f" {plus_minus}{half:.3f}")
 
 
-def limit_text(name: str, last: float | None, failed: float | None, first: float | None) -> str:
+def limit_text(sweep: str, limit: SweepLimit) -> str:
     """Return where a sweep stops working."""
-    unit = f" {SWEEPS[name].unit}".rstrip().replace(" %", "%")
-    if last is None:
+    unit = f" {SWEEPS[sweep].unit}".rstrip().replace(" %", "%")
+    if limit.works_to is None:
         return "works at no step"
-    end = ", the last step" if failed is None else f", fails at {failed:g}{unit}"
-    start = "" if first == SWEEPS[name].values[0] else f" only from {first:g}"
-    return f"works{start} to {last:g}{unit}{end}"
+    end = ", the last step" if limit.fails_at is None else f", fails at {limit.fails_at:g}{unit}"
+    start = f" only from {limit.works_from:g}" * (limit.works_from != SWEEPS[sweep].values[0])
+    return f"works{start} to {limit.works_to:g}{unit}{end}"
 
 
 def _flat(cell: Cell) -> Iterator[object]:
-    values = vars(cell).values()
-    return itertools.chain.from_iterable(v if isinstance(v, tuple) else [v] for v in values)
+    for value in vars(cell).values():
+        yield from value if isinstance(value, tuple) else [value]
 
 
 def _lines(result: Result) -> Iterator[str]:
-    for condition in result.listed():
+    for condition in result.listed:
         cell = result.cells[condition]
         crossed = "" if cell.crossed is None else f", {cell.crossed} crossed"
-        yield (
-            f"  {condition.name:26} error {error_text(cell):14} "
-            f"falls {cell.falls} of {cell.episodes}{crossed}"
-        )
-    for name, limit in result.limits().items():
-        yield f"  {name + ' sweep':26} {limit_text(name, *limit)}"
-    for verdict in result.verdicts():
-        yield f"  {'met' if verdict.met else 'MISSED':7}{verdict}"
+        falls = f"falls {cell.falls} of {cell.episodes}{crossed}"
+        yield f"  {condition.name:26} error {error_text(cell):14} {falls}"
+    for name, limit in result.limits.items():
+        yield f"  {name + ' sweep':26} {limit_text(name, limit)}"
+    for goal in result.goals:
+        yield f"  {'met' if goal.met else 'MISSED':7}{goal}"

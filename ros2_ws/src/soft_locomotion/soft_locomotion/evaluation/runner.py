@@ -2,38 +2,35 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from itertools import chain
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.conditions import Condition, Share
-from soft_locomotion.evaluation.episodes import Episodes, Trace, run_batch
+from soft_locomotion.evaluation.episodes import Episodes, Outcome, run_batch
 from soft_locomotion.evaluation.protocol import LEAD_IN
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.util.progress import progress_bar
 
 # The most robots in one simulator. The other backends gain nothing from more, and lose a core.
 _NATIVE_BATCH, _OTHER_BATCH = 1000, 64
 _LATTICE_BATCH = 8  # each robot has a mattress, which is most of its cost
+_BAR_FORMAT = "{l_bar}{bar}| {n:.0f}/{total} episodes [{elapsed}<{remaining}]"
 _MAX_THREADS = 4  # more would only wait for the interpreter's lock
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """All episodes of one policy in one condition, and the trace of the first."""
-
-    episodes: Episodes
-    trace: Trace
+Batch = list[Share]  # the episodes of one simulator
 
 
-def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> list[list[Share]]:
+def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> list[Batch]:
     """Split large conditions and pack small ones, since much of a step's cost is per simulator."""
     usual = _NATIVE_BATCH if backend == "native" else _OTHER_BATCH
-    packed: list[list[Share]] = []
-    filling: dict[object, list[Share]] = {}
+    packed: list[Batch] = []
+    filling: dict[object, Batch] = {}
     for condition in dict.fromkeys(conditions):
         most = _LATTICE_BATCH if condition.lattice else usual
-        wanted = min(episodes, condition.most_episodes or episodes)
-        # Sensor noise is drawn for a whole batch, so company would change it.
+        wanted = min(episodes, condition.max_episodes or episodes)
+        # Sensor noise is drawn for a whole batch, so other conditions would change it.
         alone = condition if condition.sensors or condition.route else None
         kind = (condition.terrain, condition.lattice, condition.law.kind, alone)
         for first in range(0, wanted, most):
@@ -45,53 +42,47 @@ def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> lis
     return packed
 
 
-def size(batch: Iterable[Share]) -> int:
+def size(batch: Batch) -> int:
     """Return the number of episodes."""
     return sum(share.count for share in batch)
 
 
 def run(
-    policies: Sequence[Policy],
-    backend: str,
-    work: Sequence[Sequence[Share]],
-    seed: int = 0,
-    on_progress: Callable[[float], object] = lambda _: None,
+    policies: Sequence[Policy], robot: Robot, backend: str, work: Sequence[Batch], seed: int = 0
 ) -> list[dict[Condition, Outcome]]:
-    """Run every batch with every policy. `on_progress` gets episodes' worth of finished work."""
+    """Run every batch with every policy, behind a progress bar; return each policy's outcomes."""
     stop, reporting = threading.Event(), threading.Lock()
+    total = len(policies) * sum(map(size, work))
 
-    def run_one(policy: Policy, batch: Sequence[Share]) -> list[tuple[Episodes, Trace]]:
-        seconds = LEAD_IN + batch[0].condition.seconds
-        step = size(batch) * policy.metadata.contract.period / seconds
+    def run_one(policy: Policy, batch: Batch) -> list[Outcome]:
+        steps = (LEAD_IN + batch[0].condition.seconds) / policy.metadata.contract.period
 
         def on_step() -> None:
             if stop.is_set():
                 raise CancelledError
             with reporting:
-                on_progress(step)
+                bar.update(min(size(batch) / steps, total - bar.n))
 
-        return run_batch(policy, backend, batch, seed, on_step)
+        return run_batch(policy, robot, backend, batch, seed, on_step)
 
     pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
-    try:
-        futures = [[pool.submit(run_one, policy, batch) for batch in work] for policy in policies]
-        for future in as_completed(future for row in futures for future in row):
-            future.result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-    return [_gather(work, [future.result() for future in row]) for row in futures]
+    with progress_bar("Evaluating", total=total, bar_format=_BAR_FORMAT) as bar:
+        try:
+            rows = [[pool.submit(run_one, policy, batch) for batch in work] for policy in policies]
+            for future in as_completed(chain(*rows)):
+                future.result()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+    return [_joined(chain(*work), chain(*(future.result() for future in row))) for row in rows]
 
 
-def _gather(
-    work: Sequence[Sequence[Share]], results: Sequence[Sequence[tuple[Episodes, Trace]]]
-) -> dict[Condition, Outcome]:
-    pieces: dict[Condition, list[tuple[Episodes, Trace]]] = {}
-    for batch, result in zip(work, results, strict=True):
-        for share, piece in zip(batch, result, strict=True):
-            pieces.setdefault(share.condition, []).append(piece)
+def _joined(shares: Iterable[Share], outcomes: Iterable[Outcome]) -> dict[Condition, Outcome]:
+    pieces: dict[Condition, list[Outcome]] = {}
+    for share, outcome in zip(shares, outcomes, strict=True):
+        pieces.setdefault(share.condition, []).append(outcome)
     return {
-        condition: Outcome(Episodes.joined([episodes for episodes, _ in own]), own[0][1])
+        condition: Outcome(Episodes.joined([piece.episodes for piece in own]), own[0].trace)
         for condition, own in pieces.items()
     }
 

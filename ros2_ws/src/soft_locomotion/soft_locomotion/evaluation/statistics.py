@@ -18,7 +18,7 @@ _TAIL = 0.025
 
 @dataclass(frozen=True)
 class Cell:
-    """Figures under their JSON keys. Means leave out the falls, and are NaN if nothing is left."""
+    """One condition's figures, under their JSON keys. Means leave out falls; NaN if all fell."""
 
     tracking_error: float
     tracking_error_ci95: tuple[float, float]
@@ -34,6 +34,11 @@ class Cell:
     episodes_with_a_step: int | None  # at zero command
     followed: float | None  # at another fixed command, the share of it that is reached
     crossed: int | None  # episodes that got over the route and stayed up
+
+    @property
+    def fall_rate(self) -> float:
+        """The share of episodes with a fall."""
+        return self.falls / self.episodes
 
     @property
     def not_crossed(self) -> int | None:

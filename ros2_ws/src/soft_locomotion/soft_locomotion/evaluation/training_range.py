@@ -1,15 +1,14 @@
 """Whether a ground or a condition lies within what a policy met in training."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.ground.files import Ground, SoftGround, parse_ground
+from soft_locomotion.ground.files import SoftGround, parse_ground
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
@@ -19,7 +18,7 @@ _ROUNDING = 1e-6
 _RIGID = RigidLaw(0.0).k_min
 _STEP_LENGTH = 0.14  # m; over this, the steepest slope of training rises less than its highest step
 
-# What a file's key means where it does not say so, the unit that it is shown in, and that per SI.
+# For each name: its meaning if that is not clear, the unit to show, and the factor from SI.
 _SHOWN = {
     "k_min": ("stiffness", " N/m", 1),
     "c_down": ("damping", " N s/m", 1),
@@ -59,7 +58,7 @@ class Comparison:
 
     def __str__(self) -> str:
         meaning, unit, scale = _SHOWN.get(self.name, ("", "", 1))
-        trained = "trained never"
+        trained = "not met in training"
         if self.trained is not None:
             low, high = (scale * bound for bound in self.trained)
             trained = f"trained on {low:.5g} to {high:.5g}{unit}"
@@ -67,84 +66,92 @@ class Comparison:
         return f"{self.name} {scale * self.value:.5g}{unit} ({remarks})"
 
 
-def compare_law(metadata: Metadata, law: ContactLaw) -> Iterator[Comparison]:
-    """Yield each of a ground's parameters whose range the policy file records."""
-    trained, recipe = metadata.trained, _section(metadata, "ground")
-    if not isinstance(law, SoftLaw):
+class TrainingRange:
+    """What a policy met in training, as far as its file says. Old files lack some recipe keys."""
+
+    def __init__(self, metadata: Metadata) -> None:
+        self._trained, recipe = metadata.trained, metadata.provenance.recipe
+        self._ground, self._robot, self._sensors = (
+            recipe.get(section) or {} for section in ("ground", "robot", "sensors")
+        )
+        values = self._ground.get("focus")  # the ground of `train --ground`
+        self._focus = parse_ground(values, "the policy's recipe") if values else None
+        self._drew_terrain = any(share for _, share in self._ground.get("terrain_share", ()))
+
+    def compare_law(self, law: ContactLaw) -> Iterator[Comparison]:
+        """Yield each of a ground's parameters whose range the policy file records."""
+        trained, recipe, focus = self._trained, self._ground, self._focus
         stiffness, _, friction = law.nominal()
         yield Comparison(law.FRICTIONS[0], friction, trained.mu_k)
-        yield Comparison(law.STIFFNESSES[0], stiffness, _stiffness_range(metadata, law.kind))
-        return
-    yield Comparison("mu_k", law.mu_k, trained.mu_k)
-    if law.k_min >= _RIGID:
-        return
-    yield Comparison("k_min", law.k_min, trained.k_min)
-    if trained.k_min is None:
-        return
-    yield Comparison("c_down", law.c_down, trained.c_down)
-    focus = _focus(metadata)
-    also = _shape(focus.contact_law()) if isinstance(focus, SoftGround) else {}
-    for name, value in _shape(law).items():
-        if name in recipe:
-            met = [*recipe[name], also.get(name, recipe[name][0])]
-            yield Comparison(name, value, (min(met), max(met)))
+        if not isinstance(law, SoftLaw):
+            moduli = recipe["young_modulus"] if recipe.get("soil_share") else ()
+            laws = [*map(SoilLaw.of_modulus, moduli), *([focus.contact_law()] if focus else [])]
+            met = [each.nominal()[0] for each in laws if each.kind is law.kind]
+            yield Comparison(law.STIFFNESSES[0], stiffness, _span(met))
+        elif law.k_min < _RIGID:
+            yield Comparison("k_min", law.k_min, trained.k_min)
+            if trained.k_min is None:
+                return
+            yield Comparison("c_down", law.c_down, trained.c_down)
+            also = _shape(focus.contact_law()) if isinstance(focus, SoftGround) else {}
+            for name, value in _shape(law).items():
+                if bounds := recipe.get(name):
+                    yield Comparison(name, value, _span([*bounds, also.get(name, bounds[0])]))
+
+    def compare(self, condition: Condition) -> Iterator[Comparison]:
+        """Yield each quantity of a condition that can be compared with training."""
+        trained, robot = self._trained, self._robot
+        own = condition.lattice.floor() if condition.lattice else condition.law
+        for law in (own, *(condition.terrain.laws if condition.terrain else ())):
+            yield from self.compare_law(law)
+        yield Comparison("slope", condition.slope, trained.slope)
+        yield from (Comparison("delay", delay, trained.delay) for delay in condition.delay)
+        if condition.payload:
+            yield Comparison("payload", condition.payload, robot.get("payload"))
+        if condition.push:
+            pushes = (0.0, robot.get("push_speed", 0.0)) if robot.get("pushes_per_second") else None
+            yield Comparison("push", condition.push, pushes)
+        for name, size in condition.sensors or ():
+            yield Comparison(name, size, (0.0, self._sensors.get(name, 0.0)))
+        if condition.terrain and (step := _highest_step(condition.terrain)):
+            steps, bumps = self._highest_shapes()
+            yield Comparison("step", step, (0.0, steps) if steps else None)
+            if condition.bumps:
+                yield Comparison("bumps", condition.bumps, (0.0, bumps) if bumps else None)
+
+    @property
+    def met_terrain(self) -> bool:
+        """Whether any ground in training varied from place to place."""
+        return self._drew_terrain or (self._focus is not None and not self._focus.is_uniform)
+
+    def _highest_shapes(self) -> tuple[float, float]:
+        """Return the highest step and the highest bumps of training, m."""
+        drawn, focus = self._ground if self._drew_terrain else {}, self._focus
+        step, bumps = drawn.get("max_step", 0.0), drawn.get("max_bump", 0.0)
+        if focus and (terrain := focus.terrain()):
+            step = max(step, _highest_step(terrain))
+            bumps = max(bumps, focus.bumps.height if focus.bumps else 0.0)
+        return max(step, bumps), bumps
 
 
 def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
     """Return each respect in which the condition goes beyond the policy's training."""
-    trained, robot = metadata.trained, _section(metadata, "robot")
-    own = condition.lattice.floor() if condition.lattice else condition.law
-    laws = [own, *(condition.terrain.laws if condition.terrain else ())]
-    comparisons = [comparison for law in laws for comparison in compare_law(metadata, law)]
-    comparisons.append(Comparison("slope", condition.slope, trained.slope))
-    comparisons += [Comparison("delay", delay, trained.delay) for delay in condition.delay]
-    if condition.payload:
-        comparisons.append(Comparison("payload", condition.payload, robot.get("payload")))
-    if condition.push:
-        pushes = (0.0, robot.get("push_speed", 0.0)) if robot.get("pushes_per_second") else None
-        comparisons.append(Comparison("push", condition.push, pushes))
-    if condition.sensors:
-        errors = _section(metadata, "sensors")
-        for name, size in condition.sensors:
-            comparisons.append(Comparison(name, size, (0.0, errors.get(name, 0.0))))
-    if condition.terrain and (step := _highest_step(condition.terrain)):
-        steps, bumps = _shapes_met(metadata)
-        comparisons.append(Comparison("step", step, (0.0, steps) if steps else None))
-        if condition.bumps:
-            comparisons.append(
-                Comparison("bumps", condition.bumps, (0.0, bumps) if bumps else None)
-            )
-    reasons = [str(comparison) for comparison in comparisons if not comparison.inside]
-    if condition.terrain and not _met_terrain(metadata):
-        reasons.append("ground that varies from place to place (trained never)")
+    training = TrainingRange(metadata)
+    reasons = [str(each) for each in training.compare(condition) if not each.inside]
+    if condition.terrain and not training.met_terrain:
+        reasons.append("ground that varies from place to place (not met in training)")
     if condition.lattice:
-        reasons.append("ground with a mass of its own (trained never)")
+        reasons.append("ground with a mass of its own (not met in training)")
     return list(dict.fromkeys(reasons))
 
 
-def _section(metadata: Metadata, name: str) -> Mapping[str, Any]:
-    section: Mapping[str, Any] = metadata.provenance.recipe.get(name) or {}
-    return section
-
-
-def _focus(metadata: Metadata) -> Ground | None:
-    """Return the ground that `train --ground` dwelt on."""
-    values = _section(metadata, "ground").get("focus")
-    return parse_ground(values, "the policy's recipe") if values else None
+def _span(values: Sequence[float]) -> tuple[float, float] | None:
+    return (min(values), max(values)) if values else None
 
 
 def _shape(law: SoftLaw) -> dict[str, float]:
     rebound = {"c_up_ratio": law.c_up / law.c_down} if law.c_down else {}
     return {"k_max_ratio": law.k_max / law.k_min, "l_t": law.l_t, **rebound}
-
-
-def _stiffness_range(metadata: Metadata, kind: type[ContactLaw]) -> tuple[float, float] | None:
-    """Besides soft ground, training meets the recipe's soils and the ground that it focuses on."""
-    recipe, focus = _section(metadata, "ground"), _focus(metadata)
-    moduli = recipe["young_modulus"] if recipe.get("soil_share") else ()
-    laws = [*map(SoilLaw.of_modulus, moduli), *([focus.contact_law()] if focus else [])]
-    met = [law.nominal()[0] for law in laws if law.kind is kind]
-    return (min(met), max(met)) if met else None
 
 
 @functools.lru_cache(maxsize=8)
@@ -157,20 +164,3 @@ def _highest_step(terrain: Terrain) -> float:
         for apart in range(1, reach + 1)
     )
     return round(float(max(rises)), 3)
-
-
-def _shapes_met(metadata: Metadata) -> tuple[float, float]:
-    """Return the highest step and the highest bumps of training, m."""
-    recipe, focus = _section(metadata, "ground"), _focus(metadata)
-    step, bumps = 0.0, 0.0
-    if any(share for _, share in recipe.get("terrain_share", ())):
-        step, bumps = recipe.get("max_step", 0.0), recipe.get("max_bump", 0.0)
-    if focus and (terrain := focus.terrain()):
-        step = max(step, _highest_step(terrain))
-        bumps = max(bumps, focus.bumps.height if focus.bumps else 0.0)
-    return max(step, bumps), bumps
-
-
-def _met_terrain(metadata: Metadata) -> bool:
-    schedule, focus = _section(metadata, "ground").get("terrain_share", ()), _focus(metadata)
-    return any(share for _, share in schedule) or (focus is not None and not focus.is_uniform)

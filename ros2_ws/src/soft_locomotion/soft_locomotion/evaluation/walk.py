@@ -13,19 +13,20 @@ from soft_locomotion.util.arrays import Array
 _STRIDE = 0.5  # s over which the trunk's sway cancels, so that treading in place is no distance
 _STUCK_TIME = 1.0  # s
 _STUCK_SHARE = 0.3  # of the commanded speed
-_LEAST_COMMAND = 0.1  # m/s or rad/s
+_MIN_COMMAND = 0.1  # m/s or rad/s
 
 
 class Walk:
-    """Follows the first robot of a simulator whose steps last `period` s."""
+    """Follows the first robot of a simulator whose steps last `period` s.
+
+    It counts as stuck while it has made under 30% of the commanded speed over the last second.
+    """
 
     def __init__(self, period: float) -> None:
         self._period, self._scorer = period, Scorer(1)
         self._position = np.zeros(2)
         self._distance, self._commanded, self._stride = 0.0, 0.0, np.zeros(2)
-        self._shares: collections.deque[float] = collections.deque(
-            maxlen=round(_STUCK_TIME / period)
-        )
+        self._shares = collections.deque[float](maxlen=round(_STUCK_TIME / period))
         self._stuck, self._longest_stuck = 0.0, 0.0
 
     def watch(self, snapshot: Snapshot) -> None:
@@ -43,8 +44,8 @@ class Walk:
             self._distance += float(np.hypot(*self._stride))
             self._stride = np.zeros(2)
 
-        asked = command * ([1, 1, 0] if np.hypot(*command[:2]) >= _LEAST_COMMAND else [0, 0, 1])
-        if np.linalg.norm(asked) >= _LEAST_COMMAND:
+        asked = command * ([1, 1, 0] if np.hypot(*command[:2]) >= _MIN_COMMAND else [0, 0, 1])
+        if np.linalg.norm(asked) >= _MIN_COMMAND:
             self._shares.append(float(velocity @ asked / (asked @ asked)))
         else:
             self._shares.clear()

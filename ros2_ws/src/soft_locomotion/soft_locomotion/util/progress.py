@@ -1,14 +1,12 @@
 """The one kind of progress bar."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
-T = TypeVar("T")
 
-
-def progress_bar(title: str, items: Iterable[T] | None = None, **options: Any) -> "tqdm[T]":
+def progress_bar(title: str, items: Iterable[Any] | None = None, **options: Any) -> "tqdm[Any]":
     """Return a bar that shows only in a terminal, after 2 s. The `options` are tqdm's."""
     usual: dict[str, Any] = {"iterable": items, "delay": 2.0, "leave": False, "disable": None}
     return tqdm(desc=title, **usual | options)
