@@ -34,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="length of the whole run, which evolution shares with a hill climber and random "
         "search (default: 5, or what a resumed run was given)",
     )
-    length("--generations", type=int, metavar="N", help="a length that makes a seed repeatable")
+    generations = "number of generations, in place of --minutes; a seed then repeats a run exactly"
+    length("--generations", type=int, metavar="N", help=generations)
     add("--seed", type=int, metavar="N", help="random seed (default: 0)")
     add("--population", type=int, metavar="N", help="a multiple of 8, 16 to 512 (default: 64)")
     add("--seconds", type=finite_number, metavar="S", help="length of a robot's trial (default: 4)")

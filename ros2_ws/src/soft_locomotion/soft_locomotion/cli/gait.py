@@ -1,4 +1,4 @@
-"""Walk the paper's small robot or the Go1 on a scripted gait, without a learned policy."""
+"""Walk the Go1, or the small robot of Alarazah et al. (2025), on a scripted gait."""
 
 import argparse
 from typing import Any
@@ -16,13 +16,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags. Their defaults are the configuration's."""
     add = parser.add_argument
     add("--config", metavar="F", help="changes to config/gait_lab/default.yaml; flags override it")
-    add("--robot", metavar="paper|go1", help="the paper's 4 kg robot (the default), or the Go1")
+    add(
+        "--robot",
+        metavar="paper|go1",
+        help="the 4 kg robot of that paper (the default), or the Go1",
+    )
     gaits = "walk (the default), trot, pace, bound, or a table of hip and knee angles over a cycle"
     add("--gait", metavar="NAME|FILE", help=gaits)
     add("--pattern", metavar="NAME", help="the gait whose leg timing a table uses (default: walk)")
     add("--ground", metavar="NAME|FILE", help="a preset or a file (default: soil_compact_clay)")
-    orders = "of the controller's integral and derivative, 0 to 2: '0 1' is PD, and '1 1' is PID"
-    add("--orders", type=finite_number, nargs=2, metavar=("I", "D"), help=f"the orders {orders}")
+    orders = (
+        "the orders of the controller's integral and derivative, from 0 to 2: '0 1' is PD, and "
+        "'1 1' is PID (default: those of the configuration)"
+    )
+    add("--orders", type=finite_number, nargs=2, metavar=("I", "D"), help=orders)
     add("--seconds", type=finite_number, metavar="S", help="how long to walk (default: 4)")
     add("--out", metavar="DIR", help="also compare soils, orders and bodies, and write a report")
 

@@ -1,4 +1,4 @@
-"""The ground of a simulation as an operator sets it, and as it is told to viewers and bags."""
+"""The ground of a simulation as an operator sets it, and as viewers and bags receive it."""
 
 import dataclasses
 import functools
@@ -33,7 +33,7 @@ class _Values(Settings):
 
 @dataclass(frozen=True)
 class GroundSetting:
-    """A ground, tilted, and made softer or firmer."""
+    """A ground with a slope and a factor on its stiffness."""
 
     name: str  # of the preset or the file
     ground: Ground
@@ -61,7 +61,7 @@ class GroundSetting:
         return cls(values.name, ground, values.slope, values.stiffness)
 
     def to_json(self) -> str:
-        """Return all of it, so that no file is needed to draw it."""
+        """Return the setting with the whole ground, so that no file is needed to draw it."""
         ground = self.ground.model_dump(mode="json", exclude_none=True)
         values = {"name": self.name, "slope": self.slope, "stiffness": self.stiffness}
         return json.dumps({"format_version": _FORMAT_VERSION, **values, "ground": ground})

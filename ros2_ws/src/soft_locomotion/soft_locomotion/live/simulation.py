@@ -39,7 +39,7 @@ class Simulation:
         self.machine = ModeMachine(contract, robot, load_safety_limits())
         self.auto_start = False
         self._walk = Walk(contract.period)
-        self._unscored: Mode | None = None
+        self._unscored: Mode | None = None  # the mode of a step that has yet to be scored
         self._is_up = False
 
     @property
@@ -60,7 +60,7 @@ class Simulation:
         self._unscored = self.machine.mode
 
     def score(self, velocity: Array) -> None:
-        """Count the last step, once, against the (3,) `velocity` that it was to follow."""
+        """Score the last step against its commanded (3,) `velocity`, unless that is done."""
         mode, self._unscored = self._unscored, None
         # A robot that lies, or is stopped while it lies, has not fallen.
         if mode in (Mode.STANDING, Mode.WALKING, Mode.LYING_DOWN, Mode.PASSIVE):
@@ -105,9 +105,8 @@ class Simulation:
         trunk, ground = self.snapshot.state.quaternion[0], self.setting.quaternion
         ahead = rotations.matrix(trunk)[:, 0] @ rotations.matrix(ground)
         heading = rotations.about_axis(2, math.atan2(ahead[1], ahead[0]))
-        self._robot.simulator.push(
-            np.array([0]), (rotations.matrix(heading) @ velocity_change)[None]
-        )
+        on_ground = rotations.matrix(heading) @ velocity_change
+        self._robot.simulator.push(np.array([0]), on_ground[None])
 
     def reset(self) -> None:
         """Put the robot back at the origin and start it. Refused during an operator's stop."""
@@ -123,13 +122,11 @@ class Simulation:
         """Return the scores of the time spent walking, under their JSON keys and as text."""
         values, (_, text) = self._walk.values(), self._walk.verdict()
         mode, cause = self.machine.mode, self.machine.stop_cause
-        return (
-            {**values, "mode": mode.value, "stop_cause": cause},
-            text + (f" Stopped: {cause}." if cause else ""),
-        )
+        text += f" Stopped: {cause}." if cause else ""
+        return {**values, "mode": mode.value, "stop_cause": cause}, text
 
     def _place(self, keep_stop: bool) -> None:
-        if not keep_stop:  # this is the one way to passive that takes no time
+        if not keep_stop:  # the only way to passive that takes no time
             self.machine.request("estop")
             self.machine.request("clear_estop")
         simulator = self._robot.simulator

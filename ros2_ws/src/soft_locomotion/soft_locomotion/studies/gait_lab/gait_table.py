@@ -65,7 +65,7 @@ def read_gait_table(path: Path, pattern: Stride) -> Gait:
 
 
 def _by_time(table: Table, closed: bool) -> tuple[Array, float]:
-    """A table that does not end as it began returns to its first row in one more interval."""
+    """If the last row differs from the first, the cycle lasts one more interval."""
     time = _rising(table, table.column(_TIME), units.TIME)
     period = float(time[-1] - time[0] + (0.0 if closed else np.median(np.diff(time))))
     if not _PERIODS[0] <= period <= _PERIODS[1]:

@@ -18,11 +18,11 @@ _SPRING_PARAMETERS = ("a", "b", "c", "k", "dashpot")
 class Population:
     """Lattices that start at rest, share a world and never meet.
 
-    A block costs as much as all the pairs of masses that any of its lattices joins, so number the
-    masses of relatives alike. A lattice's motion does not depend on its company.
+    A block computes every spring that any of its lattices has, so give the masses of similar
+    lattices the same numbers. A lattice's motion does not depend on the others.
 
     Attributes:
-        mass: (lattices, masses) kg, filled up with 0 to the size of the largest.
+        mass: (lattices, masses) kg, padded with 0 to the size of the largest.
     """
 
     def __init__(

@@ -40,7 +40,7 @@ def distances(
     threads: int = 1,
     ceiling: float | None = None,
 ) -> Array:
-    """Return the m that each centre of mass ends from its start, along the ground.
+    """Return how far each centre of mass ends from its start, m along the ground.
 
     One that blows up, tears, or is not in one piece gets 0. So does one whose centre is above the
     `ceiling`, m, at one of the checks.
@@ -62,7 +62,7 @@ def distances(
 def trajectories(
     lattices: Sequence[Lattice], world: World, seconds: float, period: float
 ) -> Trajectories:
-    """Run them, and keep a frame every `period` s. One that blows up stays as it last was."""
+    """Run them, and keep a frame every `period` s. One that blows up keeps its last frame."""
     population = Population(lattices, world)
     frames, intact = [population.position], np.ones(len(lattices), bool)
     for frame in range(1, round(seconds / period) + 1):

@@ -24,9 +24,8 @@ class ZooView(Player):
     """Plays their trial in a loop. The world moves under the camera, at the robots' mean pace."""
 
     def __init__(self, server: Server, tracks: Sequence[Track]) -> None:
-        super().__init__(
-            server.panel, FRAME_PERIOD * np.arange(len(tracks[0].centre)), FRAME_PERIOD
-        )
+        times = FRAME_PERIOD * np.arange(len(tracks[0].centre))
+        super().__init__(server.panel, times, FRAME_PERIOD)
         self._server, self._tracks, gui, scene = server, tracks, server.gui, server.scene
         server.panel.title = "Soft robots" if len(tracks) > 1 else "Soft robot"
         gui.set_panel_label("Distance")
@@ -58,8 +57,8 @@ class ZooView(Player):
                 springs.points = track.position[row][track.ends]
             ahead = np.mean([track.centre[row, 0] for track in self._tracks])
             self._world.position = (-float(ahead), 0.0, 0.0)
-            gone = (f"{n}: {w.distance(row):.2f} m" for n, w in enumerate(self._tracks, 1))
-            self._distances.content = _paragraph("<br>".join(gone))
+            lines = (f"{n}: {t.distance(row):.2f} m" for n, t in enumerate(self._tracks, 1))
+            self._distances.content = _paragraph("<br>".join(lines))
 
 
 def view_zoo(zoo: Zoo, port: int) -> None:
