@@ -3,6 +3,7 @@ import math
 import pytest
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.settings import read_yaml
 from soft_locomotion.files.tables import TABLE_SIZE_LIMIT, read_table
 from soft_locomotion.files.units import ANGLE, FORCE, LENGTH
 
@@ -112,6 +113,12 @@ def test_a_unit_with_an_unknown_prefix_is_not_taken_for_newtons(read, header):
 def test_a_decimal_comma_that_spills_into_a_spare_column_is_refused(read):
     with pytest.raises(SoftLocomotionError, match="line 3: a bare number under 'note'"):
         read("load (kg),sinkage (mm),note\n1,6,edge\n2,5,13\n")
+
+
+def test_yaml_that_mixes_tabs_and_spaces_is_refused_for_that(tmp_path):
+    (tmp_path / "a.yaml").write_text("a:\n\tb: 1\n  c: 2\n")
+    with pytest.raises(SoftLocomotionError, match="indent with spaces, not tabs"):
+        read_yaml(tmp_path / "a.yaml", "recipe")
 
 
 def test_a_tilde_is_the_home_folder_or_else_part_of_the_name(tmp_path, monkeypatch):

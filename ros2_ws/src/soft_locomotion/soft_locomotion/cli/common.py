@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import math
 import re
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -25,8 +26,11 @@ class Report:
     status: int = 0
 
 
-class _HelpFormatter(argparse.RawDescriptionHelpFormatter):
-    """Adds a flag's default to its help, unless the help speaks of it already."""
+class _HelpFormatter(argparse.HelpFormatter):
+    """Wraps a summary, keeps the lines of a list, and adds each flag's default if it is missing."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return text if "\n" in text else textwrap.fill(text, width)
 
     def _get_help_string(self, action: argparse.Action) -> str:
         text, default = action.help or "", action.default

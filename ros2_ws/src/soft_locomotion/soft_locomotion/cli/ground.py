@@ -1,4 +1,4 @@
-"""List and plot grounds, fit one to your own measurements, or measure a lattice."""
+"""List and plot grounds, or fit one to your own measurements or to a simulated mattress."""
 
 import argparse
 import datetime
@@ -46,11 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="how deep a 40 mm ball sinks under 3 or more loads")
     add("--out", metavar="F", help="the ground file (default: FILE's name with .yaml, here)")
     add("--drop", type=Path, metavar="F", help="the log of a dropped ball, to fit the damping")
-    add("--drop-mass", type=finite_number, metavar="KG", help="all that fell; or a 'mass' column")
+    add("--drop-mass", type=finite_number, metavar="KG", help="the mass that fell, if not a column")
     add("--friction", type=number_up_to(5), metavar="MU", help="sliding friction (default: 0.7)")
     add("--policy", metavar="F", help="compare with its training range (default: go1_soft)")
 
-    summary = "Load a ball on a lattice and drop it, and write the two tables that 'fit' reads."
+    summary = "Press and drop a ball on a simulated mattress, and write the tables for 'fit'."
     add = action("press", summary, "mattress_lattice --out pressed", _press).add_argument
     add("ground", metavar="NAME|FILE", help="a ground with 'law: lattice'")
     add("--out", type=Path, default="runs/press", metavar="DIR", help="the folder for the tables")

@@ -24,7 +24,7 @@ def _parser(argv: Sequence[str]) -> Parser:
     parser = Parser(
         prog="soft-locomotion",
         description="Train and run a Unitree Go1 on soft ground.",
-        epilog="example:\n  soft-locomotion walk --ground foam",
+        epilog="example:\n  soft-locomotion walk --ground foam\n  soft-locomotion walk --help",
     )
     version = ElementTree.parse(share_directory() / "package.xml").findtext("version")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version}")

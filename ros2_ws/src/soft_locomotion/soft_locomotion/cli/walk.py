@@ -1,4 +1,4 @@
-"""Walk one simulated robot at one command, without ROS, and score it."""
+"""Walk one simulated robot at a constant velocity, without ROS, and score it."""
 
 import argparse
 from dataclasses import replace

@@ -60,21 +60,18 @@ def parse_settings(kind: type[SettingsT], values: object, source: str | Path) ->
         raise SoftLocomotionError(f"{source}: {_describe(kind, first)}") from None
 
 
-def load_settings(kind: type[SettingsT], path: Path, label: str) -> SettingsT:
-    """Read and validate a YAML file; `label` is what messages call it."""
-    return parse_settings(kind, read_yaml(path, label), path)
-
-
 def read_yaml(path: Path, label: str) -> dict[str, Any]:
     """Return a YAML file's mapping, less its `format_version`, which is checked here."""
     # Editors and web pages put in tabs and no-break spaces. PyYAML, libyaml and ruamel.yaml all
     # refuse a tab that indents, and read `key:<no-break space>1` as one word.
-    text = decode_text(read_file(path, label, YAML_SIZE_LIMIT)).replace("\u00a0", " ").expandtabs(4)
+    text = decode_text(read_file(path, label, YAML_SIZE_LIMIT)).replace("\u00a0", " ")
     try:
-        documents = [item for item in yaml.load_all(text, _UniqueKeyLoader) if item is not None]
+        loaded = yaml.load_all(text.expandtabs(4), _UniqueKeyLoader)
+        documents = [document for document in loaded if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SoftLocomotionError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        hint = "; indent with spaces, not tabs" if "\n\t" in text else ""
+        raise SoftLocomotionError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from None
     except Exception:  # PyYAML raises all kinds for a value that does not fit its tag
         raise SoftLocomotionError(f"{path}: not a YAML text file") from None
     if len(documents) != 1 or not isinstance(documents[0], dict):

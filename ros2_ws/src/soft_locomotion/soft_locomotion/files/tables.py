@@ -2,6 +2,7 @@
 
 Most of it finds the header among titles, settings and tables of results, which no CSV library does.
 The separator is the one that gives the best header: `csv.Sniffer` chose wrongly in 6 of 40 layouts.
+CleverCSV chose well, but would replace only that one loop, and takes 0.16 s to import.
 """
 
 import csv
@@ -280,7 +281,7 @@ def _is_readings(cells: list[str]) -> bool:
 
 
 def _is_remark(cells: list[str]) -> bool:
-    """Whether the row is a comment, a rule, a line of prose or a spreadsheet's totals."""
+    """Whether the row is a comment, a ruled line, a line of prose or a spreadsheet's totals."""
     filled = [cell for cell in cells if cell]
     return (
         (filled[0].startswith("#") and not re.fullmatch(r"#(\d+|[A-Z/0]+[!?]?)", filled[0]))

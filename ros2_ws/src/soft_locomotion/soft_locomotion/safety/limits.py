@@ -1,7 +1,7 @@
 """The numbers in `config/safety.yaml`, which explains them."""
 
 from soft_locomotion.files.resources import share_directory
-from soft_locomotion.files.settings import Positive, Settings, load_settings
+from soft_locomotion.files.settings import Positive, Settings, parse_settings, read_yaml
 
 
 class SafetyLimits(Settings):
@@ -48,4 +48,5 @@ class SafetyLimits(Settings):
 
 def load_safety_limits() -> SafetyLimits:
     """Return the shipped limits."""
-    return load_settings(SafetyLimits, share_directory() / "config" / "safety.yaml", "safety")
+    path = share_directory() / "config" / "safety.yaml"
+    return parse_settings(SafetyLimits, read_yaml(path, "safety"), path)
