@@ -41,6 +41,7 @@ class Judge:
         self.model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_ENERGY
         self.model.dof_damping[:] = 0.0
         self.data = mujoco.MjData(self.model)
+        self._feet = [self.model.geom(f"{leg}_foot").id for leg in ("FR", "FL", "RR", "RL")]
 
     def adopt(self, snapshot, robot=0):
         state = snapshot.state.of_robot(robot)
@@ -59,11 +60,9 @@ class Judge:
 
     def apply_law(self, law):
         """Put the law's forces on the soles explicitly, as the paper does."""
-        self.data.qfrc_applied[:] = 0.0
-        up, jacobian = np.array([0.0, 0.0, 1.0]), np.zeros((3, self.model.nv))
-        for leg in ("FR", "FL", "RR", "RL"):
-            foot = self.model.geom(f"{leg}_foot")
-            sole = self.data.geom_xpos[foot.id] - foot.size[0] * up
-            mujoco.mj_jac(self.model, self.data, jacobian, None, sole, foot.bodyid[0])
-            force = plain_force(law, -sole[2], jacobian @ self.data.qvel)
-            self.data.qfrc_applied += jacobian.T @ force
+        soles, jacobians = self.data.geom_xpos[self._feet], np.zeros((4, 3, self.model.nv))
+        soles[:, 2] -= self.model.geom_size[self._feet, 0]
+        for sole, jacobian, foot in zip(soles, jacobians, self._feet, strict=True):
+            mujoco.mj_jac(self.model, self.data, jacobian, None, sole, self.model.geom_bodyid[foot])
+        forces = plain_force(law, -soles[:, 2], (jacobians @ self.data.qvel).T)
+        self.data.qfrc_applied[:] = np.einsum("fij,if->j", jacobians, forces)

@@ -52,7 +52,17 @@ def test_the_robot_sinks_into_the_foam_as_the_closed_form_says(example, backend)
     assert example["sinkage"](backend, 2) == pytest.approx(expected, rel=0.005)
 
 
-def test_so_does_a_mass_of_a_lattice(foam):
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_its_default_friction_is_coulombs(foam, backend):
+    simulator = make_simulator(backend, 1, 0.01, body_contact=False)
+    simulator.place(Scene(foam.with_friction(0.1), slope=0.3), Start.resting(STAND))
+    last = run(simulator, hold(kp=100.0, kd=3.0), 0.5)[-1]
+    force = last.foot_force[0].sum(axis=0)
+    uphill = force @ np.array([1.0, 0.0, 0.3]) / np.hypot(1.0, 0.3)
+    assert uphill == pytest.approx(0.1 * last.foot_load.sum(), rel=0.005)
+
+
+def test_a_mass_of_a_lattice_sinks_into_it_likewise(foam):
     assert mass_on(foam, 2.0) == pytest.approx(creep(9.81, 2.0), rel=0.005)
 
 
@@ -111,6 +121,15 @@ def test_a_law_that_changes_without_a_change_to_its_class_is_compiled_again():
         depth = -run(simulator, hold(), 2.0)[-1].foot_clearance.mean()
         assert depth == pytest.approx(WEIGHT / 4 / (4000 * factor), rel=0.005)
         assert mass_on(law, 1.0) == pytest.approx(9.81 / (4000 * factor), rel=0.005)
+
+
+def test_powers_logarithms_and_comparisons_compile_to_what_numpy_gives():
+    def stiffness_of(k, depth):
+        factor = np.log(3.0 + (100.0 * depth - 1.0) ** 3) * (1.2 + depth) ** 1.5
+        return k * np.where(depth >= 0.001, factor, 0.1) * np.where(depth <= 1.0, 1.0, 0.1)
+
+    law = spring_law(stiffness_of)
+    assert mass_on(law, 1.0) == pytest.approx(law.resting_depth(9.81), rel=1e-3)
 
 
 @pytest.mark.parametrize(

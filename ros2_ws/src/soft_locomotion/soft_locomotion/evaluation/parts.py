@@ -91,8 +91,9 @@ def expand_parts(
 
 @functools.cache
 def _grid() -> list[Condition]:
+    keys = ("k_min", "c_down")
     return [
-        Condition(name, law, {} if name == "rigid" else {"k_min": law.k_min, "c_down": law.c_down})
+        Condition(name, law, {} if law.is_rigid else {key: getattr(law, key) for key in keys})
         for name, law in standard_grid().items()
     ]
 

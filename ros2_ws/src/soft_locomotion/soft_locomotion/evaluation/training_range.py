@@ -13,6 +13,7 @@ from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.util.arrays import Numeric
 
 _ROUNDING = 1e-6
 _RIGID = RigidLaw(0.0).k_min
@@ -45,7 +46,7 @@ class Comparison:
     """A quantity beside the range that training drew it from; None if it was never there."""
 
     name: str
-    value: float
+    value: Numeric
     trained: Sequence[float] | None
 
     @property
@@ -54,7 +55,7 @@ class Comparison:
         if self.trained is None:
             return False
         low, high = self.trained
-        return low - _ROUNDING <= self.value <= high + _ROUNDING
+        return low - _ROUNDING <= float(self.value) <= high + _ROUNDING
 
     def __str__(self) -> str:
         meaning, unit, scale = _SHOWN.get(self.name, ("", "", 1))
@@ -149,7 +150,7 @@ def _span(values: Sequence[float]) -> tuple[float, float] | None:
     return (min(values), max(values)) if values else None
 
 
-def _shape(law: SoftLaw) -> dict[str, float]:
+def _shape(law: SoftLaw) -> dict[str, Numeric]:
     rebound = {"c_up_ratio": law.c_up / law.c_down} if law.c_down else {}
     return {"k_max_ratio": law.k_max / law.k_min, "l_t": law.l_t, **rebound}
 

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.util.arrays import Array
 
 HEAD = (0xFE, 0xEF)
 LOW_LEVEL = 0xFF
@@ -109,7 +110,7 @@ def blank(layout: np.dtype[np.void]) -> Array:
     return packet
 
 
-def to_counts(field: str, value: Numeric) -> Array:
+def to_counts(field: str, value: ArrayLike) -> Array:
     """Return tau, Kp or Kd as on the wire: cut toward zero as the SDK does, but never wrapped."""
     lowest = -_LARGEST_COUNT if field == "tau" else 0
     scaled = np.multiply(value, COUNTS_PER_UNIT[field], dtype=float)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import typing
 from pathlib import Path
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Any, ClassVar, Literal, NoReturn
 
 from pydantic import Field, create_model, model_validator
 
@@ -36,7 +36,6 @@ _Stiffness = Annotated[Positive, Field(le=1e10)]
 _Damping = Annotated[NonNegative, Field(le=1e8)]
 _Friction = Annotated[NonNegative, Field(le=10)]
 _Scale = Annotated[Positive, Field(ge=1e-5, le=100)]
-_SOIL_COLUMNS = ("k_normal", "b_normal", "k_tangent", "b_tangent")
 
 
 class Ground(Settings):
@@ -49,10 +48,11 @@ class Ground(Settings):
     patches: Annotated[tuple[Patch, ...], Field(max_length=MAX_PATCHES)] = ()
 
     law: str
+    kind: ClassVar[type[ContactLaw]]
 
     def contact_law(self) -> ContactLaw:
         """Return its law, with its parameters."""
-        raise NotImplementedError
+        return self.kind(**self.model_dump(include=set(parameter_names(self.kind))))
 
     @property
     def is_uniform(self) -> bool:
@@ -66,6 +66,10 @@ class Ground(Settings):
         laws = [parse_ground(patch.ground, "a patch").contact_law() for patch in self.patches]
         fields = [field for field in (self.height_field, self.bumps) if field]
         return build_terrain(fields, self.patches, laws)
+
+    def _require_order(self, lower: str, upper: str) -> None:
+        if (high := getattr(self, upper)) < (low := getattr(self, lower)):
+            raise ValueError(f"{upper} ({high:g}) should be at least {lower} ({low:g})")
 
 
 class RigidGround(Ground):
@@ -95,10 +99,8 @@ class SoftGround(Ground):
 
     @model_validator(mode="after")
     def _check_order(self) -> "SoftGround":
-        if self.k_max < self.k_min:
-            raise ValueError(f"k_max ({self.k_max:g}) should be at least k_min ({self.k_min:g})")
-        if self.mu_s < self.mu_k:
-            raise ValueError(f"mu_s ({self.mu_s:g}) should be at least mu_k ({self.mu_k:g})")
+        self._require_order("k_min", "k_max")
+        self._require_order("mu_k", "mu_s")
         return self
 
     def contact_law(self) -> SoftLaw:
@@ -107,7 +109,7 @@ class SoftGround(Ground):
 
 
 class SoilGround(Ground):
-    """Ground that follows `SoilLaw`. What is not given of its four columns, the modulus gives."""
+    """Ground that follows `SoilLaw`. The modulus supplies any spring or damper not given."""
 
     law: Literal["soil"] = "soil"
     young_modulus: Annotated[Number, Field(ge=1e3, le=1e12)] | None = None  # Pa
@@ -122,7 +124,8 @@ class SoilGround(Ground):
 
     @model_validator(mode="after")
     def _check_complete(self) -> "SoilGround":
-        missing = [name for name in _SOIL_COLUMNS if getattr(self, name) is None]
+        needed = ("k_normal", "b_normal", "k_tangent", "b_tangent")
+        missing = [name for name in needed if getattr(self, name) is None]
         if missing and self.young_modulus is None:
             raise ValueError(f"'{missing[0]}' is missing; give it, or young_modulus in Pa")
         return self
@@ -160,8 +163,7 @@ class LatticeGround(Ground):
     def _check(self) -> "LatticeGround":
         if not self.is_uniform:
             raise ValueError("a lattice takes no height_field, bumps or patches")
-        if self.mu_s < self.mu_k:
-            raise ValueError(f"mu_s ({self.mu_s:g}) should be at least mu_k ({self.mu_k:g})")
+        self._require_order("mu_k", "mu_s")
         if math.prod(self.shape) > MAX_LATTICE_MASSES:
             raise ValueError(
                 f"that is {math.prod(self.shape)} masses, and the limit is {MAX_LATTICE_MASSES}; "
@@ -177,7 +179,7 @@ class LatticeGround(Ground):
         """Refuse, so that nothing takes a lattice for a law of one point."""
         raise SoftLocomotionError(
             "this needs a ground with a contact law, and a lattice has none; "
-            "'ground press' and 'ground fit' make one from it"
+            "to get one, run 'ground press' on the lattice and then 'ground fit'"
         )
 
 
@@ -208,12 +210,8 @@ def add_law(name: str, kind: type[ContactLaw]) -> None:
         annotation = (limits[field.name], *getattr(hints[field.name], "__metadata__", [None]))
         default = ... if field.default is dataclasses.MISSING else field.default
         keys[field.name] = Annotated[annotation], default
-
-    class OfLaw(Ground):
-        def contact_law(self) -> ContactLaw:
-            return kind(**self.model_dump(include=set(keys)))
-
-    _LAWS[name] = create_model(f"{kind.__name__}Ground", __base__=OfLaw, **keys)
+    _LAWS[name] = create_model(f"{kind.__name__}Ground", __base__=Ground, **keys)
+    _LAWS[name].kind = kind
 
 
 def load_ground(name_or_path: str | Path) -> Ground:

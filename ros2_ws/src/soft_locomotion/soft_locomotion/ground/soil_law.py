@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.ground.laws import ContactLaw, Normal, Tangential
-from soft_locomotion.ground.step import shortened
+from soft_locomotion.ground.step import length
 from soft_locomotion.util.arrays import Array, Numeric
 
 # The paper gives no m. Depths are under a millimetre, so near 1 the dashpot would vanish and a
@@ -73,7 +73,8 @@ class SoilLaw(ContactLaw):
         self, state: Array, depth: Numeric, velocity: Array, load: Numeric, time_step: Numeric
     ) -> Array:
         """The anchor follows a point that slips. Without load it stays under the point."""
-        return shortened(state + velocity[:2] * time_step, self._grip(load) / self.k_tangent)
+        stretch: Array = state + velocity[:2] * time_step
+        return stretch * np.minimum(self._grip(load) / (self.k_tangent * length(stretch)), 1.0)
 
     def _grip(self, load: Numeric) -> Numeric:
         return np.minimum(self.friction * load, self.max_tangent)

@@ -10,18 +10,13 @@ import numpy as np
 from soft_locomotion.ground.laws import ContactLaw, Tangential
 from soft_locomotion.util.arrays import Array, Numeric
 
-_TINY = 1e-24
+_TINY = 1e-12
 
 
 def length(vector: Array) -> Numeric:
     """Return that of the part along the surface. It is never quite zero, so it can divide."""
-    return np.sqrt(vector[0] * vector[0] + vector[1] * vector[1] + _TINY)
-
-
-def shortened(vector: Array, limit: Numeric) -> Array:
-    """Return a (2, ...) vector, cut to the length `limit` if it is longer."""
-    result: Array = vector * np.minimum(limit / length(vector), 1.0)
-    return result
+    size: Numeric = np.hypot(vector[0], vector[1]) + _TINY
+    return size
 
 
 class Step:
@@ -82,8 +77,8 @@ class Step:
     def friction(self, load: Numeric, slip: Array, free: Array, mobility: Numeric) -> Array:
         """Return the (2, ...) N on a point that is equally mobile along both tangents."""
         damping, limit, stiffness, stretch = self.tangential(load, slip)
-        force = (free[:2] * damping + stretch * stiffness) * (-1.0 / (1.0 + damping * mobility))
-        return shortened(force, limit)
+        pull: Array = free[:2] * damping + stretch * stiffness
+        return pull * -np.minimum(1.0 / (1.0 + damping * mobility), limit / length(pull))
 
     def next_state(self, velocity: Array, load: Numeric) -> Array:
         """Return the law's state after a step at that (3, ...) m/s under `load`, N."""

@@ -23,7 +23,7 @@ from soft_locomotion.lattice.cover import crush, touch
 from soft_locomotion.lattice.model import Floor
 from soft_locomotion.lattice.tables import FORCE, POSITION, SPRING_ROWS, VELOCITY
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.util.lanes import Columns, Lanes, compiled, fingerprint
+from soft_locomotion.util.lanes import Columns, Lanes, compiled, fingerprint, llvm_call
 
 _SOURCES = ("util/lanes.py", "ground/*.py", "lattice/*.py")
 _BUNDLES = "int32[:, ::1], float32[:, :, ::1]"
@@ -44,14 +44,6 @@ def _unpacked(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
     ]
 
 
-def _multiply_add(left: Lanes, right: Lanes, addend: ir.Value) -> ir.Value:
-    """Left to itself, the compiler would not fuse a product that is needed twice."""
-    vector, builder = addend.type, left.builder
-    name, kind = f"llvm.fmuladd.v{vector.count}f32", ir.FunctionType(vector, [vector] * 3)
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, [left.value, right.value, addend])
-
-
 def _type_pull(
     _context: Any, masses: Any, indices: Any, springs: Any, begin: Any, clock: Any, width: Any
 ) -> Any:
@@ -61,16 +53,14 @@ def _type_pull(
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        table, links, rows, first, phase, _ = _unpacked(context, builder, signature, arguments)
+        table, links, rows, first, pair, _ = _unpacked(context, builder, signature, arguments)
         lanes, whole = width.literal_value, first.type
 
         def index(bundle: ir.Value, column: int) -> ir.Value:
             offset = builder.add(builder.mul(bundle, whole(3)), whole(column))
             return builder.sext(builder.load(builder.gep(links.data, [offset])), whole)
 
-        sin, cos = (
-            Lanes.broadcast(builder, x, lanes) for x in cgutils.unpack_tuple(builder, phase)
-        )
+        sin, cos = (Lanes.broadcast(builder, builder.extract_value(pair, i), lanes) for i in (0, 1))
         one = _columns(builder, table, index(first, 0), lanes)
         position, velocity = one.read(POSITION), one.read(VELOCITY)
         sums = [cgutils.alloca_once_value(builder, sin.widen(0.0)) for _ in range(3)]
@@ -80,15 +70,17 @@ def _type_pull(
             a, with_sine, with_cosine, k, dashpot = own.read(0, SPRING_ROWS)
             span, parting = other.read(POSITION) - position, other.read(VELOCITY) - velocity
             rest = a + with_sine * sin + with_cosine * cos
-            pull = physics.tension_per_length(span, parting, rest, k, dashpot)
+            pull: Any = physics.tension_per_length(span, parting, rest, k, dashpot)
             other.write(FORCE, other.read(FORCE) - span * pull)
             for total, part in zip(sums, span, strict=True):
-                builder.store(_multiply_add(part, pull, builder.load(total)), total)
+                # Left to itself, the compiler would not fuse a product that is needed twice.
+                added = llvm_call("fmuladd", part, pull, Lanes(builder, builder.load(total)))
+                builder.store(added.value, total)
         totals = np.array([Lanes(builder, builder.load(total)) for total in sums])
         one.write(FORCE, one.read(FORCE) + totals)  # loaded only now: the runs may overlap
 
-    pair = numba.types.UniTuple(numba.float32, 2)
-    return numba.void(masses, indices, springs, numba.intp, pair, width), emit
+    two_floats = numba.types.UniTuple(numba.float32, 2)
+    return numba.void(masses, indices, springs, numba.intp, two_floats, width), emit
 
 
 def _type_move(
@@ -110,19 +102,18 @@ def _type_move(
         if kind:
             ground, state = kind(*parameters), run.read(tables.LAW_STATE, kind.STATE_SIZE)
             react: Any = physics.on_floor if kind is Floor else physics.on_law
-            motion = position[2], before, velocity, mobility, step
+            mass = physics.Mass(position[2], before, velocity, mobility, state)
             if len(state):
-                velocity, state = react(ground, state, *motion)
+                velocity, state = react(ground, mass, step)
                 run.write(tables.LAW_STATE, state)
             else:
                 # Most runs are in the air, where a ground without a state would change nothing.
                 run.write(VELOCITY, velocity)
-                low = (
-                    position[2] + np.minimum(np.minimum(velocity[2], -before[2]), 0.0) * step < 0.0
-                )
+                sinking = np.minimum(np.minimum(velocity[2], -before[2]), 0.0)
+                low = position[2] + sinking * step < 0.0
                 bits = builder.bitcast(low.value, ir.IntType(lanes))
                 with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0))):
-                    run.write(VELOCITY, np.where(low, react(ground, state, *motion)[0], velocity))
+                    run.write(VELOCITY, np.where(low, react(ground, mass, step)[0], velocity))
                 velocity = run.read(VELOCITY)
         run.write(POSITION, [*(position + velocity * step), *velocity, 0.0, 0.0, 0.0])
 

@@ -14,7 +14,7 @@ from soft_locomotion.ground.files import LatticeGround
 from soft_locomotion.lattice import cover, tables
 from soft_locomotion.lattice.kernel import mattress_kernel
 from soft_locomotion.lattice.model import Lattice, World, lengths, neighbour_pairs, spans
-from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.lanes import native_width
 
 _PACKED_STIFFENING = 20.0
@@ -135,9 +135,9 @@ def _longest_step(lattice: Lattice, packed: float) -> float:
 
     That is where k h^2 + 2 c h = 4 m, with the k and c that it feels if its neighbours oppose it.
     """
-    shares = np.square(spans(lattice.position, lattice.ends) / lattice.a[:, None])
+    shares = np.square(spans(lattice.position, lattice.ends) / np.c_[lattice.a])
 
-    def felt(values: Array) -> float:
+    def felt(values: Numeric) -> float:
         along_axes = (np.repeat(values * share, 2) for share in shares.T)
         return 2.0 * max(float(np.bincount(lattice.ends.ravel(), v).max()) for v in along_axes)
 

@@ -3,6 +3,8 @@
 They are NumPy arithmetic on `Lanes`, and so compile into SIMD instructions. Vectors are (3,).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from soft_locomotion.ground.laws import ContactLaw
@@ -13,37 +15,32 @@ from soft_locomotion.util.arrays import Array, Numeric
 _TINY = 1e-18
 
 
+class Mass(NamedTuple):
+    """A mass in a step, before the ground has acted on it."""
+
+    height: Numeric  # m above the ground
+    before: Array  # m/s during the last step
+    free: Array  # m/s that the other forces alone would give
+    mobility: Numeric  # m/s that one newton adds in a step
+    state: Array  # what the ground remembers of it
+
+
 def tension_per_length(
     span: Array, parting: Array, rest: Numeric, k: Numeric, dashpot: Numeric
 ) -> Numeric:
     """Return a spring's N/m, given its second end's position and velocity relative to the first."""
     squared = sum(span * span, _TINY)
-    return (k * (squared - rest * np.sqrt(squared)) + dashpot * (span @ parting)) / squared
+    scaled: Numeric = k * (squared - rest * np.sqrt(squared)) + dashpot * (span @ parting)
+    return scaled / squared
 
 
-def on_floor(
-    floor: Floor,
-    state: Array,
-    height: Numeric,
-    before: Array,
-    free: Array,
-    mobility: Numeric,
-    step: Numeric,
-) -> tuple[Array, Array]:
-    """Return a mass's velocity after a step, and the ground's state.
+def on_floor(floor: Floor, mass: Mass, step: Numeric) -> tuple[Array, Array]:
+    """Return a mass's velocity, m/s, and the ground's state, after a step of that many s.
 
     The reaction is the change of the floor's energy over the change of depth, from the last step to
     the next. So a bounce neither gains nor loses, although it lasts only three steps.
-
-    Args:
-        floor: the ground.
-        state: what the ground remembers of the mass.
-        height: m above it.
-        before: m/s during the last step.
-        free: m/s that the other forces alone would give.
-        mobility: m/s that one newton adds in a step.
-        step: s.
     """
+    height, before, free, mobility, state = mass
     last, unhindered = before[2] * step - height, -height - free[2] * step
     ratio, total = 0.5 * floor.stiffness * mobility * step, last + unhindered
     staying = (unhindered - ratio * last) / (1.0 + ratio)
@@ -60,16 +57,9 @@ def on_floor(
     return np.array([*(free[:2] * kept), free[2] + lift]), state
 
 
-def on_law(
-    law: ContactLaw,
-    state: Array,
-    height: Numeric,
-    before: Array,
-    free: Array,
-    mobility: Numeric,
-    step: Numeric,
-) -> tuple[Array, Array]:
+def on_law(law: ContactLaw, mass: Mass, step: Numeric) -> tuple[Array, Array]:
     """Like `on_floor`, for a contact law."""
+    height, before, free, mobility, state = mass
     contact = Step(law, state, -height, before[2], step)
     load = contact.load(free[2], mobility, rising=free[2])
     velocity = free + np.array([*contact.friction(load, before, free, mobility), load]) * mobility

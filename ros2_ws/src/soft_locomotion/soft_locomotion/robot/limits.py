@@ -26,7 +26,7 @@ def limit_command(command: JointCommand, state: RobotState, robot: Robot) -> Joi
     """Return `command` with its targets moved so that no motor is asked for too much torque."""
     joint = Joint(robot, state.joint_position, state.joint_velocity)
     asked, position = command.torque(joint.angle, joint.speed), command.position
-    excess = asked - robot.actuator.limit(joint, asked)
+    excess = np.subtract(asked, robot.actuator.limit(joint, asked))
     if any(excess.tolist()):
         position = position - np.divide(excess, command.kp, out=np.zeros(12), where=command.kp > 0)
     return JointCommand(clamp_targets(position, robot), command.kp, command.kd)

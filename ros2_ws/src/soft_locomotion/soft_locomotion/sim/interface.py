@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.files import Ground, LatticeGround
@@ -31,7 +32,7 @@ class Variation:
     """How a simulated robot differs from the description."""
 
     payload: Numeric = 0.0  # kg added to the trunk
-    trunk_shift: Numeric = (0.0, 0.0, 0.0)  # (3,) m, of the trunk's centre of mass
+    trunk_shift: ArrayLike = (0.0, 0.0, 0.0)  # (3,) m, of the trunk's centre of mass
     leg_mass_scale: Numeric = 1.0
     motor_strength: Numeric = 1.0  # multiplies the torque that a motor is asked for
     kp_scale: Numeric = 1.0
@@ -74,12 +75,12 @@ class Start:
 
     # m, of the trunk's origin above the highest ground under a foot; None for `resting_height`
     height: Numeric | None
-    quaternion: Numeric  # (4,)
-    joint_position: Numeric  # (12,) rad
+    quaternion: Array  # (4,)
+    joint_position: Array  # (12,) rad
     joint_velocity: Numeric = 0.0  # (12,) rad/s
     linear_velocity: Numeric = 0.0  # (3,) m/s
     angular_velocity: Numeric = 0.0  # (3,) rad/s, in the trunk's frame
-    position: Numeric = (0.0, 0.0)  # (2,) m, x and y
+    position: ArrayLike = (0.0, 0.0)  # (2,) m, x and y
 
     def trunk_position(self, robot: Robot, terrain: Terrain | None, count: int) -> Array:
         """Return (count, 3) m, the trunk's origin."""

@@ -69,12 +69,12 @@ class MujocoEngine(Engine):
     ) -> None:
         """A payload is spread as the trunk's own mass is."""
         model, expand = self._model, self._batch.expand
-        scale = np.repeat(variation.leg_mass_scale[:, None], model.nbody, axis=1)
+        scale = np.repeat(np.c_[variation.leg_mass_scale], model.nbody, axis=1)
         scale[:, _TRUNK] = 1.0 + variation.payload / model.body_mass[_TRUNK]
         expand("body_mass")[robots] = model.body_mass * scale
         expand("body_inertia")[robots] = model.body_inertia * scale[..., None]
         expand("body_ipos")[robots, _TRUNK] = model.body_ipos[_TRUNK] + variation.trunk_shift
-        expand("dof_armature")[robots] = model.dof_armature * variation.rotor_inertia_scale[:, None]
+        expand("dof_armature")[robots] = model.dof_armature * np.c_[variation.rotor_inertia_scale]
         expand("opt.gravity")[robots] = gravity
         floor, touched = model.geom("floor").id, np.where(np.isnan(floor_friction), 0, _EVERY_SHAPE)
         expand("geom_conaffinity")[robots, floor] = touched

@@ -6,5 +6,5 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-# A float, an array, or the native engine's SIMD value: anything NumPy's arithmetic accepts.
-Numeric: TypeAlias = Any
+# One number, or one for each robot or point. A kernel's `Lanes` passes for such an array.
+Numeric: TypeAlias = float | Array

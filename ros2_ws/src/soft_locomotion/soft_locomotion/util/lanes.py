@@ -11,14 +11,18 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import njit
 from numba.core import cgutils, codegen, config
 
-from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.util.arrays import Array
+
+# `Lanes`, a constant that they have folded into, or an array of either. NumPy's stubs know nothing
+# of `Lanes`, so the physics is checked as if they were arrays, and they enter it under this name.
+Traced: TypeAlias = Any
 
 # Fused multiply-adds only: no reordering, and a NaN stays a NaN.
 _FLAGS = ("contract",)
@@ -61,50 +65,50 @@ class Lanes:
         self.value = value
 
     @classmethod
-    def broadcast(cls, builder: ir.IRBuilder, scalar: ir.Value, width: int) -> "Lanes":
+    def broadcast(cls, builder: ir.IRBuilder, scalar: ir.Value, width: int) -> Traced:
         """Return a float32 of the kernel in every lane."""
         vector = ir.VectorType(ir.FloatType(), width)
         single = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
         everywhere = ir.VectorType(ir.IntType(32), width)(None)
         return cls(builder, builder.shuffle_vector(single, single, everywhere))
 
-    def widen(self, number: Numeric) -> ir.Value:
+    def widen(self, number: Traced) -> ir.Value:
         """Return `number` as a float vector of this width."""
         if isinstance(number, Lanes):
             return number.value
         width = self.value.type.count
         return ir.VectorType(ir.FloatType(), width)([float(number)] * width)
 
-    def __add__(self, other: Numeric) -> Numeric:
+    def __add__(self, other: Traced) -> Traced:
         return self if _equals(other, 0.0) else _arithmetic("fadd", self, other)
 
-    def __sub__(self, other: Numeric) -> Numeric:
+    def __sub__(self, other: Traced) -> Traced:
         return self if _equals(other, 0.0) else _arithmetic("fsub", self, other)
 
-    def __rsub__(self, other: Numeric) -> Numeric:
+    def __rsub__(self, other: Traced) -> Traced:
         return -self if _equals(other, 0.0) else _arithmetic("fsub", other, self)
 
-    def __mul__(self, other: Numeric) -> Numeric:
+    def __mul__(self, other: Traced) -> Traced:
         if _equals(other, 0.0):
             return 0.0
         return self if _equals(other, 1.0) else _arithmetic("fmul", self, other)
 
-    def __truediv__(self, other: Numeric) -> Numeric:
+    def __truediv__(self, other: Traced) -> Traced:
         return _arithmetic("fdiv", self, other)
 
-    def __rtruediv__(self, other: Numeric) -> Numeric:
+    def __rtruediv__(self, other: Traced) -> Traced:
         return _arithmetic("fdiv", other, self)
 
     def __neg__(self) -> "Lanes":
         return Lanes(self.builder, self.builder.fneg(self.value))
 
-    def __pow__(self, exponent: Numeric) -> Numeric:
+    def __pow__(self, exponent: Traced) -> Traced:
         """The base has to be positive, unless the exponent is a constant from 1, 2, ... 8."""
         if isinstance(exponent, int | float) and exponent in range(1, 9):
-            return math.prod([self] * int(exponent))
+            return functools.reduce(operator.mul, [self] * int(exponent))
         return _exp(_log(self) * exponent)
 
-    def _compare(self, relation: str, other: Numeric) -> "Lanes":
+    def _compare(self, relation: str, other: Traced) -> "Lanes":
         truth = self.builder.fcmp_ordered(relation, self.value, self.widen(other))
         return Lanes(self.builder, truth)
 
@@ -118,14 +122,14 @@ class Lanes:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Numeric) -> Numeric:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Traced) -> Traced:
         if method != "__call__" or ufunc not in _UFUNCS:
             return NotImplemented
         return _for_each(_UFUNCS[ufunc], inputs)
 
     def __array_function__(
-        self, function: object, types: object, args: Sequence[Numeric], kwargs: object
-    ) -> Numeric:
+        self, function: object, types: object, args: Sequence[Traced], kwargs: object
+    ) -> Traced:
         return _for_each(_select, args) if function is np.where else NotImplemented
 
 
@@ -144,7 +148,7 @@ class Columns:
         values = (self._builder.load(self._row(first + row), align=4) for row in range(count))
         return np.array([Lanes(self._builder, value) for value in values], object)
 
-    def write(self, first: int, values: Numeric) -> None:
+    def write(self, first: int, values: Traced) -> None:
         """Overwrite rows, from `first` on."""
         for row, value in enumerate(np.asarray(values, object).flat, first):
             self._builder.store(self._zero.widen(value), self._row(row), align=4)
@@ -168,20 +172,20 @@ def listing(function: Callable[[Array], Iterable[object]], inputs: int) -> str:
     return f"{code} {results}"
 
 
-def _for_each(operation: Callable[..., Numeric], inputs: Sequence[Numeric]) -> Numeric:
+def _for_each(operation: Callable[..., Traced], inputs: Sequence[Traced]) -> Traced:
     """Broadcast as NumPy does. Its own scalars would hand the operation straight back to it."""
 
-    def apply(*items: Numeric) -> Numeric:
+    def apply(*items: Traced) -> Traced:
         return operation(*(float(item) if isinstance(item, np.generic) else item for item in items))
 
     return np.frompyfunc(apply, len(inputs), 1)(*(np.asarray(value, object) for value in inputs))
 
 
-def _equals(number: Numeric, constant: float) -> bool:
+def _equals(number: Traced, constant: float) -> bool:
     return isinstance(number, int | float) and number == constant
 
 
-def _arithmetic(instruction: str, left: Numeric, right: Numeric) -> Numeric:
+def _arithmetic(instruction: str, left: Traced, right: Traced) -> Traced:
     if isinstance(right, np.ndarray):
         return NotImplemented  # NumPy then calls back once for each element
     lanes = left if isinstance(left, Lanes) else right
@@ -189,19 +193,22 @@ def _arithmetic(instruction: str, left: Numeric, right: Numeric) -> Numeric:
     return Lanes(lanes.builder, emit(lanes.widen(left), lanes.widen(right), flags=_FLAGS))
 
 
-def _select(condition: Numeric, if_true: Numeric, if_false: Numeric) -> Numeric:
+def _select(condition: Traced, if_true: Traced, if_false: Traced) -> Traced:
     if not isinstance(condition, Lanes):
         return if_true if condition else if_false
     choices = condition.widen(if_true), condition.widen(if_false)
     return Lanes(condition.builder, condition.builder.select(condition.value, *choices))
 
 
-def _intrinsic(name: str, x: Lanes) -> Lanes:
-    vector = x.value.type
-    function = cgutils.get_or_insert_function(
-        x.builder.module, ir.FunctionType(vector, [vector]), f"llvm.{name}.v{vector.count}f32"
+def llvm_call(name: str, x: Lanes, *others: Lanes) -> Lanes:
+    """Return the result of one of LLVM's own functions, such as "floor"."""
+    vector, values = x.value.type, [lanes.value for lanes in (x, *others)]
+    kind, symbol = (
+        ir.FunctionType(vector, [vector] * len(values)),
+        f"llvm.{name}.v{vector.count}f32",
     )
-    return Lanes(x.builder, x.builder.call(function, [x.value]))
+    function = cgutils.get_or_insert_function(x.builder.module, kind, symbol)
+    return Lanes(x.builder, x.builder.call(function, values))
 
 
 def _integers(x: Lanes, value: int) -> ir.Constant:
@@ -209,17 +216,14 @@ def _integers(x: Lanes, value: int) -> ir.Constant:
     return ir.VectorType(ir.IntType(32), width)([value] * width)
 
 
-def _polynomial(x: Lanes, coefficients: Sequence[float]) -> Numeric:
-    total: Numeric = 0.0
-    for coefficient in reversed(coefficients):
-        total = total * x + coefficient
-    return total
+def _polynomial(x: Traced, coefficients: Sequence[float]) -> Traced:
+    return functools.reduce(lambda total, term: total * x + term, reversed(coefficients))
 
 
-def _exp(x: Numeric) -> Numeric:
+def _exp(x: Traced) -> Traced:
     """Split off a power of two, whose bits are written directly; a series does the rest."""
     x = np.minimum(np.maximum(x, -40.0), 40.0)  # keeps later products clear of slow denormals
-    octaves = _intrinsic("floor", x * (1.0 / math.log(2.0)) + 0.5)
+    octaves = llvm_call("floor", x * (1.0 / math.log(2.0)) + 0.5)
     builder, shift = x.builder, _integers(x, _MANTISSA_BITS)
     biased = builder.fptosi((octaves + _EXPONENT_BIAS).value, shift.type)
     power_of_two = Lanes(builder, builder.bitcast(builder.shl(biased, shift), x.value.type))
@@ -227,7 +231,7 @@ def _exp(x: Numeric) -> Numeric:
     return power_of_two * _polynomial(x - octaves * math.log(2.0), series)
 
 
-def _log(x: Lanes) -> Numeric:
+def _log(x: Lanes) -> Traced:
     """Read the power of two from the bits; an inverse-tanh series does the mantissa."""
     builder, shift = x.builder, _integers(x, _MANTISSA_BITS)
     bits = builder.bitcast(x.value, shift.type)
@@ -240,25 +244,25 @@ def _log(x: Lanes) -> Numeric:
     return (biased - (_EXPONENT_BIAS - 0.5)) * math.log(2.0) + series
 
 
-def _tanh(x: Lanes) -> Numeric:
+def _tanh(x: Lanes) -> Traced:
     decay = _exp(x * -2.0)
     return (1.0 - decay) / (1.0 + decay)
 
 
-def _half_angle(x: Lanes) -> tuple[Numeric, Numeric]:
+def _half_angle(x: Lanes) -> tuple[Traced, Traced]:
     """Return the sine and cosine of half of `x`, once whole turns are taken off it."""
-    turns = _intrinsic("floor", x * (1.0 / math.tau) + 0.5)
+    turns = llvm_call("floor", x * (1.0 / math.tau) + 0.5)
     half = x * 0.5 - turns * math.pi
     terms = [(-1.0) ** (order // 2) / math.factorial(order) for order in range(13)]
     return half * _polynomial(half * half, terms[1::2]), _polynomial(half * half, terms[0::2])
 
 
-def _sin(x: Lanes) -> Numeric:
+def _sin(x: Lanes) -> Traced:
     sine, cosine = _half_angle(x)
     return 2.0 * sine * cosine
 
 
-def _cos(x: Lanes) -> Numeric:
+def _cos(x: Lanes) -> Traced:
     sine, _ = _half_angle(x)
     return 1.0 - 2.0 * sine * sine
 
@@ -266,8 +270,9 @@ def _cos(x: Lanes) -> Numeric:
 FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
     np.minimum: lambda a, b: a if _equals(b, math.inf) else _select(b < a, b, a),
     np.maximum: lambda a, b: _select(b > a, b, a),
-    np.absolute: functools.partial(_intrinsic, "fabs"),
-    np.sqrt: functools.partial(_intrinsic, "sqrt"),
+    np.absolute: functools.partial(llvm_call, "fabs"),
+    np.sqrt: functools.partial(llvm_call, "sqrt"),
+    np.hypot: lambda a, b: np.sqrt(a * a + b * b),
     np.exp: _exp,
     np.log: _log,
     np.power: operator.pow,

@@ -18,7 +18,7 @@ from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
 from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, Variation, steps_in
-from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.arrays import Array, Numeric
 
 _UP = np.array([0.0, 0.0, 1.0])
 
@@ -82,7 +82,7 @@ class ExplicitSimulator(Simulator):
         switch = np.rint(self._delay.switch_time / self._time_step).astype(int)
         switching = {step: np.flatnonzero(switch == step) for step in np.unique(switch).tolist()}
         command = JointCommand(*acting)
-        state: Sequence[Array] = list(self._actuator_state.copy())
+        state: Sequence[Numeric] = list(self._actuator_state.copy())
         drag_scales = variation.joint_friction_scale, variation.joint_damping_scale
         for step in range(self._steps):
             if step in switching:

@@ -27,7 +27,11 @@ VELOCITY, FORCE, STATE = slice(0, 3), slice(3, 6), slice(6, MEMORY_ROWS)
 
 
 def stiffness_cap(mobility: Numeric, time_step: float) -> Numeric:
-    """Return the stiffest spring, N/m, that steps of this length bear, with a margin of two."""
+    """Return the stiffest spring, N/m, that is stable at this time step, with a margin of two.
+
+    For a Go1 it is 2e6 N/m. On stiffer ground, a foot under 150 N sinks up to 0.075 mm too far, and
+    the force peak of a touchdown is lower and longer than it should be.
+    """
     return 0.5 / (mobility * time_step**2)
 
 

@@ -13,8 +13,8 @@ from soft_locomotion.ground.mixed_law import LAW_ROWS, Kinds
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.interface import Variation
-from soft_locomotion.util.arrays import Array, Numeric
-from soft_locomotion.util.lanes import Columns, Lanes
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.lanes import Columns, Lanes, Traced
 
 CONTACT_POINTS = 20  # four each of feet, knees and hips, and the trunk's eight corners
 # What a kernel is compiled for: a plane of one law without a state, which is fastest; any laws
@@ -98,11 +98,11 @@ class Block(Columns):
         self.model = model
         self._vector = ir.VectorType(ir.FloatType(), model.width)
 
-    def load(self, name: str) -> Numeric:
+    def load(self, name: str) -> Traced:
         """Return a quantity: `Lanes` if it has one row, else an array of them."""
         return self._load_rows(ROWS[name].start, ROWS[name].stop)
 
-    def load_point(self, name: str, point: int) -> Numeric:
+    def load_point(self, name: str, point: int) -> Traced:
         """Return one touch point's share of a quantity, likewise."""
         first = ROWS[name].start + point * _PER_POINT[name]
         return self._load_rows(first, first + _PER_POINT[name])
@@ -111,15 +111,15 @@ class Block(Columns):
         """Return how the robots differ from the model's."""
         return Variation(*map(self.load, vars(Variation())))
 
-    def store(self, name: str, values: Numeric) -> None:
+    def store(self, name: str, values: Traced) -> None:
         """Write a quantity, or its first rows."""
         self.write(ROWS[name].start, values)
 
-    def store_point(self, name: str, point: int, values: Numeric) -> None:
+    def store_point(self, name: str, point: int, values: Traced) -> None:
         """Write one touch point's share of a quantity, or its first rows."""
         self.write(ROWS[name].start + point * _PER_POINT[name], values)
 
-    def broadcast(self, scalar: ir.Value) -> Lanes:
+    def broadcast(self, scalar: ir.Value) -> Traced:
         """Return a float32 of the kernel in every lane."""
         return Lanes.broadcast(self._builder, scalar, self._vector.count)
 
@@ -152,6 +152,6 @@ class Block(Columns):
             spill()
         reload()
 
-    def _load_rows(self, first: int, end: int) -> Numeric:
+    def _load_rows(self, first: int, end: int) -> Traced:
         values = self.read(first, end - first)
         return values[0] if len(values) == 1 else values

@@ -1,4 +1,4 @@
-"""Telling the kernel which ground lies under each touch point."""
+"""Which ground lies under each touch point, written into the kernel's table."""
 
 from typing import TYPE_CHECKING
 

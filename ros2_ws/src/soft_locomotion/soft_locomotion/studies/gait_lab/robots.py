@@ -46,7 +46,9 @@ def lab_robot(config: LabConfig, robot: Robot) -> LabRobot:
         motors=("hip", "thigh", "calf"),
         lowest=robot.lowest_target[1:3],
         highest=robot.highest_target[1:3],
-        limit=lambda torque, speed: robot.actuator.limit(Joint(robot, 0.0, speed), torque),
+        limit=lambda torque, speed: np.asarray(
+            robot.actuator.limit(Joint(robot, 0.0, speed), torque)
+        ),
         drag=lambda speed: robot.actuator.drag(Joint(robot, 0.0, speed)) * speed,
     )
 
