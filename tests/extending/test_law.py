@@ -8,6 +8,8 @@ import pytest
 
 from physics import STAND, WEIGHT, hold, run
 from soft_locomotion import SoftLocomotionError
+from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground import files
 from soft_locomotion.ground.laws import ContactLaw, Normal
 from soft_locomotion.ground.mixed_law import MixedLaw
@@ -94,6 +96,19 @@ def test_its_ground_files_are_checked_and_can_be_patches(example, foam):
             files.parse_ground(example["GROUND"] | {key: value}, "a test")
     with pytest.raises(SoftLocomotionError, match="needs a new name"):
         files.add_law("soft", type(foam))
+
+
+def test_a_policy_that_was_trained_on_a_law_can_be_used_without_it(example, foam, policy):
+    def outside(focus):
+        provenance = policy.metadata.provenance.model_copy(update={"recipe": {"ground": focus}})
+        metadata = policy.metadata.model_copy(update={"provenance": provenance})
+        return outside_training(metadata, Condition("foam", foam))
+
+    unknown = example["GROUND"] | {"law": "jelly"}
+    patched = example["GROUND"] | {"patches": [{"ground": unknown, "x": [0, 1], "y": [0, 1]}]}
+    assert outside({"focus": example["GROUND"]}) == []
+    assert outside({"focus": unknown}) == outside({"focus": patched}) == outside({})
+    assert "stiffness 8000" in outside({})[0]
 
 
 def spring_law(stiffness_of):

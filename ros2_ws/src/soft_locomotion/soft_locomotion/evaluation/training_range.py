@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.ground.files import SoftGround, parse_ground
+from soft_locomotion.ground.files import Ground, SoftGround, UnknownLawError, parse_ground
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
@@ -75,8 +76,7 @@ class TrainingRange:
         self._ground, self._robot, self._sensors = (
             recipe.get(section) or {} for section in ("ground", "robot", "sensors")
         )
-        values = self._ground.get("focus")  # the ground of `train --ground`
-        self._focus = parse_ground(values, "the policy's recipe") if values else None
+        self._focus = _focus(self._ground.get("focus"))
         self._drew_terrain = any(share for _, share in self._ground.get("terrain_share", ()))
 
     def compare_law(self, law: ContactLaw) -> Iterator[Comparison]:
@@ -146,8 +146,19 @@ def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
     return list(dict.fromkeys(reasons))
 
 
-def _span(values: Sequence[float]) -> tuple[float, float] | None:
-    return (min(values), max(values)) if values else None
+def _focus(values: dict[str, Any] | None) -> Ground | None:
+    """Return the ground of `train --ground`. A user's law that is not added counts as not met."""
+    try:
+        focus = parse_ground(values, "the policy's recipe") if values else None
+        for patch in focus.patches if focus else ():
+            parse_ground(patch.ground, "the policy's recipe")
+    except UnknownLawError:
+        return None
+    return focus
+
+
+def _span(values: Sequence[Numeric]) -> tuple[float, float] | None:
+    return (min(map(float, values)), max(map(float, values))) if values else None
 
 
 def _shape(law: SoftLaw) -> dict[str, Numeric]:

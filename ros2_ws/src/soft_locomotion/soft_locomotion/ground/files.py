@@ -38,6 +38,10 @@ _Friction = Annotated[NonNegative, Field(le=10)]
 _Scale = Annotated[Positive, Field(ge=1e-5, le=100)]
 
 
+class UnknownLawError(SoftLocomotionError):
+    """A ground names a law that is not in the package, and that `add_law` has not added."""
+
+
 class Ground(Settings):
     """A ground file. Each law has a subclass, which adds the law's parameters."""
 
@@ -231,7 +235,7 @@ def parse_ground(values: dict[str, Any], source: str | Path) -> Ground:
     law = values.get("law", "soft")
     if not isinstance(law, str) or law not in _LAWS:
         name = law if isinstance(law, str) else type(law).__name__
-        raise SoftLocomotionError(f"{source}: unknown law '{name}'; {suggest(name, _LAWS)}")
+        raise UnknownLawError(f"{source}: unknown law '{name}'; {suggest(name, _LAWS)}")
     return parse_settings(_LAWS[law], values, source)
 
 
