@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import attitude, mocap, motion, tracking
+from soft_locomotion.bags.analysis import attitude, motion, tracking
 from soft_locomotion.bags.analysis.clock import Clock
 from soft_locomotion.bags.analysis.gaps import count_losses
 from soft_locomotion.bags.analysis.roles import POSES, Choices, Roles
 from soft_locomotion.bags.analysis.run import Run
-from soft_locomotion.bags.analysis.sensors import convert_speeds, read_sensors
+from soft_locomotion.bags.analysis.sensors import SENSORS, convert_speeds, read_sensors
 from soft_locomotion.bags.analysis.status import read_status
 from soft_locomotion.bags.analysis.streams import Unread, read_streams
 from soft_locomotion.bags.storage import messages
@@ -17,7 +17,6 @@ from soft_locomotion.bags.storage.folders import METADATA_FILE
 from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.errors import SoftLocomotionError
 
-_SENSORS = ("joint_states", "imu", "mocap", "odom", "joint_targets")
 _LATEST_STAMP = 2.0**32  # s
 _EARLIEST_DATE = 1e9  # s; an earlier clock is simulated, or was never set
 _MOST_LISTED = 12
@@ -36,7 +35,7 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     streams, unread = read_streams(bag, for_replay)
     roles = Roles(streams, unread, choices or Choices(), str(bag.path))
     by_role = roles.streams
-    sensors = [by_role[role] for role in _SENSORS if role in by_role]
+    sensors = [by_role[role] for role in SENSORS if role in by_role]
     clock = Clock(sensors) if sensors else None
     times = clock.times(sensors[0]) if clock else np.zeros(0)
     if clock is None or np.isnan(times).all():
@@ -72,9 +71,7 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
     read_sensors(run, by_role, clock)
     if not for_replay:  # a replay has to see what the controller saw
         tracking.check_publishers(run)
-        run.truth = motion.in_trunk_frame(run, "mocap", run.truth)
-        run.estimate = motion.in_trunk_frame(run, "odom", run.estimate)
-        mocap.check_motions(run)
+        motion.check_motions(run)
         attitude.check_imu(run)
     if "step" in by_role:
         steps = by_role["step"].values[clock.contains(by_role["step"])]
@@ -88,10 +85,10 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
 def _refusal(roles: Roles, unread: list[Unread], has_sensors: bool) -> str:
     if has_sensors:
         return "has no stamps and no times of arrival"
-    if faults := dict.fromkeys(fault for role in _SENSORS for fault in roles.faults(role)):
+    if faults := dict.fromkeys(fault for role in SENSORS for fault in roles.faults(role)):
         return f"cannot be read: {'; '.join(faults)}"
     lack = "holds no joint states of a Go1, no IMU and no odometry"
-    if roles.lacks.keys() & _SENSORS:
+    if roles.lacks.keys() & SENSORS:
         lack += " that the flags leave in"
     if spare := ", ".join(stream.name for stream in roles.spare(POSES)):
         return f"{lack}; if one of {spare} is motion capture of the trunk, name it with --mocap"

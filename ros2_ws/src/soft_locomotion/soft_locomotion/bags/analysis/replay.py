@@ -164,7 +164,7 @@ def _with_gait_clock(run: Run, steps: Steps, policy: Policy) -> tuple[Steps, lis
 
 
 def _minimise(function: Callable[[float], float], start: float, period: float) -> float:
-    """Return the lowest place of a periodic function that has one broad valley."""
+    """Return where a periodic function is lowest. It must have one broad minimum."""
     spacing = period / _CLOCK_GRID
     best = min((start + index * spacing for index in range(_CLOCK_GRID)), key=function)
     for _ in range(_CLOCK_HALVINGS):
@@ -181,8 +181,8 @@ def controller_steps(run: Run) -> Steps:
     told = {name: rows_or_nan(values, recorded) for name, values in records.items()}
     names = ("quaternion", "angular_velocity", "joint_position", "joint_velocity")
     sensors, torque = _samples(run, time)
-    sensors = _either(sensors, np.hstack([told[name] for name in names]))
-    torque = np.nan_to_num(_either(torque, told["joint_torque"]))
+    sensors = _fill_nan(sensors, np.hstack([told[name] for name in names]))
+    torque = np.nan_to_num(_fill_nan(torque, told["joint_torque"]))
     target = np.full((len(time), 12), np.nan)
     if run.targets:
         target = rows_or_nan(run.targets.position, matching(run.targets.time, time))
@@ -194,14 +194,14 @@ def controller_steps(run: Run) -> Steps:
             f"{run.name}: a replay needs joint positions and velocities, and an IMU's orientation "
             "and angular velocity under the same stamps"
         )
-    lost = np.r_[False, ~known[:-1]] | _uncounted(told)
+    lost = np.r_[False, ~known[:-1]] | _after_lost_steps(told)
     before = np.where(lost[:, None], np.nan, np.roll(target, 1, axis=0))
     before[0] = np.nan
     nearest = np.maximum(np.maximum.accumulate(recorded), 0)
     began = records["began"][nearest] if len(records["time"]) else np.full(len(time), np.nan)
     columns = (
         *(time + run.start, began, in_charge, command, sensors, torque),
-        *(_either(told["last_target"], before), target, lost, is_doubtful),
+        *(_fill_nan(told["last_target"], before), target, lost, is_doubtful),
     )
     return Steps(*(column[known] for column in columns))
 
@@ -236,7 +236,7 @@ def _commands(run: Run, time: Array, records: dict[str, Array]) -> tuple[Array, 
     """Return whether the policy was in charge, its command, and whether either is a guess."""
     has_record, told = np.isfinite(records["time"]), records["command"]
     if run.command:
-        told = _either(told, rows_or_nan(run.command.values, matching(run.command.time, time)))
+        told = _fill_nan(told, rows_or_nan(run.command.values, matching(run.command.time, time)))
     is_told = np.isfinite(told[:, 0])
     policy_modes = [mode.value for mode in Mode if mode.runs_policy]
     likely = np.isin(run.modes.held(time), policy_modes) if run.modes else np.ones(len(time), bool)
@@ -245,10 +245,10 @@ def _commands(run: Run, time: Array, records: dict[str, Array]) -> tuple[Array, 
     guess = np.zeros((len(time), 3)) if wanted is None else np.nan_to_num(wanted)
     # Without either topic the guess is all there is, and the comparison shows how good it was.
     is_doubtful = ~is_told & in_charge & is_told.any()
-    return in_charge, _either(told, guess), is_doubtful
+    return in_charge, _fill_nan(told, guess), is_doubtful
 
 
-def _uncounted(records: dict[str, Array]) -> Array:
+def _after_lost_steps(records: dict[str, Array]) -> Array:
     """Return which rows lie in a stretch where the controller counted other steps than ours."""
     rows, lost = np.flatnonzero(np.isfinite(records["time"])), np.zeros(len(records["time"]), bool)
     number, began = records["number"][rows], records["began"][rows]
@@ -257,5 +257,5 @@ def _uncounted(records: dict[str, Array]) -> Array:
     return lost
 
 
-def _either(first: Array, second: Array) -> Array:
+def _fill_nan(first: Array, second: Array) -> Array:
     return np.where(np.isnan(first), second, first)

@@ -22,7 +22,7 @@ from soft_locomotion.bags.analysis.run import (
 from soft_locomotion.bags.analysis.streams import Stream
 from soft_locomotion.util.arrays import Array
 
-_ROLES = "joint_states imu mocap odom joint_targets command cmd_vel battery foot_forces"
+SENSORS = ("joint_states", "imu", "mocap", "odom", "joint_targets")  # the best clock first
 # Well beyond any joint of a Go1.
 _JOINT_LIMITS = {"angles": (7.0, "rad"), "velocities": (60.0, "rad/s"), "efforts": (70.0, "N m")}
 _SPEED_UNITS = {"rev/s": math.tau, "deg/s": math.tau / 360, "rpm": math.tau / 60}  # in rad/s
@@ -55,7 +55,7 @@ def read_sensors(run: Run, streams: Mapping[str, Stream], clock: Clock) -> None:
     """Fill in the parts of `run` that come from numbers."""
     tables = {
         role: table
-        for role in _ROLES.split()
+        for role in (*SENSORS, "command", "cmd_vel", "battery", "foot_forces")
         if role in streams and (table := _table(run, role, streams[role], clock))
     }
     for note, is_doubt in clock.notes.items():

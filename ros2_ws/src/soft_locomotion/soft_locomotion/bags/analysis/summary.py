@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import attitude, mocap, tracking
+from soft_locomotion.bags.analysis import attitude, tracking
 from soft_locomotion.bags.analysis.delay import estimate_delay
 from soft_locomotion.bags.analysis.feet import estimate_feet
+from soft_locomotion.bags.analysis.motion import AXES
 from soft_locomotion.bags.analysis.run import ABSURD, Run, interpolated, matching
 from soft_locomotion.control.velocity_source import COMMAND_LIFETIME
 from soft_locomotion.evaluation.metrics import joint_power
@@ -312,7 +313,7 @@ class Analysis:
                 )
         if not attitude.truth_agrees_with_imu(run):
             topic = run.topics["mocap"]
-            doubts.append(f"{topic} and the IMU disagree about the vertical; {mocap.AXES}")
+            doubts.append(f"{topic} and the IMU disagree about the vertical; {AXES}")
         ground_note = tracking.ground_change(self.values["grounds"] or [])
         self.values["notes"] = list(filter(None, [*run.notes, *doubts, ground_note]))
         self.values["doubts"] = list(filter(None, [*run.doubts, *doubts]))

@@ -27,7 +27,7 @@ _MODE_COLOURS = dict(
 def run_figures(analysis: Analysis) -> dict[str, bytes | None]:
     """Return the figures of one run, by name."""
     plots = (_velocities, _modes, _gait, _effort, _intervals, _latency)
-    return {plot.__name__[1:]: plot(analysis) for plot in plots}
+    return {plot.__name__.removeprefix("_"): plot(analysis) for plot in plots}
 
 
 def _thinned(time: Array, values: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ error. It is unsure if the bag cannot show these. A comparison keeps the policy 
 error among those without a fall or a stop. It is unsure if the runs' conditions differ.
 """
 
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -136,62 +137,42 @@ def _doubt(values: _Values) -> str | None:
     return None
 
 
-@dataclass(frozen=True)
 class _Candidate:
     """The runs of one policy."""
 
-    runs: list[_Values]
-    sources: list[Source]
-
-    @property
-    def name(self) -> str:
-        labels = ", ".join(source.label for source in self.sources)
-        file = self.runs[0]["policy_file"]
-        return f"{file} (of {labels})" if file else f"the policy of {labels}"
-
-    @property
-    def error(self) -> float:
-        errors = [run["tracking_error"] for run in self.runs]
-        return float("inf") if None in errors else float(sum(errors) / len(errors))
-
-    @property
-    def error_text(self) -> str:
-        estimated = any(run["velocity_source"] == "estimator" for run in self.runs)
-        return f"{self.error:.3f}" + f" by {SOURCES['estimator']}" * estimated
-
-    @property
-    def mean_command(self) -> float:
-        return float(sum(run["mean_command"] or 0 for run in self.runs) / len(self.runs))
-
-    def conditions(self) -> dict[str, object]:
-        spans = [span for run in self.runs for span in walked_on(run["grounds"])]
-        return {
+    def __init__(self, pairs: list[tuple[_Values, Source]]) -> None:
+        self._pairs, runs = pairs, [run for run, _ in pairs]
+        labels, self.file = ", ".join(source.label for _, source in pairs), runs[0]["policy_file"]
+        self.name = f"{self.file} (of {labels})" if self.file else f"the policy of {labels}"
+        self.is_safe = not any(run["falls"] or run["guard_trips"] for run in runs)
+        self.mean_command = sum(run["mean_command"] or 0.0 for run in runs) / len(runs)
+        errors = [run["tracking_error"] for run in runs]
+        self.error = math.inf if None in errors else sum(errors) / len(errors)
+        sources = {run["velocity_source"] for run in runs}
+        by_estimate = f" by {SOURCES['estimator']}" if "estimator" in sources else ""
+        self.error_text = f"{self.error:.3f}{by_estimate}"
+        spans = [span for run in runs for span in walked_on(run["grounds"])]
+        self.conditions = {
             "ground": {span["ground_sha256"] for span in spans},
             "slope": {span["slope_percent"] for span in spans},
             "stiffness": {span["stiffness"] for span in spans},
-            "source of velocity": {run["velocity_source"] for run in self.runs},
+            "source of velocity": sources,
         }
 
     def worst_run(self) -> tuple[Verdict, str]:
         """Return the worst verdict, and the label of its run."""
-        pairs = list(zip(self.runs, self.sources, strict=True))
-        pairs.sort(key=lambda pair: -(pair[0]["tracking_error"] or 0))
+        pairs = sorted(self._pairs, key=lambda pair: -(pair[0]["tracking_error"] or 0))
         verdicts = [(run_verdict(run, source), source.label) for run, source in pairs]
         return min(verdicts, key=lambda pair: ("bad", "warning", "good").index(pair[0].tone))
-
-    @property
-    def is_safe(self) -> bool:
-        return not any(run["falls"] or run["guard_trips"] for run in self.runs)
 
 
 def comparison_verdict(runs: Sequence[_Values], sources: Sequence[Source]) -> Verdict:
     """Return which policy to keep, as far as the runs can tell."""
-    policies: dict[object, _Candidate] = {}
+    policies: dict[object, list[tuple[_Values, Source]]] = {}
     for row, (run, source) in enumerate(zip(runs, sources, strict=True)):
-        candidate = policies.setdefault(run["policy_sha256"] or row, _Candidate([], []))
-        candidate.runs.append(run)
-        candidate.sources.append(source)
-    best, *others = sorted(policies.values(), key=lambda each: (not each.is_safe, each.error))
+        policies.setdefault(run["policy_sha256"] or row, []).append((run, source))
+    candidates = map(_Candidate, policies.values())
+    best, *others = sorted(candidates, key=lambda each: (not each.is_safe, each.error))
     worst, label = best.worst_run()
     in_worst = f"in {label}, {worst.sentence[0].lower()}{worst.sentence[1:]}"
     if not others:
@@ -201,10 +182,10 @@ def comparison_verdict(runs: Sequence[_Values], sources: Sequence[Source]) -> Ve
         sentence = "Keep none of these policies: each had a fall or an emergency stop."
         return Verdict("bad", sentence, worst.next_command)
     safe = [other for other in others if other.is_safe]
-    if unscored := [each for each in (best, *safe) if safe and each.error == float("inf")]:
+    if unscored := [each for each in (best, *safe) if safe and each.error == math.inf]:
         sentence = f"The runs cannot tell which policy to keep: {unscored[0].name} has no"
         return Verdict("warning", f"{sentence} tracking error.", worst.next_command)
-    files = [each.runs[0]["policy_file"] for each in (best, *others)]
+    files = [each.file for each in (best, *others)]
     side_by_side = command("evaluate", policy=files) if all(files) else worst.next_command
     reason = "it alone had no fall and no emergency stop"
     if safe:
@@ -226,8 +207,8 @@ def comparison_verdict(runs: Sequence[_Values], sources: Sequence[Source]) -> Ve
 
 def _difference(best: _Candidate, others: list[_Candidate]) -> str:
     """Return what, beside the policy, may have decided a comparison."""
-    ours, pace = best.conditions(), best.mean_command
-    found = [key for key in ours if any(other.conditions()[key] != ours[key] for other in others)]
+    ours, pace = best.conditions, best.mean_command
+    found = [key for key in ours if any(other.conditions[key] != ours[key] for other in others)]
     if any(abs(other.mean_command - pace) > _OTHER_COMMANDS * pace for other in others):
         found.append("commands")
     return " or ".join(filter(None, [", ".join(found[:-1]), *found[-1:]]))

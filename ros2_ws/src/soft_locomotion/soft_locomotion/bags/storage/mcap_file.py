@@ -1,8 +1,8 @@
 """Reading all of an MCAP file that is whole, before and after any damage.
 
 The `mcap` library parses only the schemas and channels here. Its own loop over the records is 3
-times as slow, and stops at the first fault. Here, damage costs the messages that it touches; in a
-compressed chunk, the rest of that chunk or all of it. Our own chunks hold 40 ms.
+times as slow, and stopped for good at 4 of 5 zeroed blocks. Here, damage costs the messages that
+it touches; in a compressed chunk, the rest of that chunk or all of it. Our chunks hold 40 ms.
 
 A record without a checksum is believed only if another one begins at its end. Damage that starts
 inside a record usually goes on over the next one's head.

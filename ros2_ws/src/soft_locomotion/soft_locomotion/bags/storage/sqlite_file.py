@@ -23,7 +23,8 @@ _LEAF, _TREE_PAGES = 13, (2, 5, 10, 13)  # a page's first byte
 _USUAL_PAGE_SIZE = 4096
 _NUMBER_SIZES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 7: 8}  # bytes, by a column's serial type
 _CONSTANTS = {0: None, 8: 0, 9: 1}  # likewise
-_TOPIC_COLUMNS = "name type serialization_format offered_qos_profiles type_description_hash"
+# Those of the table `topics`, after its id.
+_COLUMNS = ("name", "type", "serialization_format", "offered_qos_profiles", "type_description_hash")
 _Row = tuple[int, list[Any]]  # the row's id, and its columns
 
 
@@ -78,7 +79,7 @@ def salvage(path: Path, name: str, damage: Damage) -> Iterator[list[Message]]:
                     case [None, str(kind), "ros2msg" | "ros2idl" | "unknown", str(text), *_]:
                         definitions[kind] = (text, columns[2])
                     case [None, str(), str(), str(), *_]:
-                        named[key] = dict(zip(_TOPIC_COLUMNS.split(), columns[1:], strict=False))
+                        named[key] = dict(zip(_COLUMNS, columns[1:], strict=False))
         topics = {key: _topic(row, definitions) for key, row in named.items()}
         last = missing = 0
         for _, number in sorted(leaves):
@@ -109,9 +110,7 @@ def _messages(rows: Iterable[Any], topics: dict[int, Topic]) -> list[Message]:
 
 
 def _topic(row: dict[str, Any], definitions: dict[str, tuple[str, str]]) -> Topic:
-    name, kind, serialisation, qos, type_hash = (
-        str(row.get(column, "")) for column in _TOPIC_COLUMNS.split()
-    )
+    name, kind, serialisation, qos, type_hash = (str(row.get(key, "")) for key in _COLUMNS)
     text, encoding = map(str, definitions.get(kind, ("", "")))
     return Topic(name, kind, text.encode(), encoding, type_hash, qos, serialisation)
 
