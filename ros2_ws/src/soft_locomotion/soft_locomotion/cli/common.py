@@ -26,6 +26,9 @@ class Report:
     status: int = 0
 
 
+Run = Callable[[argparse.Namespace], Report]
+
+
 class _HelpFormatter(argparse.HelpFormatter):
     """Wraps a summary, keeps the lines of a list, and adds each flag's default if it is missing."""
 
@@ -52,21 +55,15 @@ class Parser(argparse.ArgumentParser):
         raise SoftLocomotionError(f"{message} (see '{self.prog} --help')")
 
 
-def action_adder(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentParser]:
+def action_adder(parser: argparse.ArgumentParser) -> Callable[[str, str, str, Run], Parser]:
     """Return what adds an action to a command: `add(name, summary, example arguments, run)`."""
-    actions = parser.add_subparsers(dest="action", required=True)
+    actions = parser.add_subparsers(dest="action", required=True, parser_class=Parser)
 
-    def add(
-        name: str,
-        summary: str,
-        example: str,
-        run: Callable[[argparse.Namespace], Report] | None = None,
-    ) -> argparse.ArgumentParser:
+    def add(name: str, summary: str, example: str, run: Run) -> Parser:
         epilog = f"example:\n  {parser.prog} {name} {example}".rstrip()
         action = actions.add_parser(name, help=summary, description=summary, epilog=epilog)
         add_json_flag(action, default=argparse.SUPPRESS)  # a default would undo an earlier --json
-        if run:
-            action.set_defaults(run=run)
+        action.set_defaults(run=run)
         return action
 
     return add
