@@ -1,6 +1,8 @@
 import io
 import sys
 
+import pytest
+
 from soft_locomotion.cli.main import main
 
 
@@ -9,19 +11,13 @@ class Terminal(io.StringIO):
         return True
 
 
-def test_a_keyboard_node_that_is_killed_is_no_success(tmp_path, monkeypatch, capfd):
+@pytest.mark.parametrize(
+    ("name", "status"), [("KILL", 137), ("INT", 0)], ids=["killed", "Ctrl-C in an import"]
+)
+def test_only_a_killed_keyboard_node_is_a_failure(tmp_path, monkeypatch, capfd, name, status):
     node = tmp_path / "node"
-    node.write_text("#!/bin/sh\nkill -KILL $$\n")
+    node.write_text(f"#!/bin/sh\nkill -{name} $$\n")
     node.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(node))
     monkeypatch.setattr(sys, "stdin", Terminal())
-    assert main(["drive"]) == 137
-
-
-def test_ctrl_c_cannot_catch_the_keyboard_node_in_an_import(tmp_path, monkeypatch, capfd):
-    node = tmp_path / "node"
-    node.write_text("#!/bin/sh\nkill -INT $$\n")
-    node.chmod(0o755)
-    monkeypatch.setattr(sys, "executable", str(node))
-    monkeypatch.setattr(sys, "stdin", Terminal())
-    assert main(["drive"]) == 0
+    assert main(["drive"]) == status

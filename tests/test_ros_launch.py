@@ -38,7 +38,8 @@ started = {
     "launcher": int(os.environ["SOFT_LOCOMOTION_LAUNCHER_PID"]),
     "ignores_ctrl_c": signal.signal(signal.SIGINT, lambda *_: os._exit(0)) == signal.SIG_IGN,
 }
-pathlib.Path(f"started_{os.getpid()}").write_text(json.dumps(started))
+pathlib.Path(str(os.getpid())).write_text(json.dumps(started))
+os.rename(str(os.getpid()), f"started_{os.getpid()}")
 count, plan = json.loads(pathlib.Path("plan").read_text())
 while len(list(pathlib.Path().glob("started_*"))) < count:
     time.sleep(0.01)
@@ -142,7 +143,12 @@ def test_the_end_of_a_node_ends_the_launch_and_a_failure_shows(fakes, node, end,
 
 @pytest.mark.parametrize("node", ["recorder", "viewer"])
 def test_the_graph_outlives_an_optional_node_and_then_fails(fakes, tmp_path, node):
-    outlive = "time.sleep(0.5); pathlib.Path('outlived').touch(); sys.exit(0)"
+    outlive = """
+while all(os.path.exists(f"/proc/{file.name[8:]}") for file in pathlib.Path().glob("started_*")):
+    time.sleep(0.01)
+time.sleep(0.2)  # in which a launcher that ends the graph would send Ctrl-C
+pathlib.Path("outlived").touch()
+sys.exit(0)"""
     fakes.plan(4, **{node: DIE}, sim_bridge=outlive)
     assert ros2_launch("sim", record="true", tf="false") == 1
     assert (tmp_path / "outlived").exists()

@@ -22,9 +22,8 @@ def test_the_shipped_policy_passes_as_its_file_says(policy, tmp_path, capsys):
     assert main(["policy", "check", str(path), "--json"]) == 0
     values = json.loads(capsys.readouterr().out)
     assert values["passed"]
-    shipped = require_checked(policy)
-    assert shipped == require_checked(Policy(path))
-    assert (shipped.command_limit, shipped.delay) == ((1.1, 1.1, 1.1), (0.005, 0.035))
+    for record in map(require_checked, (policy, Policy(path))):
+        assert (record.command_limit, record.delay) == ((1.1, 1.1, 1.1), (0.005, 0.035))
     stored = {check.name: check for check in policy.check_record().checks}
     assert {name: c.limit for name, c in stored.items()} == {
         name: c["limit"] for name, c in values["checks"].items()

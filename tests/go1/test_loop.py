@@ -53,4 +53,4 @@ def test_neither_driver_nor_watchdog_sends_more_to_a_robot_in_sport_mode(policy,
         result = subprocess.run(command, pass_fds=[theirs.fileno()], capture_output=True)
         assert (result.returncode, len(robot.wire())) == (2, 1)
     *_, failure = iter(channel.receive, None)
-    assert "the legs hold torque" in failure.message
+    assert "the legs hold torque" in str(failure)

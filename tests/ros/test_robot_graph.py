@@ -303,7 +303,7 @@ def test_the_robot_is_recorded_by_default_and_outlives_its_recorder(graph):
     assert np.diff(wire[:, 0]).max() < DEADLINE
     graph.launcher.send_signal(SIGINT)
     assert graph.launcher.wait(30) == 128 + SIGKILL  # a node has died
-    values = figures(file.parent, "cmd_vel=none")
+    values = figures(file.parent)
     assert "standing_up" in [span["mode"] for span in values["modes"]]
     assert values["battery"]["last_charge"] == pytest.approx(0.9)
     assert values["configuration"]["arguments"]["robot_port"] == int(graph.robot.port)

@@ -1,3 +1,6 @@
+import copy
+import functools
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
+from soft_locomotion.safety import guards
 from soft_locomotion.safety.gamepad import Buttons
 from soft_locomotion.safety.health import Health
 from soft_locomotion.safety.limits import load_safety_limits
@@ -58,6 +62,26 @@ class Rig:
     def stand(self):
         assert self.machine.request("stand").accepted
         return self.run_until(Mode.STANDING)
+
+
+@functools.cache
+def _first_to_stand(policy):
+    rig = Rig(policy)
+    rig.stand()
+    return rig
+
+
+def standing_rig(policy):
+    """Return a copy of one rig that has just stood up."""
+    first = _first_to_stand(policy)
+    shared = [
+        policy,
+        first.simulator._pool,
+        first.simulator.robot,
+        *first.snapshots,
+        *first.commands,
+    ]
+    return copy.deepcopy(first, {id(item): item for item in shared})
 
 
 def largest_torque_step(snapshots):
@@ -148,8 +172,7 @@ def test_lying_down_may_interrupt_standing_up(policy):
 
 
 def test_a_silent_controller_ends_in_damping_and_blocks_standing(policy):
-    rig = Rig(policy)
-    rig.stand()
+    rig = standing_rig(policy)
     rig.controller_alive = False
     assert len(rig.run_until(Mode.EMERGENCY_STOP)) <= 8
     assert "stale joint targets" in rig.machine.stop_cause
@@ -170,13 +193,22 @@ def test_a_silent_controller_ends_in_damping_and_blocks_standing(policy):
     ],
 )
 def test_a_fault_damps_at_once_and_names_its_cause(policy, change, target, cause):
-    rig = Rig(policy)
-    state = rig.stand()[-1].state.of_robot(0)
+    rig = standing_rig(policy)
+    state = rig.snapshots[-1].state.of_robot(0)
     rig.machine.target = Target(state.time, rig.controller.stand_pose + target)
     command = rig.machine.update(RobotState(**{**vars(state), **change}), Health(np.zeros(12)))
     assert cause in rig.machine.stop_cause
     assert not command.kp.any()
     assert np.isfinite(command.position).all()
+
+
+def test_a_guard_that_is_added_to_the_table_stops_the_robot_and_keeps_it_down(policy, monkeypatch):
+    rig = standing_rig(policy)
+    monkeypatch.setattr(guards, "SAMPLE_GUARDS", (*guards.SAMPLE_GUARDS, lambda *_: "my guard"))
+    rig.step()
+    assert (rig.machine.stop_cause, rig.commands[-1].kp.any()) == ("my guard", False)
+    rig.machine.request("clear_estop")
+    assert "my guard" in rig.machine.request("stand").message
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -205,8 +237,8 @@ def test_no_order_of_requests_gets_torque_out_of_an_emergency_stop(policy, seed)
 )
 def test_lasting_overload_trips_and_a_moment_of_it_does_not(policy, torque, speed, cause, seconds):
     """The times are those at which a first-order filter reaches the limit."""
-    rig = Rig(policy)
-    sample = vars(rig.stand()[-1].state.of_robot(0))
+    rig = standing_rig(policy)
+    sample = vars(rig.snapshots[-1].state.of_robot(0))
     for step in range(1, 100):
         time = sample["time"] + 0.01 * step
         state = RobotState(**{**sample, "time": time, "joint_velocity": np.full(12, speed)})
@@ -219,8 +251,7 @@ def test_lasting_overload_trips_and_a_moment_of_it_does_not(policy, torque, spee
 
 
 def test_no_target_asks_a_motor_for_more_than_its_limit(policy):
-    rig = Rig(policy)
-    rig.stand()
+    rig = standing_rig(policy)
     state = rig.run(1.0)[-1].state.of_robot(0)
     rig.machine.target = Target(state.time, np.full(12, -100.0))
     command = rig.machine.update(state, Health(np.zeros(12)))
@@ -232,8 +263,7 @@ def test_no_target_asks_a_motor_for_more_than_its_limit(policy):
 
 
 def test_targets_from_another_clock_stop_the_robot(policy):
-    rig = Rig(policy)
-    rig.stand()
+    rig = standing_rig(policy)
     rig.controller_alive = False
     rig.machine.offer(Target(1.8e9, rig.controller.stand_pose))
     rig.step()

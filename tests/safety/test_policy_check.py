@@ -11,13 +11,14 @@ from onnx import numpy_helper
 from soft_locomotion import SoftLocomotionError
 from soft_locomotion.control.check_record import within_limit
 from soft_locomotion.control.policy import Policy
-from soft_locomotion.safety.policy_check import Checked, require_checked
+from soft_locomotion.safety.policy_check import require_checked
 from support import DATA, checked_policy
 
 
 def test_a_pass_gives_the_ranges_that_it_covered(tmp_path):
     path = checked_policy(tmp_path / "p.onnx", command_limit=(0.5, 0.25, 1), delay=(0.01, 0.02))
-    assert require_checked(Policy(path)) == Checked((0.5, 0.25, 1.0), (0.01, 0.02))
+    record = require_checked(Policy(path))
+    assert (record.command_limit, record.delay) == ((0.5, 0.25, 1.0), (0.01, 0.02))
     onnx.checker.check_model(str(path))
     onnx.save(onnx.load(path), path)
     assert require_checked(Policy(path)).delay == (0.01, 0.02)

@@ -70,13 +70,6 @@ class Update:
     figures: dict[str, object] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Failure:
-    """Why the driver is ending."""
-
-    message: str
-
-
 class Channel:
     """One end of a private socket pair, so only our own processes' pickles ever arrive."""
 
@@ -167,8 +160,8 @@ class DriverProcess:
         updates = []
         try:
             while (message := self._channel.receive()) is not None:
-                if isinstance(message, Failure):
-                    raise SoftLocomotionError(message.message)
+                if isinstance(message, SoftLocomotionError):  # why the driver is ending
+                    raise message
                 if isinstance(message, Answer):
                     self._answers.put(message)
                 elif isinstance(message, Update):

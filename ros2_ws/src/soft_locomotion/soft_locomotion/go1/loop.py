@@ -8,7 +8,7 @@ import time
 
 from soft_locomotion.errors import BAD_INPUT, SoftLocomotionError
 from soft_locomotion.go1 import priority
-from soft_locomotion.go1.channel import Answer, Ask, Channel, Failure, Fault, Setup, Update
+from soft_locomotion.go1.channel import Answer, Ask, Channel, Fault, Setup, Update
 from soft_locomotion.go1.driver import SEND_PERIOD, Driver
 from soft_locomotion.go1.handshake import LOW_LEVEL_MODE
 from soft_locomotion.go1.links import encode_command, open_link
@@ -117,7 +117,7 @@ def main() -> int:
             assert isinstance(setup, Setup)
             _drive(node, setup, stop)
         except SoftLocomotionError as error:
-            node.send(Failure(str(error)))
+            node.send(SoftLocomotionError(str(error)))
             return BAD_INPUT
         except EOFError:
             pass

@@ -48,7 +48,7 @@ class Log:
         """Log a stop."""
         self._put(("ERROR", time.time(), text))
 
-    def now_and_then(self, text: str) -> None:
+    def throttled_warning(self, text: str) -> None:
         """Warn of a fault that may come with every message, at most every few seconds."""
         kind, now = re.sub(r"[-\d.]", "", text), time.monotonic()
         if now >= self._repeated.get(kind, now):

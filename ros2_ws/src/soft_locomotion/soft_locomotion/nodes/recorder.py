@@ -100,7 +100,7 @@ class Recorder:
     def _write(self, batch: list[messages.Message], losses: list[Loss]) -> None:
         for loss in losses:
             self._lost += loss.messages
-            self._log.now_and_then(loss.sentence())
+            self._log.throttled_warning(loss.sentence())
         if self._writer:
             try:
                 notices = [self._own_message(LOSSES_TOPIC, loss.text()) for loss in losses]

@@ -82,7 +82,7 @@ class Runtime:
 
     def warn(self, message: str) -> None:
         """Log a fault that may come with every message, at most every few seconds."""
-        self.log.now_and_then(message)
+        self.log.throttled_warning(message)
 
 
 def run_node(name: str, body: Callable[[Runtime], int | None], executor: Any = None) -> int:

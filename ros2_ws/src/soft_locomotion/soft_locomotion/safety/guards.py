@@ -49,7 +49,7 @@ def check_joint_range(state: RobotState, robot: Robot, limits: SafetyLimits) -> 
     return None
 
 
-# These run on every sample. A fault stops the robot at once, and forbids standing up.
+# These run about 100 times a second. A fault stops the robot at once, and forbids standing up.
 SAMPLE_GUARDS = (check_tilt, check_joint_range)
 
 

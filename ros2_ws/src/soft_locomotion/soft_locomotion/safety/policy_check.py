@@ -1,23 +1,15 @@
 """The one rule about policies: a robot runs only one that has passed `policy check`."""
 
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
+from soft_locomotion.control.check_record import CheckRecord
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 
 
-@dataclass(frozen=True)
-class Checked:
-    """The ranges within which a policy has passed. `within_limit` holds a command to them."""
-
-    command_limit: tuple[float, float, float]  # the most vx, vy (m/s) or wz (rad/s) alone
-    delay: tuple[float, float]  # the lowest and highest s from a sensor sample to its torque
-
-
-def require_checked(policy: Policy) -> Checked:
-    """Return what the policy's check covered, or refuse the policy. This needs no simulator."""
+def require_checked(policy: Policy) -> CheckRecord:
+    """Return the passed check, with its speeds and delays, or refuse. This needs no simulator."""
     cure = f"on a computer with MuJoCo, run: {check_command(policy.path)}"
     try:
         record = policy.check_record()
@@ -33,7 +25,7 @@ def require_checked(policy: Policy) -> Checked:
             f"{policy.path} has failed its check ({failed}), so it may not run on a robot; "
             f"to see why and what to do, {cure}"
         )
-    return Checked(record.command_limit, record.delay)
+    return record
 
 
 def check_command(path: Path) -> str:
