@@ -253,13 +253,17 @@ def test_a_walking_robot_follows_the_right_input_and_survives_the_wrong_ones(gra
 
 
 def check_walking(graph, link):
-    robot, command = graph.robot, (0.7, -0.3, 0.5)
+    robot, command, listened = graph.robot, (0.7, -0.3, 0.5), time.monotonic()
     battery = graph.listen(BatteryState, "battery_state")
     statuses = graph.listen(DiagnosticArray, "/diagnostics")
     cmd_vel = graph.node.create_publisher(Twist, "cmd_vel", 10)
     graph.until(lambda: graph.mode() and battery and cmd_vel.get_subscription_count())
     assert battery[-1].percentage == pytest.approx(0.9)
-    assert graph.mode() != "passive" or not robot.wire()[:, 1].any()
+    if graph.mode() == "emergency_stop":
+        graph.until_accepted("clear_estop")
+        graph.until_mode("passive")
+        del graph.modes[:-1]
+    assert graph.mode() != "passive" or not robot.wire(listened)[:, 1].any()
 
     graph.until_accepted("stand")
     graph.until_mode("standing")

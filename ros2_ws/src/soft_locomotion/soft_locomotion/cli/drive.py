@@ -14,6 +14,7 @@ from soft_locomotion.files.settings import parse_settings
 from soft_locomotion.graph.discovery import discovery_environment
 from soft_locomotion.graph.launcher import launcher_environment
 from soft_locomotion.graph.parameters import GraphArguments
+from soft_locomotion.nodes.keys import HELP
 from soft_locomotion.util.extras import needs_extra
 from soft_locomotion.util.interrupts import stop_requests
 
@@ -22,6 +23,7 @@ EXAMPLE = "--namespace sim"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
+    parser.epilog = f"{HELP}\n{parser.epilog}"
     parser.add_argument("--namespace", default="", help="the namespace of the launch")
     parser.add_argument(
         "--discovery", default="localhost", help="where to look: localhost or subnet"

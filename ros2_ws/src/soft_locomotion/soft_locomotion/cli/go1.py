@@ -1,4 +1,4 @@
-"""Check a Go1 before a run, or stand in for one on 127.0.0.1."""
+"""Check a Go1 before a run, or simulate one on 127.0.0.1."""
 
 import argparse
 import contextlib
@@ -37,7 +37,7 @@ _NEXT = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the two actions and their flags."""
     action = action_adder(parser)
-    summary = "Listen to a limp Go1 that lies or hangs, and send it only damping."
+    summary = "Check the link, sensors and battery of a limp Go1. It is sent only damping."
     check = action("check", summary, "--robot-ip 127.0.0.1", _check)
     for name, field in Address.model_fields.items():
         flag = f"--{name.replace('_', '-')}"
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = [f"  {name:20}{kind.meaning}" for name, kind in FAULTS.items()]
     virtual = action("virtual", summary, "--ground foam --fault loss=0.05", _virtual)
     virtual.epilog = "\n".join(
-        ["faults:", *kinds, "", f"While it runs: {virtual_console.HELP}", "", virtual.epilog or ""]
+        ["faults:", *kinds, "", virtual_console.HELP, "", virtual.epilog or ""]
     )
     add, number = virtual.add_argument, finite_number
     add("--port", type=int, default=Address().robot_port, help="its UDP port; 0 for any free one")
@@ -57,7 +57,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--delay", type=number, default=0.015, metavar="S", help="from a command to its torque")
     add("--sport", action="store_true", help="start standing in sport mode, as after booting")
     add("--fault", action="append", default=[], metavar="NAME[=SIZE]", help="see below; repeatable")
-    add("--seconds", type=number, default=math.inf, metavar="S", help="(default: until Ctrl-C)")
+    add(
+        "--seconds",
+        type=number,
+        default=math.inf,
+        metavar="S",
+        help="to run (default: no end)",
+    )
     add("--trace", type=Path, metavar="F", help="a new CSV file with a line for each command")
 
 
@@ -93,7 +99,7 @@ def _virtual(arguments: argparse.Namespace) -> Report:
         robot.faults = injected
         with robot.socket, _open_trace(arguments.trace) as trace:
             console = virtual_console.Console(robot, trace)
-            print(f"Virtual Go1 on 127.0.0.1:{robot.port}. {virtual_console.HELP}", file=sys.stderr)
+            print(f"Virtual Go1 on 127.0.0.1:{robot.port}\n{virtual_console.HELP}", file=sys.stderr)
             console.run(stop, arguments.seconds)
     values = {"port": robot.port, "commands": console.commands}
     return Report(values, f"Received {console.commands} commands.")

@@ -1,4 +1,4 @@
-"""Start the graph of a launch file, without the ros2 command."""
+"""Start the ROS nodes of a launch file, without the ros2 command."""
 
 import argparse
 import importlib.util

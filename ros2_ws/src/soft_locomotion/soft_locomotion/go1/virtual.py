@@ -69,7 +69,7 @@ FAULTS = {
     "zero_state": _Fault("states hold only zeros"),
     "ignored_commands": _Fault("commands have no effect"),
     "holds_last_command": _Fault("when commands stop, the motors do not time out"),
-    "slow_clock": _Fault("the tick runs slow by this share", 0.004, 0.5),
+    "slow_clock": _Fault("the robot's clock runs slow by this share", 0.004, 0.5),
     "factory_controller": _Fault("the robot stands by itself, and ignores commands"),
     "overheating": _Fault("a motor is this hot, in C; from 90 it switches off", 80.0, 127.0),
     "low_battery": _Fault("the battery is at this percentage", 5.0, 100.0),

@@ -16,7 +16,13 @@ from soft_locomotion.go1.packets import REMOTE_BUTTONS
 from soft_locomotion.go1.virtual import PERIOD, VirtualGo1, parse_fault
 from soft_locomotion.util.interrupts import StopFlag
 
-HELP = "Type: press R1+A | hold [L1] | sticks AHEAD LEFT TURN | fault NAME[=SIZE] | cure"
+HELP = """\
+While it runs, type one of these lines:
+  press R1+A               press buttons of the remote for 0.1 s
+  hold [L1]                hold buttons, or let go of all
+  sticks AHEAD LEFT TURN   set the sticks, each from -1 to 1
+  fault NAME[=SIZE]        add a fault
+  cure                     remove all faults"""
 TRACE_HEADER = "monotonic_s,max_kp,min_kd,vx,vy,wz,height"
 _PRESS_SECONDS = 0.1
 _LONGEST_CATCH_UP = 0.02  # s; beyond this the physics skips the time, though the clock runs on

@@ -25,33 +25,12 @@ from std_srvs.srv import Trigger
 
 from soft_locomotion.control.velocity_source import STAND_STILL, Velocity
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.nodes.keys import HELP, KEY_DIRECTIONS, KEY_REQUESTS, KEY_SPEED_STEPS
 from soft_locomotion.nodes.messages import twist_message
 from soft_locomotion.nodes.runtime import LATCHED, OUTPUT, Runtime, run_node
 from soft_locomotion.robot.urdf import BASE_FRAME
 from soft_locomotion.safety.modes import REQUESTS, Request
 
-HELP = """\
-Hold a key to drive:     q  w  e     w s    forward, back (or the arrows)
-                         a  s  d     a d    turn; q e: while going forward
-                         z     c     z c    sideways
-+ -  faster, slower      space  EMERGENCY STOP        Ctrl-C  leave
-With Shift:  U  stand up     G  walk     L  lie down     R  clear a stop
-"""
-_FORWARD, _BACK, _LEFT, _RIGHT = (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)
-_DIRECTIONS: dict[str, Velocity] = {
-    **{"w": _FORWARD, "s": _BACK, "a": _LEFT, "d": _RIGHT},
-    **{"q": (1, 0, 1), "e": (1, 0, -1), "z": (0, 1, 0), "c": (0, -1, 0)},
-    **{"\x1b[A": _FORWARD, "\x1b[B": _BACK, "\x1b[D": _LEFT, "\x1b[C": _RIGHT},
-}
-# As on the gamepad, whatever may start a motion takes two fingers.
-_REQUESTS: dict[str, Request] = {
-    " ": "estop",
-    "U": "stand",
-    "G": "walk",
-    "L": "lie_down",
-    "R": "clear_estop",
-}
-_SPEED_STEPS = {"+": 0.1, "=": 0.1, "-": -0.1}
 # Many special keys arrive as an escape sequence that ends in a capital, which is not that letter.
 _KEY = re.compile(r"\x1b\[+[0-?]*[@-~]?|\x1bO?[!-~]?|.", re.DOTALL)
 _PASTE_BEGINS, _PASTE_ENDS = "\x1b[200~", "\x1b[201~"
@@ -104,16 +83,16 @@ class KeyboardNode:
         if len(set(keys)) > 2:
             keys = [" "] if " " in keys else ["paste"]
         for key in keys:
-            direction = _DIRECTIONS.get(key.replace("\x1bO", "\x1b["))
+            direction = KEY_DIRECTIONS.get(key.replace("\x1bO", "\x1b["))
             if direction:
                 wait = _NEXT_REPEAT if direction == self._direction else _FIRST_REPEAT
                 self._direction, self._held_until = direction, time.monotonic() + wait
                 continue
             self._held_until = -math.inf
-            if key in _SPEED_STEPS:
-                self._speed = min(max(self._speed + _SPEED_STEPS[key], 0.1), 1.0)
-            elif key in _REQUESTS:
-                self._ask(_REQUESTS[key])
+            if key in KEY_SPEED_STEPS:
+                self._speed = min(max(self._speed + KEY_SPEED_STEPS[key], 0.1), 1.0)
+            elif key in KEY_REQUESTS:
+                self._ask(KEY_REQUESTS[key])
 
     def _connect(self) -> None:
         """Publish whichever kind of `cmd_vel` the controller turns out to take."""
