@@ -99,7 +99,9 @@ def _virtual(arguments: argparse.Namespace) -> Report:
         robot.faults = injected
         with robot.socket, _open_trace(arguments.trace) as trace:
             console = virtual_console.Console(robot, trace)
-            print(f"Virtual Go1 on 127.0.0.1:{robot.port}\n{virtual_console.HELP}", file=sys.stderr)
+            print(
+                f"Virtual Go1 on 127.0.0.1:{robot.port}.\n{virtual_console.HELP}", file=sys.stderr
+            )
             console.run(stop, arguments.seconds)
     values = {"port": robot.port, "commands": console.commands}
     return Report(values, f"Received {console.commands} commands.")
