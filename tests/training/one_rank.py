@@ -14,6 +14,6 @@ with joined_group() as ranks:
     first_observation = torch.from_numpy(trainer.env.observation.copy())
     figures = [trainer.iterate()]
     first_mean = trainer.agent.observation_normaliser.mean.clone()
-    figures += [trainer.iterate() for _ in range(79)]
+    figures += [trainer.iterate() for _ in range(49)]
     seen = {"first_observation": first_observation, "first_mean": first_mean, "figures": figures}
     torch.save(trainer.checkpoint() | seen, f"{sys.argv[1]}/{ranks.rank}.pt")

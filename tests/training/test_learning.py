@@ -16,14 +16,22 @@ from soft_training.trainer import Progress, Trainer
 from support import moving_state
 
 
+def short_run(name, robots, iterations):
+    """Return the trainer, and each figure's mean in the last ten iterations over the first ten."""
+    trainer = Trainer(load_recipe(name).model_copy(update={"robots": robots}), Progress(0, None))
+    with flushing_denormals():  # as `train` does
+        log = [trainer.iterate() for _ in range(iterations)]
+
+    def change(figure):
+        values = [figures[figure] for figures in log]
+        return np.mean(values[-10:]) / np.mean(values[:10])
+
+    return trainer, change
+
+
 @pytest.fixture(scope="module")
 def trained():
-    """The default recipe's networks after a short run, and each iteration's figures."""
-    recipe = load_recipe().model_copy(update={"robots": 256, "steps_per_iteration": 24})
-    trainer = Trainer(recipe, Progress(seed=0, minutes=None))
-    # The barrier reward wavers for the first hundred, by a rounding that differs among machines.
-    with flushing_denormals():  # as `train` does
-        return trainer, [trainer.iterate() for _ in range(120)]
+    return short_run("default", 128, 40)
 
 
 @pytest.mark.parametrize(
@@ -56,13 +64,16 @@ def test_the_normaliser_agrees_with_numpy():
     np.testing.assert_allclose(normaliser(torch.from_numpy(values)), expected, atol=1e-5)
 
 
-def test_a_short_run_improves_both_rewards_and_the_estimator(trained):
-    _, figures = trained
+def test_the_default_recipe_improves_the_standard_reward_and_the_estimator(trained):
+    _, change = trained
+    assert change("reward/standard") > 1.2
+    assert change("learner/estimator_loss") < 0.8
 
-    def change(name):
-        values = [step[name] for step in figures]
-        return np.mean(values[-10:]) / np.mean(values[:10])
 
+def test_a_short_run_improves_both_rewards_and_the_estimator():
+    """Under `default` the barrier reward wavers for a hundred iterations, so this is `fast`."""
+    assert load_recipe("fast").barrier_reward == load_recipe("default").barrier_reward
+    _, change = short_run("fast", 256, 80)
     assert change("reward/standard") > 1.2
     assert change("reward/barrier") > 1.05
     assert change("learner/estimator_loss") < 0.8

@@ -23,13 +23,13 @@ class _Part(NamedTuple):
 
 
 _PARTS = {
-    "engine": _Part("engine:measure", ("sim", "mujoco"), "against MuJoCo, at equal step"),
-    "accuracy": _Part("accuracy:measure", ("sim", "mujoco"), "against MuJoCo, at equal error"),
-    "scaling": _Part("motions:scaling", ("sim",), "a robot's cost, from 400 to 40,000"),
+    "engine": _Part("engine:measure", ("sim", "mujoco"), "engine and MuJoCo at equal time step"),
+    "accuracy": _Part("accuracy:measure", ("sim", "mujoco"), "engine and MuJoCo at equal error"),
+    "scaling": _Part("motions:scaling", ("sim",), "time per robot, 400 to 40,000 robots"),
     "controller": _Part("controller:measure", (), "Controller.step and its ONNX call"),
-    "training": _Part("bench:throughput", ("train",), "samples a second, and their split"),
-    "startup": _Part("startup:measure", ("sim", "ros"), "from 'launch sim' to walking"),
-    "goal": _Part("bench:time_to_goal", ("train",), "training time to an error of 0.2259"),
+    "training": _Part("bench:throughput", ("train",), "samples a second, and time per stage"),
+    "startup": _Part("startup:measure", ("sim", "ros"), "time from 'launch sim' to walking"),
+    "goal": _Part("bench:time_to_goal", ("train",), "time to learn the paper's error 0.2259"),
 }
 _GROUPS = {"quick": ("engine", "accuracy", "scaling", "controller", "training"), "all": (*_PARTS,)}
 # The module that shows whether an extra is installed.
@@ -38,8 +38,8 @@ _MODULES = {"sim": "numba", "mujoco": "mujoco", "train": "torch", "ros": "rclpy"
 EXAMPLE = "\n".join(
     [
         "--parts engine controller\n\nparts, and the extras that they need:",
-        *(f"  {n:12}{p.summary:38}{', '.join(p.extras)}".rstrip() for n, p in _PARTS.items()),
-        "  quick: engine to training, in about a minute;  all: everything",
+        *(f"  {n:12}{p.summary:40}{', '.join(p.extras)}".rstrip() for n, p in _PARTS.items()),
+        "  quick: the first five, in about a minute;  all: everything",
     ]
 )
 
@@ -48,9 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     add = parser.add_argument
     add("--parts", nargs="+", action="extend", metavar="PART", help="see below (default: quick)")
-    add("--repeats", type=count_up_to(100), metavar="N", help="of each timed run")
+    add("--repeats", type=count_up_to(100), metavar="N", help="how often to repeat each timing")
     add("--policy", metavar="F", help="for controller and startup (default: the shipped one)")
-    add("--config", metavar="F", help="the recipe (default: default for training, fast for goal)")
+    add("--config", metavar="F", help="the recipe (default: 'default'; for goal, 'fast')")
     add("--minutes", type=number_up_to(1440), metavar="M", help="for goal: the length of a run")
     add("--seeds", type=count_up_to(100), metavar="N", help="for goal: the number of runs")
     add("--episodes", type=count_up_to(100_000), metavar="N", help="for goal: in each grid cell")

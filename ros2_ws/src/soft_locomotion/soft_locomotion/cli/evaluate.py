@@ -23,7 +23,7 @@ parts:
   terrain   the presets with bumps or patches
   sweep-slope, sweep-delay, sweep-friction, sweep-payload, sweep-push
             one thing made harder until the policy stops working
-  goals     grid to soils;  sweeps: all five;  all: everything"""
+  goals     all parts from grid to soils;  sweeps: all five sweeps;  all: everything"""
 
 _JSON, _CSV = "report.json", "cells.csv"
 _NATIVE_EPISODES, _LATTICE_EPISODES, _OTHER_EPISODES = 1000, 32, 4

@@ -19,7 +19,7 @@ _FILE = "a policy file, or a shipped policy such as go1_soft"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the two actions and their flags."""
     action = action_adder(parser)
-    summary = "Test a policy in MuJoCo, and store the result in its file. A robot needs a pass."
+    summary = "Test a policy in MuJoCo and store the result in its file. Exit with 1 on a fail."
     check = action("check", summary, "runs/first/policy.onnx", _check)
     check.add_argument("file", metavar="FILE", help=_FILE)
     check.add_argument(

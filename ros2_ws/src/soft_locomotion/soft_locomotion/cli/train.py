@@ -12,12 +12,14 @@ from soft_locomotion.util.extras import needs_extra
 
 EXAMPLE = """--minutes 10 --out runs/first
 
+The recipes are default, fast, paper, finetune, polish and refine. Your file changes one of them.
+A run without --minutes repeats exactly from its seed, on the same machine and ranks.
 With --ground, 60% of the episodes are on that ground. Its stiffness, damping and friction vary
 by up to 1.4 times. mujoco and raisim train without the recipe's steps and bumps.
 The exit status is 0 even if the policy fails its check."""
 _MAX_RANKS = 256
 _OUT = "the folder for policy.onnx, checkpoint.pt and tensorboard/; a run is never overwritten"
-_CONFIG = "the recipe: default, fast, paper, finetune, polish, refine, or a file of changes to one"
+_CONFIG = "a recipe's name or file (default: 'default'; with --from, 'finetune')"
 _MINUTES = "the whole run's length; schedules stretch to fit (default: the recipe's iterations)"
 
 
@@ -31,9 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ground", metavar="NAME|FILE", help="put most episodes on this ground or ones like it")
     add("--backend", metavar="B", help="native (default), or the far slower mujoco or raisim")
     add("--device", default="cpu", help="where the networks run: cpu (default), cuda or cuda:N")
-    add("--seed", type=int, metavar="N", help="fixes a run that has no --minutes (default: 0)")
+    add("--seed", type=int, metavar="N", help="random seed (default: 0); see below")
     add("--resume", action="store_true", help="continue the run in DIR, with its recipe and seed")
-    add("--ranks", type=int, default=1, metavar="N", help="processes on this machine (default: 1)")
+    add("--ranks", type=int, default=1, metavar="N", help="processes that share the work")
     add("--no-check", action="store_true", help="do not end with 'policy check'")
 
 
