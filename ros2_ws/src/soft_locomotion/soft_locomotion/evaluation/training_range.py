@@ -82,13 +82,13 @@ class TrainingRange:
     def compare_law(self, law: ContactLaw) -> Iterator[Comparison]:
         """Yield each of a ground's parameters whose range the policy file records."""
         trained, recipe, focus = self._trained, self._ground, self._focus
-        stiffness, _, friction = law.nominal()
-        yield Comparison(law.FRICTIONS[0], friction, trained.mu_k)
+        yield Comparison(law.FRICTIONS[0], law.nominal()[2], trained.mu_k)
         if not isinstance(law, SoftLaw):
             moduli = recipe["young_modulus"] if recipe.get("soil_share") else ()
             laws = [*map(SoilLaw.of_modulus, moduli), *([focus.contact_law()] if focus else [])]
-            met = [each.nominal()[0] for each in laws if each.kind is law.kind]
-            yield Comparison(law.STIFFNESSES[0], stiffness, _span(met))
+            name = law.STIFFNESSES[0]
+            met = [getattr(each, name) for each in laws if each.kind is law.kind]
+            yield Comparison(name, getattr(law, name), _span(met))
         elif law.k_min < _RIGID:
             yield Comparison("k_min", law.k_min, trained.k_min)
             if trained.k_min is None:

@@ -20,7 +20,8 @@ from soft_locomotion.files.settings import (
     parse_settings,
     read_yaml,
 )
-from soft_locomotion.ground import soil_law
+from soft_locomotion.ground import granular_law, soil_law
+from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.mixed_law import parameter_names
 from soft_locomotion.ground.shapes import Bumps, HeightField, Patch, build_terrain
@@ -141,6 +142,19 @@ class SoilGround(Ground):
         return dataclasses.replace(implied, **given).capped()
 
 
+class GranularGround(Ground):
+    """Ground that follows `GranularLaw`, with its names and units."""
+
+    law: Literal["granular"] = "granular"
+    sigma_flat: _Stiffness
+    sigma_cone: _Stiffness
+    friction: _Friction = granular_law.FRICTION
+    bulk_density: Annotated[Number, Field(ge=1, le=5000)] = granular_law.BULK_DENSITY
+    c_drag: Annotated[Positive, Field(le=100)] = granular_law.C_DRAG
+
+    kind = GranularLaw
+
+
 class LatticeGround(Ground):
     """A mattress of masses and springs, which only the native engine's robots can walk on."""
 
@@ -191,6 +205,7 @@ _LAWS: dict[str, type[Ground]] = {
     "soft": SoftGround,
     "rigid": RigidGround,
     "soil": SoilGround,
+    "granular": GranularGround,
     "lattice": LatticeGround,
 }
 

@@ -18,7 +18,7 @@ from soft_locomotion.util.arrays import Array, Numeric
 # The engines set aside this many numbers for each touch point.
 MAX_PARAMETERS, MAX_STATE_SIZE = 15, 6
 
-_CREEP_SPEED = 0.002  # m/s
+CREEP_SPEED = 0.002  # m/s
 _DEEPEST = 100.0  # m
 
 
@@ -57,7 +57,7 @@ class ContactLaw:
     FRICTIONS: ClassVar[tuple[str, ...]] = ()
     STATE_SIZE: ClassVar[int] = 0
 
-    # A law defines `normal`, and may override the three methods after it.
+    # A law defines `normal`, and may override the four methods after it.
 
     def normal(self, depth: Numeric, velocity: Numeric, state: Array) -> Normal:
         """Return what bears a point `depth` m below the undisturbed surface, rising at m/s."""
@@ -70,13 +70,17 @@ class ContactLaw:
     def tangential(self, load: Numeric, slip_speed: Numeric, state: Array) -> Tangential:
         """Return what resists slip under `load`, N: by default Coulomb friction that can creep."""
         friction = load * self.friction_coefficient(slip_speed)
-        return Tangential(friction / np.maximum(slip_speed, _CREEP_SPEED), friction)
+        return Tangential(friction / np.maximum(slip_speed, CREEP_SPEED), friction)
 
     def next_state(
         self, state: Array, depth: Numeric, velocity: Array, load: Numeric, time_step: Numeric
     ) -> Array:
         """Return the state once a step at the (3, ...) `velocity` has led to `depth`."""
         return state
+
+    def for_radius(self, radius: Numeric) -> "ContactLaw":
+        """Return the law that a sphere or a capsule of that radius, m, feels: by default this."""
+        return self
 
     # The rest follows from the above.
 

@@ -49,6 +49,10 @@ class MixedLaw(ContactLaw):
             own[:] = law.next_state(own, depth, velocity, load, time_step)
         return np.asarray(self._choose(*parts))
 
+    def for_radius(self, radius: Numeric) -> "MixedLaw":
+        """See `ContactLaw`."""
+        return MixedLaw([law.for_radius(radius) for law in self.laws], self.choice)
+
     @property
     def STATE_SIZE(self) -> int:  # type: ignore[override]  # noqa: N802
         """The largest of its laws'."""

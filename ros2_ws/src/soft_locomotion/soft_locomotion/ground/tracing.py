@@ -20,7 +20,7 @@ def equations(kind: type[ContactLaw]) -> str:
     if kind.__module__.startswith("soft_locomotion.ground."):
         return kind.__name__
     try:
-        return lanes.listing(functools.partial(_run, kind), 7 + MAX_STATE_SIZE + MAX_PARAMETERS)
+        return lanes.listing(functools.partial(_run, kind), 8 + MAX_STATE_SIZE + MAX_PARAMETERS)
     except (TypeError, ValueError) as error:
         raise SoftLocomotionError(
             f"{kind.__name__} cannot be compiled: {error}. A law may use arithmetic, comparisons "
@@ -29,9 +29,9 @@ def equations(kind: type[ContactLaw]) -> str:
 
 
 def _run(kind: type[ContactLaw], inputs: Array) -> list[object]:
-    (depth, load, speed, step), velocity, state, rows = np.split(
-        inputs, [4, 7, 7 + kind.STATE_SIZE]
+    (depth, load, speed, step, radius), velocity, state, rows = np.split(
+        inputs, [5, 8, 8 + kind.STATE_SIZE]
     )
-    law = law_from_rows([kind], 0, rows)
+    law = law_from_rows([kind], 0, rows).for_radius(radius)
     springs = law.normal(depth, velocity[2], state), law.tangential(load, speed, state)
     return [*springs[0], *springs[1], law.next_state(state, depth, velocity, load, step)]
