@@ -129,9 +129,9 @@ class LawTable:
 
     def assign(self, robots: Array, law: ContactLaw, terrain: Terrain | None) -> None:
         """Give these robots their law, and all robots the terrain."""
-        self._of_robots[:, robots] = self._columns(law, len(robots))
+        self._of_robots[:, robots] = self.columns(law, len(robots))
         if terrain is not None and terrain is not self.terrain:
-            patches = (self._columns(of_patch, 1) for of_patch in terrain.laws)
+            patches = (self.columns(of_patch, 1) for of_patch in terrain.all_laws)
             self._of_patches = np.hstack([np.zeros((LAW_ROWS, 1)), *patches])
         self.terrain = terrain
 
@@ -146,9 +146,10 @@ class LawTable:
         present, choice = np.unique(columns[0], return_inverse=True)
         return law_from_rows([self.kinds[int(index)] for index in present], choice, columns[1:])
 
-    def _columns(self, law: ContactLaw, count: int) -> Array:
+    def columns(self, law: ContactLaw, count: int) -> Array:
+        """Return (LAW_ROWS, count) for a law with one value a parameter, or `count` of them."""
         if isinstance(law, MixedLaw):
-            parts = np.array([self._columns(part, count) for part in law.laws])
+            parts = np.array([self.columns(part, count) for part in law.laws])
             return parts[np.asarray(law.choice, int), :, np.arange(count)].T
         values = [getattr(law, name) for name in parameter_names(law.kind)]
         if law.kind not in self.kinds:

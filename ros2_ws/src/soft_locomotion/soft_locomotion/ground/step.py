@@ -7,16 +7,39 @@ the m/s that the point would reach without the force, and `mobility` the m/s tha
 
 import numpy as np
 
-from soft_locomotion.ground.laws import ContactLaw, Tangential
+from soft_locomotion.ground.laws import ContactLaw, Normal, Tangential
 from soft_locomotion.util.arrays import Array, Numeric
 
 _TINY = 1e-12
+_DENSEST = 0.95  # the strain from which a crushed block stiffens no further
 
 
 def length(vector: Array) -> Numeric:
     """Return that of the part along the surface. It is never quite zero, so it can divide."""
     size: Numeric = np.hypot(vector[0], vector[1]) + _TINY
     return size
+
+
+def crushed(normal: Normal, depth: Numeric, crush_depth: Numeric) -> Normal:
+    """Return what bears a point `depth` m deep in a block that bottoms out at `crush_depth`, m.
+
+    Any law's force grows by 1 / (1 - strain^4): by 7% at half the depth, and threefold at 90%, as
+    foam does once its cells have closed. The spring that is returned is the tangent to that curve,
+    which keeps an implicit step from throwing the point back out.
+    """
+    per_depth = 1.0 / crush_depth
+    strain = np.minimum(np.maximum(depth * per_depth, 0.0), _DENSEST)
+    gain = 1.0 / (1.0 - strain**4)
+    beyond = np.maximum(depth - _DENSEST * crush_depth, 0.0)
+    compression = normal.compression - beyond
+    steepening = 1.0 + 4.0 * strain**3 * gain * per_depth * np.maximum(compression, 0.0)
+    return Normal(
+        compression / steepening + beyond,
+        normal.stiffness * gain * steepening,
+        normal.sinking_damping * gain,
+        normal.rising_damping * gain,
+        normal.limit * gain,
+    )
 
 
 class Step:
@@ -30,16 +53,20 @@ class Step:
         velocity: Numeric,
         time_step: Numeric,
         implicit: bool = True,
+        crush_depth: Numeric | None = None,
     ) -> None:
         """Begin `depth` m below the undisturbed surface, rising at `velocity`, m/s.
 
         If `implicit`, the springs too are taken at the end of the step. Any stiffness is then
-        stable, but long steps add damping.
+        stable, but long steps add damping. A block gives its `crush_depth`, m; where only some of
+        the points are in one, the others give `math.inf`.
         """
         self._law, self._state, self._depth = law, state, depth
         self._time_step, self._implicit = time_step, implicit
         self._ahead = time_step if implicit else 0.0
         self._normal = law.normal(depth, velocity, state)
+        if crush_depth is not None:
+            self._normal = crushed(self._normal, depth, crush_depth)
 
     def sprung(self, free: Numeric, mobility: Numeric) -> Numeric:
         """Return the m/s along the normal under the spring alone, which chooses the damper."""

@@ -67,12 +67,35 @@ class Link:
     tip_radius: float  # m, of the sphere there that touches the ground
 
 
+@dataclass(frozen=True)
+class Sphere:
+    """A place where the robot can touch a plane. Capsules run from one of these to another."""
+
+    name: str
+    leg: int | None  # None on the trunk
+    link: int | None  # 0, 1 or 2 for the hip, thigh or calf; None on the trunk
+    centre: Array  # (3,) m in that link's frame
+    radius: float  # m
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A collision shape: all that is within `radius` of the line between two of the spheres."""
+
+    name: str
+    leg: int | None
+    link: int | None
+    ends: tuple[int, int]  # indices into `Robot.spheres`; the same twice for a sphere
+    radius: float  # m
+
+
 @dataclass(frozen=True, eq=False)
 class Robot(JointSpecs):
     """A quadruped that is jointed as the Go1 is. Joints are in the order of `JOINT_NAMES`."""
 
     trunk_parts: tuple[Part, ...]
     trunk_size: Array  # (3,) m
+    shin_radius: float  # m
     legs: tuple[tuple[Link, ...], ...]
     folded_pose: Array  # (12,) rad, when it lies on its belly
     actuator: Actuator
@@ -93,6 +116,41 @@ class Robot(JointSpecs):
     def foot_radius(self) -> float:
         """Of the sphere at the end of each leg, m."""
         return self.legs[0][-1].tip_radius
+
+    @functools.cached_property
+    def spheres(self) -> tuple[Sphere, ...]:
+        """The four feet, knees and hips, and then both ends of the trunk's two capsules."""
+        tips = [
+            Sphere(f"{LEG_NAMES[leg]}_{name}", leg, link, links[link].tip, links[link].tip_radius)
+            for link, name in ((2, "foot"), (1, "knee"), (0, "hip"))
+            for leg, links in enumerate(self.legs)
+        ]
+        length, width, radius = 0.5 * self.trunk_size
+        end = np.array([max(length - radius, 0.1 * length), -width, 0.0])
+        ends = [Sphere(f"{n}_trunk", None, None, _leg_signs(n) * end, radius) for n in LEG_NAMES]
+        return (*tips, *ends)
+
+    @functools.cached_property
+    def shapes(self) -> tuple[Shape, ...]:
+        """The spheres of the four feet and hips, and then the `capsules`."""
+        balls = [(index, self.spheres[index]) for index in (*range(4), *range(8, 12))]
+        return (*(Shape(s.name, s.leg, s.link, (i, i), s.radius) for i, s in balls), *self.capsules)
+
+    @functools.cached_property
+    def capsules(self) -> tuple[Shape, ...]:
+        """The four calves and thighs, and the trunk's right and left halves."""
+        calves, thighs, halves = [], [], []
+        for leg, (_, thigh, calf) in enumerate(self.legs):
+            calves.append(Shape(calf.name, leg, 2, (4 + leg, leg), self.shin_radius))
+            thighs.append(Shape(thigh.name, leg, 1, (8 + leg, 4 + leg), thigh.tip_radius))
+        for front, name in ((12, "trunk_right"), (13, "trunk_left")):
+            halves.append(Shape(name, None, None, (front, front + 2), self.spheres[front].radius))
+        return (*calves, *thighs, *halves)
+
+    def ends_in_link(self, shape: Shape) -> Array:
+        """Return (2, 3) m in the shape's link. The link before it ends at this link's origin."""
+        ends = (self.spheres[index] for index in shape.ends)
+        return np.array([end.centre * (end.link == shape.link) for end in ends])
 
     @property
     def trunk_corners(self) -> Array:
@@ -126,7 +184,8 @@ class _SegmentFile(Settings):
 
 class _RobotFile(Settings):
     trunk: _PartFile
-    trunk_size: Triple
+    trunk_size: tuple[Positive, Positive, Positive]
+    shin_radius: Positive = 0.01
     hip: _SegmentFile
     thigh: _SegmentFile
     calf: _SegmentFile
@@ -198,6 +257,7 @@ def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot
     return Robot(
         trunk_parts=(file.trunk.mirrored(np.ones(3)), *hip_rotors),
         trunk_size=np.array(file.trunk_size),
+        shin_radius=file.shin_radius,
         legs=tuple(_build_leg(file, leg) for leg in LEG_NAMES),
         lower_stop=np.array([joint.stops[0] for joint in joints]),
         upper_stop=np.array([joint.stops[1] for joint in joints]),

@@ -92,7 +92,7 @@ class Start:
             turn = rotations.matrix(np.broadcast_to(self.quaternion, (count, 4)).T)
             feet = foot_positions(np.broadcast_to(self.joint_position, (count, 12)), robot)
             x, y, _ = np.einsum("ijn,nfj->ifn", turn, feet.reshape(count, 4, 3)) + trunk.T[:, None]
-            trunk[:, 2] += terrain.surface(x, y)[0].max(axis=0)
+            trunk[:, 2] += terrain.top(x, y)[0].max(axis=0)
         return trunk
 
     @classmethod
@@ -117,6 +117,8 @@ class Snapshot:
     foot_load: Array  # (n, 4) N along the normal
     foot_slip: Array  # (n, 4) m/s of each sole along the surface
     foot_force: Array  # (n, 4, 3) N of the ground on each foot, in the world
+    # (n, shapes) N: the sum of the normal loads on each of `Robot.shapes`, from ground and robot
+    shape_load: Array | None = None
     lattice_top: Array | None = None  # (n, nx, ny, 3) m in the ground's frame: its top masses
 
     @property
