@@ -97,7 +97,11 @@ class GranularLaw(ContactLaw):
         beyond = np.maximum(distance - self.radius, 0.0)
         filled = np.minimum(state[_FLOOR], np.maximum(state[_FLOOR] - beyond, depth))
         filled = np.where(depth > 0.0, filled, 0.0)
-        floor = np.maximum(filled, depth - self.bearing_force(depth) / self.k_floor)
+        # For the same reason, the floor's spring holds no more than a load has pressed into it.
+        softness = 1.0 / self.k_floor
+        pressed = np.maximum(state[_DEPTH] - state[_FLOOR], load * softness)
+        elastic = np.minimum(pressed, self.bearing_force(depth) * softness)
+        floor = np.maximum(filled, depth - elastic)
         offset = offset * np.where(floor > filled, 0.0, 1.0 - beyond / distance)
         # The cone forms within a step or two of a fast foot. So its growth over the whole step is
         # used, and the drag's impulse does not depend on where the steps happen to fall.
