@@ -5,5 +5,5 @@ description: Loose dry sand. A trotting Go1 sinks about 9 cm.
 origin: chosen
 law: granular
 sigma_flat: 1.0e+6 # N/m3
-sigma_cone: 0.25e+6 # N/m3
+sigma_cone: 0.27e+6 # N/m3
 friction: 0.53 # tan(28 degrees), of dry sand in Wong's "Theory of Ground Vehicles"
