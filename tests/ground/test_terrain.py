@@ -31,12 +31,31 @@ def test_a_height_field_runs_along_x_by_rows_and_goes_on_level_beyond_its_edges(
     assert normal[:, 2] == pytest.approx([0, 0, 1])
 
 
-def test_a_patch_has_its_place_its_height_and_its_law():
+def test_a_raised_patch_is_a_block_with_its_place_its_height_and_its_law():
     terrain = load_ground("mattress_on_floor").terrain()
     x, y = np.array([[0.58, 0], [0.62, 0], [1.98, 0.98], [2.02, 0], [1, -1.02], [90, 0]]).T
-    assert terrain.patch_at(x, y).tolist() == [0, 1, 1, 0, 0, 0]
-    assert terrain.surface(x, y)[0] == pytest.approx([0, 0.06, 0.06, 0, 0, 0])
-    assert terrain.laws == (load_ground("mattress").contact_law(),)
+    height, block = terrain.top(x, y)
+    assert block.tolist() == [-1, 0, 0, -1, -1, -1]
+    assert height == pytest.approx([0, 0.06, 0.06, 0, 0, 0])
+    assert terrain.law_at(1.0, 0.0, None) == load_ground("mattress").contact_law()
+    assert terrain.blocks[0].crush_depth == 0.06
+
+
+@pytest.mark.parametrize(
+    ("rest", "blocks", "height"),
+    [
+        ("{ground: foam, x: [1, 2], y: [0, 1], height: 0.3}]", 2, 0.3),
+        ("{ground: foam, x: [1, 2], y: [0, 1], height: -0.1}]", 0, -0.1),
+        ("]\nheight_field: {corner: [0, 0], spacing: 3, heights: [[0, 0], [1, 1]]}", 0, 0.7),
+    ],
+)
+def test_patches_keep_their_heights_whether_or_not_blocks_can_stand_for_them(
+    tmp_path, rest, blocks, height
+):
+    first = "patches: [{ground: foam, x: [0, 3], y: [0, 1], height: 0.2}, "
+    terrain = terrain_of(tmp_path, first + rest)
+    assert len(terrain.blocks) == blocks
+    assert terrain.top(np.array(1.5), np.array(0.5))[0] == pytest.approx(height, abs=1e-6)
 
 
 def test_a_later_patch_lies_on_top_and_its_file_is_found_beside_the_ground_file(tmp_path):

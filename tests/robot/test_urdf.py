@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from physics import Judge
+from soft_locomotion.robot.collision import sphere_centres
 from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, go1
 from soft_locomotion.robot.kinematics import foot_positions
+from soft_locomotion.robot.mjcf import full_mjcf
 from soft_locomotion.robot.urdf import go1_urdf
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.sim.raisim_engine import raisim_urdf
@@ -43,11 +45,32 @@ def test_mujoco_finds_the_same_feet_and_inertia_in_the_urdf_as_in_the_mjcf():
         np.testing.assert_allclose(np.ravel(feet), foot_positions(pose, go1()), atol=1e-12)
 
 
-def test_the_collision_shapes_are_the_trunk_hips_knees_and_feet():
-    model, _ = load(go1_urdf())
-    assert sorted(model.geom_size[model.geom_contype > 0, 0]) == pytest.approx(
-        [0.017] * 4 + [0.02] * 4 + [0.046] * 4 + [0.3762 / 2]
-    )
+def test_the_urdf_and_the_mjcf_have_the_robots_shapes_where_its_kinematics_put_them():
+    robot = go1()
+    pose = np.random.default_rng(0).uniform(robot.lower_stop, robot.upper_stop)
+    centres = sphere_centres(pose, robot)
+
+    def described(shapes):
+        ends = [centres[list(shape.ends)] for shape in shapes]
+        return [
+            (*e.mean(0), *abs(e[1] - e[0]), s.radius) for e, s in zip(ends, shapes, strict=True)
+        ]
+
+    balls = [
+        (*centre, 0, 0, 0, sphere.radius)
+        for centre, sphere in zip(centres, robot.spheres, strict=True)
+    ]
+    for model, expected in (
+        (load(go1_urdf())[0], balls + described(robot.capsules)),
+        (mujoco.MjModel.from_xml_string(full_mjcf(robot, 0.001)), described(robot.shapes)),
+    ):
+        data = mujoco.MjData(model)
+        data.qpos[7:] = pose
+        mujoco.mj_kinematics(model, data)
+        spans = np.abs(2 * model.geom_size[:, 1:2] * data.geom_xmat[:, 2::3])
+        found = np.c_[data.geom_xpos, spans, model.geom_size[:, 0]][model.geom_contype > 0]
+        assert len(found) == len(expected)
+        assert np.abs(found[:, None] - expected).max(axis=2).min(axis=0).max() < 1e-9
 
 
 def test_rotor_inertia_is_given_only_to_raisim():

@@ -27,6 +27,7 @@ from soft_locomotion.ground.mixed_law import parameter_names
 from soft_locomotion.ground.shapes import Bumps, HeightField, Patch, build_terrain
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.ground.stacking import MAX_BLOCKS, BlockEntry, solid_patches, stacked
 from soft_locomotion.ground.terrain import Terrain
 
 MAX_PATCHES = 1000
@@ -51,6 +52,7 @@ class Ground(Settings):
     height_field: HeightField | None = None
     bumps: Bumps | None = None
     patches: Annotated[tuple[Patch, ...], Field(max_length=MAX_PATCHES)] = ()
+    blocks: Annotated[tuple[BlockEntry, ...], Field(max_length=MAX_BLOCKS)] = ()
 
     law: str
     kind: ClassVar[type[ContactLaw]]
@@ -62,15 +64,22 @@ class Ground(Settings):
     @property
     def is_uniform(self) -> bool:
         """Whether it is a plane that is the same everywhere."""
-        return not (self.height_field or self.bumps or self.patches)
+        return not (self.height_field or self.bumps or self.patches or self.blocks)
 
     def terrain(self) -> Terrain | None:
-        """Return its shape and its patches, or None if it is uniform."""
+        """Return its shape, its patches and its blocks, or None if it is uniform."""
         if self.is_uniform:
             return None
-        laws = [parse_ground(patch.ground, "a patch").contact_law() for patch in self.patches]
         fields = [field for field in (self.height_field, self.bumps) if field]
-        return build_terrain(fields, self.patches, laws)
+        # On uneven ground a patch follows the relief, which a block cannot.
+        solid = [None] * len(self.patches) if fields else solid_patches(self.patches)
+        flush = [patch for patch, block in zip(self.patches, solid, strict=True) if not block]
+        return stacked(
+            build_terrain(fields, flush, list(map(_law_of, flush))),
+            self.contact_law(),
+            [(block, _law_of(block)) for block in solid if block],
+            [(block, _law_of(block)) for block in self.blocks],
+        )
 
     def _require_order(self, lower: str, upper: str) -> None:
         if (high := getattr(self, upper)) < (low := getattr(self, lower)):
@@ -180,7 +189,7 @@ class LatticeGround(Ground):
     @model_validator(mode="after")
     def _check(self) -> "LatticeGround":
         if not self.is_uniform:
-            raise ValueError("a lattice takes no height_field, bumps or patches")
+            raise ValueError("a lattice takes no height_field, bumps, patches or blocks")
         self._require_order("mu_k", "mu_s")
         if math.prod(self.shape) > MAX_LATTICE_MASSES:
             raise ValueError(
@@ -237,9 +246,16 @@ def load_ground(name_or_path: str | Path) -> Ground:
     """Return the preset of that name, or the ground in that file."""
     path = find_preset_or_file(name_or_path, "grounds", "ground")
     values = read_yaml(path, "ground")
-    if isinstance(patches := values.get("patches"), list):
-        values["patches"] = [_with_its_ground(patch, path) for patch in patches[: MAX_PATCHES + 1]]
-    return parse_ground(values, path)
+    for key, what in (("patches", "patch"), ("blocks", "block")):
+        if isinstance(parts := values.get(key), list):
+            values[key] = [_with_its_ground(part, what, path) for part in parts[: MAX_PATCHES + 1]]
+    ground = parse_ground(values, path)
+    if ground.blocks:
+        try:
+            ground.terrain()
+        except SoftLocomotionError as error:
+            raise SoftLocomotionError(f"{path}: {error}") from None
+    return ground
 
 
 def parse_ground(values: dict[str, Any], source: str | Path) -> Ground:
@@ -254,11 +270,15 @@ def parse_ground(values: dict[str, Any], source: str | Path) -> Ground:
     return parse_settings(_LAWS[law], values, source)
 
 
-def _with_its_ground(patch: Any, path: Path) -> Any:
-    """Put a patch's ground in place of its name, so that a loaded ground needs no other file."""
-    if not isinstance(patch, dict) or "ground" not in patch:
-        return patch
-    values, source = patch["ground"], path
+def _law_of(part: Patch | BlockEntry) -> ContactLaw:
+    return parse_ground(part.ground, "a patch or a block").contact_law()
+
+
+def _with_its_ground(part: Any, what: str, path: Path) -> Any:
+    """Put a part's ground in place of its name, so that a loaded ground needs no other file."""
+    if not isinstance(part, dict) or "ground" not in part:
+        return part
+    values, source = part["ground"], path
     if not isinstance(values, dict):
         name, presets = str(values), preset_names("grounds")
         source = path.parent / user_path(name)
@@ -266,11 +286,11 @@ def _with_its_ground(patch: Any, path: Path) -> Any:
             source = find_preset_or_file(name, "grounds", "ground")
         elif not (source.suffix or source.is_file()):
             hint = suggest(name, presets)
-            raise SoftLocomotionError(f"{path}: a patch has the unknown ground '{name}'; {hint}")
+            raise SoftLocomotionError(f"{path}: a {what} has the unknown ground '{name}'; {hint}")
         values = read_yaml(source, "ground")
-    if any(values.get(shape) for shape in ("height_field", "bumps", "patches")):
-        raise SoftLocomotionError(f"{source}: a ground with shapes of its own cannot be a patch")
+    if any(values.get(shape) for shape in ("height_field", "bumps", "patches", "blocks")):
+        raise SoftLocomotionError(f"{source}: a ground with shapes of its own cannot be a {what}")
     ground = parse_ground(values, source)
     if isinstance(ground, LatticeGround):
-        raise SoftLocomotionError(f"{path}: a lattice cannot be a patch")
-    return {**patch, "ground": ground.model_dump(mode="json", exclude_none=True)}
+        raise SoftLocomotionError(f"{path}: a lattice cannot be a {what}")
+    return {**part, "ground": ground.model_dump(mode="json", exclude_none=True)}

@@ -39,6 +39,11 @@ class Patch(Settings):
         """Return the x and y that it spans, m."""
         return self.x, self.y
 
+    def overlaps(self, other: "Patch") -> bool:
+        """Return whether they share more than an edge."""
+        spans = zip(self.box(), other.box(), strict=True)
+        return all(one[0] < two[1] and two[0] < one[1] for one, two in spans)
+
 
 class HeightField(Settings):
     """Measured heights on a grid. Each row runs along y, and the next is farther along x."""
@@ -92,6 +97,8 @@ def build_terrain(
     fields: Sequence[HeightField | Bumps], patches: Sequence[Patch], laws: Sequence[ContactLaw]
 ) -> Terrain:
     """Return the sum of `fields`, under `patches` that follow `laws`. A later patch lies on top."""
+    if not (fields or patches):
+        return Terrain.of_blocks(())
     boxes = np.array([shape.box() for shape in (*fields, *patches)])
     lowest, highest = boxes[:, :, 0].min(axis=0), boxes[:, :, 1].max(axis=0)
     if (highest - lowest).max() > MAX_SIDE:

@@ -48,6 +48,11 @@ class Terrain:
         return (*self.laws, *(block.law for block in self.blocks))
 
     @functools.cached_property
+    def is_level(self) -> bool:
+        """Whether the floor lies in the plane everywhere."""
+        return not self.height.any()
+
+    @functools.cached_property
     def block_grid(self) -> BlockGrid:
         """Finds the blocks within `REACH` of a place."""
         return BlockGrid(self.blocks, REACH)

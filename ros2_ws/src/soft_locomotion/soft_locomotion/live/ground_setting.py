@@ -76,17 +76,22 @@ class GroundSetting:
 
     @functools.cached_property
     def terrain(self) -> Terrain | None:
-        """The ground's shape and patches, or None if it is uniform."""
+        """The ground's shape, patches and blocks, or None if it is uniform."""
         terrain = _terrain(self.ground.model_dump_json())
-        return terrain and dataclasses.replace(terrain, laws=tuple(map(self._scaled, terrain.laws)))
+        if terrain is None:
+            return None
+        blocks = tuple(dataclasses.replace(b, law=self._scaled(b.law)) for b in terrain.blocks)
+        return dataclasses.replace(
+            terrain, laws=tuple(map(self._scaled, terrain.laws)), blocks=blocks
+        )
 
     @property
     def laws(self) -> tuple[ContactLaw, ...]:
-        """The ground's own law, and then its patches'. Under a lattice, the floor's."""
+        """The ground's own law, and then `Terrain.all_laws`. Under a lattice, the floor's."""
         if isinstance(self.ground, LatticeGround):
             return (self.ground.floor(),)
-        patches = self.terrain.laws if self.terrain else ()
-        return (self._scaled(self.ground.contact_law()), *patches)
+        others = self.terrain.all_laws if self.terrain else ()
+        return (self._scaled(self.ground.contact_law()), *others)
 
     @property
     def lattice(self) -> LatticeGround | None:

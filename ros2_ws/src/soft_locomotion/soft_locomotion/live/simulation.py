@@ -91,9 +91,15 @@ class Simulation:
         it was walking or about to walk. An emergency stop is kept.
         """
         before, setting = self.setting.ground, self.setting.changed(**values)
-        self._robot.simulator.change(setting.scene(self._delay))
+        simulator = self._robot.simulator
+        moves = setting.ground != before and not (setting.ground.is_uniform and before.is_uniform)
+        if moves:  # before anything has changed, since the start may be refused
+            Start.resting(simulator.robot.folded_pose).trunk_position(
+                simulator.robot, setting.terrain, 1
+            )
+        simulator.change(setting.scene(self._delay))
         self.setting = setting
-        if setting.ground != before and not (setting.ground.is_uniform and before.is_uniform):
+        if moves:
             mode = self.machine.mode
             self.auto_start |= mode is Mode.WALKING
             self._place(keep_stop=mode is Mode.EMERGENCY_STOP)

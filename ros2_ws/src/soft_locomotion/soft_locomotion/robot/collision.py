@@ -9,6 +9,8 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.util.arrays import Array, Numeric
 
+BEADS = 9
+
 _TINY = 1e-12
 _POSES = 1000
 _MARGIN = 0.002  # m
@@ -40,6 +42,21 @@ def placed_centres(
     centres = sphere_centres(joint_position, robot)
     placed: Array = position[:, None] + rotations.rotate(quaternion[:, None], centres)
     return placed
+
+
+def beads(centres: Array, robot: Robot) -> tuple[Array, Array]:
+    """Return the robot as spheres that are close together: (..., k, 3) centres and (k,) radii, m.
+
+    `Robot.spheres` come first, and then `BEADS` along each capsule. `centres` are the former's.
+    """
+    starts, ends = (
+        centres[..., list(i), None, :] for i in zip(*(c.ends for c in robot.capsules), strict=True)
+    )
+    along = starts + (ends - starts) * np.linspace(0.0, 1.0, BEADS)[:, None]
+    radii = [s.radius for s in robot.spheres] + [
+        c.radius for c in robot.capsules for _ in range(BEADS)
+    ]
+    return np.concatenate([centres, along.reshape(*centres.shape[:-2], -1, 3)], -2), np.array(radii)
 
 
 def closest_shares(

@@ -125,7 +125,7 @@ class Robot(JointSpecs):
             for link, name in ((2, "foot"), (1, "knee"), (0, "hip"))
             for leg, links in enumerate(self.legs)
         ]
-        length, width, radius = 0.5 * self.trunk_size
+        length, width, radius = (0.5 * self.trunk_size).tolist()
         end = np.array([max(length - radius, 0.1 * length), -width, 0.0])
         ends = [Sphere(f"{n}_trunk", None, None, _leg_signs(n) * end, radius) for n in LEG_NAMES]
         return (*tips, *ends)
@@ -146,6 +146,14 @@ class Robot(JointSpecs):
         for front, name in ((12, "trunk_right"), (13, "trunk_left")):
             halves.append(Shape(name, None, None, (front, front + 2), self.spheres[front].radius))
         return (*calves, *thighs, *halves)
+
+    def link_name(self, part: Sphere | Shape) -> str:
+        """Return the name of the link that carries it."""
+        return (
+            "trunk"
+            if part.leg is None or part.link is None
+            else self.legs[part.leg][part.link].name
+        )
 
     def ends_in_link(self, shape: Shape) -> Array:
         """Return (2, 3) m in the shape's link. The link before it ends at this link's origin."""

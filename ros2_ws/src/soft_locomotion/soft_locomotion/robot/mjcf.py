@@ -5,9 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, Link, Part, Robot
-
-_SHIN_RADIUS = 0.008  # m, half the side of the calf's box in Unitree's URDF
+from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, Part, Robot
 
 
 def feet_only_mjcf(robot: Robot, time_step: float, friction: float = 0.7) -> str:
@@ -18,8 +16,11 @@ def feet_only_mjcf(robot: Robot, time_step: float, friction: float = 0.7) -> str
         joint.set("frictionloss", repr(robot.joint_friction))
     surface = {"friction": repr(friction), "contype": "0", "conaffinity": "1"}
     SubElement(bodies["world"], "geom", surface, name="ground", type="plane", size="0 0 1")
-    for *_, calf in robot.legs:
-        _add_foot(bodies[calf.name], calf, {**surface, "contype": "1", "conaffinity": "0"})
+    for foot in robot.spheres[:4]:
+        ball = {"pos": numbers(foot.centre), "size": repr(foot.radius), "name": foot.name}
+        SubElement(
+            bodies[robot.link_name(foot)], "geom", surface | ball, contype="1", conaffinity="0"
+        )
     motors = SubElement(model, "actuator")
     for name, limit in zip(JOINT_NAMES, robot.max_torque, strict=True):
         SubElement(motors, "motor", joint=name, forcerange=numbers([-limit, limit]))
@@ -29,25 +30,27 @@ def feet_only_mjcf(robot: Robot, time_step: float, friction: float = 0.7) -> str
 def full_mjcf(robot: Robot, time_step: float) -> str:
     """Return MJCF with a shape on every link, one body a link, and neither motors nor ground.
 
-    Each leg collides with the trunk and the other legs. Sites mark the spheres and corners that
-    are the first to meet a plane; the spheres are named FR_hip, FR_knee, FR_foot and so on.
+    Each leg collides with the trunk and the other legs. Geoms are named as `Robot.shapes` are, and
+    sites as `Robot.spheres` are.
     """
     model, bodies = _skeleton(robot, time_step, fusestatic="true")
     trunk_bit = 1 << len(robot.legs)
-    every_bit = 2 * trunk_bit - 1
-    box = {"type": "box", "size": numbers(0.5 * robot.trunk_size)}
-    SubElement(bodies["trunk"], "geom", box, contype=str(trunk_bit), conaffinity="0")
-    for corner in robot.trunk_corners:
-        SubElement(bodies["trunk"], "site", pos=numbers(corner), size="1e-9")
-    for index, (hip, thigh, calf) in enumerate(robot.legs):
-        others = {"contype": str(1 << index), "conaffinity": str(every_bit ^ (1 << index))}
-        SubElement(bodies[hip.name], "geom", {**others, **_tip(hip)})
-        for link, radius in ((thigh, thigh.tip_radius), (calf, _SHIN_RADIUS)):
-            rod = {"type": "capsule", "fromto": numbers([0, 0, 0, *link.tip]), "size": repr(radius)}
-            SubElement(bodies[link.name], "geom", {**others, **rod})
-        _add_foot(bodies[calf.name], calf, others)
-        for link, tip in ((hip, "hip"), (thigh, "knee"), (calf, "foot")):
-            SubElement(bodies[link.name], "site", _tip(link), name=f"{LEG_NAMES[index]}_{tip}")
+    for shape in robot.shapes:
+        start, end = robot.ends_in_link(shape)
+        form = {"type": "capsule", "fromto": numbers([start, end])}
+        bit = trunk_bit if shape.leg is None else 1 << shape.leg
+        SubElement(
+            bodies[robot.link_name(shape)],
+            "geom",
+            form if shape in robot.capsules else {"pos": numbers(end)},
+            name=shape.name,
+            size=repr(shape.radius),
+            contype=str(bit),
+            conaffinity=str((2 * trunk_bit - 1) ^ bit),
+        )
+    for sphere in robot.spheres:
+        place = {"pos": numbers(sphere.centre), "size": repr(sphere.radius)}
+        SubElement(bodies[robot.link_name(sphere)], "site", place, name=sphere.name)
     return tostring(model, encoding="unicode")
 
 
@@ -84,15 +87,6 @@ def _skeleton(
             _add_parts(body, link.parts)
             bodies[link.name] = body
     return model, bodies
-
-
-def _tip(link: Link) -> dict[str, str]:
-    return {"pos": numbers(link.tip), "size": repr(link.tip_radius)}
-
-
-def _add_foot(body: Element, calf: Link, surface: dict[str, str]) -> None:
-    name = calf.name.replace("calf", "foot")
-    SubElement(body, "geom", {**surface, **_tip(calf)}, name=name)
 
 
 def _add_parts(body: Element, parts: tuple[Part, ...]) -> None:

@@ -27,8 +27,7 @@ def go1_urdf() -> str:
 def robot_urdf(robot: Robot) -> str:
     """Return the URDF's text. It needs no mesh files.
 
-    Its collision shapes are those that touch the ground in simulation: the trunk's box, and a
-    sphere at each hip, knee and foot.
+    It collides as `Robot.shapes` do. URDF has no capsule, so each is a cylinder between spheres.
     """
     model = Element("robot", name="go1")
     for name, colour in _COLOURS.items():
@@ -40,9 +39,9 @@ def robot_urdf(robot: Robot) -> str:
     SubElement(model, "link", name=IMU_FRAME)
     _add_joint(model, "imu_joint", "fixed", "trunk", IMU_FRAME, _ORIGIN)
     _add_shape(trunk, "shell", "box", _ORIGIN, size=robot.trunk_size)
-    _add_shape(trunk, None, "box", _ORIGIN, size=robot.trunk_size)
     for leg in robot.legs:
         _add_leg(model, robot, leg)
+    _add_collisions(model, robot)
     indent(model)
     return tostring(model, encoding="unicode")
 
@@ -60,15 +59,27 @@ def _add_leg(model: Element, robot: Robot, leg: Sequence[Link]) -> None:
     _add_joint(model, f"{foot_name}_fixed", "fixed", calf.name, foot_name, calf.tip)
 
     housing = {"radius": hip.tip_radius, "length": abs(hip.tip[1])}
-    _add_shape(hip_link, "shell", "cylinder", 0.7 * hip.tip, roll=math.pi / 2, **housing)
+    _add_shape(hip_link, "shell", "cylinder", 0.7 * hip.tip, (math.pi / 2, 0.0, 0.0), **housing)
     depth = 2 * thigh.tip_radius
     _add_shape(thigh_link, "shell", "box", thigh.tip / 2, size=[depth, 0.7 * depth, -thigh.tip[2]])
     shin = {"radius": 0.4 * calf.tip_radius, "length": -calf.tip[2]}
     _add_shape(calf_link, "dark", "cylinder", calf.tip / 2, **shin)
     _add_shape(foot_link, "dark", "sphere", _ORIGIN, radius=calf.tip_radius)
-    _add_shape(hip_link, None, "sphere", hip.tip, radius=hip.tip_radius)
-    _add_shape(thigh_link, None, "sphere", thigh.tip, radius=thigh.tip_radius)
-    _add_shape(foot_link, None, "sphere", _ORIGIN, radius=calf.tip_radius)
+
+
+def _add_collisions(model: Element, robot: Robot) -> None:
+    links = {link.attrib["name"]: link for link in model.findall("link")}
+    for sphere in robot.spheres:
+        is_foot = sphere.name.endswith("_foot")
+        link, at = (sphere.name, _ORIGIN) if is_foot else (robot.link_name(sphere), sphere.centre)
+        _add_shape(links[link], None, "sphere", at, radius=sphere.radius)
+    for capsule in robot.capsules:
+        start, end = robot.ends_in_link(capsule)
+        turn = (0.0, math.pi / 2 if capsule.leg is None else 0.0, 0.0)
+        sizes = {"radius": capsule.radius, "length": math.dist(start, end)}
+        _add_shape(
+            links[robot.link_name(capsule)], None, "cylinder", (start + end) / 2, turn, **sizes
+        )
 
 
 def _add_link(model: Element, name: str, parts: Sequence[Part], at: Array = _ORIGIN) -> Element:
@@ -103,11 +114,16 @@ def _add_motor(model: Element, robot: Robot, parent: str, link: Link) -> None:
 
 
 def _add_shape(
-    link: Element, material: str | None, kind: str, at: Array, roll: float = 0.0, **sizes: ArrayLike
+    link: Element,
+    material: str | None,
+    kind: str,
+    at: Array,
+    turn: ArrayLike = _ORIGIN,
+    **sizes: ArrayLike,
 ) -> None:
     """Add a shape to look at or, without a material, one to collide with."""
     shape = SubElement(link, "visual" if material else "collision")
-    SubElement(shape, "origin", xyz=numbers(at), rpy=numbers([roll, 0.0, 0.0]))
+    SubElement(shape, "origin", xyz=numbers(at), rpy=numbers(turn))
     SubElement(SubElement(shape, "geometry"), kind, {key: numbers(sizes[key]) for key in sizes})
     if material:
         SubElement(shape, "material", name=material)

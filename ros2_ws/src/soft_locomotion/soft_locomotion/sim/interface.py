@@ -13,18 +13,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.ground import geometry
 from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.collision import beads, placed_centres
 from soft_locomotion.robot.description import Robot
-from soft_locomotion.robot.kinematics import foot_positions, resting_height
+from soft_locomotion.robot.kinematics import resting_height
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.util.arrays import Array, Numeric
 
 MAX_DELAY = 0.1  # s
 MAX_SLOPE = 1.0  # rise over run
 _SETTLING = 1.0  # s
+_HIGHEST_EDGE = 0.1  # m that a robot may drop at its start
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,29 @@ class Start:
     position: ArrayLike = (0.0, 0.0)  # (2,) m, x and y
 
     def trunk_position(self, robot: Robot, terrain: Terrain | None, count: int) -> Array:
-        """Return (count, 3) m, the trunk's origin."""
+        """Return (count, 3) m, the trunk's origin. It is lifted clear of a low block's edge."""
         trunk = np.empty((count, 3))
         trunk[:, :2] = self.position
         resting = self.height is None
         trunk[:, 2] = resting_height(self.joint_position, robot) if resting else self.height
-        if terrain is not None:
-            turn = rotations.matrix(np.broadcast_to(self.quaternion, (count, 4)).T)
-            feet = foot_positions(np.broadcast_to(self.joint_position, (count, 12)), robot)
-            x, y, _ = np.einsum("ijn,nfj->ifn", turn, feet.reshape(count, 4, 3)) + trunk.T[:, None]
-            trunk[:, 2] += terrain.top(x, y)[0].max(axis=0)
+        if terrain is None:
+            return trunk
+        turn = np.broadcast_to(self.quaternion, (count, 4))
+        centres = placed_centres(
+            trunk, turn, np.broadcast_to(self.joint_position, (count, 12)), robot
+        )
+        under_feet, blocks = terrain.top(*centres[:, :4].T[:2])
+        level = under_feet.max(axis=0)
+        centres[..., 2] += level[:, None]
+        lift = _height_of_obstacle(terrain, robot, centres, level)
+        hanging = np.ptp(under_feet, axis=0) * (resting & (blocks.max(axis=0) >= 0))
+        if (stuck := np.maximum(lift, hanging) > _HIGHEST_EDGE).any():
+            x, y, _ = trunk[stuck][0]
+            raise SoftLocomotionError(
+                f"the robot would start inside a block, at [{x:g}, {y:g}]; "
+                "move the block clear of it, or wholly under it"
+            )
+        trunk[:, 2] += level + lift
         return trunk
 
     @classmethod
@@ -151,6 +167,17 @@ class Simulator(Protocol):
 
     def read(self) -> Snapshot:
         """Return the present state; later steps leave it unchanged."""
+
+
+def _height_of_obstacle(terrain: Terrain, robot: Robot, centres: Array, level: Array) -> Array:
+    """Return (n,) m from `level` up to the highest block that a robot with those spheres is in."""
+    if not terrain.blocks or terrain.block_grid.near(*centres.T[:2]).max() < 0:
+        return np.zeros_like(level)
+    points, radii = beads(centres, robot)
+    boxes = terrain.block_grid.boxes(terrain.block_grid.near(*points.T[:2]))
+    inside = geometry.from_point(boxes, points.T)[0] < radii[:, None]
+    height: Array = np.where(inside, boxes.top - level, 0.0).max(axis=(0, 1), initial=0.0)
+    return height
 
 
 def steps_in(period: float, time_step: float) -> int:

@@ -94,7 +94,8 @@ class _Batch:
         self._joint_spheres = np.array(
             [[engine.sphere_index(f"{leg}_{joint}") for joint in JOINTS] for leg in LEG_NAMES]
         )
-        self._is_corner = engine.radii < 1e-6
+        self._on_trunk = np.arange(len(engine.radii)) >= FEET
+        self._on_trunk[self._joint_spheres] = False
         self._pid = FractionalPid([c.gains for c in cases], len(names), config.control_period)
         self._fallen = np.zeros(self._count, bool)
 
@@ -126,7 +127,7 @@ class _Batch:
         centres = engine.centres()
         clearances = self._clearances(centres)
         self._fallen |= rotations.up_in_body(engine.position[:, 3:7])[:, 2] < math.cos(FALL_TILT)
-        self._fallen |= clearances[:, self._is_corner].min(axis=1) < 0.0
+        self._fallen |= clearances[:, self._on_trunk].min(axis=1) < 0.0
         sizes = np.stack([np.hypot(forces[..., 0], forces[..., 1]), forces[..., 2]], axis=-1)
         return {
             "trunk": engine.position[:, :3],
