@@ -14,8 +14,8 @@ from soft_locomotion.robot.description import go1, load_robot
 from soft_locomotion.robot.limits import limit_command
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Start, Variation
-from soft_locomotion.sim.native.block import Model
 from soft_locomotion.sim.native.kernel import cache_key
+from soft_locomotion.sim.native.table import Model
 from support import ROOT
 
 BACKENDS = ["native", "mujoco"]
@@ -28,7 +28,7 @@ def example():
 
 
 def key_of(actuator):
-    return cache_key(Model(dataclasses.replace(go1(), actuator=actuator), 4, False))
+    return cache_key(Model(dataclasses.replace(go1(), actuator=actuator), 4))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

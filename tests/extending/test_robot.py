@@ -15,8 +15,8 @@ from soft_locomotion.robot.mjcf import feet_only_mjcf
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.explicit.simulator import foot_mobility
 from soft_locomotion.sim.interface import Scene, Start
-from soft_locomotion.sim.native.block import Model
 from soft_locomotion.sim.native.kernel import cache_key
+from soft_locomotion.sim.native.table import Model
 from support import ROOT
 
 BACKENDS = ["native", "mujoco"]
@@ -82,7 +82,7 @@ def test_kernels_are_shared_by_equal_robots_only(robot, tmp_path):
     copy = tmp_path / "mine.yaml"
     copy.write_text((share_directory() / "config" / "go1.yaml").read_text())
     heavier = load_robot(copy, {"trunk": {"mass": 5.2040000001}})
-    keys = [cache_key(Model(each, 4, False)) for each in (go1(), load_robot(copy), robot, heavier)]
+    keys = [cache_key(Model(each, 4)) for each in (go1(), load_robot(copy), robot, heavier)]
     assert keys[0] == keys[1]
     assert len(set(keys)) == 3
 

@@ -13,7 +13,8 @@ GROUND = RigidLaw(0.7)
 
 
 def airborne(delay=0.0, variation=FRICTIONLESS, period=0.01, pose=STAND, speed=0.0):
-    simulator = NativeSimulator(1, period)
+    """Its legs pass through each other, so that only motors, friction and stops act on a joint."""
+    simulator = NativeSimulator(1, period, body_contact=False)
     simulator.place(Scene(GROUND, 0.0, delay, variation), Start(50.0, LEVEL, pose, speed))
     return simulator
 

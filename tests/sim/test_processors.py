@@ -6,8 +6,8 @@ from numba.core import codegen, config
 
 from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.native import stepping
-from soft_locomotion.sim.native.block import Model
 from soft_locomotion.sim.native.kernel import trace
+from soft_locomotion.sim.native.table import Model
 from soft_locomotion.util.lanes import native_width
 
 
@@ -28,7 +28,7 @@ def test_the_width_follows_the_processor(monkeypatch, features, width):
 
 
 def test_the_physics_compiles_to_neon_without_a_library_call():
-    module = trace(Model(go1(), width=4, body_contact=False), stepping.advance)
+    module = trace(Model(go1(), width=4), stepping.advance)
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     try:

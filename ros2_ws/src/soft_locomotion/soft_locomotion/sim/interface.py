@@ -135,6 +135,7 @@ class Snapshot:
     foot_force: Array  # (n, 4, 3) N of the ground on each foot, in the world
     # (n, shapes) N: the sum of the normal loads on each of `Robot.shapes`, from ground and robot
     shape_load: Array | None = None
+    self_load: Array | None = None  # (n,) N: the sum of the normal loads between its own shapes
     lattice_top: Array | None = None  # (n, nx, ny, 3) m in the ground's frame: its top masses
 
     @property

@@ -102,6 +102,9 @@ class Lanes:
     def __neg__(self) -> "Lanes":
         return Lanes(self.builder, self.builder.fneg(self.value))
 
+    def __abs__(self) -> "Lanes":
+        return llvm_call("fabs", self)
+
     def __pow__(self, exponent: Traced) -> Traced:
         """The base has to be positive, unless the exponent is a constant from 1, 2, ... 8."""
         if isinstance(exponent, int | float) and exponent in range(1, 9):
@@ -115,6 +118,19 @@ class Lanes:
     __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(  # type: ignore[assignment]
         functools.partialmethod, [_compare] * 6, ("<", "<=", ">", ">=", "==", "!=")
     )
+
+    def __and__(self, other: "Lanes") -> "Lanes":
+        return Lanes(self.builder, self.builder.and_(self.value, other.value))
+
+    def __or__(self, other: "Lanes") -> "Lanes":
+        return Lanes(self.builder, self.builder.or_(self.value, other.value))
+
+    def __invert__(self) -> "Lanes":
+        return Lanes(self.builder, self.builder.not_(self.value))
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Traced:
+        """`copy.deepcopy(thing, {Lanes: function})` maps a function over all lanes in a thing."""
+        return memo[Lanes](self)
 
     def __bool__(self) -> bool:
         raise TypeError("lanes differ by robot, so a kernel cannot branch on them; use np.where")
@@ -270,7 +286,8 @@ def _cos(x: Lanes) -> Traced:
 FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
     np.minimum: lambda a, b: a if _equals(b, math.inf) else _select(b < a, b, a),
     np.maximum: lambda a, b: _select(b > a, b, a),
-    np.absolute: functools.partial(llvm_call, "fabs"),
+    np.absolute: abs,
+    np.floor: functools.partial(llvm_call, "floor"),
     np.sqrt: functools.partial(llvm_call, "sqrt"),
     np.hypot: lambda a, b: np.sqrt(a * a + b * b),
     np.exp: _exp,
@@ -287,4 +304,5 @@ _UFUNCS = FUNCTIONS | {
     np.divide: operator.truediv,
     np.less: operator.lt,
     np.greater: operator.gt,
+    np.equal: operator.eq,
 }

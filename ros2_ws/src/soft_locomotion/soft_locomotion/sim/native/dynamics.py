@@ -9,48 +9,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.robot.description import Link, Part, Robot, merge_parts
-from soft_locomotion.robot.rotations import cross
+from soft_locomotion.robot.description import Robot, merge_parts
 from soft_locomotion.sim.interface import Variation
-from soft_locomotion.sim.native import spatial
-from soft_locomotion.sim.native.spatial import Cholesky, Inertia, cross_force, cross_motion
+from soft_locomotion.sim.native.motion import LinkMotion, Motion
+from soft_locomotion.sim.native.spatial import Cholesky, Inertia, cross_force
+from soft_locomotion.sim.native.table import Batch
 from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.util.flow import Memory, Records
+from soft_locomotion.util.lanes import Traced
 
 
 @dataclass(frozen=True)
-class LinkMotion:
-    """Where a link is and how it moves."""
+class LegFactor:
+    """A leg's share of the mass matrix."""
 
-    origin: Array  # (3,) m
-    rotation: Array  # (3, 3)
-    tip: Array  # (3,) m
-    axis: Array  # (6,) spatial velocity per rad/s of its joint
-    velocity: Array  # (6,)
-    bias_acceleration: Array  # (6,) if neither the trunk nor any joint accelerates
-
-
-def leg_motion(
-    links: Sequence[Link], angles: Array, speeds: Array, trunk_velocity: Array
-) -> list[LinkMotion]:
-    """Return the motion of a leg's links, from the hip outward."""
-    motions = []
-    origin, rotation = np.zeros(3), np.eye(3)
-    velocity, acceleration = trunk_velocity, np.zeros(6)
-    for link, angle, speed in zip(links, angles, speeds, strict=True):
-        origin = origin + rotation @ link.origin
-        direction = rotation[:, link.axis]
-        axis = np.concatenate([direction, cross(origin, direction)])
-        rotation = rotation @ spatial.axis_rotation(link.axis, angle)
-        acceleration = acceleration + cross_motion(velocity, axis * speed)
-        velocity = velocity + axis * speed
-        tip = origin + rotation @ link.tip
-        motions.append(LinkMotion(origin, rotation, tip, axis, velocity, acceleration))
-    return motions
-
-
-@dataclass(frozen=True)
-class _LegFactor:
-    joints: Cholesky  # of the leg's (3, 3) block of the mass matrix
+    axes: Array  # (3, 6) of its joints
+    joints: Cholesky  # of the leg's (3, 3) block
     coupling: Array  # (3, 6): its block with the trunk, with that factor divided out
 
 
@@ -62,61 +36,45 @@ class VelocityChange:
     """
 
     def __init__(
-        self,
-        robot: Robot,
-        legs: Sequence[Sequence[LinkMotion]],
-        trunk_velocity: Array,
-        variation: Variation,
-        joint_torque: Array,
-        joint_inertia: Array,
-        time_step: Numeric,
+        self, batch: Batch, now: Motion, torque: Memory, added_inertia: Memory, time_step: Numeric
     ) -> None:
         """Start from the change without contact.
 
         Args:
-            robot: the bodies.
-            legs: the motion of every link.
-            trunk_velocity: (6,) spatial.
-            variation: the robots' masses.
-            joint_torque: (4, 3) N m.
-            joint_inertia: (4, 3) kg m2 added to the mass matrix's diagonal.
+            batch: the robots.
+            now: their motion.
+            torque: (4, 3) N m at the joints.
+            added_inertia: (4, 3) kg m2 added to the mass matrix's diagonal.
             time_step: s.
         """
-        trunk = _trunk_inertia(robot, variation)
-        impulse = -cross_force(trunk_velocity, trunk @ trunk_velocity) * time_step
-        matrix = trunk.matrix()
-        self._factors = []
-        self.legs = np.empty((len(legs), 3), object)
-        for leg, motions in enumerate(legs):
-            inertias, forces = _subtree_sums(robot.legs[leg], motions, variation.leg_mass_scale)
+        self._flow, variation = batch.flow, batch.variation()
+        trunk = _trunk_inertia(now.robot, variation)
+        impulse = self._flow.memory((6,), -cross_force(now.trunk, trunk @ now.trunk) * time_step)
+        matrix = self._flow.memory((6, 6), trunk.matrix())
+        self.factors = Records[LegFactor](self._flow, 4)
+        self.legs = self._flow.memory((4, 3))
+        with now.each_leg() as (leg, motions):
+            inertias, forces = _subtree_sums(motions, variation.leg_mass_scale)
             axes = np.array([motion.axis for motion in motions])
-            momenta = np.array(
-                [inertia @ axis for inertia, axis in zip(inertias, axes, strict=True)]
-            )
-            joints = Cholesky(axes @ momenta.T + np.diag(joint_inertia[leg]))
+            momenta = np.array([body @ axis for body, axis in zip(inertias, axes, strict=True)])
+            joints = Cholesky(axes @ momenta.T + np.diag(added_inertia[leg]))
             coupling = joints.solve_lower(momenta)
             bias = np.array([axis @ force for axis, force in zip(axes, forces, strict=True)])
-            self.legs[leg] = joints.solve_lower((joint_torque[leg] - bias) * time_step)
-            self._factors.append(_LegFactor(joints, coupling))
-            matrix = matrix + inertias[0].matrix() - coupling.T @ coupling
-            impulse = impulse - forces[0] * time_step - coupling.T @ self.legs[leg]
-        self._trunk_factor = Cholesky(matrix)
-        self.trunk = self._trunk_factor.solve_lower(impulse)
+            self.legs[leg] = own = joints.solve_lower((torque[leg] - bias) * time_step)
+            self.factors[leg] = LegFactor(axes, joints, coupling)
+            matrix[...] += inertias[0].matrix() - coupling.T @ coupling
+            impulse[...] -= forces[0] * time_step + coupling.T @ own
+        self.trunk_factor = Cholesky(matrix[...])
+        self.trunk = self._flow.memory((6,), self.trunk_factor.solve_lower(impulse[...]))
 
-    def response(self, leg: int, on_trunk: Array, on_joints: Array) -> tuple[Array, Array]:
-        """Return what impulses, (6, k) and (3, k), would add to `trunk` and to `legs[leg]`."""
-        factor = self._factors[leg]
-        of_leg = factor.joints.solve_lower(on_joints)
-        return self._trunk_factor.solve_lower(on_trunk - factor.coupling.T @ of_leg), of_leg
+    def of_trunk(self) -> Array:
+        """Return the (6,) change of the trunk's spatial velocity."""
+        return self.trunk_factor.solve_upper(self.trunk[...])
 
-    def resolve(self) -> tuple[Array, Array]:
-        """Return the change of the trunk's spatial velocity (6,) and of the joint speeds (12,)."""
-        trunk = self._trunk_factor.solve_upper(self.trunk)
-        joints = [
-            factor.joints.solve_upper(leg - factor.coupling @ trunk)
-            for factor, leg in zip(self._factors, self.legs, strict=True)
-        ]
-        return trunk, np.concatenate(joints)
+    def of_leg(self, leg: Traced, of_trunk: Array) -> Array:
+        """Return the (3,) change of a leg's joint speeds, given that of the trunk."""
+        factor = self.factors[leg]
+        return factor.joints.solve_upper(self.legs[leg] - factor.coupling @ of_trunk)
 
 
 def _trunk_inertia(robot: Robot, variation: Variation) -> Inertia:
@@ -127,20 +85,20 @@ def _trunk_inertia(robot: Robot, variation: Variation) -> Inertia:
     return Inertia.of_body(mass, centre, trunk.inertia / trunk.mass * mass)
 
 
-def _link_inertia(part: Part, motion: LinkMotion, mass_scale: Numeric) -> Inertia:
-    centre = motion.origin + motion.rotation @ part.centre
-    about_centre = motion.rotation @ (part.inertia * mass_scale) @ motion.rotation.T
-    return Inertia.of_body(part.mass * mass_scale, centre, about_centre)
+def _link_inertia(motion: LinkMotion, mass_scale: Numeric) -> Inertia:
+    centre = motion.origin + motion.rotation @ motion.part.centre
+    about_centre = motion.rotation @ (motion.part.inertia * mass_scale) @ motion.rotation.T
+    return Inertia.of_body(motion.part.mass * mass_scale, centre, about_centre)
 
 
 def _subtree_sums(
-    links: Sequence[Link], motions: Sequence[LinkMotion], mass_scale: Numeric
+    motions: Sequence[LinkMotion], mass_scale: Numeric
 ) -> tuple[list[Inertia], list[Array]]:
     """Return, for each joint, the inertia of the links beyond it and their bias force."""
     inertias: list[Inertia] = []
     forces: list[Array] = []
-    for link, motion in zip(reversed(links), reversed(motions), strict=True):
-        inertia = _link_inertia(merge_parts(link.parts), motion, mass_scale)
+    for motion in reversed(motions):
+        inertia = _link_inertia(motion, mass_scale)
         momentum = inertia @ motion.velocity
         force = inertia @ motion.bias_acceleration + cross_force(motion.velocity, momentum)
         inertias.insert(0, inertia + inertias[0] if inertias else inertia)

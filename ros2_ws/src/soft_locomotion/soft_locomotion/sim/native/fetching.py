@@ -1,7 +1,7 @@
-"""How a kernel fetches a block's commands, and asks for the next block's memory ahead of time.
+"""How a kernel fetches a batch's commands, and asks for the next batch's memory ahead of time.
 
-Commands stay in the `DelayLine` until the kernel comes to their block. NumPy would gather and
-transpose whole batches on one thread, which is slow once they outgrow the cache. A block's rows and
+Commands stay in the `DelayLine` until the kernel comes to their batch. NumPy would gather and
+transpose them all on one thread, which is slow once they outgrow the cache. A batch's readout and
 commands also lie too far apart for the processor to foresee them, so it is given hints.
 """
 
@@ -13,10 +13,10 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-from soft_locomotion.sim.native.block import ROWS
+from soft_locomotion.sim.native.table import ROWS
 from soft_locomotion.util.arrays import Array
 
-_FIRST_ROWS = (ROWS["earlier_command"].start, ROWS["later_command"].start)
+_FIRST_ROW = ROWS["commands"].start
 _HINTS = (0, 2, 1)  # of llvm.prefetch: for reading, into the second cache, as data
 
 
@@ -40,20 +40,20 @@ prefetch = intrinsic(_type_prefetch)
 def deliver(
     table: Array, sent: Array, per_robot: Array, due: Array, first: int, width: int
 ) -> None:
-    """Copy the commands that are due into a block's columns."""
+    """Copy the commands that are due into a batch's (rows, width) table."""
     for robot in range(np.uintp(first), np.uintp(min(first + width, due.shape[1]))):
         for side in range(2):
             slot = np.uintp(due[side, robot])
             for field in range(3):
                 owner = robot * per_robot[slot, field]
                 for joint in range(12):
-                    row = np.uintp(_FIRST_ROWS[side] + 12 * field + joint)
-                    table[row, robot] = sent[slot, field, owner, joint]
+                    row = np.uintp(_FIRST_ROW + 36 * side + 12 * field + joint)
+                    table[row, robot - np.uintp(first)] = sent[slot, field, owner, joint]
 
 
 @register_jitable  # type: ignore[untyped-decorator]
 def prefetch_commands(sent: Array, per_robot: Array, due: Array, first: int, width: int) -> None:
-    """Ask for what `deliver` will read for a block."""
+    """Ask for what `deliver` will read for a batch."""
     count = due.shape[1]
     for robot in range(first, min(first + width, count)):
         for side in range(2):

@@ -4,43 +4,39 @@ import numpy as np
 
 from soft_locomotion.robot.actuator import Joint
 from soft_locomotion.robot.state import JointCommand
-from soft_locomotion.sim.native.block import ROW_COUNT, Block
-from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.sim.native.table import Batch
+from soft_locomotion.util.arrays import Numeric
+from soft_locomotion.util.flow import Memory
 
 _STOP_STIFFNESS = 5000.0  # N m/rad: a motor's full torque presses 0.007 rad into a stop
 _STOP_DAMPING = 20.0  # N m s/rad, enough that a leg does not bounce off
 
 
-def joint_terms(block: Block, time_step: Numeric, elapsed: Numeric) -> tuple[Array, Array]:
+def joint_terms(batch: Batch, time_step: Numeric, elapsed: Numeric) -> tuple[Memory, Memory]:
     """Step the actuators. Return each joint's torque, N m, and added inertia, kg m2, both (4, 3).
 
     Besides the rotor's, that inertia holds the step times the slope of friction and stops against
     speed, which makes these stiff terms implicit.
     """
-    robot, variation = block.model.robot, block.variation()
+    robot, variation = batch.model.robot, batch.variation()
     actuator, scales = robot.actuator, np.array([1.0, variation.kp_scale, variation.kd_scale])
-    earlier = block.load("earlier_command").reshape(3, 12).T * scales
-    later = block.load("later_command").reshape(3, 12).T * scales
     # A command that arrives within a step acts for its share of it, so any delay is exact.
-    before_switch = (block.load("switch_time") - elapsed) / time_step
+    before_switch = (batch["switch_time"][...] - elapsed) / time_step
     earlier_share = np.minimum(np.maximum(before_switch, 0.0), 1.0)
-    angles, speeds = block.load("joint_position"), block.load("joint_velocity")
-    states = block.read(ROW_COUNT, 12 * actuator.state_size).reshape(12, actuator.state_size)
-    motors, torques, inertias = np.empty((3, 12), object)
-    for index in range(12):
-        joint = Joint(robot, angles[index], speeds[index], list(states[index]), index)
-        old = actuator.request(joint, JointCommand(*earlier[index]))
-        new = actuator.request(joint, JointCommand(*later[index]))
+    torques, inertias = batch.flow.memory((4, 3)), batch.flow.memory((4, 3))
+    for index, place in enumerate(np.ndindex(4, 3)):
+        angle, speed = batch["joint_position"][place], batch["joint_velocity"][place]
+        joint = Joint(robot, angle, speed, list(batch["actuator_state"][index]), index)
+        commands = batch["commands"][:, :, index] * scales
+        old, new = (actuator.request(joint, JointCommand(*command)) for command in commands)
         request = (new + earlier_share * (old - new)) * variation.motor_strength
-        motors[index], states[index] = actuator.step(joint, request, time_step)
+        motor, batch["actuator_state"][index] = actuator.step(joint, request, time_step)
         drag = actuator.drag(joint, variation.joint_friction_scale, variation.joint_damping_scale)
         stop, stop_slope = _stop_torque(joint, time_step)
-        torques[index] = motors[index] + (stop - drag * joint.speed)
+        batch["joint_torque"][place], torques[place] = motor, motor + (stop - drag * speed)
         rotor = robot.rotor_inertia[index] * variation.rotor_inertia_scale
-        inertias[index] = rotor + time_step * (drag + stop_slope)
-    block.store("joint_torque", motors)
-    block.write(ROW_COUNT, states)
-    return torques.reshape(4, 3), inertias.reshape(4, 3)
+        inertias[place] = rotor + time_step * (drag + stop_slope)
+    return torques, inertias
 
 
 def _stop_torque(joint: Joint, time_step: Numeric) -> tuple[Numeric, Numeric]:

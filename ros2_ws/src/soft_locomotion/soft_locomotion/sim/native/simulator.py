@@ -8,29 +8,32 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.mixed_law import Kinds
 from soft_locomotion.ground.tracing import equations
 from soft_locomotion.lattice.tables import aligned_zeros
+from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, steps_in
-from soft_locomotion.sim.native.block import OBSERVABLE_ROW_COUNT, READOUT, ROW_COUNT, ROWS, Model
+from soft_locomotion.sim.native import table
+from soft_locomotion.sim.native.contact import surface_frame
 from soft_locomotion.sim.native.kernel import compile_kernel
-from soft_locomotion.sim.native.surfaces import Surfaces
+from soft_locomotion.sim.native.scenery import Scenery
+from soft_locomotion.sim.native.table import LATTICE_READOUT, READOUT, Model, rows_of
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.lanes import native_width
 
 MIN_TIME_STEP = 0.0002  # s
 MAX_TIME_STEP = 0.0025  # the motors are explicit, and at this step can go unstable from a kd of 6
 
-_SENSED = ("trunk_angular_velocity", "joint_position", "joint_velocity")
+_SENSED = ("quaternion", "angular_velocity", "joint_position", "joint_velocity")
+_READOUT_ROWS = rows_of(READOUT | LATTICE_READOUT)
 _FLOATS_PER_CACHE_LINE = 16
-_BLOCK_STEPS_PER_THREAD = 400  # below this, waking a thread costs more than it saves
+_BATCH_STEPS_PER_THREAD = 400  # below this, waking a thread costs more than it saves
 
 
 class NativeSimulator(Simulator):
-    """Robots in SIMD lanes. The first `place` on each kind of ground compiles a kernel."""
+    """Robots in SIMD lanes. The first `place` compiles the kernel, or loads it from the disk."""
 
     def __init__(
         self,
@@ -43,120 +46,141 @@ class NativeSimulator(Simulator):
         threads: int = 1,
         width: int | None = None,
     ) -> None:
-        """See `make_simulator`. `width` is robots in a SIMD block; by default the processor's."""
+        """See `make_simulator`. `width` is robots in a batch; by default the processor's."""
         if not MIN_TIME_STEP <= time_step <= MAX_TIME_STEP:
             raise SoftLocomotionError(
                 f"the time step should be {MIN_TIME_STEP} to {MAX_TIME_STEP} s, not {time_step}"
             )
         self.robot, self.count, self.period = robot or go1(), count, period
         self._steps = steps_in(period, time_step)
-        self._model = model = Model(self.robot, width or native_width(), body_contact)
-        self._kernel_serves: tuple[int, Kinds] | None = None
-        self._blocks = math.ceil(count / model.width)
-        # Rows start on cache lines, an odd number apart so that they spread over the cache.
-        lines = math.ceil(self._blocks * model.width / _FLOATS_PER_CACHE_LINE) | 1
-        rows = ROW_COUNT + 12 * self.robot.actuator.state_size
-        self._table = aligned_zeros(rows, lines * _FLOATS_PER_CACHE_LINE)
-        self._surfaces = Surfaces(self._table, count, body_contact)
+        self._model = model = Model(self.robot, width or native_width())
+        self._kernel_laws = 0
+        batches, rows = math.ceil(count / model.width), rows_of(model.table)
+        self._tables = aligned_zeros(batches, max(r.stop for r in rows.values()), model.width)
+        # Each quantity as (batches, width, ...).
+        self._views = {
+            name: self._tables[:, rows[name]].swapaxes(1, 2).reshape(batches, model.width, *shape)
+            for name, shape in model.table.items()
+        }
+        self._views["position"][:] = np.nan  # a lane without a robot touches nothing
+        self._scenery = Scenery(self.robot, count, body_contact)
         self._delay = DelayLine(self.robot, count, period)
-        self._threads = max(1, min(threads, self._blocks * self._steps // _BLOCK_STEPS_PER_THREAD))
+        self._threads = max(1, min(threads, batches * self._steps // _BATCH_STEPS_PER_THREAD))
         self._pool = ThreadPoolExecutor(self._threads)
-        self._readout_is_stale = True
+        self._all_batches = np.arange(batches)
+        self._readout = np.empty((0, 0), np.float32)  # (rows, robots)
+        self._stale = np.ones(batches, bool)  # whether a batch has changed since its readout
 
     def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
         robots = np.arange(self.count) if robots is None else robots
         position = start.trunk_position(self.robot, scene.terrain, len(robots))
-        self._table[:, robots] = 0.0
-        self._write(robots, position=position, quaternion=start.quaternion)
+        self._write(robots, robot=robots, position=position, quaternion=start.quaternion)
         self._write(robots, velocity=start.linear_velocity)
         self._write(robots, trunk_angular_velocity=start.angular_velocity)
-        self._write(robots, joint_position=start.joint_position)
-        self._write(robots, joint_velocity=start.joint_velocity)
+        for name in ("joint_position", "joint_velocity"):
+            joints = np.broadcast_to(getattr(start, name), (len(robots), 12))
+            self._write(robots, **{name: joints.reshape(-1, 4, 3)})
+        self._write(robots, joint_torque=0.0, specific_force=0.0, actuator_state=0.0)
+        self._forget_contacts(robots)
         self._set_scene(scene, robots)
-        if self._surfaces.mattresses:
-            self._surfaces.mattresses.smooth(robots)
+        if self._scenery.mattresses:
+            self._scenery.mattresses.smooth(robots)
 
     def change(self, scene: Scene) -> None:
         self._set_scene(scene, np.arange(self.count))
 
     def step(self, command: JointCommand) -> None:
         self._delay.send(command)
-        self._integrate(self._steps)
-
-    def _integrate(self, steps: int) -> None:
-        """Take that many time steps; with none, only refresh the readout."""
-        if self._surfaces.mattresses:
-            if self._readout_is_stale:
-                self._run_kernel(0, 0)
-            self._surfaces.mattresses.follow(self._view("position")[:, :2])
-            for step in range(steps):
-                self._surfaces.press_mattresses(self.period / self._steps)
-                self._run_kernel(step, step + 1)
-        elif self._surfaces.terrain is None:
-            self._run_kernel(0, steps)
-        else:
-            bounds = [0] * self._readout_is_stale + list(range(steps + 1))
-            for first, end in itertools.pairwise(bounds):
-                self._run_kernel(first, end)
-                self._surfaces.look_up()
-        self._readout_is_stale = False
+        if not (mattresses := self._scenery.mattresses):
+            self._run_kernel(self._all_batches, 0, self._steps)
+            return
+        mattresses.follow(self._views["position"].reshape(-1, 3)[: self.count, :2])
+        for step in range(self._steps):
+            self._refresh()
+            position, velocity = np.moveaxis(self._read("touch"), 0, -1)
+            self._scenery.press_mattresses(position, velocity, self.period / self._steps)
+            self._run_kernel(self._all_batches, step, step + 1)
 
     def push(self, robots: Array, velocity_change: Array) -> None:
-        self._view("velocity")[robots] += velocity_change
-        self._readout_is_stale = True
+        self._views["velocity"][self._lanes(robots)] += velocity_change
+        self._stale[self._lanes(robots)[0]] = True
 
     def read(self) -> Snapshot:
-        if self._readout_is_stale:
-            self._integrate(0)
-        rows = self._table[:OBSERVABLE_ROW_COUNT, : self.count].copy()
-        truth = {name: _quantity(rows, name) for name in READOUT}
-        sensors = [_quantity(rows, name) for name in _SENSED]
-        time, quaternion = self._delay.periods * self.period, truth.pop("world_quaternion")
-        truth["position"] = truth.pop("world_position")
-        truth["height"] = _quantity(rows, "position")[:, 2]
-        truth["foot_force"] = truth["foot_force"].reshape(-1, 4, 3)
-        if self._surfaces.terrain is not None:
-            under_feet, trunk, soles = self._surfaces.clearances(truth["trunk_clearance"])
-            truth["height"] -= under_feet
-            truth.update(trunk_clearance=trunk, foot_clearance=soles)
-        if mattresses := self._surfaces.mattresses:
+        self._refresh()
+        truth = {name: self._read(name) for name in READOUT}
+        state = RobotState(self._delay.periods * self.period, *map(truth.pop, _SENSED))
+        if mattresses := self._scenery.mattresses:
             truth.update(foot_slip=mattresses.slip[:, :4].copy(), lattice_top=mattresses.top())
-        return Snapshot(RobotState(time, quaternion, *sensors), **truth)
+        return Snapshot(state, **truth)
+
+    def contacts(self, robot: int) -> Array:
+        batch, lane = divmod(robot, self._model.width)
+        own = {name: view[batch, lane].astype(float) for name, view in self._views.items()}
+        used = zip(table.FIRST_SLOTS, own["slots_used"].astype(int), strict=True)
+        slots = np.concatenate([own["slots"][first : first + count] for first, count in used])
+        slots = slots[(slots[:, table.KEY] > 0.0) & (slots[:, table.FORCE][:, 2] > 0.0)]
+        frames = surface_frame(slots[:, table.NORMAL].T)
+        forces = np.einsum("ijk,ki->kj", frames, slots[:, table.FORCE])
+        pitch = rotations.about_axis(1, -own["slope_angle"])
+        places = own["position"] + slots[:, table.PLACE]
+        return np.hstack([rotations.rotate(pitch, vectors) for vectors in (places, forces)])
 
     def _set_scene(self, scene: Scene, robots: Array) -> None:
-        self._surfaces.lay_mattresses(scene.lattice)
+        if not self._scenery.holds(scene):
+            self._forget_contacts(np.arange(self.count))
+            self._stale[:] = True
+        self._scenery.assign(robots, scene)
         self._delay.restart(robots, scene.delay)
         values = {"switch_time": self._delay.switch_time[robots], **vars(scene.variation)}
         self._write(robots, slope_angle=np.arctan(scene.slope), **values)
-        self._surfaces.assign(scene.law, scene.terrain, robots)
-        ground, laws = self._surfaces.kernel_needs()
-        if self._kernel_serves != (ground, laws):
-            code = tuple(map(equations, laws))
-            model = dataclasses.replace(self._model, ground=ground, laws=laws, equations=code)
-            self._kernel, self._kernel_serves = compile_kernel(model), (ground, laws)
-        self._readout_is_stale = True
+        if self._kernel_laws != len(laws := tuple(self._scenery.laws.kinds)):
+            model = dataclasses.replace(
+                self._model, laws=laws, equations=tuple(map(equations, laws))
+            )
+            self._kernel, self._kernel_laws = compile_kernel(model), len(laws)
+        self._stale[self._lanes(robots)[0]] = True
+
+    def _forget_contacts(self, robots: Array) -> None:
+        self._views["slots"][..., table.KEY][self._lanes(robots)] = 0.0
 
     def _write(self, robots: Array, **values: Numeric) -> None:
+        lanes = self._lanes(robots)
         for name, value in values.items():
-            self._view(name)[robots] = value
+            self._views[name][lanes] = value
 
-    def _run_kernel(self, first_step: int, end_step: int) -> None:
-        edges = [self._blocks * thread // self._threads for thread in range(self._threads + 1)]
-        arrays = self._table, self._delay.sent, self._delay.per_robot, self._delay.due
+    def _lanes(self, robots: Array) -> tuple[Array, Array]:
+        """Return each robot's batch and lane."""
+        return np.divmod(robots, self._model.width)
+
+    def _read(self, name: str) -> Array:
+        """Return a quantity of the readout, (robots, ...)."""
+        shape = READOUT[name] if name in READOUT else LATTICE_READOUT[name]
+        return self._readout[_READOUT_ROWS[name], : self.count].T.reshape(self.count, *shape)
+
+    def _refresh(self) -> None:
+        if self._stale.any():
+            self._run_kernel(np.flatnonzero(self._stale), 0, 0)
+
+    def _run_kernel(self, batches: Array, first_step: int, end_step: int) -> None:
+        """Each run writes a new readout, so a snapshot needs no copy."""
+        if len(batches) < len(self._tables):
+            self._readout = self._readout.copy()
+        else:
+            # Rows are an odd number of cache lines apart, so that they spread over the cache.
+            lines = math.ceil(len(batches) * self._model.width / _FLOATS_PER_CACHE_LINE) | 1
+            lattice = _READOUT_ROWS["touch"]
+            rows = lattice.stop if self._scenery.mattresses else lattice.start
+            self._readout = np.empty((rows, lines * _FLOATS_PER_CACHE_LINE), np.float32)
+        commands = self._delay.sent, self._delay.per_robot, self._delay.due
+        arrays = self._tables, self._readout, self._scenery.inputs, *commands
+        threads = self._threads if end_step else 1
+        edges = [len(batches) * thread // threads for thread in range(threads + 1)]
         own, *others = [
-            (*arrays, first, end, first_step, end_step, self.period / self._steps)
+            (*arrays, batches[first:end], first_step, end_step, self.period / self._steps)
             for first, end in itertools.pairwise(edges)
         ]
         pending = [self._pool.submit(self._kernel, *arguments) for arguments in others]
         self._kernel(*own)
         for work in pending:
             work.result()
-
-    def _view(self, name: str) -> Array:
-        return _quantity(self._table[:, : self.count], name)
-
-
-def _quantity(table: Array, name: str) -> Array:
-    """Return a view of a quantity's rows: (robots,) for one row, else (robots, rows)."""
-    rows = table[ROWS[name]]
-    return rows[0] if len(rows) == 1 else rows.T
+        self._stale[:] = False

@@ -1,0 +1,83 @@
+"""Finding where a robot's legs touch each other and its trunk.
+
+Limbs and shapes are first compared by their bounding boxes in the trunk's frame. There, the legs of
+a walking robot stay apart along x or y.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from soft_locomotion.robot.collision import closest_shares, pairs_that_can_meet
+from soft_locomotion.sim.native import table
+from soft_locomotion.sim.native.search import Search, contact_rows, greatest, limb_of, link_of
+from soft_locomotion.sim.native.table import GROUPS, LIMBS
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.lanes import Traced
+
+_TINY = 1e-12
+
+
+def search_self(search: Search) -> None:
+    """Add the contacts of each two limbs to a search."""
+    flow, robot = search.flow, search.now.robot
+    shapes = [(*shape.ends, shape.radius, link_of(shape.link)) for shape in robot.shapes]
+    limbs = [limb_of(shape.leg) for shape in robot.shapes]
+    ordered = [sorted(pair, key=limbs.__getitem__) for pair in pairs_that_can_meet(robot)]
+    by_group = [[(a, b) for a, b in ordered if (limbs[a], limbs[b]) == group] for group in GROUPS]
+    ranges = list(itertools.pairwise(itertools.accumulate(map(len, by_group), initial=0)))
+    pairs = [(a, b, *shapes[a], *shapes[b]) for group in by_group for a, b in group]
+    if not pairs:
+        return
+
+    boxes = flow.memory((LIMBS, 2, 3))
+    for limb in range(LIMBS):
+        own = [i for i, sphere in enumerate(robot.spheres) if limb_of(sphere.leg) == limb]
+        boxes[limb] = _bounds(search, own, [robot.spheres[index].radius for index in own])
+    with flow.loop(len(GROUPS), LIMBS) as group:
+        one, other = flow.pick([(limbs[0], limbs[-1]) for limbs in GROUPS], group)
+        flow.continue_unless(_overlap(boxes[one], boxes[other]))
+        first, end = flow.pick(ranges, group)
+        with flow.loop(end, first) as pair:
+            _search_pair(search, group, pair + 1.0, flow.pick(pairs, pair))
+
+
+def _search_pair(search: Search, group: Traced, key: Traced, pair: Array) -> None:
+    """`pair` is both shapes' indices, and then each one's two spheres, radius and link."""
+    (*ends, radius, link), (*other_ends, other_radius, other_link) = pair[2:].reshape(2, 4)
+    boxes = _bounds(search, ends, [radius] * 2), _bounds(search, other_ends, [other_radius] * 2)
+    search.flow.continue_unless(near := _overlap(*boxes))
+
+    a, b, c, d = (search.now.centres[sphere] for sphere in (*ends, *other_ends))
+    share, other_share = closest_shares(a, b, c, d)
+    on_one, on_other = a + (b - a) * share, c + (d - c) * other_share
+    distance = np.sqrt((on_one - on_other) @ (on_one - on_other) + _TINY)
+    depth, normal = radius + other_radius - distance, (on_one - on_other) * (1.0 / distance)
+    margin = sum(np.maximum(*map(search.margins.__getitem__, two)) for two in (ends, other_ends))
+    search.flow.continue_unless(near := near & (depth > -margin))
+
+    place, rotation = on_one - normal * (radius - 0.5 * depth), search.now.rotation
+    rows = contact_rows(key, depth, rotation @ place, rotation @ normal)
+    rows[[table.SHAPE, table.OTHER_SHAPE, table.LINK, table.OTHER_LINK]] = (
+        *pair[:2],
+        link,
+        other_link,
+    )
+    search.add(group, near, rows)
+
+
+def _bounds(search: Search, spheres: Sequence[Traced], radii: Sequence[Traced]) -> Array:
+    """Return the (2, 3) lowest and highest corner, m, of what they may sweep in this step."""
+    centres = np.array([search.now.centres[sphere] for sphere in spheres])
+    reaches = np.array([[search.margins[s] + r] for s, r in zip(spheres, radii, strict=True)])
+    return np.array(
+        [
+            [-greatest(axis) for axis in (reaches - centres).T],
+            [greatest(axis) for axis in (centres + reaches).T],
+        ]
+    )
+
+
+def _overlap(one: Array, other: Array) -> Traced:
+    return greatest([*(one[0] - other[1]), *(other[0] - one[1])]) < 0.0

@@ -1,0 +1,148 @@
+"""Solving a step's contacts together: one at a time, in sweeps from the last step's forces.
+
+A robot's result never depends on the others of its batch. Where only they have a contact or need
+another sweep, its own forces stay exactly as they are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.soft_law import RigidLaw
+from soft_locomotion.ground.step import Step
+from soft_locomotion.sim.native import table
+from soft_locomotion.sim.native.branching_law import BranchingLaw
+from soft_locomotion.sim.native.contact import Contact, Side
+from soft_locomotion.sim.native.dynamics import VelocityChange
+from soft_locomotion.sim.native.search import Search
+from soft_locomotion.sim.native.table import DEPTH, FIRST_SLOTS, FORCE, GROUPS, KEY, LIMBS, STATE
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.flow import Memory, Records
+from soft_locomotion.util.lanes import Traced
+
+# Feet barely feel each other through the heavy trunk. Other contacts do, and are swept until no
+# sweep changes their speeds by much.
+_FEWEST_SWEEPS, _MOST_SWEEPS = 2, 8
+_SETTLED = 2e-4  # m/s
+_SELF_LAW = RigidLaw(0.5)
+
+
+class _Entry(NamedTuple):
+    slot: Traced
+    contact: Contact
+    step: Step
+    kind: Traced  # of the law
+    coupled: Traced  # 0 for the first contact of a leg if that is its foot's, else 1
+
+
+def solve(search: Search, change: VelocityChange, gravity: Array, time_step: Traced) -> None:
+    """Add the forces of a search's contacts to `change`, and keep them for the next step."""
+    flow = search.flow
+    lists = [_Contacts(search, change, gravity, time_step, ground) for ground in (True, False)]
+    unsettled = flow.memory((), 0.0)
+    with flow.loop(_MOST_SWEEPS) as sweep:
+        flow.break_unless(sweeping := (sweep < _FEWEST_SWEEPS) | (unsettled[...] > _SETTLED))
+        unsettled[...] = 0.0
+        for contacts in lists:
+            contacts.sweep(sweeping, unsettled)
+    for contacts in lists:
+        contacts.remember()
+    search.batch["slots_used"][...] = search.slots_used[...]
+
+
+class _Contacts:
+    """A step's contacts with the ground, or those of the robot with itself."""
+
+    def __init__(
+        self,
+        search: Search,
+        change: VelocityChange,
+        gravity: Array,
+        time_step: Traced,
+        ground: bool,
+    ) -> None:
+        self._search, self._batch, self._flow = search, search.batch, search.flow
+        self._ground, self._time_step = ground, time_step
+        flow, groups = self._flow, slice(0, LIMBS) if ground else slice(LIMBS, len(GROUPS))
+        most = sum(table.SLOTS[groups])
+        self._entries, self._forces = Records[_Entry](flow, most), flow.memory((most, 3))
+        self._count = flow.memory((), 0.0)
+        with flow.loop(groups.stop, groups.start) as group:
+            first = flow.pick(FIRST_SLOTS, group)
+            with flow.loop(first + search.slots_used[group], first) as slot:
+                found = search.found[slot]
+                past = self._recall(group, found)
+                legs = flow.pick([(limbs[0] % 4, limbs[-1] % 4) for limbs in GROUPS], group)
+                sides = [Side(legs[0], found[table.LINK]), Side(legs[1], found[table.OTHER_LINK])]
+                where = sides[: 1 if ground else 2], found[table.PLACE], found[table.NORMAL]
+                contact = Contact(self._batch, search.now, change, *where, gravity, time_step)
+                contact.apply(past[FORCE])
+                step, kind = self._step(slot, found, past, contact.rising)
+                lone_foot = (slot == first) & (found[table.SHAPE] == group) & (group < table.TRUNK)
+                index, coupled = self._count[...], np.where(lone_foot, 0.0, 1.0)
+                self._entries[index] = _Entry(slot, contact, step, kind, coupled)
+                self._forces[index], self._count[...] = past[FORCE], index + 1.0
+
+    def sweep(self, sweeping: Traced, unsettled: Memory) -> None:
+        """Relax the contacts of the robots that are `sweeping`, and note the largest change."""
+        # A lattice has given its forces already.
+        count = self._count[...] * (1.0 - self._batch.settings.on_lattice * float(self._ground))
+        with self._flow.loop(count) as index:
+            entry, force = self._entries[index], self._forces[index]
+            velocity, depth = entry.contact.velocity(), self._search.found[entry.slot, DEPTH]
+            arriving = depth > np.minimum(velocity[2] * self._time_step, 0.0)
+            self._flow.continue_unless(active := sweeping & (arriving | (force[2] > 0.0)))
+            relaxed = np.where(active, entry.contact.relaxed(entry.step, force, velocity), force)
+            entry.contact.apply(relaxed - force)
+            self._forces[index] = relaxed
+            speed_change = entry.contact.speed_change(relaxed - force) * entry.coupled
+            unsettled[...] = np.maximum(unsettled[...], speed_change)
+
+    def remember(self) -> None:
+        """Write the contacts into the table."""
+        slots = self._batch["slots"]
+        with self._flow.loop(self._count[...]) as index:
+            entry, force = self._entries[index], self._forces[index]
+            slots[entry.slot, : table.KIND] = self._search.found[entry.slot, : table.KIND]
+            slots[entry.slot, table.KIND], slots[entry.slot, FORCE] = entry.kind, force
+            if self._ground:
+                slots[entry.slot, STATE] = entry.step.next_state(entry.contact.velocity(), force[2])
+
+    def _recall(self, group: Traced, found: Array) -> Array:
+        """Return the slot that a contact had after the last step; a new one starts from zeros.
+
+        A point keeps the law of the patch that it is in until it comes out. Sunk into a soft one,
+        it would otherwise slide under the surface of a hard one and be shot out of it.
+        """
+        flow, first = self._flow, self._flow.pick(FIRST_SLOTS, group)
+        past = flow.memory((STATE.stop,), 0.0)
+        past[table.LAW] = found[table.LAW]
+        with flow.loop(first + self._batch["slots_used"][group], first) as slot:
+            rows = self._batch["slots"][slot]
+            past[...] = np.where((rows[KEY] == found[KEY]) & (found[KEY] > 0.0), rows, past[...])
+        if self._ground:
+            with flow.when(self._batch.settings.on_lattice > 0.0):
+                sphere = self._batch["robot"][...] * table.SPHERES + found[KEY] - 1.0
+                past[FORCE] = [
+                    self._batch.inputs.lattice_forces[3.0 * sphere + i] for i in range(3)
+                ]
+        recalled: Array = past[...]
+        return recalled
+
+    def _step(self, slot: Traced, found: Array, past: Array, rising: Traced) -> tuple[Step, Traced]:
+        """Return a contact's step, and the kind of its law."""
+        batch, depth = self._batch, np.where(found[KEY] > 0.0, found[DEPTH], 0.0)
+        if not self._ground:
+            return Step(_SELF_LAW, np.zeros(0), depth, rising, self._time_step), 0.0
+        self._search.found[slot, table.LAW] = number = past[table.LAW]
+        own = batch.settings.first_robot_law + batch["robot"][...]
+        rows = batch.inputs.laws.row(np.where(number > 0.0, number, own))
+        rows[0] = np.where(found[KEY] > 0.0, rows[0], -1.0)
+        law: ContactLaw = BranchingLaw.of_rows(
+            self._flow, batch.model.laws, rows, found[table.RADIUS]
+        )
+        # One law cannot read the state of another.
+        state = np.where(rows[0] == past[table.KIND], past[STATE], 0.0)
+        crush_depth = found[table.CRUSH_DEPTH]
+        return Step(law, state, depth, rising, self._time_step, crush_depth=crush_depth), rows[0]
