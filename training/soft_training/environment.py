@@ -21,6 +21,7 @@ from soft_training.tasks.interface import Step
 
 _MIN_DAMPING = 1.0  # N s/m; a ground file may have none, which has no logarithm
 _MAX_FOOT_LOAD = 200.0  # N; impacts on rigid ground would swamp the normaliser's scale
+_EARLY_END = 0.02  # of an episode's time, by which it may be cut short
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class Environment:
         """Apply (n, 12) actions for one control period, and restart the episodes that end."""
         contract, view = self._contract, self._actor_view
         target = contract.targets(np.asfortranarray(action), self._robot)
+        self._push()
         self.simulator.step(JointCommand(target - self._sensors.joint_zero, *self._gains))
         step = Step(
             robot=self._robot,
@@ -104,24 +106,25 @@ class Environment:
         )
         self._steps_left -= 1
         terminated = self._task.terminated(step)
-        truncated = (self._steps_left <= 0) & ~terminated
+        # Restarting many robots costs little more than one, so those that are nearly due join in.
+        restarting = terminated.any() or self._steps_left.min() <= 0
+        nearly_due = self._steps_left <= _EARLY_END * self._episode_steps
+        truncated = nearly_due & ~terminated & restarting
         rewards = np.stack(self._task.rewards(step, terminated), axis=1, dtype=np.float32)
         error = tracking_error(step.command, step.snapshot.planar_velocity)
         self._previous_target, self._target = self._target, target
-        self._disturb()
-        if len(ended := np.flatnonzero(terminated | truncated)):
-            self._restart(ended)
-        self._observe(self.simulator.read())
+        if len(chosen := self._pick(self._recipe.commands.changes_per_second)):
+            self.commands[chosen] = self._task.commands(self._random, len(chosen), first=False)
+        if restarting:
+            self._restart(np.flatnonzero(terminated | truncated))
+        self._observe(self.simulator.read() if restarting else step.snapshot)
         return Feedback(rewards, terminated, truncated, error)
 
-    def _disturb(self) -> None:
-        """Push a few robots and give a few a new command."""
-        robot, random = self._recipe.robot, self._random
+    def _push(self) -> None:
+        robot = self._recipe.robot
         if len(pushed := self._pick(robot.pushes_per_second)):
-            push = random.uniform(-robot.push_speed, robot.push_speed, (len(pushed), 3))
+            push = self._random.uniform(-robot.push_speed, robot.push_speed, (len(pushed), 3))
             self.simulator.push(pushed, push * (1.0, 1.0, 0.0))
-        if len(chosen := self._pick(self._recipe.commands.changes_per_second)):
-            self.commands[chosen] = self._task.commands(random, len(chosen), first=False)
 
     def _pick(self, times_per_second: float) -> Array:
         chance = times_per_second * self._contract.period

@@ -60,7 +60,9 @@ class Learner:
                     agent.actor.zero_grad()
                     agent.estimator.zero_grad()
                     agent.log_std.grad = None
-                norm = torch.nn.utils.clip_grad_norm_(parameters, recipe.max_gradient_norm)
+                norm = torch.nn.utils.clip_grad_norm_(
+                    parameters, recipe.max_gradient_norm, foreach=True
+                )
                 if not norm.isfinite():
                     raise SoftLocomotionError(
                         "training diverged; the last checkpoint is intact, but check the recipe"

@@ -110,9 +110,11 @@ class Collector:
     def _act(self, step: int) -> Tensor:
         """Keep that step's inputs, and return the (n, 12) mean action."""
         agent = self._agent
-        self._critic_inputs[step] = agent.critic_normaliser(self._tensor(self._env.critic_input))
+        # The environment's arrays are transposed, and only `contiguous` turns them round quickly.
+        critic_input = agent.critic_normaliser(self._tensor(self._env.critic_input))
+        self._critic_inputs[step] = critic_input.contiguous()
         observation = agent.observation_normaliser(self._tensor(self._env.observation))
-        observation = observation.to(self._actor_input.dtype, memory_format=torch.contiguous_format)
+        observation = observation.contiguous().to(self._actor_input.dtype)
         self._actor_input[step] = agent.actor_input(observation)
         mean: Tensor = agent.actor(self._actor_input[step])
         return mean

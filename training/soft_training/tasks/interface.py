@@ -41,6 +41,21 @@ class Step:
         return foot_positions(self.snapshot.state.joint_position, self.robot)
 
     @cached_property
+    def stand_feet(self) -> Array:
+        """(12,) m: the same in the stand pose."""
+        return foot_positions(self.stand_pose, self.robot)
+
+    @cached_property
+    def foot_offsets(self) -> tuple[Array, Array]:
+        """The feet's offsets from the stand pose, m: each one's own (n, 12), and a shared (n, 3).
+
+        On a slope all four feet have to move downhill together, so the shared part is no fault.
+        """
+        offsets = (self.feet - self.stand_feet).T.reshape(4, 3, -1)
+        shared = 0.25 * offsets.sum(axis=0)
+        return (offsets - shared).reshape(12, -1).T, shared.T
+
+    @cached_property
     def joint_offset(self) -> Array:
         """(n, 12) rad from the stand pose."""
         offset: Array = self.snapshot.state.joint_position - self.stand_pose

@@ -7,9 +7,8 @@ import numpy as np
 
 from soft_locomotion.evaluation.metrics import joint_power, tracking_error
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.kinematics import foot_positions
-from soft_locomotion.util.arrays import Array
-from soft_training.recipe import Band, BarrierRecipe, StandardRecipe
+from soft_locomotion.util.arrays import Array, Numeric
+from soft_training.recipe import BarrierRecipe, StandardRecipe
 from soft_training.tasks.interface import Step
 
 _TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
@@ -35,7 +34,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
     ),
     "target_offset": lambda step: _squared(step.target - step.stand_pose),
     "joint_offset": lambda step: _squared(step.joint_offset * _JOINT_OFFSET_SCALE),
-    "foot_placement": lambda step: _squared(_foot_offsets(step)[0] * _FOOT_PLACEMENT_SCALE),
+    "foot_placement": lambda step: _squared(step.foot_offsets[0] * _FOOT_PLACEMENT_SCALE),
     "standing_lifted_feet": lambda step: step.standing * (~step.feet_down).sum(1, np.float32),
     "standing_joint_speed": lambda step: (
         step.standing * np.sqrt(_squared(step.snapshot.state.joint_velocity))
@@ -71,14 +70,16 @@ def weighted_sum(weights: Mapping[str, float], step: Step) -> Array:
 
 def barrier_reward(recipe: BarrierRecipe, step: Step) -> Array:
     """Return the (n,) reward for keeping each variable of Table I within its band."""
-    total = np.zeros(len(step.command), np.float32)
-    for name, values in constraint_variables(step, recipe.swing_height).items():
-        band: Band = getattr(recipe.bands, name)
-        terms = _barrier(values, band)
-        if recipe.form == "exponential":
-            terms -= _barrier(np.array(0.5 * sum(band.bounds)), band)
-        total += band.weight * np.maximum(terms, recipe.floor).sum(axis=1)
-    total *= recipe.scale
+    variables = constraint_variables(step, recipe.swing_height)
+    values = np.concatenate([each.T for each in variables.values()], dtype=np.float32)
+    bands = (getattr(recipe.bands, name) for name in variables)
+    table = np.array([(*band.bounds, band.delta, band.weight) for band in bands], np.float32)
+    widths = [each.shape[1] for each in variables.values()]
+    lower, upper, delta, weight = table.repeat(widths, axis=0).T[..., None]
+    terms = relaxed_log(values - lower, delta) + relaxed_log(upper - values, delta)
+    if recipe.form == "exponential":
+        terms -= 2.0 * relaxed_log(0.5 * (upper - lower), delta)
+    total: Array = recipe.scale * (weight * np.maximum(terms, recipe.floor)).sum(axis=0)
     return np.exp(total) if recipe.form == "exponential" else total
 
 
@@ -101,7 +102,7 @@ def constraint_variables(step: Step, swing_height: float) -> dict[str, Array]:
     }
 
 
-def relaxed_log(margin: Array, delta: float) -> Array:
+def relaxed_log(margin: Array, delta: Numeric) -> Array:
     """Return ln(margin), continued below `delta` by the parabola that matches it there."""
     shortfall = np.minimum(margin - delta, 0.0) * (1.0 / delta)
     value: Array = np.log(np.maximum(margin, delta)) + shortfall * (1.0 - 0.5 * shortfall)
@@ -114,27 +115,9 @@ def foot_gaps(step: Step) -> Array:
     return np.concatenate([y[1::2] - y[0::2], x[:2] - x[2:]]).T
 
 
-def _barrier(value: Array, band: Band) -> Array:
-    lower, upper = band.bounds
-    total: Array = relaxed_log(value - lower, band.delta) + relaxed_log(upper - value, band.delta)
-    return total
-
-
-def _foot_offsets(step: Step) -> tuple[Array, Array]:
-    """Split the feet's offsets from the stand pose, m: each one's own (n, 12), and a shared (n, 3).
-
-    On a slope all four feet have to move downhill together, so the shared part is no fault.
-    """
-    offsets = step.feet - foot_positions(step.stand_pose, step.robot)
-    shared = 0.25 * (offsets[:, :3] + offsets[:, 3:6] + offsets[:, 6:9] + offsets[:, 9:])
-    offsets -= np.tile(shared, 4)
-    return offsets, shared
-
-
 def _lean(step: Step) -> Array:
     """Return (n,) m from the trunk to the vertical line through the middle of its feet."""
-    below = foot_positions(step.stand_pose, step.robot)[2]
-    arm = _foot_offsets(step)[1] + np.array([0.0, 0.0, below], np.float32)
+    arm = step.foot_offsets[1] + np.array([0.0, 0.0, step.stand_feet[2]], np.float32)
     up = rotations.up_in_body(step.snapshot.state.quaternion)
     lean: Array = np.sqrt(np.maximum(_squared(arm) - np.square((arm * up).sum(axis=1)), 0.0))
     return lean
