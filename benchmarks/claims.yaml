@@ -9,6 +9,7 @@ ground:
   max_slope: [[20, 0.0], [140, 0.51]]
   softest_share: 0.0
   soil_share: 0.0
+  sand_share: 0.0
   terrain_share: [[0, 0.0]]
   max_step: 0.0
   max_bump: 0.0
@@ -21,7 +22,7 @@ standard_reward:
     power: 0.003
     standing_offset: 0.0
     target_jump: 0.0
-    leg_crossing: 0.0
+    self_contact: 0.0
 barrier_reward:
   bands:
     foot_clearance: { weight: 1.0 }

@@ -11,15 +11,15 @@
 #   contact allows the long time step. These PPO settings learned faster in short runs.
 # - The delay is longer, since ROS and the robot's send loop add to the paper's figure.
 # - Soft ground comes early, and floors stay in the mix. The softest ground is the hardest to walk
-#   on. Steps and bumps are there because the robot has to get onto the mattress.
+#   on. Blocks and bumps are there because the robot has to get onto the mattress.
 # - Commands change and can be slow, as those of a driver or of Nav2 do. Many episodes start
 #   standing, since a standing start across a slope is the hardest.
 # - Masses, motors and sensors vary, and robots are pushed, as real ones are.
 # - Past angular velocity is observed, since the gyro is noisy.
-# - A short stride and a high kp track better, fall less on slopes, and keep the legs apart.
+# - A short stride and a high kp track better, and fall less on slopes.
 # - The paper's height band would leave the knees almost straight.
 # - The barrier reward is exponential, since a negative sum would reward falling.
-# - Tracking is sharper, and the added penalties stop the legs from shaking and colliding.
+# - Tracking is sharper, and the added penalties stop the legs from shaking and striking.
 format_version: 1
 base: default # the shipped recipe that gives every key which is missing here
 
@@ -78,9 +78,12 @@ ground:
   softest_share: 0.2 # of soft grounds that take k_min and c_down from the lowest quarter
   soil_share: 0.4 # of the grounds that are not soft; their friction is drawn as mu_k is
   young_modulus: [1.0e+5, 1.0e+8] # Pa, of those soils; drawn log-uniformly
-  terrain_share: [[200, 0.0], [500, 0.2]] # of episodes among patches and bumps, without a slope
-  terrain_seed: 0 # fixes the layout of those patches and bumps
-  max_step: 0.08 # m, the highest patch
+  sand_share: 0.15 # of the soft grounds that are loose sand instead; its friction is drawn as mu_k is
+  sigma_flat: [1.0e+6, 1.0e+7] # N/m3, the sand's resistance at first; drawn log-uniformly
+  sigma_cone: [2.0e+5, 6.0e+5] # N/m3, likewise deeper down
+  terrain_share: [[200, 0.0], [500, 0.2]] # of episodes among blocks and bumps, without a slope
+  terrain_seed: 0 # fixes the layout of those blocks and bumps
+  max_step: 0.08 # m, the thickest block. Blocks have vertical sides; most are soft, some rigid
   max_bump: 0.06 # m, the highest bumps, from trough to crest
   focus: null # a ground to train on most: a ground file's keys. `train --ground` sets it
   focus_share: 0.6 # of episodes on it; stiffness, damping and friction vary by up to 1.4 times
@@ -101,7 +104,6 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   start_tilt: 0.2 # rad, the largest starting roll and pitch
   pushes_per_second: 0.15 # how often a robot is pushed, on average
   push_speed: 0.5 # m/s, the most that a push adds along each axis of the ground
-  least_foot_gap: null # m; two feet that come closer count as a fall. null turns this off
 
 sensors: # each error is uniform within plus or minus this. Noise is drawn every step
   tilt_noise: 0.02 # rad
@@ -121,7 +123,7 @@ standard_reward:
   fine_tracking_sharpness: 5.5
   penalty_scale: 0.2
   # The weight of each term in soft_training.tasks.rewards.REWARD_TERMS. A term is a sum of squares,
-  # except for `power` and the three that count only while standing.
+  # except for `power`, `self_contact` and the three that count only while standing.
   penalties:
     foot_slip: 0.3 # m/s, of the feet that bear load
     target_step: 0.5 # rad, the change of the joint targets since the last step
@@ -136,7 +138,7 @@ standard_reward:
     standing_joint_speed: 0.1 # rad/s, the norm over the joints
     standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
     target_jump: 15.0 # rad, the part of a target's step beyond 0.25 rad
-    leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m
+    self_contact: 5.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
   bonuses: {} # weights of terms from the same table that are added to the tracking
   fall: -100.0 # the reward of a step that ends in a fall
 

@@ -1,5 +1,5 @@
 # A first walking policy in two minutes, for trying things in simulation: `train --config fast`.
-# It is not for the robot: it meets no slope or step, and little keeps its legs apart.
+# It is not for the robot: it meets no slope, block or sand.
 format_version: 1
 base: default
 
@@ -27,9 +27,8 @@ commands:
 ground:
   soft_share: [[0, 0.75]]
   max_slope: [[0, 0.0]]
+  sand_share: 0.0
   terrain_share: [[0, 0.0]]
-
-# `robot.least_foot_gap` stays off. With it, a new policy often learns to shake its legs.
 
 standard_reward: # wider, so that a robot which is far off its command is still drawn toward it
   tracking_sharpness: 2.0

@@ -10,10 +10,7 @@ ground:
   max_slope: [[0, 0.51]]
   terrain_share: [[0, 0.2]]
 
-# As in the shipped policy's last stage, so that it keeps its legs apart and its gait smooth.
-robot:
-  least_foot_gap: 0.05 # calves that cross hook each other, though not in the native engine
-
+# As in the shipped policy's last stage, so that it keeps its gait smooth.
 standard_reward:
   penalties:
     target_second_difference: 8.0

@@ -6,7 +6,7 @@
 #
 # Every recipe, this one too, differs from the paper or its framework in these ways:
 # - The simulator is the native engine, unless --backend names another. Rigid ground is the stiff
-#   limit of the soft law. Only the feet touch it, so a trunk within 6 cm of it counts as a fall.
+#   limit of the soft law. The whole body collides, and a trunk on the ground counts as a fall.
 # - Table I is garbled in the copy that was read. Its deltas "0.0" and "0.01" are taken as parts of
 #   merged cells, so both rotation rates have 0.3 and both heights 0.04.
 # - Foot clearance counts from the undisturbed surface, and body height from the dent under the feet.
@@ -68,6 +68,9 @@ ground:
   softest_share: 0.0
   soil_share: 0.0
   young_modulus: [1.0e+5, 1.0e+8]
+  sand_share: 0.0
+  sigma_flat: [1.0e+6, 1.0e+7]
+  sigma_cone: [2.0e+5, 6.0e+5]
   terrain_share: [[0, 0.0]]
   terrain_seed: 0
   max_step: 0.0
@@ -91,7 +94,6 @@ robot:
   start_tilt: 0.4 # framework
   pushes_per_second: 0.0
   push_speed: 0.0
-  least_foot_gap: null
 
 sensors:
   tilt_noise: 0.03 # framework
@@ -123,7 +125,7 @@ standard_reward: # framework
     standing_joint_speed: 0.0
     standing_offset: 0.0
     target_jump: 0.0
-    leg_crossing: 0.0
+    self_contact: 0.0
   bonuses: {}
   fall: -10.0
 

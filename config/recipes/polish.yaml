@@ -13,9 +13,6 @@ ground:
   c_down: [8, 500]
   terrain_share: [[0, 0.25]]
 
-robot:
-  least_foot_gap: null
-
 standard_reward:
   penalties:
     target_second_difference: 1.1

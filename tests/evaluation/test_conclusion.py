@@ -26,7 +26,7 @@ def results(policy):
         def outcome(condition, faults, random):
             values = dict.fromkeys(("sinkage", "power", "displacement", "roughness"), 0.0)
             values |= {"tracking_error": 0.07, "fell": False, "lifted_a_foot": False}
-            values |= {"crossed": True, **faults.get("", {}), **faults.get(condition.name, {})}
+            values |= {"stages": 3, **faults.get("", {}), **faults.get(condition.name, {})}
             values = {name: np.broadcast_to(value, count) for name, value in values.items()}
             values["tracking_error"] = values["tracking_error"] + random.normal(0, 0.005, count)
             lift, velocity = np.full((count, 4), 0.08), np.zeros((count, 3))
@@ -57,7 +57,11 @@ ONE_FALL = {"fell": np.arange(32) == 5}
         ({BED: {"fell": True}}, "32 of 32 robots fall"),
         ({BED: ONE_FALL}, "1 of 32 robots fall"),
         ({BED: {"tracking_error": 0.25}}, "its tracking error is 0.2"),
-        ({ACROSS: {"crossed": False}}, "0 of 32 robots get across"),
+        ({ACROSS: {"stages": 0}}, "0 of 32 robots get across (failures: 32 at getting on)"),
+        (
+            {ACROSS: {"stages": np.arange(32) % 3 + 1}},
+            "10 of 32 robots get across (failures: 11 at crossing, 11 at getting off)",
+        ),
         ({ACROSS: ONE_FALL, "rigid": ONE_FALL}, "31 of 32 robots get across, and 1 fall"),
     ],
 )
@@ -105,7 +109,7 @@ BETTER = {"": {"tracking_error": 0.05}}
         (({}, {"rigid": {"tracking_error": 0.02}}), "a", "b is not clearly better"),
         (({}, BETTER | {BED: ONE_FALL}), "a", f"b fails on {BED}: 1 of 32"),
         (({}, BETTER | {"mattress": {"lifted_a_foot": True}}), "a", "b misses 1 of"),
-        (({ACROSS: {"crossed": False}}, {"rigid": {"lifted_a_foot": True}}), "b", "a fails on"),
+        (({ACROSS: {"stages": 0}}, {"rigid": {"lifted_a_foot": True}}), "b", "a fails on"),
         (({BED: {"fell": True}}, {BED: ONE_FALL}), None, "Keep none: the best, b, fails on"),
         (({}, {BED: ONE_FALL}, BETTER, {}), "c", "1 of the 3 others miss a goal"),
     ],

@@ -24,7 +24,7 @@ RIGID = Condition("rigid", RigidLaw(0.7))
 def episodes(errors, fell=False, **others):
     count = len(errors)
     values = dict.fromkeys(("sinkage", "power", "displacement", "roughness"), np.zeros(count))
-    values |= dict.fromkeys(("lifted_a_foot", "crossed"), np.zeros(count, bool))
+    values |= dict.fromkeys(("lifted_a_foot", "stages"), np.zeros(count, bool))
     values |= {"velocity": np.zeros((count, 3)), "foot_lift": np.zeros((count, 4))}
     values |= {name: np.array(value) for name, value in others.items()}
     return Episodes(np.array(errors), np.broadcast_to(fell, count), **values)

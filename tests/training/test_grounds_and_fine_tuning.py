@@ -9,9 +9,14 @@ import torch
 from soft_locomotion import SoftLocomotionError
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.mixed_law import split
+from soft_locomotion.ground.granular_law import GranularLaw
+from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.robot.description import go1
+from soft_training.environment import Environment
 from soft_training.export import copy_policy_weights
 from soft_training.grounds import Grounds, widened_to_focus
 from soft_training.migration import upgrade_stored_recipe
@@ -28,8 +33,8 @@ SMALL = "robots: 32\nsteps_per_iteration: 8\nlearner: {critic_warmup: 2}\n"
 
 
 def draw(iteration=2000, **changes):
-    grounds = Grounds(DEFAULT.ground.model_copy(update=changes), np.random.default_rng(0))
-    return grounds.terrain, *grounds.draw(8000, iteration)
+    grounds = Grounds(DEFAULT.ground.model_copy(update=changes), np.random.default_rng(0), 8000)
+    return grounds.terrain, *grounds.draw(np.arange(8000), iteration)
 
 
 def fine_tune(folder, iterations, *flags, parent="go1_soft"):
@@ -49,16 +54,20 @@ def has_learned(path):
     return not all(np.allclose(before[name], after[name], 0, 1e-7) for name in before)
 
 
-def test_the_default_recipe_ends_on_soil_and_among_steps_too():
+def test_the_default_recipe_ends_on_soil_on_sand_and_among_blocks_too():
     terrain, law, slope, place = draw()
-    on_terrain = (np.abs(place) < 13.0).all(axis=1)
-    assert np.mean([one.kind is SoilLaw for one in split(law, len(slope))]) == pytest.approx(
-        0.25 * 0.4, abs=0.02
-    )
+    on_terrain, kinds = (np.abs(place) < 13.0).all(axis=1), np.array([one.kind for one in law.laws])
+    assert np.mean(kinds[law.choice] == SoilLaw) == pytest.approx(0.25 * 0.4, abs=0.02)
+    assert np.mean(kinds[law.choice] == GranularLaw) == pytest.approx(0.75 * 0.15, abs=0.02)
     assert on_terrain.mean() == pytest.approx(0.2, abs=0.02)
     assert not slope[on_terrain].any()
-    assert 0.3 < (terrain.patch_at(*place[on_terrain].T) > 0).mean() < 0.7
-    assert 0.06 < np.abs(np.diff(terrain.height, axis=0)).max() < 0.09
+    x, y = place[on_terrain].T
+    assert 0.3 < ((terrain.top(x, y)[1] >= 0) | (terrain.patch_at(x, y) > 0)).mean() < 0.7
+    assert 0.07 < max(block.top for block in terrain.blocks) <= 0.08
+    assert {block.law.k_min >= 1e6 for block in terrain.blocks if block.law.kind is SoftLaw} == {
+        False,
+        True,
+    }
     for walked in (-10.0, 0.0, 10.0):
         x, y = (place[~on_terrain] + walked).T
         assert not terrain.patch_at(x, y).any()
@@ -89,8 +98,26 @@ def test_the_other_grounds_of_a_run_reach_as_far_as_its_patches():
 
 def test_a_run_on_a_ground_with_patches_starts_on_and_beside_them():
     terrain, _, _, place = draw(focus=load_ground("mattress_on_floor").model_dump())
-    assert terrain.laws == (load_ground("mattress").contact_law(),)
-    assert 0.15 < terrain.patch_at(*place.T).mean() < 0.4
+    assert terrain.all_laws == (load_ground("mattress").contact_law(),)
+    assert 0.15 < (terrain.top(*place.T)[1] == 0).mean() < 0.4
+
+
+def test_no_robot_starts_in_a_sofa_or_astride_its_edge():
+    ground = DEFAULT.ground.model_copy(update={"focus": load_ground("sofa").model_dump()})
+    recipe = DEFAULT.model_copy(update={"ground": ground})
+    first = Environment(recipe, go1(), 200, np.random.default_rng(0)).simulator.read()
+    assert 10 < (first.position[:, 2] > 0.5).sum() < 100
+    assert np.ptp(first.foot_clearance, axis=1).max() < 0.2  # a start is also tilted
+    assert first.trunk_clearance.min() > 0.0
+
+
+@pytest.mark.parametrize("name", ["sofa", "sand_loose"])
+def test_a_policy_that_is_tuned_on_blocks_or_sand_counts_them_as_trained(tmp_path, policy, name):
+    assert fine_tune(tmp_path, 3, "--ground", name) == 0
+    ground, tuned = Condition.on(name, load_ground(name)), tmp_path / "run" / "policy.onnx"
+    assert has_learned(tuned)
+    assert outside_training(policy.metadata, ground)
+    assert not outside_training(Policy(tuned).metadata, ground)
 
 
 @pytest.mark.parametrize("path", [SHIPPED_POLICY, DATA / "run_v1" / "policy.onnx"])
@@ -201,9 +228,11 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, capsys, flags
     assert not (tmp_path / "run").exists()
 
 
-def test_the_shipped_recipes_are_those_that_made_the_shipped_policy(policy):
+def test_the_shipped_recipes_are_those_that_made_the_shipped_policy_but_for_sand(policy):
     stage = policy.metadata.provenance
     for name in ("refine", "polish", "default"):
-        assert Recipe(**upgrade_stored_recipe(stage.recipe)) == load_recipe(name)
+        stored = upgrade_stored_recipe(stage.recipe)
+        stored["ground"]["sand_share"] = DEFAULT.ground.sand_share
+        assert Recipe(**stored) == load_recipe(name)
         stage = stage.parent
     assert stage is None

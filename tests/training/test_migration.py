@@ -12,10 +12,9 @@ from support import DATA
 LATER_KEYS = {
     "": "task",
     "ground": "softest_share soil_share young_modulus terrain_share terrain_seed max_step max_bump "
-    "focus focus_share",
-    "robot": "least_foot_gap",
+    "focus focus_share sand_share sigma_flat sigma_cone",
     "standard_reward": "bonuses",
-    "standard_reward.penalties": "standing_offset target_jump leg_crossing",
+    "standard_reward.penalties": "standing_offset target_jump self_contact",
     "learner": "critic_warmup",
 }
 
@@ -52,6 +51,15 @@ def test_a_recipe_file_may_use_the_old_names_of_the_bands_but_not_both(tmp_path)
     path.write_text(f"barrier_reward: {{bands: {{{old}, thigh_angle: {{delta: 4}}}}}}")
     with pytest.raises(SoftLocomotionError, match=r"unknown key '.*hip_joint'"):
         load_recipe(path)
+
+
+@pytest.mark.parametrize(("old", "new"), [(0, 0.0), (800, 5.0)])
+def test_a_recipe_file_may_have_the_keys_that_stood_in_for_collisions(tmp_path, old, new):
+    path = tmp_path / "old.yaml"
+    penalties = f"penalties: {{leg_crossing: {old}}}"
+    path.write_text(f"robot: {{least_foot_gap: 0.05}}\nstandard_reward: {{{penalties}}}")
+    default = load_recipe().standard_reward.penalties
+    assert load_recipe(path).standard_reward.penalties == default | {"self_contact": new}
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from soft_locomotion.sim.sensor_errors import Sensors
 from soft_training.environment import Environment, draw_robots
 from soft_training.grounds import Grounds
 from soft_training.recipe import load_recipe
+from soft_training.tasks.rewards import REWARD_TERMS
 from soft_training.tasks.walking import Walking
 from support import TINY_RECIPE
 
@@ -30,7 +31,7 @@ def test_the_paper_recipe_has_the_published_numbers():
 
 def draw_scene(recipe, iteration):
     random = np.random.default_rng(0)
-    law, slope, _ = Grounds(recipe.ground, random).draw(4000, iteration)
+    law, slope, _ = Grounds(recipe.ground, random, 4000).draw(np.arange(4000), iteration)
     return Scene(law, slope, *draw_robots(recipe.robot, random, 4000))
 
 
@@ -85,10 +86,10 @@ def test_sensor_offsets_last_an_episode_and_noise_does_not():
 def test_fallen_and_timed_out_robots_start_again():
     recipe = load_recipe(TINY_RECIPE).model_copy(update={"episode_seconds": 1.0})
     env = Environment(recipe, go1(), recipe.robots, np.random.default_rng(0))
-    fold_up = np.tile([0.0, 3.0, -6.0], (recipe.robots, 4)).astype(np.float32)
+    legs_back = np.tile([0.0, 8.0, 2.0], (recipe.robots, 4)).astype(np.float32)
     falls = time_outs = 0
     for _ in range(100):
-        feedback = env.step(fold_up)
+        feedback = env.step(legs_back)
         assert np.all(feedback.rewards[feedback.terminated, 0] == recipe.standard_reward.fall)
         assert np.all(env.simulator.read().height[feedback.terminated | feedback.truncated] > 0.25)
         falls, time_outs = falls + feedback.terminated.sum(), time_outs + feedback.truncated.sum()
@@ -96,18 +97,19 @@ def test_fallen_and_timed_out_robots_start_again():
     assert time_outs > 0
 
 
-@pytest.mark.parametrize(("least_gap", "ended"), [(None, False), (0.05, True)])
-def test_feet_that_meet_end_an_episode_if_the_recipe_says_so(least_gap, ended):
-    recipe = load_recipe(TINY_RECIPE)
-    robot = recipe.robot.model_copy(update={"least_foot_gap": least_gap})
-    recipe = recipe.model_copy(update={"robot": robot, "episode_seconds": 1e4})
-    env = Environment(recipe, go1(), recipe.robots, np.random.default_rng(0))
+def test_legs_that_meet_stop_each_other_and_are_charged_for_it(monkeypatch):
+    recipe = load_recipe(TINY_RECIPE).model_copy(update={"episode_seconds": 1e4})
+    env, steps = Environment(recipe, go1(), 2, np.random.default_rng(0)), []
+    charge = REWARD_TERMS["self_contact"]
+    monkeypatch.setitem(REWARD_TERMS, "self_contact", lambda s: steps.append(s) or charge(s))
     # In the air, with each hip rolled inwards by 0.5 rad: 0.3 m legs then bring the feet together.
     aloft = dataclasses.replace(Start.resting(np.array(recipe.contract().stand_pose)), height=5.0)
     env.simulator.place(Scene(RigidLaw(0.7)), aloft)
-    inwards = np.tile([2.0, 0, 0, -2.0, 0, 0], (recipe.robots, 2)).astype(np.float32)
-    fell = np.any([env.step(inwards).terminated for _ in range(25)], axis=0)
-    assert fell.tolist() == [ended] * recipe.robots
+    inwards = np.outer([1, 0], [2.0, 0, 0, -2.0, 0, 0] * 2).astype(np.float32)
+    assert not np.any([env.step(inwards).terminated for _ in range(25)])
+    right, left = steps[-1].feet[0].reshape(2, 2, 3).swapaxes(0, 1)
+    assert np.linalg.norm(right - left, axis=1).min() > 1.9 * go1().foot_radius
+    assert np.max([charge(step) for step in steps], axis=0).tolist() == [1.0, 0.0]
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ class Environment:
         )
         self._pose = np.array(contract.stand_pose, np.float32)
         self._gains = np.full(12, contract.kp), np.full(12, contract.kd)
-        self._grounds = Grounds(recipe.ground, random)
+        self._grounds = Grounds(recipe.ground, random, count)
         self._sensors = Sensors(recipe.sensors, random, count)
         self._actor_view, self._critic_view = (
             ObservationBuilder(terms, contract.gait, contract.period, count, robot)
@@ -132,11 +132,11 @@ class Environment:
 
     def _restart(self, robots: Array) -> None:
         random, count = self._random, len(robots)
-        law, slope, position = self._grounds.draw(count, self.iteration)
+        law, slope, position = self._grounds.draw(robots, self.iteration)
         delay, variation = draw_robots(self._recipe.robot, random, count)
         scene = Scene(law, slope, delay, variation, self._grounds.terrain)
         start = dataclasses.replace(self._task.starts(random, count), position=position)
-        self.simulator.place(scene, start, robots)
+        self.simulator.place(scene, start.moved_clear(self._robot, scene.terrain, count), robots)
         self._sensors.recalibrate(robots)
         self._scene_values[:, robots] = _scene_values(scene)
         self.commands[robots] = self._task.commands(random, count, first=True)

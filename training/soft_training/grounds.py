@@ -5,10 +5,11 @@ import math
 
 import numpy as np
 
-from soft_locomotion.ground.files import parse_ground
+from soft_locomotion.ground.blocks import Block
+from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.mixed_law import MixedLaw, split
-from soft_locomotion.ground.shapes import Bumps, Patch, build_terrain
+from soft_locomotion.ground.shapes import Bumps
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
@@ -16,9 +17,14 @@ from soft_locomotion.util.arrays import Array
 from soft_training.recipe import GroundRecipe, value_at
 
 _SIDE = 24.0  # m, of the terrain
-_PATCHES = 200
-_PATCH_SIDE = (0.6, 2.5)  # m
-_BEYOND_TERRAIN = 60.0  # m along x and y, where every terrain has ended in a level plane
+_SQUARE = 2.0  # m; each such square of it has one block or patch
+_BLOCK_SIDE = (0.8, _SQUARE)  # m
+_THINNEST = 0.01  # m
+_EDGE_RADIUS = 0.03  # m, the roundest
+_PATCH_SHARE, _SOFT_SHARE = 0.2, 0.8  # of the squares
+_SPACING = 0.05  # m between the floor's nodes
+_BEYOND_TERRAIN = 30.0  # m along x and y; past its corner, every terrain is a level plane
+_NEIGHBOURS = 16  # robots that the native engine may step together
 _SOFTEST = 0.25  # of the logarithmic ranges of stiffness and damping
 _FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
 
@@ -30,8 +36,9 @@ class Grounds:
         terrain: shared by all robots, or None if the run has none.
     """
 
-    def __init__(self, recipe: GroundRecipe, random: np.random.Generator) -> None:
+    def __init__(self, recipe: GroundRecipe, random: np.random.Generator, count: int) -> None:
         self._recipe, self._random = recipe, random
+        self._shape_lots, self._law_lots = (_lots(random, count) for _ in range(2))
         focus = recipe.focus_ground()
         self._focus = focus.contact_law() if focus else None
         self.terrain = focus.terrain() if focus else None
@@ -39,33 +46,32 @@ class Grounds:
         if self.terrain is None and recipe.has_terrain:
             self.terrain = _draw_terrain(recipe, np.random.default_rng(recipe.terrain_seed))
 
-    def draw(self, count: int, iteration: float) -> tuple[ContactLaw, Array, Array]:
-        """Return the law, the (count,) slope and the (count, 2) starting place, m, of episodes."""
-        recipe, random = self._recipe, self._random
+    def draw(self, robots: Array, iteration: float) -> tuple[ContactLaw, Array, Array]:
+        """Return the law, the (n,) slope and the (n, 2) starting place, m, of those robots."""
+        recipe, random, count = self._recipe, self._random, len(robots)
         kind = random.random(count)
         slope = np.where(kind < 1.0 - recipe.steepest_share, random.random(count), 1.0)
         slope *= (kind >= recipe.level_share) * value_at(recipe.max_slope, iteration)
         soft = random.random(count) < value_at(recipe.soft_share, iteration)
-        focused = self._pick(recipe.focus_share if self._focus else 0.0, count)
-        shaped = self._pick(value_at(recipe.terrain_share, iteration), count)
+        share, lots = recipe.focus_share if self._focus else 0.0, self._shape_lots[robots]
         if self._terrain_is_focus:
-            shaped = focused
+            shaped = focused = lots < share
+        else:
+            focused = random.random(count) < share
+            shaped = lots < value_at(recipe.terrain_share, iteration)
         slope *= ~(shaped | focused)  # their friction was not chosen to hold a slope
-        law = _draw_law(recipe, random, slope, soft)
+        law = _draw_law(recipe, random, slope, soft, self._law_lots[robots])
         if self._focus is not None:
             factors = _FOCUS_SCATTER ** random.uniform(-1.0, 1.0, (3, count))
             law = MixedLaw([law, self._focus.scaled(*factors)], focused)
         return law, slope, self._places(shaped)
 
-    def _pick(self, share: float, count: int) -> Array:
-        return self._random.random(count) < share if share else np.zeros(count, bool)
-
     def _places(self, shaped: Array) -> Array:
         if self.terrain is None:
             return np.zeros((len(shaped), 2))
-        size = self.terrain.spacing * np.array(self.terrain.height.shape)
-        within = self.terrain.corner + self._random.uniform(-0.5, size + 0.5, (len(shaped), 2))
-        return np.where(shaped[:, None], within, self.terrain.corner + np.full(2, _BEYOND_TERRAIN))
+        low, high = self.terrain.extent
+        within = self._random.uniform(low - 0.5, high + 0.5, (len(shaped), 2))
+        return np.where(shaped[:, None], within, high + _BEYOND_TERRAIN)
 
 
 def widened_to_focus(recipe: GroundRecipe) -> GroundRecipe:
@@ -73,16 +79,29 @@ def widened_to_focus(recipe: GroundRecipe) -> GroundRecipe:
     focus = recipe.focus_ground()
     if focus is None:
         return recipe
-    wanted = {name: list(getattr(recipe, name)) for name in ("k_min", "c_down", "mu_k")}
-    for ground in (focus, *(parse_ground(patch.ground, "a patch") for patch in focus.patches)):
+    names = ("k_min", "c_down", "sigma_flat", "sigma_cone", "mu_k")
+    wanted = {name: list(getattr(recipe, name)) for name in names}
+    for law in focus.all_laws():
+        parameters = ({} if law.is_rigid else vars(law)) | {"mu_k": law.nominal()[2]}
         for name, values in wanted.items():
-            value = getattr(ground, name, getattr(ground, "friction", 0.0) * (name == "mu_k"))
-            values += [value / _FOCUS_SCATTER, value * _FOCUS_SCATTER] if value else []
+            if value := parameters.get(name):
+                values += [value / _FOCUS_SCATTER, value * _FOCUS_SCATTER]
     return recipe.model_copy(update={name: (min(v), max(v)) for name, v in wanted.items()})
 
 
+def _lots(random: np.random.Generator, count: int) -> Array:
+    """Return (count,) numbers that fill 0 to 1 evenly, and are alike for neighbouring robots.
+
+    A robot keeps its lot for the whole run. The engine steps neighbours together, and all of them
+    pay for the blocks and the laws that one meets.
+    """
+    groups = random.permutation(math.ceil(count / _NEIGHBOURS)).repeat(_NEIGHBOURS)[:count]
+    lots: Array = (groups.argsort(kind="stable").argsort() + 0.5) / count
+    return lots
+
+
 def _draw_law(
-    ground: GroundRecipe, random: np.random.Generator, slope: Array, soft: Array
+    ground: GroundRecipe, random: np.random.Generator, slope: Array, soft: Array, lots: Array
 ) -> ContactLaw:
     count = len(soft)
 
@@ -110,30 +129,46 @@ def _draw_law(
         v_coulomb=uniform(ground.v_coulomb),
         v_stribeck=uniform(ground.v_stribeck),
     )
-    if not ground.soil_share:
-        return MixedLaw([RigidLaw(mu_k), soft_law], soft)
-    soil = SoilLaw.of_modulus(log_uniform(ground.young_modulus)).capped()
-    laws = [RigidLaw(mu_k), soft_law, dataclasses.replace(soil, friction=mu_k)]
-    return MixedLaw(laws, np.select([soft, random.random(count) < ground.soil_share], [1, 2]))
+    laws: list[ContactLaw] = [RigidLaw(mu_k), soft_law]
+    choice = soft.astype(int)
+    if ground.soil_share:
+        soil = SoilLaw.of_modulus(log_uniform(ground.young_modulus)).capped()
+        choice[~soft & (lots < ground.soil_share)] = len(laws)
+        laws.append(dataclasses.replace(soil, friction=mu_k))
+    if ground.sand_share:
+        choice[soft & (lots < ground.sand_share)] = len(laws)
+        laws.append(
+            GranularLaw(log_uniform(ground.sigma_flat), log_uniform(ground.sigma_cone), mu_k)
+        )
+    return MixedLaw(laws, choice)
 
 
 def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:
-    """Return scattered mattresses and boards, some level with the floor, and bumps."""
-    corners = random.uniform(-0.5 * _SIDE, 0.5 * _SIDE - _PATCH_SIDE[1], (_PATCHES, 2))
-    sides = random.uniform(*_PATCH_SIDE, (_PATCHES, 2))
-    heights = np.maximum(random.uniform(-0.25, 1.0, _PATCHES), 0.0) * ground.max_step
-    patches = [
-        Patch(ground={}, x=(x, x + length), y=(y, y + width), height=height)
-        for (x, y), (length, width), height in zip(corners, sides, heights, strict=True)
-    ]
-    drawn = _draw_law(ground, random, np.zeros(_PATCHES), random.random(_PATCHES) < 0.8)
-    terrain = build_terrain([], patches, split(drawn, _PATCHES))
-    if ground.max_bump:
-        x, y = (
-            first + terrain.spacing * np.arange(nodes)
-            for first, nodes in zip(terrain.corner, terrain.height.shape, strict=True)
+    """Return scattered mattresses and boards, patches that are level with the floor, and bumps."""
+    per_side = round(_SIDE / _SQUARE)
+    count, solid = per_side**2, ground.model_copy(update={"sand_share": 0.0})
+    soft, lots = random.random(count) < _SOFT_SHARE, random.random(count)
+    laws = split(_draw_law(solid, random, np.zeros(count), soft, lots), count)
+    blocks, patches, numbers = [], [], np.zeros((per_side, per_side), np.int32)
+    for square, law in zip(np.ndindex(numbers.shape), laws, strict=True):
+        if random.random() < _PATCH_SHARE or ground.max_step < _THINNEST:
+            patches.append(law)
+            numbers[square] = len(patches)
+            continue
+        sides, thickness = (
+            random.uniform(*_BLOCK_SIDE, 2),
+            random.uniform(_THINNEST, ground.max_step),
         )
-        bumps = Bumps(height=ground.max_bump, size=_SIDE, seed=ground.terrain_seed).sample(x, y)
+        corner = _SQUARE * np.array(square) - 0.5 * _SIDE + random.uniform(0.0, _SQUARE - sides)
+        radius = random.uniform(0.0, min(_EDGE_RADIUS, 0.5 * thickness))
+        (x, y), (length, width) = corner + 0.5 * sides, sides
+        blocks.append(Block((x, y), (length, width, thickness), law, edge_radius=radius))
+    # The outermost nodes go on for ever, so they belong to no patch.
+    patch = np.pad(np.kron(numbers, np.ones((round(_SQUARE / _SPACING),) * 2, np.int32)), 1)
+    nodes = _SPACING * (np.arange(len(patch)) - 0.5 * (len(patch) - 1))
+    height = np.zeros(patch.shape, np.float32)
+    if ground.max_bump:
+        bumps = Bumps(height=ground.max_bump, size=_SIDE, seed=ground.terrain_seed)
         # The bumps grow along x, and half of the terrain has none.
-        terrain.height[...] += bumps * np.clip(3.0 * x[:, None] / _SIDE, 0.0, 1.0)
-    return terrain
+        height += bumps.sample(nodes, nodes) * np.clip(3.0 * nodes[:, None] / _SIDE, 0.0, 1.0)
+    return Terrain((nodes[0], nodes[0]), _SPACING, height, patch, tuple(patches), tuple(blocks))

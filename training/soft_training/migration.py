@@ -4,6 +4,7 @@ A new recipe key goes into `_BEFORE_THE_KEY_EXISTED`, since checkpoints and poli
 whole recipe. A recipe file needs no such value: it takes missing keys from its base.
 """
 
+import copy
 from typing import Any
 
 from soft_locomotion.files.settings import overlaid
@@ -14,6 +15,9 @@ _BEFORE_THE_KEY_EXISTED = {
         "softest_share": 0.0,
         "soil_share": 0.0,
         "young_modulus": [1e5, 1e8],
+        "sand_share": 0.0,
+        "sigma_flat": [1e6, 1e7],
+        "sigma_cone": [2e5, 6e5],
         "terrain_share": [[0.0, 0.0]],
         "terrain_seed": 0,
         "max_step": 0.0,
@@ -21,35 +25,47 @@ _BEFORE_THE_KEY_EXISTED = {
         "focus": None,
         "focus_share": 0.6,
     },
-    "robot": {"least_foot_gap": None},
     "standard_reward": {
         "bonuses": {},
-        "penalties": {"standing_offset": 0.0, "target_jump": 0.0, "leg_crossing": 0.0},
+        "penalties": {"standing_offset": 0.0, "target_jump": 0.0, "self_contact": 0.0},
     },
     "learner": {"critic_warmup": 0},
 }
 # These had the paper's names for the joints, where "hip" is the Go1's thigh.
 _RENAMED_BANDS = {"roll_joint": "hip_angle", "hip_joint": "thigh_angle", "knee_joint": "calf_angle"}
+# Before legs collided, `leg_crossing` charged for feet that were close. Its usual weight of 800
+# becomes the default recipe's weight of `self_contact`.
+_CROSSING_PER_CONTACT = 160.0
 
 
 def upgrade_recipe_file(values: dict[str, Any]) -> Any:
     """Return a recipe file's values under today's names."""
-    section = values.get("barrier_reward")
-    if not isinstance(section, dict) or not isinstance(section.get("bands"), dict):
-        return values
-    bands = _renamed(section["bands"], _RENAMED_BANDS)
-    return values | {"barrier_reward": section | {"bands": bands}}
+    values = copy.deepcopy(values)
+    if bands := _section(values, "barrier_reward", "bands"):
+        values["barrier_reward"]["bands"] = _renamed(bands, _RENAMED_BANDS)
+    _section(values, "robot").pop("least_foot_gap", None)  # it ended episodes in place of a contact
+    penalties = _section(values, "standard_reward", "penalties")
+    if isinstance(penalties.get("leg_crossing"), int | float) and "self_contact" not in penalties:
+        penalties["self_contact"] = penalties.pop("leg_crossing") / _CROSSING_PER_CONTACT
+    return values
 
 
 def upgrade_stored_recipe(values: dict[str, Any]) -> Any:
     """Return the whole recipe of a checkpoint or a policy with today's keys."""
-    return upgrade_recipe_file(overlaid(_BEFORE_THE_KEY_EXISTED, values))
+    return overlaid(_BEFORE_THE_KEY_EXISTED, upgrade_recipe_file(values))
 
 
 def upgrade_checkpoint(contents: dict[str, Any]) -> dict[str, Any]:
     """Return a checkpoint of any version as today's."""
     agent = _renamed(contents["agent"], {"log_deviation": "log_std"})
     return contents | {"recipe": upgrade_stored_recipe(contents["recipe"]), "agent": agent}
+
+
+def _section(values: Any, *path: str) -> dict[str, Any]:
+    """Return the keys at that path. What is malformed is left for the recipe to refuse."""
+    for key in path:
+        values = values.get(key) if isinstance(values, dict) else None
+    return values if isinstance(values, dict) else {}
 
 
 def _renamed(values: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:

@@ -108,6 +108,9 @@ class GroundRecipe(Settings):
     softest_share: Fraction
     soil_share: Fraction
     young_modulus: PositiveInterval
+    sand_share: Fraction
+    sigma_flat: PositiveInterval
+    sigma_cone: PositiveInterval
     terrain_share: FractionSchedule
     terrain_seed: Annotated[int, Field(ge=0)]
     max_step: Fraction
@@ -117,7 +120,7 @@ class GroundRecipe(Settings):
 
     @property
     def has_terrain(self) -> bool:
-        """Whether any episode starts among the drawn patches and bumps."""
+        """Whether any episode starts among the drawn blocks and bumps."""
         return any(share for _, share in self.terrain_share)
 
     def focus_ground(self) -> Ground | None:
@@ -150,7 +153,6 @@ class RobotRecipe(Settings):
     start_tilt: NonNegative
     pushes_per_second: NonNegative
     push_speed: NonNegative
-    least_foot_gap: NonNegative | None
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "RobotRecipe":

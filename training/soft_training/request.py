@@ -57,7 +57,7 @@ class Request:
             focus.contact_law()  # likewise refuses a ground that has none
             changes["focus"] = focus.model_dump(mode="json", exclude_none=True)
         if self.backend not in (None, "native") and recipe.ground.has_terrain:
-            print("Training without the recipe's steps and bumps, which need the native engine.")
+            print("Training without the recipe's blocks and bumps, which need the native engine.")
             changes["terrain_share"] = ((0.0, 0.0),)
         grounds = widened_to_focus(recipe.ground.model_copy(update=changes))
         return recipe.model_copy(update={"ground": grounds}), parent

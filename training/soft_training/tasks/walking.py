@@ -13,16 +13,13 @@ from soft_locomotion.sim.interface import Start
 from soft_locomotion.util.arrays import Array
 from soft_training.recipe import Recipe
 from soft_training.tasks.interface import Step
-from soft_training.tasks.rewards import barrier_reward, foot_gaps, standard_reward
-
-# Only the feet touch the ground in this task, so a robot this low counts as down on its knees.
-_MIN_TRUNK_CLEARANCE = 0.06  # m
+from soft_training.tasks.rewards import barrier_reward, standard_reward
 
 
 class Walking:
     """A `Task`. To change one part of it, make a subclass and add that to `TASKS`."""
 
-    body_contact = False
+    body_contact = True
 
     def __init__(self, recipe: Recipe, robot: Robot) -> None:
         self.recipe, self.robot = recipe, robot
@@ -61,11 +58,8 @@ class Walking:
         return drawn
 
     def terminated(self, step: Step) -> Array:
-        """Return which robots have fallen, or have two feet closer than the recipe allows."""
-        fell = has_fallen(step.snapshot) | (step.snapshot.trunk_clearance < _MIN_TRUNK_CLEARANCE)
-        if self.recipe.robot.least_foot_gap is not None:
-            fell |= foot_gaps(step).min(axis=1) < self.recipe.robot.least_foot_gap
-        return fell
+        """Return which robots have fallen."""
+        return has_fallen(step.snapshot)
 
     def rewards(self, step: Step, terminated: Array) -> tuple[Array, Array]:
         """Return the recipe's two rewards. A fall replaces the standard one."""

@@ -44,8 +44,7 @@ _WORDS = {
     "leg strikes": _Words(
         "hardest",
         "strikes its legs together",
-        "Real legs hook each other and trip the robot. Train further with robot.least_foot_gap "
-        "set, as the finetune recipe has it.",
+        "Real legs hook each other and trip the robot. " + _RAISE.format("self_contact"),
     ),
     "power": _Words(
         "mean", "takes too much power", f"The motors would soon overheat. {_RAISE.format('power')}"

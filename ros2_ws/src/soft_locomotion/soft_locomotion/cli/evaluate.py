@@ -20,7 +20,8 @@ parts:
   slow      commands of 0.1 m/s and 0.1 rad/s
   gait      foot lift, power and smoothness, with a gait diagram and torque traces
   soils     the soil presets
-  terrain   the presets with bumps or patches
+  sand      the sand presets
+  terrain   the presets with bumps or blocks: getting on, crossing and getting off
   sweep-slope, sweep-delay, sweep-friction, sweep-payload, sweep-push
             one thing made harder until the policy stops working
   goals     all parts from grid to soils;  sweeps: all five sweeps;  all: everything"""

@@ -103,7 +103,7 @@ def _judge(result: Result, given: str, flags: Mapping[str, Any]) -> tuple[Tone, 
     finding = f"{walks} and " * bool(own) + f"meets all {len(result.goals)} goals that were tested"
     if falls := sum(cell.falls for cell in _judged_cells(result)):
         finding += f", with {falls} falling on the slope, where a few may"
-    if partly := [c for c in own if c.crossing_left_out and c.terrain and c.terrain.laws]:
+    if partly := [c for c in own if c.crossing_left_out and c.terrain and c.terrain.all_laws]:
         watch = command("walk", ground=partly[0].source, policy=given, view=True)
         left_out = f"on {partly[0].name} {partly[0].crossing_left_out}"
         return "warning", f"{finding}, but {left_out}", watch
@@ -119,7 +119,10 @@ def _failure(result: Result) -> str:
         cell = result.cells[condition]
         if cell.not_crossed:
             what = f"{cell.crossed} of {cell.episodes} robots get across"
+            what += " from a start on top" * (cell.got_on is None)
             what += f", and {cell.falls} fall" * bool(cell.falls)
+            stages = (f"{count} at {stage}" for stage, count in cell.failed_stages.items())
+            what += f" (failures: {', '.join(stages)})"
         elif cell.falls:
             what = f"{cell.falls} of {cell.episodes} robots fall"
         else:
@@ -164,10 +167,16 @@ def _figures(result: Result) -> Iterator[tuple[str, object]]:
     """Yield the headline figures. Which there are depends on the plan alone."""
     if cells := result.cells_of(result.own_grounds):
         yield "Falls on your ground", _falls(cells)
-        if crossings := [cell for cell in cells if cell.crossed is not None]:
-            crossed = sum(cell.crossed or 0 for cell in crossings)
-            tried = sum(cell.episodes for cell in crossings)
-            yield "Got across", judged(f"{crossed:,} of {tried:,}", crossed == tried)
+        from_floor = [cell for cell in cells if cell.got_on is not None]
+        from_top = [cell for cell in cells if cell.got_on is None and cell.crossed is not None]
+        for label, crossings, stage in (
+            ("Got on", from_floor, "got_on"),
+            ("Got across", from_floor, "crossed"),
+            ("Got off, from a start on top", from_top, "crossed"),
+        ):
+            if tried := sum(cell.episodes for cell in crossings):
+                passed = sum(getattr(cell, stage) for cell in crossings)
+                yield label, judged(f"{passed:,} of {tried:,}", passed == tried)
         walks = [cell for cell in cells if cell.crossed is None]
         yield f"Error on your ground, {ERROR_UNIT}", _errors(walks, PAPER_TRACKING_ERROR)
     if result.goals:

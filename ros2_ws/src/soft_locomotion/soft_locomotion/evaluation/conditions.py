@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from soft_locomotion.evaluation.crossing import Route
+from soft_locomotion.evaluation.crossing import Route, turned
 from soft_locomotion.evaluation.protocol import DELAY, EPISODE
 from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw
@@ -36,7 +36,7 @@ class Condition:
     sensors: SensorErrors | None = None
     command: tuple[Range, Range, Range] = ((-1.0, 1.0), (-1.0, 1.0), (-1.0, 1.0))  # vx, vy, wz
     heading: Range = (-math.pi, math.pi)  # rad
-    start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))  # m, x and y in the ground's frame
+    start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))  # m, in the ground's or route's frame
     route: Route | None = None  # robots are steered along it, in place of the command's wz
     crossing_left_out: str = ""  # which edges of this ground no route tests, and why
     max_episodes: int | None = None  # for episodes that differ in little but their delay
@@ -114,4 +114,6 @@ def _draw_share(share: Share, seed: int) -> Array:
     low, high = np.array(ranges).T
     bits = np.random.PCG64(seed).advance(share.first * len(ranges))
     values: Array = low + (high - low) * np.random.Generator(bits).random((share.count, len(low)))
+    if given.route:
+        values[:, -2:] = turned(values[:, -2:], given.route.yaw)
     return values

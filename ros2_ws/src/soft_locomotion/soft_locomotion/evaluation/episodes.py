@@ -39,7 +39,7 @@ class Episodes(Scores):
     lifted_a_foot: Array
     foot_lift: Array  # (n, 4) m
     roughness: Array  # rad
-    crossed: Array
+    stages: Array  # how many of a route's stages were passed
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
@@ -95,9 +95,10 @@ def run_batch(
     sensors = Sensors(common.sensors, random, count) if common.sensors else None
     controller = SimulatedController(policy, robot, count, sensors)
     start = Start.resting(controller.stand_pose, draws.heading)
+    start = dataclasses.replace(start, position=draws.position)
     with _SETTING_UP:
         simulator = make_simulator(backend, count, controller.period, robot=robot)
-        simulator.place(draws.scene, dataclasses.replace(start, position=draws.position))
+        simulator.place(draws.scene, start.moved_clear(robot, common.terrain, count))
 
     scorer = Scorer(count)
     for snapshot in episode_steps(controller, simulator, np.zeros(3), LEAD_IN):
@@ -106,7 +107,7 @@ def run_batch(
 
     controller.roughness.restart()
     origin, velocity, traced = snapshot.position, np.zeros((count, 3)), []
-    crossing = Crossing(common.route, count) if common.route else None
+    crossing = Crossing(common.route, robot, count) if common.route else None
     lift = FootLift(count, controller.period)
     push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / controller.period), -1)
     for snapshot in episode_steps(controller, simulator, draws.command, common.seconds):
@@ -129,7 +130,7 @@ def run_batch(
         lifted_a_foot=lift.ever_lifted,
         foot_lift=lift.mean(),
         roughness=controller.roughness.rms(),
-        crossed=crossing.crossed if crossing else np.zeros(count, bool),
+        stages=crossing.stages if crossing else np.zeros(count, int),
     )
     traces = zip(*(np.stack(signal, axis=1) for signal in zip(*traced, strict=True)), strict=True)
     return [Outcome(episodes[edges[i] : edges[i + 1]], trace) for i, trace in enumerate(traces)]

@@ -103,6 +103,7 @@ _GOALS = {
         _NO_FALL,
     ),
     "soils": (_error(PAPER_TRACKING_ERROR), _NO_FALL),
+    "sand": (_error(PAPER_TRACKING_ERROR), _NO_FALL),
 }
 _GAINS = (_Goal("kp", "kp", 40.0), _Goal("kd", "kd", 1.0))
 

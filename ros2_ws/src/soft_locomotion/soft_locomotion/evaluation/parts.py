@@ -12,7 +12,7 @@ from soft_locomotion.evaluation import crossing
 from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.protocol import grid_law, standard_grid
 from soft_locomotion.files.resources import preset_names
-from soft_locomotion.ground.files import Ground, SoilGround, load_ground
+from soft_locomotion.ground.files import GranularGround, Ground, SoilGround, load_ground
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.sensor_errors import SensorErrors
 
@@ -37,9 +37,10 @@ def _with_friction(base: Condition, friction: float) -> dict[str, Any]:
         ratio = lattice.mu_s / lattice.mu_k if lattice.mu_k else 1.0
         return {"lattice": lattice.model_copy(update={"mu_k": friction, "mu_s": friction * ratio})}
     terrain = base.terrain
-    if terrain is not None and terrain.laws:
+    if terrain is not None and terrain.all_laws:
         laws = tuple(law.with_friction(friction) for law in terrain.laws)
-        terrain = replace(terrain, laws=laws)
+        blocks = tuple(replace(b, law=b.law.with_friction(friction)) for b in terrain.blocks)
+        terrain = replace(terrain, laws=laws, blocks=blocks)
     return {"law": base.law.with_friction(friction), "terrain": terrain}
 
 
@@ -54,7 +55,7 @@ SWEEPS = {
 
 _GOALS = ("grid", "slope", "unseen", "stand", "slow", "gait", "soils")
 _SWEEP_PARTS = tuple(f"sweep-{name}" for name in SWEEPS)
-PARTS = (*_GOALS, "terrain", *_SWEEP_PARTS)
+PARTS = (*_GOALS, "sand", "terrain", *_SWEEP_PARTS)
 GROUPS = {"goals": _GOALS, "sweeps": _SWEEP_PARTS, "all": PARTS}
 
 Plan = dict[str, list[Condition]]  # by part; a condition may be in several
@@ -162,23 +163,31 @@ def _presets(wanted: Callable[[Ground], bool]) -> list[Condition]:
 
 def _on_ground(name: str, ground: Ground) -> list[Condition]:
     """Return the protocol on that ground, and a walk along each of its routes."""
-    plain, routes = Condition.on(name, ground), list(crossing.routes(ground).items())
+    plain = Condition.on(name, ground)
+    terrain = plain.terrain
+    routes = list(crossing.routes(ground, terrain).items()) if terrain else []
     left_out = "" if routes else "no crossing is tested, since the ground has no edge"
     if len(routes) > _MAX_ROUTES:
         left_out = f"only the {_MAX_ROUTES} highest of its {len(routes)} routes were walked"
-    start = _starts_on(plain.terrain) if plain.terrain else plain.start
-    conditions = [replace(plain, start=start, crossing_left_out=left_out)]
+    conditions = [replace(plain, crossing_left_out=left_out)]
+    if terrain is None:
+        return conditions
+    conditions[0] = replace(conditions[0], start=_starts_on(terrain))
     ahead = replace(plain, command=(crossing.SPEED, (0.0, 0.0), (0.0, 0.0)))
     for over, route in routes[:_MAX_ROUTES]:
         title = f"{name}, across {over}" if routes[1:] else f"{name}, across"
-        where: dict[str, Any] = {"heading": route.heading, "start": route.start, "route": route}
-        conditions.append(replace(ahead, name=title, **where))
+        ways = {title: route, f"{title} from the top": crossing.from_the_top(route, terrain)}
+        conditions += [
+            replace(ahead, name=called, heading=way.heading, start=way.start, route=way)
+            for called, way in ways.items()
+            if way
+        ]
     return conditions
 
 
 def _starts_on(terrain: Terrain) -> tuple[tuple[float, float], tuple[float, float]]:
-    half = 0.5 * terrain.spacing * (np.array(terrain.height.shape) - 1)
-    (x, y), (along_x, along_y) = terrain.corner + half, np.minimum(half, _START_WITHIN)
+    low, high = terrain.extent
+    (x, y), (along_x, along_y) = 0.5 * (low + high), np.minimum(0.5 * (high - low), _START_WITHIN)
     return (x - along_x, x + along_x), (y - along_y, y + along_y)
 
 
@@ -199,5 +208,6 @@ _CONDITIONS: dict[str, Callable[[], list[Condition]]] = {
     "slow": _slow,
     "gait": _corners,
     "soils": lambda: _presets(lambda ground: isinstance(ground, SoilGround) and ground.is_uniform),
+    "sand": lambda: _presets(lambda ground: isinstance(ground, GranularGround)),
     "terrain": lambda: _presets(lambda ground: not ground.is_uniform),
 }

@@ -38,13 +38,18 @@ _STAND: _Columns = {
     "Falls": _TRACKING["Falls"],
 }
 _SLOW: _Columns = {"Share followed": lambda cell: _fixed(cell.followed, 2), **_TRACKING}
-_CROSSING: _Columns = {**_TRACKING, "Got across": lambda cell: _crossed(cell)}
+_CROSSING: _Columns = {
+    **_TRACKING,
+    "Got on": lambda cell: _passed(cell.got_on, cell),
+    "Reached the far edge": lambda cell: _passed(cell.reached_far_edge, cell),
+    "Got off": lambda cell: _passed(cell.crossed, cell),
+}
 
 _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
     "grounds": (
         "Your grounds",
         "Rigid ground is there for reference. Robots that go across start on the floor, and are "
-        "steered straight over at 0.6 to 1 m/s.",
+        "steered straight over at 0.6 to 1 m/s. On a high block, others start on top.",
         _CROSSING,
     ),
     "grid": ("Standard grid", "Stiffness k_min in N/m, and damping c_down in N s/m.", _TRACKING),
@@ -64,10 +69,11 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
         _GAIT,
     ),
     "soils": ("Soils", "Elastic soils, nearly rigid under a Go1.", _TRACKING),
+    "sand": ("Sand", "Loose ground, which yields and does not spring back.", _TRACKING),
     "terrain": (
         "Terrain",
-        "Robots start anywhere on the shapes. Those that go across walk straight over the patch "
-        "at 0.6 to 1 m/s.",
+        "Robots start anywhere on the shapes. Those that go across walk straight over them "
+        "at 0.6 to 1 m/s. On a high block, others start on top.",
         _CROSSING,
     ),
 }
@@ -193,10 +199,10 @@ def _falls(cell: Cell) -> object:
     return Marked(text, "bad") if cell.falls else text
 
 
-def _crossed(cell: Cell) -> object:
-    if cell.crossed is None:
+def _passed(count: int | None, cell: Cell) -> object:
+    if count is None:
         return None
-    return Marked(f"{cell.crossed} of {cell.episodes}", "bad" if cell.not_crossed else "good")
+    return Marked(f"{count} of {cell.episodes}", "bad" if count < cell.episodes else "good")
 
 
 def _goal(goal: GoalResult) -> Marked:

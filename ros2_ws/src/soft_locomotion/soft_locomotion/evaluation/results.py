@@ -17,7 +17,7 @@ from soft_locomotion.reports.data import csv_text
 
 FORMAT_VERSION = 1
 FEW_EPISODES = 100
-_LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "terrain")
+_LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "sand", "terrain")
 
 
 class SweepLimit(NamedTuple):
@@ -186,12 +186,14 @@ def _flat(cell: Cell) -> Iterator[object]:
 
 
 def _lines(result: Result) -> Iterator[str]:
+    width = max([26, *(len(condition.name) for condition in result.listed)])
     for condition in result.listed:
         cell = result.cells[condition]
-        crossed = "" if cell.crossed is None else f", {cell.crossed} crossed"
-        falls = f"falls {cell.falls} of {cell.episodes}{crossed}"
-        yield f"  {condition.name:26} error {error_text(cell):14} {falls}"
+        stages = {"on": cell.got_on, "to the far edge": cell.reached_far_edge, "off": cell.crossed}
+        passed = ", ".join(f"{n} got {where}" for where, n in stages.items() if n is not None)
+        falls = f"falls {cell.falls} of {cell.episodes}" + f"; {passed}" * bool(passed)
+        yield f"  {condition.name:{width}} error {error_text(cell):14} {falls}"
     for name, limit in result.limits.items():
-        yield f"  {name + ' sweep':26} {limit_text(name, limit)}"
+        yield f"  {name + ' sweep':{width}} {limit_text(name, limit)}"
     for goal in result.goals:
         yield f"  {'met' if goal.met else 'MISSED':7}{goal}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.crossing import STAGES
 from soft_locomotion.evaluation.episodes import Episodes
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.extras import needs_extra
@@ -33,7 +34,9 @@ class Cell:
     drift_m: float | None  # at zero command, in the worst episode
     episodes_with_a_step: int | None  # at zero command
     followed: float | None  # at another fixed command, the share of it that is reached
-    crossed: int | None  # episodes that got over the route and stayed up
+    crossed: int | None  # episodes that got on, across and off, and stayed up
+    got_on: int | None  # None for those that start on top
+    reached_far_edge: int | None
 
     @property
     def fall_rate(self) -> float:
@@ -45,13 +48,21 @@ class Cell:
         """The episodes on a route that fell, got stuck or strayed from it."""
         return None if self.crossed is None else self.episodes - self.crossed
 
+    @property
+    def failed_stages(self) -> dict[str, int]:
+        """The stages of a route at which episodes failed, each with their number."""
+        on = self.episodes if self.got_on is None else self.got_on
+        left = (self.episodes, on, self.reached_far_edge or 0, self.crossed or 0)
+        lost = {stage: left[index] - left[index + 1] for index, stage in enumerate(STAGES)}
+        return {stage: count for stage, count in lost.items() if count and self.crossed is not None}
+
 
 def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
     """Return the figures of one condition."""
     up, count, command = episodes[~episodes.fell], len(episodes.fell), condition.fixed_command
     falls = count - len(up.fell)
     standing = command is not None and not command.any()
-    followed = None
+    followed, route = None, condition.route
     if command is not None and not standing:
         followed = _mean(up.velocity @ command / (command @ command))
     return Cell(
@@ -68,7 +79,9 @@ def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
         drift_m=float(episodes.displacement.max()) if standing else None,
         episodes_with_a_step=int(episodes.lifted_a_foot.sum()) if standing else None,
         followed=followed,
-        crossed=int(up.crossed.sum()) if condition.route else None,
+        crossed=int((up.stages == len(STAGES)).sum()) if route else None,
+        got_on=int((episodes.stages >= 1).sum()) if route and not route.from_top else None,
+        reached_far_edge=int((episodes.stages >= 2).sum()) if route else None,
     )
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from soft_locomotion.control.contract import Metadata
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.ground.files import Ground, SoftGround, UnknownLawError, parse_ground
+from soft_locomotion.ground.files import Ground, UnknownLawError, parse_ground
+from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
@@ -19,6 +20,7 @@ from soft_locomotion.util.arrays import Numeric
 _ROUNDING = 1e-6
 _RIGID = RigidLaw(0.0).k_min
 _STEP_LENGTH = 0.14  # m; over this, the steepest slope of training rises less than its highest step
+_POINTS_PER_SIDE = 9
 
 # For each name: its meaning if that is not clear, the unit to show, and the factor from SI.
 _SHOWN = {
@@ -26,6 +28,8 @@ _SHOWN = {
     "c_down": ("damping", " N s/m", 1),
     "mu_k": ("friction", "", 1),
     "k_normal": ("the soil's stiffness", "", 1),
+    "sigma_flat": ("sand's first resistance", " MN/m3", 1e-6),
+    "sigma_cone": ("sand's deep resistance", " MN/m3", 1e-6),
     "k_max_ratio": ("deep over first stiffness", "", 1),
     "c_up_ratio": ("rising over sinking damping", "", 1),
     "l_t": ("depth of stiffening", " m", 1),
@@ -76,16 +80,25 @@ class TrainingRange:
         self._ground, self._robot, self._sensors = (
             recipe.get(section) or {} for section in ("ground", "robot", "sensors")
         )
-        self._focus = _focus(self._ground.get("focus"))
+        self._focus = focus = _focus(self._ground.get("focus"))
+        self._focus_laws = focus.all_laws() if focus else []
         self._drew_terrain = any(share for _, share in self._ground.get("terrain_share", ()))
 
     def compare_law(self, law: ContactLaw) -> Iterator[Comparison]:
         """Yield each of a ground's parameters whose range the policy file records."""
-        trained, recipe, focus = self._trained, self._ground, self._focus
+        trained, recipe = self._trained, self._ground
+        in_focus = [
+            each for each in self._focus_laws if each.kind is law.kind and not each.is_rigid
+        ]
         yield Comparison(law.FRICTIONS[0], law.nominal()[2], trained.mu_k)
-        if not isinstance(law, SoftLaw):
+        if isinstance(law, GranularLaw):
+            for name in law.STIFFNESSES:
+                drawn = recipe[name] if recipe.get("sand_share") and trained.k_min else ()
+                met = [*drawn, *(getattr(each, name) for each in in_focus)]
+                yield Comparison(name, getattr(law, name), _span(met))
+        elif not isinstance(law, SoftLaw):
             moduli = recipe["young_modulus"] if recipe.get("soil_share") else ()
-            laws = [*map(SoilLaw.of_modulus, moduli), *([focus.contact_law()] if focus else [])]
+            laws = [*map(SoilLaw.of_modulus, moduli), *in_focus]
             name = law.STIFFNESSES[0]
             met = [getattr(each, name) for each in laws if each.kind is law.kind]
             yield Comparison(name, getattr(law, name), _span(met))
@@ -94,16 +107,17 @@ class TrainingRange:
             if trained.k_min is None:
                 return
             yield Comparison("c_down", law.c_down, trained.c_down)
-            also = _shape(focus.contact_law()) if isinstance(focus, SoftGround) else {}
+            shapes = [_shape(each) for each in in_focus if isinstance(each, SoftLaw)]
             for name, value in _shape(law).items():
                 if bounds := recipe.get(name):
-                    yield Comparison(name, value, _span([*bounds, also.get(name, bounds[0])]))
+                    also = (shape[name] for shape in shapes if name in shape)
+                    yield Comparison(name, value, _span([*bounds, *also]))
 
     def compare(self, condition: Condition) -> Iterator[Comparison]:
         """Yield each quantity of a condition that can be compared with training."""
         trained, robot = self._trained, self._robot
         own = condition.lattice.floor() if condition.lattice else condition.law
-        for law in (own, *(condition.terrain.laws if condition.terrain else ())):
+        for law in (own, *(condition.terrain.all_laws if condition.terrain else ())):
             yield from self.compare_law(law)
         yield Comparison("slope", condition.slope, trained.slope)
         yield from (Comparison("delay", delay, trained.delay) for delay in condition.delay)
@@ -150,8 +164,8 @@ def _focus(values: dict[str, Any] | None) -> Ground | None:
     """Return the ground of `train --ground`. A user's law that is not added counts as not met."""
     try:
         focus = parse_ground(values, "the policy's recipe") if values else None
-        for patch in focus.patches if focus else ():
-            parse_ground(patch.ground, "the policy's recipe")
+        if focus:
+            focus.all_laws()
     except UnknownLawError:
         return None
     return focus
@@ -168,11 +182,15 @@ def _shape(law: SoftLaw) -> dict[str, Numeric]:
 
 @functools.lru_cache(maxsize=8)
 def _highest_step(terrain: Terrain) -> float:
-    """Return the greatest rise or drop within a short way along x or y, to the mm."""
+    """Return the greatest rise or drop within a short way, to the mm."""
     reach = max(1, round(_STEP_LENGTH / terrain.spacing))
-    rises = (
+    rises = [
         np.abs(height[apart:] - height[:-apart]).max(initial=0.0)
         for height in (terrain.height, terrain.height.T)
         for apart in range(1, reach + 1)
-    )
+    ]
+    for block in terrain.blocks:
+        corners = block.corners(_STEP_LENGTH)
+        around = np.linspace(corners, np.roll(corners, 1, axis=0), _POINTS_PER_SIDE)
+        rises.append(block.top - terrain.top(*around.T)[0].min())
     return round(float(max(rises)), 3)

@@ -81,6 +81,10 @@ class Ground(Settings):
             [(block, _law_of(block)) for block in self.blocks],
         )
 
+    def all_laws(self) -> list[ContactLaw]:
+        """Return its own law, and those of its patches and blocks."""
+        return [self.contact_law(), *map(_law_of, self.patches), *map(_law_of, self.blocks)]
+
     def _require_order(self, lower: str, upper: str) -> None:
         if (high := getattr(self, upper)) < (low := getattr(self, lower)):
             raise ValueError(f"{upper} ({high:g}) should be at least {lower} ({low:g})")

@@ -53,6 +53,20 @@ class Terrain:
         return not self.height.any()
 
     @functools.cached_property
+    def extent(self) -> Array:
+        """(2, 2) m: the least and the greatest x and y of the floor's shapes and the blocks."""
+        grid = self.corner + np.outer([0, self.spacing], np.array(self.height.shape) - 1)
+        is_bare = self.blocks and self.is_level and not self.laws
+        corners = np.vstack([*([] if is_bare else [grid]), *(b.corners() for b in self.blocks)])
+        return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+    @functools.cached_property
+    def tallest_block(self) -> float:
+        """The m from the lowest block's underside to the highest top; zero without blocks."""
+        heights = [height for block in self.blocks for height in (block.base, block.top)]
+        return max(heights, default=0.0) - min(heights, default=0.0)
+
+    @functools.cached_property
     def block_grid(self) -> BlockGrid:
         """Finds the blocks within `REACH` of a place."""
         return BlockGrid(self.blocks, REACH)
@@ -62,6 +76,8 @@ class Terrain:
         height = self.surface(x, y)[0]
         block = np.full(height.shape, -1)
         for near in self.block_grid.near(x, y) if self.blocks else ():
+            if near.max(initial=-1) < 0:
+                break
             top = geometry.top_height(self.block_grid.boxes(near), x, y)
             height, block = np.maximum(top, height), np.where(top > height, near, block)
         return height, block

@@ -6,7 +6,7 @@ all robots, or one per robot.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -28,6 +28,8 @@ MAX_DELAY = 0.1  # s
 MAX_SLOPE = 1.0  # rise over run
 _SETTLING = 1.0  # s
 _HIGHEST_EDGE = 0.1  # m that a robot may drop at its start
+# (tries, 2) m: a spiral of other places to start
+_DETOURS = [(0.1 * n * math.cos(2.4 * n), 0.1 * n * math.sin(2.4 * n)) for n in range(1, 100)]
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,37 @@ class Start:
 
     def trunk_position(self, robot: Robot, terrain: Terrain | None, count: int) -> Array:
         """Return (count, 3) m, the trunk's origin. It is lifted clear of a low block's edge."""
+        trunk, lift, drop = self._placed(robot, terrain, count)
+        stuck = np.maximum(lift, drop * (self.height is None)) > _HIGHEST_EDGE
+        if stuck.any() and _has_high_edges(terrain):
+            x, y, _ = trunk[stuck][0]
+            raise SoftLocomotionError(
+                f"the robot would start inside a block, at [{x:g}, {y:g}]; "
+                "move the block clear of it, or wholly under it"
+            )
+        return trunk
+
+    def moved_clear(self, robot: Robot, terrain: Terrain | None, count: int) -> "Start":
+        """Return this start, with each robot in a block or astride a high edge moved aside."""
+        if not _has_high_edges(terrain):
+            return self
+        start = self
+        for detour in _DETOURS:
+            stuck = np.maximum(*start._placed(robot, terrain, count)[1:]) > _HIGHEST_EDGE
+            if not stuck.any():
+                break
+            moved = np.where(stuck[:, None], np.add(self.position, detour), start.position)
+            start = replace(self, position=moved)
+        return start
+
+    def _placed(self, robot: Robot, terrain: Terrain | None, count: int) -> tuple[Array, ...]:
+        """Return the trunk's origin, its lift over a block and the drop under a foot; all m."""
         trunk = np.empty((count, 3))
         trunk[:, :2] = self.position
         resting = self.height is None
         trunk[:, 2] = resting_height(self.joint_position, robot) if resting else self.height
         if terrain is None:
-            return trunk
+            return trunk, np.zeros(count), np.zeros(count)
         turn = np.broadcast_to(self.quaternion, (count, 4))
         centres = placed_centres(
             trunk, turn, np.broadcast_to(self.joint_position, (count, 12)), robot
@@ -101,15 +128,8 @@ class Start:
         level = under_feet.max(axis=0)
         centres[..., 2] += level[:, None]
         lift = _height_of_obstacle(terrain, robot, centres, level)
-        hanging = np.ptp(under_feet, axis=0) * (resting & (blocks.max(axis=0) >= 0))
-        if (stuck := np.maximum(lift, hanging) > _HIGHEST_EDGE).any():
-            x, y, _ = trunk[stuck][0]
-            raise SoftLocomotionError(
-                f"the robot would start inside a block, at [{x:g}, {y:g}]; "
-                "move the block clear of it, or wholly under it"
-            )
         trunk[:, 2] += level + lift
-        return trunk
+        return trunk, lift, np.ptp(under_feet, axis=0) * (blocks.max(axis=0) >= 0)
 
     @classmethod
     def resting(cls, pose: Array, heading: Numeric = 0.0) -> "Start":
@@ -168,6 +188,10 @@ class Simulator(Protocol):
 
     def read(self) -> Snapshot:
         """Return the present state; later steps leave it unchanged."""
+
+
+def _has_high_edges(terrain: Terrain | None) -> bool:
+    return terrain is not None and terrain.tallest_block > _HIGHEST_EDGE
 
 
 def _height_of_obstacle(terrain: Terrain, robot: Robot, centres: Array, level: Array) -> Array:
