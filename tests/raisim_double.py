@@ -2,9 +2,9 @@
 
 It holds the backend to RaiSim's documented conventions, where they differ from MuJoCo's or invite
 a mistake: the base's angular velocity is in the world's frame; an external force has its position
-in the body's frame and lasts one step; frames are stale after a step until `updateKinematics`;
-a contact's impulse is in the contact's frame and acts on object A; arrays are contiguous doubles.
-Its server opens no socket.
+in the body's frame, and like a torque lasts one step; frames are stale after a step until
+`updateKinematics`; a contact's impulse is in the contact's frame and acts on object A; arrays are
+contiguous doubles. Its server opens no socket.
 """
 
 # ruff: noqa: N802
@@ -93,7 +93,7 @@ class ArticulatedSystem:
         self._frame_names = [joint.get("name") for joint in joints]
         self._frames = [model.body(joint.find("child").get("link")).id for joint in joints]
         self._mode = ControlMode.PD_PLUS_FEEDFORWARD_TORQUE
-        self._force, self._external = np.zeros(model.nv), {}
+        self._force, self._external, self._torques = np.zeros(model.nv), {}, {}
         self._spin = np.zeros(6)
 
     def setControlMode(self, mode):
@@ -147,6 +147,10 @@ class ArticulatedSystem:
         assert body not in self._external
         self._external[body] = (_checked(position, 3).copy(), _checked(force, 3).copy())
 
+    def setExternalTorque(self, body, torque):
+        assert body not in self._torques
+        self._torques[body] = _checked(torque, 3).copy()
+
     def getContacts(self):
         model, data = self._model, self._data
         contacts, wrench = [], np.zeros(6)
@@ -159,7 +163,7 @@ class ArticulatedSystem:
             second_is_a = index % 2 == 0
             impulse = on_second if second_is_a else -on_second
             contacts += [
-                Contact(self._bodies.index(body), frame, impulse, is_a, bool(bodies.all()))
+                Contact(contact.pos.copy(), frame, impulse, is_a, bool(bodies.all()))
                 for body, is_a in zip(bodies, (not second_is_a, second_is_a), strict=True)
                 if body
             ]
@@ -167,25 +171,29 @@ class ArticulatedSystem:
 
     def _integrate(self):
         assert self._mode is ControlMode.FORCE_AND_TORQUE, "the double has no PD controller"
-        model, data, no_torque = self._model, self._data, np.zeros(3)
+        model, data, zero = self._model, self._data, np.zeros(3)
         mujoco.mj_step1(model, data)
         data.qfrc_applied[:] = self._force
         for index, (position, force) in self._external.items():
             body = self._bodies[index]
             point = data.xpos[body] + data.xmat[body].reshape(3, 3) @ position
-            mujoco.mj_applyFT(model, data, force, no_torque, point, body, data.qfrc_applied)
+            mujoco.mj_applyFT(model, data, force, zero, point, body, data.qfrc_applied)
+        for index, torque in self._torques.items():
+            mujoco.mj_applyFT(
+                model, data, zero, torque, zero, self._bodies[index], data.qfrc_applied
+            )
         self._external.clear()
+        self._torques.clear()
         mujoco.mj_step2(model, data)
 
 
 class Contact:
-    def __init__(self, body, frame, impulse, is_a, with_itself):
-        self.getlocalBodyIndex = lambda: body
+    def __init__(self, position, frame, impulse, is_a, with_itself):
+        self.getPosition = position.copy
         self.getContactFrame = frame.copy
         self.getImpulse = impulse.copy
         self.isObjectA = lambda: is_a
         self.isSelfCollision = lambda: with_itself
-        self.skip = lambda: with_itself and not is_a
 
 
 class RaisimServer:

@@ -234,14 +234,10 @@ def test_each_foot_meets_the_patch_that_it_stands_on(make):
     np.testing.assert_allclose(stiffness, [4000.0, 4000.0, 56840.0, 56840.0], rtol=0.06)
 
 
-def test_a_height_field_that_is_a_ramp_acts_as_a_slope_or_is_refused(make, backend):
+def test_a_height_field_that_is_a_ramp_acts_as_a_slope(make):
     ramp = Terrain((-2.0, -2.0), 4.0, np.array([[0.0, 0.0], [0.8, 0.8]]), np.zeros((2, 2), int))
     scene, simulator = Scene(spring(20000.0, 400.0), terrain=ramp), make()
     start = Start(0.29, rotations.about_axis(1, -math.atan(0.2)), STAND)
-    if "raisim" in backend:
-        with pytest.raises(SoftLocomotionError, match="flat patches but no bumps or steps"):
-            simulator.place(scene, start)
-        return
     simulator.place(scene, start)
     last = run(simulator, STIFF, 0.9)[-1]
     np.testing.assert_allclose(last.foot_force[0].sum(axis=0), (0, 0, WEIGHT), atol=0.03 * WEIGHT)

@@ -94,6 +94,19 @@ def gaps(joint_position: Array, robot: Robot, pairs: Array) -> Array:
     return between
 
 
+def shapes_at(points: Array, centres: Array, robot: Robot) -> Array:
+    """Return the index of the shape that each of (k, 3) `points` is deepest in, or nearest to.
+
+    `centres` are (k, spheres, 3) m, of the robot that each point belongs to.
+    """
+    starts, ends = centres.T[:, np.array([shape.ends for shape in robot.shapes]).T].swapaxes(0, 1)
+    point = points.T[:, None]
+    share, _ = closest_shares(starts, ends, point, point)
+    distance = np.linalg.norm(starts + (ends - starts) * share - point, axis=0)
+    nearest: Array = (distance.T - [shape.radius for shape in robot.shapes]).argmin(axis=1)
+    return nearest
+
+
 @functools.cache
 def pairs_that_can_meet(robot: Robot) -> tuple[tuple[int, int], ...]:
     """Return the indices into `robot.shapes` of those that may touch within the joints' stops.

@@ -1,21 +1,20 @@
 """MuJoCo as the engine of an explicit simulator."""
 
-from xml.etree.ElementTree import SubElement, fromstring, tostring
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 from mujoco import batch
 
+from soft_locomotion.ground.blocks import Block
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.robot.rotations import cross
-from soft_locomotion.sim.explicit.engine import Engine
+from soft_locomotion.sim.explicit.engine import Engine, Touches
 from soft_locomotion.sim.interface import Variation
+from soft_locomotion.sim.mujoco_world import EVERY_SHAPE, GROUND_CONTACTS, with_world
 from soft_locomotion.util.arrays import Array
 
-_FEET = tuple(f"{leg}_foot" for leg in LEG_NAMES)
-_FLOOR_READINGS = 3 * len(_FEET)  # which come first among the sensors'
 _TRUNK = 1  # the first body after the world
-_EVERY_SHAPE = 2**31 - 1
 _KINEMATICS = int(mujoco.mjtStage.mjSTAGE_VEL)
 # Keeping each robot's workspace saves a second pass of kinematics, until they outgrow the cache.
 _MOST_KEPT_WORKSPACES = 128
@@ -30,18 +29,27 @@ class MujocoEngine(Engine):
             pressed on another; zero unless the engine `senses_self_contact`.
     """
 
-    takes_height_fields = True
-
     def __init__(
         self, mjcf: str, count: int, threads: int = 1, senses_self_contact: bool = False
     ) -> None:
-        """Compile `mjcf`: a floating robot whose sites are its spheres, and named feet."""
-        self._model = model = mujoco.MjModel.from_xml_string(_with_floor(mjcf, senses_self_contact))
-        threads = max(1, min(threads, count // _ROBOTS_PER_THREAD))
-        kept = count <= _MOST_KEPT_WORKSPACES * threads
-        self._batch = robots = batch.Batch(model, count, threads, persistent=kept)
-        feet = [model.site(name).id for name in _FEET]
-        self._sites = np.array(feet + [site for site in range(model.nsite) if site not in feet])
+        """Compile `mjcf`: a floating robot whose sites are its spheres, named as the Go1's."""
+        self._mjcf, self._count = mjcf, count
+        self._threads = max(1, min(threads, count // _ROBOTS_PER_THREAD))
+        self._senses_self_contact = senses_self_contact
+        self.peak_self_contact = np.zeros(count)
+        self._compile([])
+
+    def _compile(self, blocks: Sequence[Block]) -> None:
+        self._blocks = blocks
+        self._model = model = mujoco.MjModel.from_xml_string(with_world(self._mjcf, blocks))
+        # The plane touches nothing until it is told to.
+        model.geom_conaffinity[model.geom("floor").id] = model.body_conaffinity[0] = 0
+        kept = self._count <= _MOST_KEPT_WORKSPACES * self._threads
+        self._batch = robots = batch.Batch(model, self._count, self._threads, persistent=kept)
+        # The feet, knees and hips come first, and then the trunk's, as in `Robot.spheres`.
+        names = [f"{leg}_{part}" for part in ("foot", "knee", "hip") for leg in LEG_NAMES]
+        named = [model.site(name).id for name in names]
+        self._sites = np.array(named + [site for site in range(model.nsite) if site not in named])
         self.radii: Array = model.site_size[self._sites, 0]
         self.position: Array = robots.bind("qpos")
         self.velocity: Array = robots.bind("qvel")
@@ -51,9 +59,7 @@ class MujocoEngine(Engine):
         self._body_centres = robots.bind("xipos").reshape(-1, 3)
         self._body_motions = robots.bind("cvel").reshape(-1, 6)
         self._subtree_centres = robots.bind("subtree_com").reshape(-1, 3)
-        self._sensors = robots.bind("sensordata")
-        self._senses_self_contact = senses_self_contact
-        self.peak_self_contact = np.zeros(count)
+        self._sensors = robots.bind("sensordata").reshape(self._count, -1, 4, 3)
         self.watch(np.zeros(0, int), np.zeros(0, int))
 
     def joint_index(self, name: str) -> int:
@@ -76,12 +82,21 @@ class MujocoEngine(Engine):
         expand("body_ipos")[robots, _TRUNK] = model.body_ipos[_TRUNK] + variation.trunk_shift
         expand("dof_armature")[robots] = model.dof_armature * np.c_[variation.rotor_inertia_scale]
         expand("opt.gravity")[robots] = gravity
-        floor, touched = model.geom("floor").id, np.where(np.isnan(floor_friction), 0, _EVERY_SHAPE)
+        floor, touched = model.geom("floor").id, np.where(np.isnan(floor_friction), 0, EVERY_SHAPE)
         expand("geom_conaffinity")[robots, floor] = touched
-        expand("body_conaffinity")[robots, 0] = touched
+        expand("body_conaffinity")[robots, 0] = EVERY_SHAPE if self._blocks else touched
         expand("geom_friction")[robots, floor, 0] = np.nan_to_num(floor_friction)
         self._batch.set_const(robots)
         self._batch.forward(robots, _KINEMATICS)
+
+    def take_blocks(self, blocks: Sequence[Block]) -> Array:
+        """Rigid blocks become part of the model."""
+        rigid = [block for block in blocks if block.law.is_rigid]
+        if rigid != self._blocks:
+            position, velocity = self.position.copy(), self.velocity.copy()
+            self._compile(rigid)
+            self.set_state(np.arange(self._count), position, velocity)
+        return np.array([block.law.is_rigid for block in blocks], bool)
 
     def set_state(self, robots: Array, position: Array, velocity: Array) -> None:
         self.position[robots], self.velocity[robots] = position, velocity
@@ -94,7 +109,7 @@ class MujocoEngine(Engine):
 
     def foot_velocities(self, soles: Array) -> Array:
         first = np.arange(len(soles))[:, None] * self._model.nbody
-        calves = self._model.site_bodyid[self._sites[: len(_FEET)]]
+        calves = self._model.site_bodyid[self._sites[: len(LEG_NAMES)]]
         return self._velocities(first + calves, first + _TRUNK, soles)
 
     def watch(self, robots: Array, spheres: Array) -> None:
@@ -103,7 +118,7 @@ class MujocoEngine(Engine):
         self._body_rows = robots * model.nbody + model.site_bodyid[sites]
         self._root_rows = robots * model.nbody + _TRUNK
         loaded, self._body_of_sphere = np.unique(self._body_rows, return_inverse=True)
-        self._shared = len(loaded) < len(sites)  # as the trunk is by its corners
+        self._shared = len(loaded) < len(sites)  # as the trunk is by its spheres
         self._loaded = np.divmod(loaded if self._shared else self._body_rows, model.nbody)
         self._wrenches[...] = 0.0
 
@@ -124,12 +139,17 @@ class MujocoEngine(Engine):
         self._joint_torque[...] = joint_torque
         self._batch.step(stage=_KINEMATICS)
         if self._senses_self_contact:
-            normal_force = np.abs(self._sensors[:, _FLOOR_READINGS])
+            normal_force = self._sensors[:, GROUND_CONTACTS, 0, 0]
             np.maximum(self.peak_self_contact, normal_force, out=self.peak_self_contact)
 
-    def floor_forces(self) -> Array:
-        forces: Array = self._sensors[:, :_FLOOR_READINGS].reshape(-1, len(_FEET), 3).copy()
-        return forces
+    def touches(self) -> Touches:
+        robots, slots = np.nonzero(self._sensors[:, :, 0, 0])
+        force, places, normals, tangents = self._sensors[robots, slots].swapaxes(0, 1)
+        axes = np.array([normals, tangents, cross(normals, tangents)])
+        forces = np.einsum("ki,ikj->kj", force, axes)
+        found = Touches(robots, places, forces, normals, slots >= GROUND_CONTACTS)
+        answers = found._replace(forces=-forces, normals=-normals)
+        return found.joined(answers.only(found.with_itself))
 
     def _velocities(self, body_rows: Array, root_rows: Array, points: Array) -> Array:
         """MuJoCo gives a body's motion about the whole robot's centre of mass."""
@@ -137,24 +157,3 @@ class MujocoEngine(Engine):
         arm = points - self._subtree_centres.take(root_rows, 0)
         velocities: Array = motion[..., 3:] + cross(motion[..., :3], arm)
         return velocities
-
-
-def _with_floor(mjcf: str, senses_self_contact: bool) -> str:
-    """Add a plane that touches nothing until it is told to, and make constraints nearly rigid."""
-    model = fromstring(mjcf)
-    SubElement(model, "size", memory="256K")
-    option = SubElement(model, "option", cone="elliptic", impratio="100")
-    # A run that diverges has to show, and not start over. One or two shapes need no hierarchy.
-    SubElement(option, "flag", autoreset="disable", midphase="disable", island="disable")
-    default = SubElement(model, "default")
-    SubElement(default, "geom", solref="0.002 1")
-    SubElement(default, "joint", solreflimit="0.004 1")
-    floor = {"type": "plane", "size": "0 0 1", "contype": "0", "conaffinity": "0", "priority": "1"}
-    SubElement(SubElement(model, "worldbody"), "geom", floor, name="floor")
-    sensors = SubElement(model, "sensor")
-    for foot in _FEET:
-        SubElement(sensors, "contact", geom1="floor", geom2=foot, data="force", reduce="netforce")
-    if senses_self_contact:
-        within = {"subtree1": "trunk", "subtree2": "trunk"}
-        SubElement(sensors, "contact", within, data="force", reduce="maxforce")
-    return tostring(model, encoding="unicode")

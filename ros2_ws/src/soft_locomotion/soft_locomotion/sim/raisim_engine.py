@@ -10,7 +10,7 @@ import os
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import fromstring, tostring
@@ -18,55 +18,65 @@ from xml.etree.ElementTree import fromstring, tostring
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES, Robot
+from soft_locomotion.ground.blocks import Block
+from soft_locomotion.robot.collision import placed_centres
+from soft_locomotion.robot.description import JOINT_NAMES, Robot
 from soft_locomotion.robot.mjcf import numbers
 from soft_locomotion.robot.rotations import cross, rotate, unrotate
 from soft_locomotion.robot.urdf import BASE_FRAME, robot_urdf
-from soft_locomotion.sim.explicit.engine import Engine
+from soft_locomotion.sim.explicit.engine import Engine, Touches
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array
 
 PORT_VARIABLE = "SOFT_LOCOMOTION_RAISIM_PORT"
-_BODY_FRICTION = 0.7  # of the trunk, hips and knees, on the plane that stands in for soft ground
+_SELF_FRICTION = 0.5  # as in the native engine; on a rigid plane, the plane's holds for all
 
 
 class RaisimEngine(Engine):
     """A world for each robot, since its slope is made by tilting gravity.
 
-    The law acts on the feet alone. The other links always meet RaiSim's rigid plane. Every array
-    that raisimpy is given has to hold contiguous doubles.
+    RaiSim's own contact supplies a rigid plane, and keeps the robot's links apart. All other ground
+    is left to the law. Every array that raisimpy is given has to hold contiguous doubles.
     """
-
-    takes_height_fields = False
 
     def __init__(self, raisimpy: Any, robot: Robot, count: int, time_step: float) -> None:
         self._raisimpy, self._robot, self._time_step = raisimpy, robot, time_step
         self._port = _requested_port()
         self._server: Any = None
         self._worlds: dict[int, _World] = {}
-        self.radii = np.full(4, robot.foot_radius)
+        self.radii = np.array([sphere.radius for sphere in robot.spheres])
         self.position = np.tile([0, 0, 1, 1, 0, 0, 0, *robot.folded_pose], (count, 1))
         self.velocity = np.zeros((count, 18))
-        self._feet = np.zeros((count, 4, 3, 3))  # see `_World.feet`
+        # Body 0 is the trunk, and the others follow their joints.
+        self._bodies = np.array(
+            [
+                0 if s.leg is None or s.link is None else 1 + 3 * s.leg + s.link
+                for s in robot.spheres
+            ]
+        )
+        self._offsets = np.array([sphere.centre for sphere in robot.spheres])
         self.watch(np.zeros(0, int), np.zeros(0, int))
 
     def configure(
         self, robots: Array, variation: Variation, gravity: Array, floor_friction: Array
     ) -> None:
-        """A robot whose URDF changes moves to a new world."""
+        """A robot whose URDF changes, or that gains or loses the plane, moves to a new world."""
         fields = dataclasses.astuple(variation)
         for row, robot in enumerate(robots.tolist()):
             rigid = not np.isnan(floor_friction[row])
-            urdf = raisim_urdf(self._robot, Variation(*(values[row] for values in fields)), rigid)
-            if robot not in self._worlds or self._worlds[robot].urdf != urdf:
-                self._worlds[robot] = _World(self._raisimpy, urdf, self._time_step)
+            urdf = raisim_urdf(self._robot, Variation(*(values[row] for values in fields)))
+            if robot not in self._worlds or self._worlds[robot].contents != (urdf, rigid):
+                self._worlds[robot] = _World(self._raisimpy, urdf, rigid, self._time_step)
                 if robot == 0 and self._port is not None:
                     self._serve(self._worlds[0])
             with self._server_paused():
                 world = self._worlds[robot].world
                 world.setGravity(np.array(gravity[row], float))
-                world.setDefaultMaterial(floor_friction[row] if rigid else _BODY_FRICTION, 0.0, 0.0)
+                world.setDefaultMaterial(floor_friction[row] if rigid else _SELF_FRICTION, 0.0, 0.0)
         self.set_state(robots, self.position[robots], self.velocity[robots])
+
+    def take_blocks(self, blocks: Sequence[Block]) -> Array:
+        return np.zeros(len(blocks), bool)
 
     def set_state(self, robots: Array, position: Array, velocity: Array) -> None:
         self.position[robots], self.velocity[robots] = position, velocity
@@ -75,51 +85,66 @@ class RaisimEngine(Engine):
         with self._server_paused():
             for robot, speeds in zip(robots.tolist(), in_world, strict=True):
                 self._worlds[robot].robot.setState(self.position[robot], speeds)
-                self._feet[robot] = self._worlds[robot].feet()
+                self._worlds[robot].robot.updateKinematics()
 
     def centres(self) -> Array:
-        return self._feet[:, :, 0].copy()
+        pose = self.position
+        return placed_centres(pose[:, :3], pose[:, 3:7], pose[:, 7:], self._robot)
 
     def foot_velocities(self, soles: Array) -> Array:
-        return _velocities(self._feet, soles)
+        calves = self._bodies[: soles.shape[1]]
+        frames = [self._worlds[robot].frame(body) for robot in range(len(soles)) for body in calves]
+        return _velocities(np.reshape(frames, (*soles.shape[:2], 6, 3)), soles)
 
     def watch(self, robots: Array, spheres: Array) -> None:
-        self._watched = robots, spheres
+        self._watched_offsets = self._offsets[spheres]
+        links = np.column_stack([robots, self._bodies[spheres]])
+        self._links, link_of_sphere = np.unique(links, axis=0, return_inverse=True)
+        self._link_of_sphere, self._frames = link_of_sphere.ravel(), np.zeros((0, 6, 3))
 
     def watched_centres(self) -> Array:
-        return self._feet[self._watched][:, 0]
+        frames = np.array([self._worlds[robot].frame(body) for robot, body in self._links.tolist()])
+        self._frames = frames = frames[self._link_of_sphere]
+        centres: Array = frames[:, 0] + np.einsum(
+            "mij,mj->mi", frames[:, 3:], self._watched_offsets
+        )
+        return centres
 
     def velocities(self, points: Array) -> Array:
-        return _velocities(self._feet[self._watched], points)
+        return _velocities(self._frames, points)
 
     def step(self, joint_torque: Array, points: Array, forces: Array) -> None:
-        offsets, forces = points - self.watched_centres(), np.ascontiguousarray(forces, float)
+        """Each link gets the sum of its forces, at its origin, and the sum of their torques."""
+        wrenches = np.zeros((len(self._links), 6))
+        torques = cross(points - self._frames[:, 0], forces)
+        np.add.at(wrenches, self._link_of_sphere, np.hstack([forces, torques]))
         generalised = np.concatenate([np.zeros((len(joint_torque), 6)), joint_torque], axis=1)
-        robots, feet = (indices.tolist() for indices in self._watched)
         with self._server_paused():
-            for row in np.flatnonzero(forces.any(axis=1)).tolist():
-                world, foot = self._worlds[robots[row]], feet[row]
-                turn = world.robot.getFrameOrientation(world.frames[foot])
-                in_calf = self._robot.legs[foot][-1].tip + offsets[row] @ turn
+            for row in np.flatnonzero(wrenches.any(axis=1)).tolist():
+                robot, body = self._links[row].tolist()
                 # The form with five arguments drops its frames and its position.
-                world.robot.setExternalForce(world.calves[foot], in_calf, forces[row])
+                self._worlds[robot].robot.setExternalForce(body, np.zeros(3), wrenches[row, :3])
+                self._worlds[robot].robot.setExternalTorque(body, wrenches[row, 3:])
             for robot, world in self._worlds.items():
                 world.robot.setGeneralizedForce(generalised[robot])
                 world.world.integrate()
-                self._feet[robot] = world.feet()
+                world.robot.updateKinematics()  # or else frames describe the state before the step
                 self.position[robot], self.velocity[robot] = world.robot.getState()
         self.velocity[:, 3:6] = unrotate(self.position[:, 3:7], self.velocity[:, 3:6])
 
-    def floor_forces(self) -> Array:
-        forces = np.zeros((len(self.position), 4, 3))
+    def touches(self) -> Touches:
+        """RaiSim lists a contact within the robot once for each of its two links."""
+        found = []
         for robot, world in self._worlds.items():
             for contact in world.robot.getContacts():
-                body = contact.getlocalBodyIndex()
-                if body in world.calves and not (contact.skip() or contact.isSelfCollision()):
-                    force = contact.getContactFrame().T @ contact.getImpulse() / self._time_step
-                    foot = world.calves.index(body)
-                    forces[robot, foot] += force if contact.isObjectA() else -force
-        return forces
+                frame, impulse = contact.getContactFrame(), contact.getImpulse()
+                sign = 1.0 if contact.isObjectA() else -1.0
+                force, normal = sign * frame.T @ impulse / self._time_step, sign * frame[2]
+                normal *= np.sign(impulse[2])  # a contact only ever pushes
+                found.append(
+                    (robot, contact.getPosition(), force, normal, contact.isSelfCollision())
+                )
+        return Touches(*map(np.array, zip(*found, strict=True))) if found else Touches.none()
 
     def _serve(self, shown: "_World") -> None:
         """Show this world in RaiSim's own viewer, until another is shown or the engine is gone."""
@@ -147,34 +172,30 @@ class RaisimEngine(Engine):
 class _World:
     """A `raisimpy.World` and its one robot, whose angular velocity is in the world's frame."""
 
-    def __init__(self, raisimpy: Any, urdf: str, time_step: float) -> None:
-        self.urdf, self.world = urdf, raisimpy.World()
+    def __init__(self, raisimpy: Any, urdf: str, has_plane: bool, time_step: float) -> None:
+        self.contents, self.world = (urdf, has_plane), raisimpy.World()
         self.world.setTimeStep(time_step)
-        self.world.addGround()
+        if has_plane:
+            self.world.addGround()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "go1.urdf"
             path.write_text(urdf)
             self.robot = self.world.addArticulatedSystem(str(path))
         self.robot.setControlMode(raisimpy.ControlMode.FORCE_AND_TORQUE)
         bodies = [self.robot.getBodyIdx(name.removesuffix("_joint")) for name in JOINT_NAMES]
-        if self.robot.getDOF() != 6 + len(bodies) or bodies != sorted(bodies):
+        if self.robot.getDOF() != 6 + len(bodies) or bodies != list(range(1, 13)):
             raise SoftLocomotionError("this RaiSim does not keep the URDF's order of joints")
-        self.calves = bodies[2::3]
-        self.frames = [self.robot.getFrameIdxByName(f"{leg}_foot_fixed") for leg in LEG_NAMES]
+        self._frames = [self.robot.getFrameIdxByName(name) for name in ("imu_joint", *JOINT_NAMES)]
 
-    def feet(self) -> list[list[Array]]:
-        """Return (4, 3, 3): each foot's centre, velocity and angular velocity in the world."""
-        robot = self.robot
-        robot.updateKinematics()  # or else frames describe the state before the last step
+    def frame(self, body: int) -> list[Array]:
+        """Return (6, 3) in the world: a body's origin, velocity, angular velocity and rotation."""
+        robot, frame = self.robot, self._frames[body]
         getters = robot.getFramePosition, robot.getFrameVelocity, robot.getFrameAngularVelocity
-        return [[get(frame) for get in getters] for frame in self.frames]
+        return [*(get(frame) for get in getters), *robot.getFrameOrientation(frame)]
 
 
-def raisim_urdf(robot: Robot, variation: Variation, feet_collide: bool) -> str:
-    """Return the URDF of one robot. In this form, its changes need no call that a version may lack.
-
-    The calves have no shapes, so without its own sphere a foot is free to sink.
-    """
+def raisim_urdf(robot: Robot, variation: Variation) -> str:
+    """Return the URDF of one robot. In this form, its changes need no call that a version lacks."""
     model = fromstring(robot_urdf(robot))
     # Some releases fix a root of this name to the world.
     for root in (f"link[@name='{BASE_FRAME}']", f"joint/parent[@link='{BASE_FRAME}']/.."):
@@ -188,8 +209,6 @@ def raisim_urdf(robot: Robot, variation: Variation, feet_collide: bool) -> str:
             origin.set("xyz", numbers(centre))
         for element in (mass, inertia):
             element.attrib = {key: numbers(float(text) * scale) for key, text in element.items()}
-        if link.attrib["name"].endswith("_foot") and not feet_collide:
-            link.remove(*link.findall("collision"))
     rotors = robot.rotor_inertia * variation.rotor_inertia_scale
     for dynamics, rotor in zip(model.iter("dynamics"), rotors, strict=True):
         # The actuator supplies the friction. RaiSim reads `rotor_inertia`, which URDF lacks.
@@ -215,7 +234,7 @@ def _requested_port() -> int | None:
     return int(text)
 
 
-def _velocities(feet: Array, points: Array) -> Array:
-    """Return (..., 3) m/s at `points` of (..., 3, 3) `feet`."""
-    velocities: Array = feet[..., 1, :] + cross(feet[..., 2, :], points - feet[..., 0, :])
+def _velocities(frames: Array, points: Array) -> Array:
+    """Return (..., 3) m/s at `points` of the bodies with those (..., 6, 3) `_World.frame`."""
+    velocities: Array = frames[..., 1, :] + cross(frames[..., 2, :], points - frames[..., 0, :])
     return velocities

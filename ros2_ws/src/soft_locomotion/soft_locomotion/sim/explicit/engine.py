@@ -1,11 +1,39 @@
 """What a rigid-body engine has to offer. In its frame the ground is level and gravity tilts."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from soft_locomotion.ground.blocks import Block
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array
 
 TIME_STEP = 0.0002  # s
+
+
+class Touches(NamedTuple):
+    """Where robots were pushed in a step. Two shapes of a robot that meet make two touches."""
+
+    robots: Array  # (k,) indices
+    places: Array  # (k, 3) m
+    forces: Array  # (k, 3) N on the robot
+    normals: Array  # (k, 3) into the shape that is pushed
+    with_itself: Array  # (k,) whether another shape of the robot pushes
+
+    @classmethod
+    def none(cls) -> "Touches":
+        """Return those of robots in the air."""
+        nowhere = np.zeros((0, 3))
+        return cls(np.zeros(0, int), nowhere, nowhere, nowhere, np.zeros(0, bool))
+
+    def only(self, chosen: Array) -> "Touches":
+        """Return those for which the (k,) `chosen` is true."""
+        return Touches(*(values[chosen] for values in self))
+
+    def joined(self, other: "Touches") -> "Touches":
+        """Return these and the others."""
+        return Touches(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Engine(Protocol):
@@ -16,10 +44,8 @@ class Engine(Protocol):
         position: (n, 7 + joints) the trunk's origin and quaternion, then the joint angles.
         velocity: (n, 6 + joints) the origin's velocity, the angular velocity in the trunk's
             frame, then the joint speeds.
-        takes_height_fields: whether the whole robot can meet ground that is not flat.
     """
 
-    takes_height_fields: bool
     radii: Array
     position: Array
     velocity: Array
@@ -37,6 +63,9 @@ class Engine(Protocol):
                 NaN where the ground is left to the law.
         """
 
+    def take_blocks(self, blocks: Sequence[Block]) -> Array:
+        """Return which of these blocks the engine's own contact is to supply. `configure` next."""
+
     def set_state(self, robots: Array, position: Array, velocity: Array) -> None:
         """Overwrite the rows of the robots with these ascending indices."""
 
@@ -47,16 +76,19 @@ class Engine(Protocol):
         """Return (n, 4, 3) m/s of the feet's material at `soles`, (n, 4, 3) m."""
 
     def watch(self, robots: Array, spheres: Array) -> None:
-        """Choose, as (m,) pairs in ascending order, the spheres that the next three calls mean."""
+        """Choose, as (m,) pairs that may repeat, the spheres that the next three calls mean.
+
+        Those calls are made in this order.
+        """
 
     def watched_centres(self) -> Array:
         """Return (m, 3) m."""
 
     def velocities(self, points: Array) -> Array:
-        """Return (m, 3) m/s of the watched spheres' material at `points`, (m, 3) m."""
+        """Return (m, 3) m/s of the watched spheres' links at `points`, (m, 3) m."""
 
     def step(self, joint_torque: Array, points: Array, forces: Array) -> None:
         """Take one time step under (n, joints) N m, and (m, 3) N at those points."""
 
-    def floor_forces(self) -> Array:
-        """Return (n, 4, 3) N that the engine's own plane put on the feet in the last step."""
+    def touches(self) -> Touches:
+        """Return those of the engine's own contact in the last step."""

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.robot import rotations
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.robot import collision, rotations
 from soft_locomotion.robot.actuator import Joint
 from soft_locomotion.robot.description import GRAVITY, Robot, merge_parts
 from soft_locomotion.robot.kinematics import foot_jacobians, point_jacobians
@@ -16,11 +17,12 @@ from soft_locomotion.robot.rotations import rotate, unrotate
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
-from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
+from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine, Touches
 from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, Variation, steps_in
 from soft_locomotion.util.arrays import Array, Numeric
 
 _UP = np.array([0.0, 0.0, 1.0])
+_PLANE = Terrain.of_blocks(())
 
 
 class ExplicitSimulator(Simulator):
@@ -39,7 +41,7 @@ class ExplicitSimulator(Simulator):
         self._time_step = period / self._steps
         self._engine = make_engine(self._time_step)
         self.count = count = len(self._engine.position)
-        self._ground = GroundContact(self._engine, self._time_step)
+        self._ground = GroundContact(self._engine, self._time_step, robot.capsules)
         self._delay = DelayLine(robot, count, period)
         self._placed = np.zeros(count, bool)
         self._rigid_friction = np.full(count, np.nan)  # NaN where the ground is not rigid
@@ -48,7 +50,7 @@ class ExplicitSimulator(Simulator):
         self._joint_torque = np.zeros((count, 12))
         self._actuator_state = np.zeros((robot.actuator.state_size, count, 12))
         self._specific_force = np.zeros((count, 3))
-        self._floor_forces = np.zeros((count, FEET, 3))
+        self._touches = Touches.none()
 
     def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
         robots = np.arange(self.count) if robots is None else np.asarray(robots)
@@ -65,7 +67,8 @@ class ExplicitSimulator(Simulator):
         self._engine.set_state(robots[order], position[order], velocity[order])
         self._ground.forget(robots)
         self._actuator_state[:, robots] = 0.0
-        self._joint_torque[robots] = self._specific_force[robots] = self._floor_forces[robots] = 0.0
+        self._joint_torque[robots] = self._specific_force[robots] = 0.0
+        self._touches = self._touches.only(~np.isin(self._touches.robots, robots))
 
     def change(self, scene: Scene) -> None:
         self._set_scene(scene, np.arange(self.count))
@@ -98,7 +101,8 @@ class ExplicitSimulator(Simulator):
             row[:] = values
         acceleration = (engine.velocity[:, :3] - velocity_before) / self._time_step
         self._specific_force = unrotate(engine.position[:, 3:7], acceleration - self._gravity())
-        self._joint_torque[:], self._floor_forces = torque, engine.floor_forces()
+        self._joint_torque[:] = torque
+        self._touches = self._ground.touches().joined(engine.touches())
 
     def push(self, robots: Array, velocity_change: Array) -> None:
         velocity, pushed = self._engine.velocity.copy(), np.unique(robots)
@@ -110,14 +114,16 @@ class ExplicitSimulator(Simulator):
         engine = self._engine
         position, velocity = engine.position, engine.velocity
         trunk, turn = position[:, :3], position[:, 3:7]
-        soles = engine.centres()[:, :FEET] - engine.radii[:FEET, None] * _UP
-        under_feet, frames = self._ground.surface(soles)
-        corners = trunk[:, None] + rotate(turn[:, None], self.robot.trunk_corners)
-        slip = np.einsum("ijnf,nfj->nfi", frames[:2], engine.foot_velocities(soles))
-        force = self._ground.foot_forces() + self._floor_forces
+        terrain, centres = self._ground.terrain or _PLANE, engine.centres()
+        feet = np.moveaxis(centres[:, :FEET], -1, 0)
+        under_feet, normals = (
+            terrain.top(*feet[:2])[0],
+            np.moveaxis(terrain.distance(feet)[1], 0, -1),
+        )
+        moving = engine.foot_velocities(centres[:, :FEET] - self.robot.foot_radius * normals)
+        from_ground, from_itself, force = self._loads(centres)
         world_turn = rotations.multiply(self._to_world, turn)
         sensors = (world_turn, velocity[:, 3:6], position[:, 7:], velocity[:, 6:])
-        in_ground_frame = np.einsum("ijnf,nfi->nfj", frames, force)
         truth = {
             "joint_torque": self._joint_torque,
             "specific_force": self._specific_force,
@@ -125,11 +131,13 @@ class ExplicitSimulator(Simulator):
             "linear_velocity": unrotate(turn, velocity[:, :3]),
             "ground_normal": rotations.up_in_body(turn),
             "height": trunk[:, 2] - under_feet.mean(axis=1),
-            "trunk_clearance": (corners[..., 2] - self._ground.surface(corners)[0]).min(axis=1),
-            "foot_clearance": soles[..., 2] - under_feet,
-            "foot_load": force[..., 2],
-            "foot_slip": np.linalg.norm(slip, axis=-1),
-            "foot_force": rotate(self._to_world[:, None], in_ground_frame),
+            "trunk_clearance": self._trunk_clearance(terrain, centres, from_ground),
+            "foot_clearance": feet[2] - self.robot.foot_radius - under_feet,
+            "foot_load": from_ground[:, :FEET],
+            "foot_slip": np.linalg.norm(rotations.cross(moving, normals), axis=-1),
+            "foot_force": rotate(self._to_world[:, None], force[:, :FEET]),
+            "shape_load": from_ground + from_itself,
+            "self_load": 0.5 * from_itself.sum(axis=1),
         }
         # Copies in single precision, as the native engine gives them and training expects them.
         return Snapshot(
@@ -137,13 +145,26 @@ class ExplicitSimulator(Simulator):
             **{name: values.astype(np.float32) for name, values in truth.items()},
         )
 
+    def _loads(self, centres: Array) -> tuple[Array, Array, Array]:
+        """Return each shape's (n, shapes) N from ground and robot, and the ground's whole force."""
+        robots, places, forces, normals, with_itself = self._touches
+        shapes = collision.shapes_at(places + 0.005 * normals, centres[robots], self.robot)
+        loads = np.zeros((2, self.count, len(self.robot.shapes)))
+        np.add.at(loads, (with_itself.astype(int), robots, shapes), (forces * normals).sum(axis=1))
+        force = np.zeros((*loads.shape[1:], 3))
+        np.add.at(force, (robots, shapes), forces * ~with_itself[:, None])
+        return loads[0], loads[1], force
+
+    def _trunk_clearance(self, terrain: Terrain, centres: Array, loads: Array) -> Array:
+        """The trunk's two capsules come last. An edge can press on them between two beads."""
+        points, radii = collision.beads(centres, self.robot)
+        trunk = slice(-2 * collision.BEADS, None)
+        clearance = (terrain.distance(points[:, trunk].T)[0].T - radii[trunk]).min(axis=1)
+        return np.where(loads[:, -2:].any(axis=1), np.minimum(clearance, 0.0), clearance)
+
     def _set_scene(self, scene: Scene, robots: Array) -> None:
         if scene.lattice:
             raise SoftLocomotionError("this backend cannot simulate a lattice; choose native")
-        if not self._engine.takes_height_fields and scene.terrain and scene.terrain.height.any():
-            raise SoftLocomotionError(
-                "this backend takes flat patches but no bumps or steps; choose native or mujoco"
-            )
         self._delay.restart(robots, scene.delay)
         for name, values in self._variations.items():
             values[robots] = getattr(scene.variation, name)
@@ -158,8 +179,11 @@ class ExplicitSimulator(Simulator):
         mobility = foot_mobility(self.robot) / mass_scale
         self._ground.assign(robots, scene.law, mobility, scene.terrain)
         self._rigid_friction[robots] = np.where(scene.law.is_rigid, scene.law.nominal()[2], np.nan)
-        floor_friction = np.where(scene.terrain is None, self._rigid_friction[changed], np.nan)
-        self._ground.leave_to_engine(changed, ~np.isnan(floor_friction))
+        terrain = scene.terrain or _PLANE
+        is_plane = terrain.is_level and not terrain.laws
+        floor_friction = np.where(is_plane, self._rigid_friction[changed], np.nan)
+        blocks = self._engine.take_blocks(terrain.blocks)
+        self._ground.leave_to_engine(changed, ~np.isnan(floor_friction), blocks)
         self._engine.configure(
             changed,
             Variation(**{name: values[changed] for name, values in self._variations.items()}),

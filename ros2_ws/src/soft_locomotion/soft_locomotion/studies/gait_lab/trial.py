@@ -140,5 +140,7 @@ class _Batch:
         }, self._fallen
 
     def _clearances(self, centres: Array) -> Array:
-        clearances: Array = centres[..., 2] - self._engine.radii - self._ground.surface(centres)[0]
+        clearances: Array = centres[..., 2] - self._engine.radii
+        if terrain := self._ground.terrain:
+            clearances -= terrain.top(centres[..., 0], centres[..., 1])[0]
         return clearances

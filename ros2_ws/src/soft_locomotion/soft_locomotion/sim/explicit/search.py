@@ -1,0 +1,49 @@
+"""Which parts of which robots are near the floor or a block."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from soft_locomotion.ground import geometry
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.robot.description import Shape
+from soft_locomotion.util.arrays import Array
+
+FLOOR = -1  # in place of a block's index
+# A contact is a row: its robot, the spheres at both ends of its shape, and what it may touch.
+ROBOT, START, END, THING = range(4)
+
+
+def near_floor(centres: Array, reach: Array, terrain: Terrain | None) -> Array:
+    """Return which of the (n, spheres, 3) m `centres` are within (n, spheres) m of the floor."""
+    height = 0.0 if terrain is None or terrain.is_level else terrain.surface(*centres.T[:2])[0].T
+    near: Array = centres[..., 2] - height < reach
+    return near
+
+
+def floor_contacts(near: Array) -> Array:
+    """Return the (m, 4) contacts of the spheres that are `near` the floor, (n, spheres)."""
+    robots, spheres = np.nonzero(near)
+    return np.column_stack([robots, spheres, spheres, np.full_like(robots, FLOOR)])
+
+
+def block_contacts(
+    centres: Array, reach: Array, capsules: Sequence[Shape], terrain: Terrain
+) -> Array:
+    """Return the (m, 4) contacts with blocks: those of spheres, and then those of capsules."""
+    grid = terrain.block_grid
+    blocks = grid.near(centres[..., 0], centres[..., 1])
+    distance, _ = geometry.from_point(grid.boxes(blocks), np.moveaxis(centres, -1, 0))
+    slot, robots, spheres = np.nonzero(distance < reach)
+    found = np.column_stack([robots, spheres, spheres, blocks[slot, robots, spheres]])
+
+    ends = np.array([capsule.ends for capsule in capsules], int).reshape(-1, 2)
+    blocks = grid.near(*np.moveaxis(centres[:, ends, :2].mean(axis=2), -1, 0))
+    slot, robots, capsule = np.nonzero(blocks >= 0)
+    rows = np.column_stack([robots, ends[capsule], blocks[slot, robots, capsule]])
+    box = grid.boxes(rows[:, THING])
+    start, end = (centres[robots, rows[:, column]].T for column in (START, END))
+    # Over one face, a capsule is deepest at an end, where its sphere has the contact.
+    turn = geometry.from_point(box, start)[1] - geometry.from_point(box, end)[1]
+    close = geometry.from_segment(box, start, end, 2)[0] < reach[robots, rows[:, END]]
+    return np.vstack([found, rows[close & (np.abs(turn).max(axis=0) > 1e-6)]])
