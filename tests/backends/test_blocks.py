@@ -14,12 +14,14 @@ from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.collision import sphere_centres
 from soft_locomotion.robot.description import go1, symmetric_pose
+from soft_locomotion.robot.kinematics import resting_height
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import Scene, Start
 
 RIGID, LEVEL = RigidLaw(0.7), (1.0, 0.0, 0.0, 0.0)
 SAND = load_ground("sand").contact_law()
 CROSSED = symmetric_pose((0.6, 0.8, -1.5))
+STANDING = float(resting_height(STAND, go1()))
 BELLY = 0.057  # m below the trunk's origin
 
 
@@ -27,7 +29,7 @@ def spring(stiffness, damping=150.0):
     return SoftLaw(stiffness, stiffness, 0.05, damping, damping, 0.7, 0.7, 0.02, 0.1)
 
 
-def case(block, height=0.317, pose=STAND, turn=LEVEL, velocity=(0.0, 0.0, 0.0)):
+def case(block, height=STANDING, pose=STAND, turn=LEVEL, velocity=(0.0, 0.0, 0.0)):
     return block, (height, turn, pose, np.zeros(12), velocity)
 
 
@@ -119,12 +121,24 @@ def test_legs_that_cross_press_on_each_other_and_not_on_the_ground(seen):
     assert not seen("crossed", "foot_load").any()
 
 
+def test_the_belly_rests_on_a_crest_of_an_uneven_floor(make):
+    heights = np.zeros((41, 41))
+    heights[17:24, 16:25] = 0.4
+    crest = Terrain((-0.4, -0.4), 0.02, heights, np.zeros(heights.shape, int))
+    simulator = make()
+    simulator.place(Scene(spring(2e4, 400.0), terrain=crest), Start(0.4 + BELLY, LEVEL, STAND))
+    last = run(simulator, JointCommand(STAND, np.full(12, 50.0), np.ones(12)), 0.1)[-1]
+    assert last.position[0, 2] == pytest.approx(0.4 + BELLY - WEIGHT / 4e4, abs=0.002)
+
+
 def test_rigid_blocks_can_come_and_go_while_the_robot_keeps_its_motion(make):
     simulator, hold = make(), JointCommand(STAND, np.full(12, 150.0), np.full(12, 5.0))
-    simulator.place(Scene(RIGID), Start(0.52, LEVEL, STAND, linear_velocity=(0.0, 0.0, -0.5)))
+    simulator.place(
+        Scene(RIGID), Start(STANDING + 0.205, LEVEL, STAND, linear_velocity=(0.0, 0.0, -0.5))
+    )
     simulator.change(Scene(RIGID, terrain=Terrain.of_blocks([Block((0, 0), (1, 1, 0.2), RIGID)])))
     assert simulator.read().linear_velocity[0, 2] == -0.5
-    assert run(simulator, hold, 0.05)[-1].foot_load.min() > 0.0
+    assert run(simulator, hold, 0.02)[-1].foot_load.sum() > WEIGHT
     simulator.change(Scene(RIGID))
     assert not run(simulator, hold, 0.02)[-1].foot_load.any()
 

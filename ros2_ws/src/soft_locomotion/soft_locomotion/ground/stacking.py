@@ -29,12 +29,16 @@ class BlockEntry(Settings):
 
     ground: dict[str, Any]  # as a patch's
     centre: tuple[_Place, _Place]
-    size: tuple[Number, Number, Number]  # m: length, width and thickness
-    yaw: Annotated[Number, Field(ge=-2 * np.pi, le=2 * np.pi)] = 0.0  # rad
+    size: tuple[Number, ...]  # m: length, width and thickness
+    yaw: Number = 0.0  # rad
     edge_radius: NonNegative | None = None  # m; by default 0.02, or what its size allows
 
     @model_validator(mode="after")
-    def _check_size(self) -> "BlockEntry":
+    def _check(self) -> "BlockEntry":
+        if abs(self.yaw) > 2.0 * np.pi:
+            raise ValueError(f"yaw should be in radians, and {self.yaw:g} is over a full turn")
+        if len(self.size) != 3:
+            raise ValueError("size should be [length, width, thickness] in m")
         limits = ("length", 0.04, MAX_SIDE), ("width", 0.04, MAX_SIDE), ("thickness", 0.005, 10.0)
         for value, (name, least, most) in zip(self.size, limits, strict=True):
             if not least <= value <= most:
@@ -71,7 +75,8 @@ def stacked(
     for index, (entry, law) in enumerate((*patches, *entries), -len(patches)):
         radius = min(_EDGE_RADIUS, 0.5 * min(entry.size))
         radius = radius if entry.edge_radius is None else entry.edge_radius
-        block = Block(entry.centre, entry.size, law, entry.yaw, radius)
+        length, width, thickness = entry.size
+        block = Block(entry.centre, (length, width, thickness), law, entry.yaw, radius)
         if index >= 0 and (below := _supports(block, blocks, f"blocks.{index}")):
             base = below[0].top
             give = max(min(_give(each.law), each.crush_depth) for each in below)

@@ -28,14 +28,19 @@ _UP = np.array([[0.0], [0.0], [1.0]])
 class GroundContact:
     """Steps an engine under the law's forces.
 
-    Each sphere has a contact with the floor, at its lowest point, and one with each block. A
-    capsule has one more where it lies across a block's edge.
+    Each sphere has a contact with the floor, and one with each block. A capsule has one more where
+    it lies across a block's edge or a crest of the floor.
 
     Attributes:
         terrain: what the robots are on, or None for the plane.
     """
 
-    _law: SteadyLaw  # of the present contacts
+    # Of the present contacts. Their order is: capsules and then spheres on the floor, and spheres
+    # and then capsules on blocks.
+    _law: SteadyLaw
+    _newcomers: Array | None  # those that have no earlier velocity to remember
+    _points: Array
+    _normals: Array
 
     def __init__(self, engine: Engine, time_step: float, capsules: Sequence[Shape] = ()) -> None:
         count = len(engine.position)
@@ -97,7 +102,7 @@ class GroundContact:
         normals = np.broadcast_to(self._normals, self._forces.shape).T
         robots = self._contacts[:, ROBOT]
         every = Touches(robots, self._points, self._forces.T, normals, np.zeros(len(robots), bool))
-        return every.only(self._forces.any(axis=0))
+        return every.only(np.abs(self._forces).sum(axis=0) > 0.0)
 
     def foot_forces(self) -> Array:
         """Return (n, 4, 3) N of the law in the last step: along two tangents, and the normal."""
@@ -113,6 +118,9 @@ class GroundContact:
         near = search.near_floor(centres, reach, terrain)
         near[:, :FEET] |= not self._blocks_on_law.any()  # which saves selecting at every stride
         contacts = search.floor_contacts(near & self._floor_on_law[:, None])
+        if terrain is not None and not terrain.is_level:
+            found = search.crest_contacts(centres, self._capsules, terrain)
+            contacts = np.vstack([found[self._placed[found[:, ROBOT]]], contacts])
         if terrain is not None and self._blocks_on_law.any():
             found = search.block_contacts(centres, reach, self._capsules, terrain)
             wanted = self._blocks_on_law[found[:, THING]] & self._placed[found[:, ROBOT]]
@@ -123,26 +131,28 @@ class GroundContact:
 
     def _select(self, contacts: Array) -> None:
         """Watch these contacts. Those that were watched before keep their memory."""
-        keys = (rows @ (1 << 40, 1 << 30, 1 << 20, 1) for rows in (self._contacts, contacts))
-        _, before, now = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+        old, new = (rows @ (1 << 40, 1 << 30, 1 << 20, 1) for rows in (self._contacts, contacts))
+        _, before, now = np.intersect1d(old, new, assume_unique=True, return_indices=True)
         memory = np.zeros((len(self._memory), len(contacts)))
         memory[_PATCH] = _UNKNOWN
         memory[:, now] = self._memory[:, before]
         self._contacts, self._memory, self._is_stale = contacts, memory, True
-        self._newcomers: Array | None = np.setdiff1d(np.arange(len(contacts)), now)
+        self._newcomers = np.setdiff1d(np.arange(len(contacts)), now)
         self._points, self._forces = np.zeros((len(contacts), 3)), np.zeros((3, len(contacts)))
         self._normals = _UP
 
         robots, starts, ends, things = contacts.T
-        floor, spheres = np.count_nonzero(things == FLOOR), np.count_nonzero(starts == ends)
+        capsules, floor = np.flatnonzero(starts != ends), np.count_nonzero(things == FLOOR)
+        crests = np.count_nonzero(capsules < floor)
         self._on_floor, self._on_blocks = slice(0, floor), slice(floor, None)
-        self._of_capsules = slice(spheres, None)
+        self._on_crests = slice(0, crests)
+        self._on_edges = slice(len(contacts) - len(capsules) + crests, None)
         radii = {capsule.ends: capsule.radius for capsule in self._capsules}
         self._radii = self._engine.radii[ends]
-        self._radii[spheres:] = [radii[start, end] for _, start, end, _ in contacts[spheres:]]
+        self._radii[capsules] = [radii[start, end] for _, start, end, _ in contacts[capsules]]
         if self.terrain is not None:
             grid = self.terrain.block_grid
-            self._boxes = grid.boxes(things[floor:]), grid.boxes(things[spheres:])
+            self._boxes = grid.boxes(things[self._on_blocks]), grid.boxes(things[self._on_edges])
         self._engine.watch(robots, ends)
 
     def _measure(self) -> tuple[Array, Array, Array | None]:
@@ -152,30 +162,39 @@ class GroundContact:
         if terrain is None or (terrain.is_level and self._on_floor.stop == len(centres)):
             centres[:, 2] -= radii
             return centres, depth, None
-        normal = outward = _UP.repeat(len(centres), axis=1)
+        normal = _UP.repeat(len(centres), axis=1)
         if not terrain.is_level:
-            floor, normal = self._on_floor, outward.copy()
+            floor, crests = self._on_floor, self._on_crests
+            on_crests = self._move_to_crests(terrain, centres[crests]) if crests.stop else 0.0
             height, normal[:, floor] = terrain.surface(*centres[floor].T[:2])
-            depth[floor] = (depth[floor] + height) * normal[2, floor]
+            depth[floor] = radii[floor] + (height - centres[floor, 2]) * normal[2, floor]
+            depth[crests] = on_crests
         if self._on_floor.stop < len(centres):
-            blocks, capsules = self._on_blocks, self._of_capsules
+            blocks, edges = self._on_blocks, self._on_edges
             distance, normal[:, blocks] = geometry.from_point(self._boxes[0], centres[blocks].T)
             depth[blocks] = radii[blocks] - distance
-            if capsules.start < len(centres):
-                self._move_to_edges(centres[capsules], depth[capsules], normal[:, capsules])
-            outward[:, blocks] = normal[:, blocks]
-        return centres - (outward * radii).T, depth, _frame(normal)
+            if edges.start < len(centres):
+                self._move_to_edges(centres[edges], depth[edges], normal[:, edges])
+        return centres - (normal * radii).T, depth, _frame(normal)
+
+    def _move_to_crests(self, terrain: Terrain, centres: Array) -> Array:
+        """Replace the capsules' ends with their deepest points, and return the depths there."""
+        rows, radii = self._contacts[self._on_crests], self._radii[self._on_crests]
+        starts = self._engine.centres()[rows[:, ROBOT], rows[:, START]]
+        depth, share = search.deepest_on_crest(terrain, starts, centres, radii)
+        centres[:] = starts + (centres - starts) * share[:, None]
+        return depth
 
     def _move_to_edges(self, centres: Array, depth: Array, normal: Array) -> None:
         """Replace the values at the capsules' ends with those at their deepest points."""
-        rows, radii = self._contacts[self._of_capsules], self._radii[self._of_capsules]
+        rows, radii = self._contacts[self._on_edges], self._radii[self._on_edges]
         box, starts = self._boxes[1], self._engine.centres()[rows[:, ROBOT], rows[:, START]]
         distance, normal[:], share = geometry.from_segment(box, starts.T, centres.T)
         at_start = radii - geometry.from_point(box, starts.T)[0]
         depth[:] = geometry.depth_between_ends(radii - distance, at_start, depth)
         # At an end this depth is zero but for rounding, which would switch the damper on.
         depth[(share < 1e-3) | (share > 1.0 - 1e-3)] = -_REACH
-        centres[:] = starts + (centres - starts) * share[:, None]
+        centres[:] = starts + (centres - starts) * np.c_[share]
 
     def _follow_patches(self, depth: Array) -> None:
         """A sphere keeps the patch that it is in until it comes out, as in the native engine."""

@@ -13,11 +13,17 @@ FLOOR = -1  # in place of a block's index
 # A contact is a row: its robot, the spheres at both ends of its shape, and what it may touch.
 ROBOT, START, END, THING = range(4)
 
+_SHARES = np.linspace(0.0, 1.0, 7)  # of the way along a capsule, at which it meets an uneven floor
+_CREST_REACH = 0.015  # m
+
 
 def near_floor(centres: Array, reach: Array, terrain: Terrain | None) -> Array:
     """Return which of the (n, spheres, 3) m `centres` are within (n, spheres) m of the floor."""
-    height = 0.0 if terrain is None or terrain.is_level else terrain.surface(*centres.T[:2])[0].T
-    near: Array = centres[..., 2] - height < reach
+    gap = centres[..., 2]
+    if terrain is not None and not terrain.is_level:
+        height, normal = terrain.surface(centres[..., 0], centres[..., 1])
+        gap = (gap - height) * normal[2]
+    near: Array = gap < reach
     return near
 
 
@@ -25,6 +31,26 @@ def floor_contacts(near: Array) -> Array:
     """Return the (m, 4) contacts of the spheres that are `near` the floor, (n, spheres)."""
     robots, spheres = np.nonzero(near)
     return np.column_stack([robots, spheres, spheres, np.full_like(robots, FLOOR)])
+
+
+def crest_contacts(centres: Array, capsules: Sequence[Shape], terrain: Terrain) -> Array:
+    """Return the (m, 4) contacts of the capsules that may come to lie on a crest of the floor."""
+    ends = np.array([capsule.ends for capsule in capsules], int).reshape(-1, 2)
+    radii = np.array([capsule.radius for capsule in capsules])
+    depth, _ = deepest_on_crest(terrain, centres[:, ends[:, 0]], centres[:, ends[:, 1]], radii)
+    robots, capsule = np.nonzero(depth > -_CREST_REACH)
+    return np.column_stack([robots, ends[capsule], np.full_like(robots, FLOOR)])
+
+
+def deepest_on_crest(
+    terrain: Terrain, starts: Array, ends: Array, radii: Array
+) -> tuple[Array, Array]:
+    """Return the `depth_between_ends` of capsules in the floor, and the share of the way to it."""
+    points = starts + np.multiply.outer(_SHARES, ends - starts)
+    height, normal = terrain.surface(points[..., 0], points[..., 1])
+    first, *between, last = radii + (height - points[..., 2]) * normal[2]
+    depth = geometry.depth_between_ends(np.max(between, axis=0), first, last)
+    return np.asarray(depth), _SHARES[1 + np.argmax(between, axis=0)]
 
 
 def block_contacts(

@@ -159,8 +159,9 @@ class ExplicitSimulator(Simulator):
         """The trunk's two capsules come last. An edge can press on them between two beads."""
         points, radii = collision.beads(centres, self.robot)
         trunk = slice(-2 * collision.BEADS, None)
-        clearance = (terrain.distance(points[:, trunk].T)[0].T - radii[trunk]).min(axis=1)
-        return np.where(loads[:, -2:].any(axis=1), np.minimum(clearance, 0.0), clearance)
+        clearance: Array = (terrain.distance(points[:, trunk].T)[0].T - radii[trunk]).min(axis=1)
+        clearance[loads[:, -2:].any(axis=1) & (clearance > 0.0)] = 0.0
+        return clearance
 
     def _set_scene(self, scene: Scene, robots: Array) -> None:
         if scene.lattice:
