@@ -8,8 +8,9 @@ import resource
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
@@ -86,7 +87,11 @@ class Runtime:
 
 
 def run_node(name: str, body: Callable[[Runtime], int | None], executor: Any = None) -> int:
-    """Run `body` as the node `name` and return the process's exit status, which it may give."""
+    """Run `body` as the node `name`, and end the process with the status that it may return.
+
+    Returns:
+        The exit status, only if ROS cannot be started.
+    """
     try:
         limit_discovery()
     except SoftLocomotionError as error:
@@ -96,24 +101,53 @@ def run_node(name: str, body: Callable[[Runtime], int | None], executor: Any = N
     # A late SIGTERM would likewise replace the status of a node that has failed.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    with stop_requests() as stop, contextlib.ExitStack() as cleanup:
+    with stop_requests() as stop:
         # rclpy's own handlers would close the context before the node had finished.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        cleanup.callback(rclpy.try_shutdown)
         with _udp_only():
             node = RecordedNode(name, automatically_declare_parameters_from_overrides=True)
-        cleanup.callback(node.destroy_node)
-        executor = executor or _make_executor()
-        cleanup.callback(executor.shutdown)
-        runtime = Runtime(node, executor, stop)
-        cleanup.callback(runtime.log.close)
-        try:
+        _exit(node, _run_body(name, node, body, executor or _make_executor(), stop))
+
+
+def _run_body(
+    name: str,
+    node: RecordedNode,
+    body: Callable[[Runtime], int | None],
+    executor: Any,
+    stop: StopFlag,
+) -> int:
+    """Return the exit status."""
+    runtime = Runtime(node, executor, stop)
+    try:
+        with contextlib.closing(runtime.log):  # its lines come before any error's
             status = body(runtime)
-        except SoftLocomotionError as error:
-            runtime.log.close()  # its lines come first
-            return _refuse(name, error)
-        node.hand_over(stop)
+            node.hand_over(stop)
+    except SoftLocomotionError as error:
+        return _refuse(name, error)
+    except Exception:
+        traceback.print_exc()
+        return 1
+    finally:
+        executor.shutdown()
     return status or 0
+
+
+def _exit(node: Any, status: int) -> NoReturn:
+    """Take the node out of the ROS graph, and end the process without closing the middleware.
+
+    Fast DDS closes with the last node of a process. If it is discovering another node just then,
+    it can spin for ever, and at real-time priority. A hidden node keeps it open.
+    """
+    try:
+        _keeper = rclpy.create_node(
+            f"_ended_{os.getpid()}", use_global_arguments=False, start_parameter_services=False
+        )
+        node.destroy_node()
+        gc.unfreeze()
+        gc.collect()  # the node stays in the graph until its last service is freed
+        sys.stdout.flush()
+    finally:
+        os._exit(status)
 
 
 @contextlib.contextmanager
