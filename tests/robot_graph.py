@@ -24,17 +24,21 @@ class RobotGraph(Probe):
     def __init__(self, folder, *arguments, output=None):
         super().__init__(folder)
         self.arguments, self._output_from = arguments, 0
+        self.test_began = 0.0
         # The robot starts on one core while `launch` starts on another.
         self.robot = VirtualRobot(folder, port=spare_port())
         address = ["robot_ip:=127.0.0.1", f"robot_port:={self.robot.port}", "local_port:=0"]
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PYTHONPATH", str(ROOT / "tests" / "sdk"), prepend=":")
+            if "link:=sdk" in arguments:  # one graph has to meet Humble's rclpy
+                patch.setenv("PYTHONPATH", str(ROOT / "tests" / "humble"), prepend=":")
             self.launcher = self.launch(*address, *arguments, graph="go1_real", output=output)
         self.robot.wait_until_listening()
 
     def begin_test(self):
         """Drop the last test's output, and its publishers, subscriptions, clients and timers."""
         self._output_from += len(self.output())
+        self.test_began = time.monotonic()
         old, self.node = self.node, rclpy.create_node("probe", namespace=self.namespace)
         self.executor.add_node(self.node)
         self.executor.remove_node(old)

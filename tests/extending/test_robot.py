@@ -17,6 +17,7 @@ from soft_locomotion.sim.explicit.simulator import foot_mobility
 from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.native.block import Model
 from soft_locomotion.sim.native.kernel import cache_key
+from soft_locomotion.util import lanes
 from support import ROOT
 
 BACKENDS = ["native", "mujoco"]
@@ -98,3 +99,15 @@ def test_kernels_are_shared_by_equal_robots_only(robot, tmp_path):
 def test_a_robot_that_cannot_be_simulated_is_refused(changes, message):
     with pytest.raises(SoftLocomotionError, match=message):
         load_robot("go1", changes)
+
+
+def test_a_program_that_runs_through_an_edit_keeps_its_kernels_apart(monkeypatch, tmp_path):
+    source = tmp_path / "law.py"
+    monkeypatch.setattr(lanes, "_PACKAGE", tmp_path)
+
+    def key(imported, on_disk):
+        source.write_bytes(on_disk)
+        monkeypatch.setattr(lanes, "_CODE_AT_IMPORT", {source: imported})
+        return lanes.fingerprint(["*.py"])
+
+    assert len({key(b"old", b"old"), key(b"old", b"new"), key(b"new", b"new")}) == 3

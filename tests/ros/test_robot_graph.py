@@ -74,7 +74,7 @@ def graph(start):
 
 def test_a_replay_beside_the_robot_is_refused_and_is_never_heard(graph):
     graph.until_mode("passive")
-    began, replay = time.monotonic(), graph.launch(f"bag:={RECORDED}", graph="replay")
+    replay = graph.launch(f"bag:={RECORDED}", graph="replay")
     publishers = set()
 
     def count_publishers():
@@ -85,7 +85,7 @@ def test_a_replay_beside_the_robot_is_refused_and_is_never_heard(graph):
     graph.until(count_publishers)
     assert (replay.returncode, max(publishers)) == (2, 1)
     assert "give the replay another" in graph.output()
-    assert not graph.robot.wire(began)[:, 1].any()
+    assert not graph.robot.wire(graph.test_began)[:, 1].any()
 
 
 def test_a_gamepad_stands_and_stops_the_robot(graph):
@@ -203,7 +203,7 @@ def test_a_caller_that_cannot_be_answered_yet_does_not_stop_the_robot(graph):
     assert "emergency stop" not in graph.output()
     for client in clients:
         graph.node.destroy_client(client)
-    graph.until_accepted("stand")
+    assert graph.call("stand").success
 
 
 def test_a_walking_robot_follows_the_right_input_and_survives_the_wrong_ones(graph):
@@ -211,7 +211,7 @@ def test_a_walking_robot_follows_the_right_input_and_survives_the_wrong_ones(gra
     joy = node.create_publisher(Joy, "joy", 10)
     graph.until_stiff()
     graph.until_mode("standing")
-    graph.until_accepted("walk")
+    assert graph.call("walk").success
 
     def follows(*velocity):
         def newest():
@@ -253,7 +253,7 @@ def test_a_walking_robot_follows_the_right_input_and_survives_the_wrong_ones(gra
 
 
 def check_walking(graph, link):
-    robot, command, listened = graph.robot, (0.7, -0.3, 0.5), time.monotonic()
+    robot, command = graph.robot, (0.7, -0.3, 0.5)
     battery = graph.listen(BatteryState, "battery_state")
     statuses = graph.listen(DiagnosticArray, "/diagnostics")
     cmd_vel = graph.node.create_publisher(Twist, "cmd_vel", 10)
@@ -263,7 +263,7 @@ def check_walking(graph, link):
         graph.until_accepted("clear_estop")
         graph.until_mode("passive")
         del graph.modes[:-1]
-    assert graph.mode() != "passive" or not robot.wire(listened)[:, 1].any()
+    assert graph.mode() != "passive" or not robot.wire(graph.test_began)[:, 1].any()
 
     graph.until_accepted("stand")
     graph.until_mode("standing")
@@ -313,7 +313,7 @@ def test_the_robot_is_recorded_by_default_and_outlives_its_recorder(graph):
     assert values["configuration"]["arguments"]["robot_port"] == int(graph.robot.port)
 
 
-def test_through_the_sdk_the_robot_stands_tracks_cmd_vel_and_lies_down(start):
+def test_on_humble_through_the_sdk_the_robot_stands_tracks_cmd_vel_and_lies_down(start):
     graph = start(link="sdk")
     check_walking(graph, "sdk")
     assert graph.call("lie_down").success

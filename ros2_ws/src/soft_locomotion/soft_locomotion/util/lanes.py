@@ -28,6 +28,9 @@ Traced: TypeAlias = Any
 _FLAGS = ("contract",)
 _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
+_PACKAGE = Path(__file__).parents[1]
+# After an edit, a running program still has the old code. Its kernels must not pass for new ones.
+_CODE_AT_IMPORT = {path: path.read_bytes() for path in _PACKAGE.rglob("*.py")}
 
 
 @functools.cache
@@ -43,8 +46,9 @@ def fingerprint(sources: Iterable[str], *texts: object) -> int:
 
     `sources` are patterns for files of the package.
     """
-    paths = sorted(path for pattern in sources for path in Path(__file__).parents[1].glob(pattern))
-    digest = hashlib.sha256(b"".join([*map(Path.read_bytes, paths), repr(texts).encode()])).digest()
+    paths = sorted(path for pattern in sources for path in _PACKAGE.glob(pattern))
+    code = [_CODE_AT_IMPORT.get(path, b"") + path.read_bytes() for path in paths]
+    digest = hashlib.sha256(b"".join([*code, repr(texts).encode()])).digest()
     return int.from_bytes(digest[:7], "big")
 
 
