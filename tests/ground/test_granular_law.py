@@ -124,16 +124,18 @@ def test_a_foot_that_has_left_its_footprint_meets_fresh_ground(way):
 
 
 @pytest.mark.parametrize("speed", [0.05, 2.0])
-def test_a_buried_foot_without_load_ploughs_as_resistive_force_theory_says(speed):
+def test_a_buried_foot_and_shin_plough_without_load_as_resistive_force_theory_says(speed):
     beta, gamma = np.pi / 2, 0.0  # an upright face that moves sideways, in Li's generic fit
     alpha = -0.124 * np.cos(2 * beta + gamma) + 0.253 * np.cos(gamma)
     alpha += 0.007 * np.cos(gamma - 2 * beta) + 0.088 * np.sin(2 * beta)
     point = Point(SAND, 1.0, 0.0025)
     point.move((0, 0, -0.08), 0.2)
     point.move((0, 0, 0.02), 0.2)
-    stress = alpha * 1.2e6 * 0.04 + 570 * speed**2  # at the depth of the foot's centre
+    # A ball of 4 cm whose centre is 4 cm deep, and the top 2 cm of a shin that is 2 cm wide.
+    areas, depths = np.array([np.pi * 0.02**2, 0.02 * 0.02]), np.array([0.04, 0.01])
+    total = areas @ (alpha * 1.2e6 * depths + 570 * speed**2)
     force = point.move(np.array([0.6, 0.8, 0]) * speed * 0.1, 0.1)
-    assert force == pytest.approx(-stress * np.pi * 0.02**2 * np.array([0.6, 0.8, 0]), rel=0.001)
+    assert force == pytest.approx(-total * np.array([0.6, 0.8, 0]), rel=0.001)
 
 
 def test_a_foot_that_barely_sinks_slides_with_coulomb_friction():

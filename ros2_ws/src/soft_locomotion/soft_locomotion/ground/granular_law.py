@@ -78,10 +78,13 @@ class GranularLaw(ContactLaw):
         """Coulomb friction on the static load, and ploughing, which needs no load."""
         depth = state[_DEPTH]
         buried = np.minimum(depth, 2.0 * self.radius)
-        # A rectangle as high as the sphere, with the area of its outline.
-        face = 0.5 * math.pi * self.radius * buried
-        stress = _PLOUGH_RATIO * self._deep_resistance * (depth - 0.5 * buried)
-        ploughing = face * (stress + self.bulk_density * slip_speed * slip_speed)
+        above = depth - buried
+        # The sphere is a rectangle with the area of its outline. It carries a limb half as wide,
+        # such as a shin, which has no contact of its own while its end is deeper.
+        face, limb = 0.5 * math.pi * self.radius * buried, self.radius * above
+        moment = face * (above + 0.5 * buried) + limb * (0.5 * above)  # m3: area times mean depth
+        ploughing = _PLOUGH_RATIO * self._deep_resistance * moment
+        ploughing = ploughing + (face + limb) * self.bulk_density * slip_speed * slip_speed
         force = self.friction * np.minimum(load, self.bearing_force(depth)) + ploughing
         return Tangential(force / np.maximum(slip_speed, CREEP_SPEED), force)
 
