@@ -32,7 +32,7 @@ def node(view, name):
 def drawn_ground(view):
     """Return the vertices of the ground around the robot in the world, by colour."""
     turn = rotations.matrix(node(view, "ground").wxyz)
-    meshes = filter(None, (node(view, f"ground/near_{kind}") for kind in range(3)))
+    meshes = filter(None, (node(view, f"ground/{n}") for n in ("near_0", "near_1", "block_1")))
     return {mesh.color: mesh.vertices @ turn.T for mesh in meshes}
 
 

@@ -10,6 +10,7 @@ Colour = tuple[int, int, int]
 FORCE: Colour = (20, 175, 60)
 COMMAND: Colour = (25, 95, 245)
 ACTUAL: Colour = (235, 110, 20)
+TOUCH: Colour = (230, 30, 45)
 SINKAGE: Colour = (105, 62, 20)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.collision import sphere_centres
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.kinematics import foot_jacobians, foot_positions
 from soft_locomotion.sim.interface import Snapshot
@@ -59,9 +60,14 @@ class Frame:
     @property
     def feet(self) -> Array:
         """(4, 3) m: the feet's centres in the world."""
-        in_trunk = foot_positions(self.joint_position, self.robot).reshape(4, 3)
-        feet: Array = self.position + in_trunk @ rotations.matrix(self.quaternion).T
-        return feet
+        return self.centres[:4]
+
+    @property
+    def centres(self) -> Array:
+        """(spheres, 3) m: those of `Robot.spheres` in the world."""
+        in_trunk = sphere_centres(self.joint_position.astype(float), self.robot)
+        centres: Array = self.position + in_trunk @ rotations.matrix(self.quaternion).T
+        return centres
 
     def is_drawable(self) -> bool:
         """Return whether every number is finite and the quaternion is a rotation."""

@@ -5,8 +5,9 @@ import viser
 
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.viewer.colours import ACTUAL, COMMAND, FORCE, SINKAGE
+from soft_locomotion.viewer.colours import ACTUAL, COMMAND, FORCE, SINKAGE, TOUCH
 from soft_locomotion.viewer.frame import PLOT_SECONDS, Frame
+from soft_locomotion.viewer.touches import Touch
 
 _PLOTS = ("forward, m/s", "left, m/s", "turn, rad/s")
 _ACTUAL, _COMMAND, _FORCE, _SINKAGE = (f"rgb{c}" for c in (ACTUAL, COMMAND, FORCE, SINKAGE))
@@ -24,8 +25,8 @@ class Readouts:
             self._plots.append(_add_plot(gui))
         self._feet = gui.add_html("")
 
-    def show(self, frame: Frame, trace: Array, sinkage: Array | None) -> None:
-        """Show `frame`, the `trace` of `View.show`, and (4,) m of sinkage if that is known."""
+    def show(self, frame: Frame, trace: Array, sinkage: Array | None, touches: list[Touch]) -> None:
+        """Show `frame`, the `trace` of `View.show`, (4,) m of sinkage if known, and `touches`."""
         actual = "estimate" if frame.estimated else "actual"
         for axis, (caption, plot) in enumerate(zip(self._captions, self._plots, strict=True)):
             caption.content = (
@@ -37,7 +38,7 @@ class Readouts:
                 f"{frame.velocity[axis]:+.2f}</span></span></div>"
             )
             plot.data = (trace[:, 0] - frame.time, trace[:, 1 + axis], trace[:, 4 + axis])
-        self._feet.content = _feet_table(frame, sinkage)
+        self._feet.content = _feet_table(frame, sinkage) + _touch_line(touches)
 
 
 def _add_plot(gui: viser.GuiApi) -> viser.GuiUplotHandle:
@@ -80,6 +81,13 @@ def _feet_table(frame: Frame, sinkage: Array | None) -> str:
         '<table style="width:100%;table-layout:fixed;font-size:12px">'
         f'<tr><th style="width:2em"></th>{header}</tr>{rows}</table></div>'
     )
+
+
+def _touch_line(touches: list[Touch]) -> str:
+    """Name them, since the robot itself may hide their marks."""
+    names = ", ".join(touch.name.replace("_", " ") for touch in touches)
+    style = f"padding:0 .75em .5em;font-size:12px;color:rgb{TOUCH}"
+    return f'<div style="{style}">touching: <span id="touches">{names}</span></div>' * bool(names)
 
 
 def _bar(value: float, full: float, unit: str, colour: str, kind: str) -> str:

@@ -1,21 +1,23 @@
-"""The ground as a grid of vertices: fine around one place, and coarser with the distance."""
+"""The floor as a grid of vertices: fine around one place, and coarser with the distance."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.live.ground_setting import GroundSetting
-from soft_locomotion.util.arrays import Array, Numeric
-from soft_locomotion.viewer.colours import linear
+from soft_locomotion.util.arrays import Array
+from soft_locomotion.viewer.colours import Colour, linear
+from soft_locomotion.viewer.dents import Dent, depth_of
 from soft_locomotion.viewer.meshes import Mesh, grid_faces, join
 
 TILE = 0.2  # m by which the fine part moves
 NEAR = 0.8  # m from its centre to its edge
-_CELL = 0.02  # m
+CELL = 0.02  # m
 _LINE_SPACING = 0.1  # m between the lines that are drawn on the ground
 _LINES_REACH = 3.0  # m to which they reach
 _HORIZON = np.array([3.4, 3.8, 4.4, 5.0, 6.0, 8.0, 12.0, 40.0])  # m
@@ -26,8 +28,11 @@ _ANGLES = np.linspace(0.0, 2.0 * math.pi, 25)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), 0.0 * _ANGLES], axis=1)
 _DISC = np.concatenate([radius * _CIRCLE for radius in np.linspace(0.0, 1.0, 7)])
 _DISC_FACES = grid_faces(np.arange(len(_DISC)).reshape(-1, len(_CIRCLE))).reshape(-1, 3)
+_FAN = np.array([[0, corner, corner + 1] for corner in range(1, len(_CIRCLE) - 2)])
+_PRINT_RADIUS = 1.4  # widths of a dent
 
 _FLOOR, _SOIL, _LATTICE = (186, 194, 206), (172, 142, 108), (250, 228, 190)
+_SAND = (214, 188, 138)
 _SOFT = {1000.0: (250, 222, 178), 5000.0: (244, 196, 96), 30000.0: (196, 140, 125)}  # by k_min
 
 
@@ -36,6 +41,7 @@ class Surface:
 
     Attributes:
         centre: (2,) of the fine part, a multiple of `TILE`.
+        terrain: the floor's shape, and the blocks on it.
         vertices: (nx, ny, 3), undisturbed.
         index: (nx, ny), each vertex's place when they are flattened.
         cell_centres: (nx - 1, ny - 1, 2).
@@ -44,30 +50,26 @@ class Surface:
     """
 
     def __init__(self, setting: GroundSetting | None, centre: Array) -> None:
-        self.centre, self._terrain = centre, setting.terrain if setting else None
-        self._axes = [_grid_lines(self._terrain, centre[axis], axis) for axis in (0, 1)]
+        self.centre = centre
+        self.terrain = (setting and setting.terrain) or Terrain.of_blocks(())
+        self._axes = [_grid_lines(self.terrain, centre[axis], axis) for axis in (0, 1)]
         x, y = np.meshgrid(*self._axes, indexing="ij")
-        self.vertices = np.stack([x, y, self.height(x, y)], axis=-1)
+        self.vertices = np.stack([x, y, self.terrain.surface(x, y)[0]], axis=-1)
         self._fine = tuple(
             slice(*np.searchsorted(lines, (middle - NEAR + 1e-6, middle + NEAR - 1e-6)))
             for lines, middle in zip(self._axes, centre, strict=True)
         )
         self.index = np.arange(x.size).reshape(x.shape)
         self.cell_centres = 0.5 * (self.vertices[1:, 1:, :2] + self.vertices[:-1, :-1, :2])
-        palette = [_colour(law) for law in setting.laws] if setting else [_FLOOR]
+        laws = setting.laws[: 1 + len(self.terrain.laws)] if setting else ()
+        palette = [colour_of(law) for law in laws] or [_FLOOR]
         palette = [_LATTICE] if setting and setting.lattice else palette
         self.colours, kinds = np.unique(palette, axis=0, return_inverse=True)
-        self._patches = patch = self._patch_at(x, y)
+        self._patches = patch = self.terrain.patch_at(x, y)
         self._kinds = kinds.ravel()
         # The wall of a raised patch belongs to the patch.
         corners = [patch[1:, 1:], patch[1:, :-1], patch[:-1, 1:], patch[:-1, :-1]]
         self.cell_regions = self._kinds[np.max(corners, axis=0)]
-
-    def height(self, x: Numeric, y: Numeric) -> Array:
-        """Return that of the undisturbed surface."""
-        if self._terrain is None:
-            return np.zeros(np.shape(x))
-        return self._terrain.surface(np.asarray(x), np.asarray(y))[0]
 
     def deformed(self, height_change: Callable[[Array, Array], Array]) -> Array:
         """Return the flattened vertices, with the fine part raised by that function of x and y."""
@@ -76,31 +78,41 @@ class Surface:
         near[..., 2] += height_change(near[..., 0], near[..., 1])
         return vertices.reshape(-1, 3)
 
-    def shading(self, feet: Array, sinkage: Array) -> Mesh | None:
+    def region_at(self, x: Array, y: Array) -> Array:
+        """Return the index into `GroundSetting.laws` of the highest surface over those points."""
+        block = self.terrain.top(x, y)[1]
+        return np.where(block < 0, self.terrain.patch_at(x, y), 1 + len(self.terrain.laws) + block)
+
+    def dented(self, dents: Sequence[Dent]) -> Array:
+        """Return the flattened vertices under `dents`."""
+        return self.deformed(lambda x, y: -depth_of(dents, x, y, self._patches[self._fine]))
+
+    def shading(self, dents: Sequence[Dent]) -> Mesh | None:
         """Return one translucent disc on each dent for every 3 mm of its depth, widest first."""
         discs = []
-        for foot, sunk in zip(feet, sinkage, strict=True):
-            for layer, level in enumerate(np.arange(_SHADE_STEP, sunk, _SHADE_STEP)[:_SHADES]):
-                radius = _dent_radius(sunk) * math.sqrt(math.log(sunk / level))
-                discs.append(_DISC * radius + (*foot[:2], _DISC_LIFT * (1.0 + 0.1 * layer)))
+        for dent in dents:
+            levels = np.arange(_SHADE_STEP, dent.depth, _SHADE_STEP)[:_SHADES]
+            for layer, level in enumerate(levels):
+                radius = dent.width * math.sqrt(math.log(dent.depth / level))
+                discs.append(_DISC * radius + (dent.x, dent.y, _DISC_LIFT * (1.0 + 0.1 * layer)))
         if not discs:
             return None
         mesh = join([Mesh(disc, _DISC_FACES) for disc in discs])
         x, y, z = mesh.vertices.T
-        depth = self.dent_depth(x, y, feet, sinkage)
-        z += self.height(x, y) - depth
-        # A dent ends at the edge of its patch, and so do its discs.
+        depth = depth_of(dents, x, y, self.region_at(x, y))
+        z += self.terrain.top(x, y)[0] - depth
+        # A dent ends at the edge of its patch or block, and so do its discs.
         faces = mesh.faces[(depth[mesh.faces] > 0.5 * _SHADE_STEP).all(axis=1)]
         return Mesh(mesh.vertices, faces) if len(faces) else None
 
-    def dent_depth(self, x: Array, y: Array, feet: Array, sinkage: Array) -> Array:
-        """Return the depth at x and y of the dents under (4, 3) feet that have sunk by (4,) m."""
-        depth, patches = np.zeros(x.shape), self._patch_at(x, y)
-        for foot, sunk, patch in zip(feet, sinkage, self._patch_at(*feet.T[:2]), strict=True):
-            if sunk > 1e-4:
-                spread = (np.square(x - foot[0]) + np.square(y - foot[1])) / _dent_radius(sunk) ** 2
-                depth = np.maximum(depth, sunk * np.exp(-spread) * (patches == patch))
-        return depth
+    def footprint_discs(self, footprints: Sequence[Dent]) -> Mesh | None:
+        """Return a level disc a little below the rim of each, which makes it look dark."""
+        if not footprints:
+            return None
+        x, y, depth, width, _ = np.array(footprints).T
+        levels = self.terrain.top(x, y)[0] - math.exp(-(_PRINT_RADIUS**2)) * depth
+        discs = zip(_PRINT_RADIUS * width, np.stack([x, y, levels], axis=1), strict=True)
+        return join([Mesh(_CIRCLE * radius + middle, _FAN) for radius, middle in discs])
 
     def lines(self, near: bool) -> tuple[Array, Array]:
         """Return the lines in the fine part or outside it: (n, 2) vertices, (n, 2, 3) colours."""
@@ -126,31 +138,27 @@ class Surface:
         colours = linear(0.72 * self.colours[self._kinds[patches[segments].max(axis=1)]])
         return segments, np.repeat(colours[:, None], 2, axis=1)
 
-    def _patch_at(self, x: Array, y: Array) -> Array:
-        return self._terrain.patch_at(x, y) if self._terrain else np.zeros(x.shape, int)
 
-
-def _dent_radius(depth: float) -> float:
-    return min(0.03 + 1.6 * depth, 0.11)
-
-
-def _grid_lines(terrain: Terrain | None, centre: float, axis: int) -> Array:
+def _grid_lines(terrain: Terrain, centre: float, axis: int) -> Array:
     fine, ruled = (
         step * np.arange(-round(reach / step), round(reach / step) + 1)
-        for step, reach in ((_CELL, NEAR), (_LINE_SPACING, _LINES_REACH))
+        for step, reach in ((CELL, NEAR), (_LINE_SPACING, _LINES_REACH))
     )
     lines = centre + np.concatenate([fine, ruled, _HORIZON, -_HORIZON])
-    if terrain is not None and terrain.laws:
+    if terrain.laws:
         last = np.flatnonzero(np.diff(terrain.patch, axis=axis).any(axis=1 - axis))
         edges = terrain.corner[axis] + terrain.spacing * np.concatenate([last, last + 1])
         lines = np.concatenate([lines, edges[np.argsort(np.abs(edges - centre))[:_MOST_EDGES]]])
     return np.unique(lines.round(6))
 
 
-def _colour(law: ContactLaw) -> tuple[int, ...]:
+def colour_of(law: ContactLaw) -> Colour:
+    """Return one that tells the kind of ground, and how soft a mattress is."""
     if not isinstance(law, SoftLaw):
-        return _SOIL
+        return _SAND if isinstance(law, GranularLaw) else _SOIL
     if law.is_rigid:
         return _FLOOR
     channels = np.array(list(_SOFT.values())).T
-    return tuple(int(np.interp(math.log(law.k_min), np.log(list(_SOFT)), c)) for c in channels)
+    place, scale = math.log(law.k_min), np.log(list(_SOFT))
+    red, green, blue = (int(np.interp(place, scale, channel)) for channel in channels)
+    return red, green, blue

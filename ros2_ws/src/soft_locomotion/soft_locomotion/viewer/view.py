@@ -84,7 +84,7 @@ class View:
             if trace is not None or not 0.0 < frame.time - self._readout_time < _READOUT_PERIOD:
                 self._readout_time = frame.time
                 rows = np.array(self._trace) if trace is None else trace
-                self._readouts.show(frame, rows, self.ground.sinkage(frame))
+                self._readouts.show(frame, rows, self.ground.sinkage(frame), self.ground.touches)
 
     def _extend_trace(self, frame: Frame, elapsed: float) -> None:
         if not 0.0 <= elapsed < 1.0:

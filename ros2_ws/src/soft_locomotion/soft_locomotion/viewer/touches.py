@@ -1,0 +1,58 @@
+"""Where the robot touches the ground or itself.
+
+This follows from the pose and the ground's shape alone, so it is known for a recorded run too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.robot import collision
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.util.arrays import Array
+
+_FEET = 4
+_NEAR = 0.001  # m of gap that still counts as a touch
+
+
+class Touch(NamedTuple):
+    """A part of the robot that is on or in something."""
+
+    name: str
+    place: Array  # (3,) m, the part's deepest point
+    normal: Array  # (3,), out of what it touches
+    depth: float  # m; negative while there is a gap
+    radius: float  # m, of the part
+
+
+def on_ground(centres: Array, robot: Robot, terrain: Terrain) -> tuple[list[Touch], list[Touch]]:
+    """Return the four feet, and the other parts that touch, for (spheres, 3) m in its frame."""
+    beads, radii = collision.beads(centres, robot)
+    distance, normal = terrain.distance(beads.T)
+    depth, places = radii - distance, beads - (radii * normal).T
+    rows = {sphere.name: row for row, sphere in enumerate(robot.spheres)}
+    along = np.arange(len(rows), len(beads)).reshape(len(robot.capsules), -1)
+    for capsule, own in zip(robot.capsules, along, strict=True):
+        if depth[own].max() > depth[own[[0, -1]]].max() + _NEAR:  # otherwise an end stands for it
+            rows[capsule.name] = own[depth[own].argmax()]
+    touches = [Touch(name, places[i], normal[:, i], depth[i], radii[i]) for name, i in rows.items()]
+    return touches[:_FEET], [touch for touch in touches[_FEET:] if touch.depth > -_NEAR]
+
+
+def on_itself(centres: Array, robot: Robot) -> list[Touch]:
+    """Return one touch for each two parts that meet, in the frame of (spheres, 3) m."""
+    pairs = np.array(collision.pairs_that_can_meet(robot))
+    ends = np.array([shape.ends for shape in robot.shapes])[pairs].reshape(-1, 4)
+    radii = np.array([shape.radius for shape in robot.shapes])[pairs]
+    a, b, c, d = centres[ends].transpose(1, 2, 0)
+    share, other_share = collision.closest_shares(a, b, c, d)
+    nearest = a + (b - a) * share
+    apart = nearest - c - (d - c) * other_share
+    distance = np.linalg.norm(apart, axis=0) + 1e-9
+    depth, touches = radii.sum(axis=1) - distance, []
+    for row in np.flatnonzero(depth > -_NEAR):
+        name = " on ".join(robot.shapes[index].name for index in pairs[row])
+        normal, radius = apart[:, row] / distance[row], radii[row, 0]
+        touches.append(Touch(name, nearest[:, row] - radius * normal, normal, depth[row], radius))
+    return touches
