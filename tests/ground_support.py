@@ -24,13 +24,14 @@ def presses(truth=MATTRESS, deepest=0.05, count=12, noise=0.0, seed=0, noisy="lo
     return Presses(load * error, depth) if noisy == "load" else Presses(load, depth * error)
 
 
-def dropped(c_down, c_up, mass, height, rate, noise=0.0005):
+def dropped(c_down, c_up, mass, height, rate, noise=0.0005, thickness=np.inf):
     """A drop that is held for 0.1 s first, by SciPy's integrator."""
 
     def motion(_, state):
         depth, speed = state
         damper = (c_down if speed > 0 else c_up) * speed
-        return speed, G - (max(force(depth, *MATTRESS) + damper, 0.0) if depth > 0 else 0.0) / mass
+        push = max(force(depth, *MATTRESS) + damper, 0.0) if depth > 0 else 0.0
+        return speed, G - push / (1.0 - (depth / thickness) ** 4) / mass
 
     time = np.arange(0.0, 1.0, 1.0 / rate)
     path = solve_ivp(motion, (0, 1), (-height, 0.0), max_step=0.002, rtol=1e-7, dense_output=True)

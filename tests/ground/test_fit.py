@@ -10,12 +10,12 @@ from soft_locomotion.cli.main import main
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.resources import preset_names
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.ground.fitting.fit import GroundFit
 from soft_locomotion.ground.fitting.measurements import Drop, Presses, read_drop, read_presses
+from soft_locomotion.ground.fitting.soft_fit import SoftFit
 
 
 def test_exact_readings_give_the_parameters_back():
-    fit = GroundFit(presses())
+    fit = SoftFit(presses())
     assert (fit.ground.k_min, fit.ground.k_max, fit.ground.l_t) == pytest.approx(MATTRESS, 0.005)
     assert set(fit.undetermined) == {"c_down", "c_up", "mu_k", "mu_s"}
 
@@ -29,7 +29,7 @@ def noisy_fits(noisy):
         k_min = math.exp(random.uniform(math.log(700), math.log(20000)))
         truth = (k_min, k_min * random.uniform(1.0, 3.0), random.uniform(0.01, 0.08))
         deepest = 100.0 / k_min / 1.5
-        fit = GroundFit(presses(truth, deepest, 20, 0.02, seed, noisy))
+        fit = SoftFit(presses(truth, deepest, 20, 0.02, seed, noisy))
         depth = np.linspace(deepest / 20, deepest, 100)
         fitted = fit.ground.contact_law().normal_force(depth, 0.0)
         worst.append(np.abs(fitted / force(depth, *truth) - 1.0).max())
@@ -49,7 +49,7 @@ def test_the_intervals_of_noisy_fits_hold_the_truth(noisy):
 
 
 def test_readings_that_stop_short_of_the_bend_leave_k_max_and_l_t_open():
-    fit = GroundFit(presses(deepest=0.02, noise=0.02))
+    fit = SoftFit(presses(deepest=0.02, noise=0.02))
     assert "heavier" in fit.undetermined["k_max"]
     assert fit.intervals["l_t"][1] == math.inf
     assert "k_min" not in fit.undetermined
@@ -58,20 +58,20 @@ def test_readings_that_stop_short_of_the_bend_leave_k_max_and_l_t_open():
 
 def test_readings_that_begin_near_the_bend_leave_k_min_open():
     depth = np.linspace(0.022, 0.08, 6)
-    assert "lighter" in GroundFit(Presses(force(depth, *MATTRESS), depth)).undetermined["k_min"]
+    assert "lighter" in SoftFit(Presses(force(depth, *MATTRESS), depth)).undetermined["k_min"]
 
 
 def test_readings_close_together_give_a_plain_spring_and_no_wild_k_min():
-    fit = GroundFit(Presses(np.array([20.0, 21.5, 23.0]), np.array([0.0101, 0.0107, 0.0113])))
+    fit = SoftFit(Presses(np.array([20.0, 21.5, 23.0]), np.array([0.0101, 0.0107, 0.0113])))
     assert fit.ground.k_min == fit.ground.k_max == pytest.approx(2008, rel=0.01)
     assert "k_min" in fit.undetermined
 
 
 def test_a_plain_spring_has_no_l_t_and_a_softening_ground_is_a_poor_fit():
-    spring = GroundFit(presses((2000.0, 2000.0, 0.03)))
+    spring = SoftFit(presses((2000.0, 2000.0, 0.03)))
     assert (spring.ground.k_min, spring.ground.k_max) == pytest.approx((2000, 2000))
     assert "plain spring" in spring.undetermined["l_t"]
-    assert "softens" in next(GroundFit(presses((3000.0, 1500.0, 0.05))).notes())
+    assert "softens" in next(SoftFit(presses((3000.0, 1500.0, 0.05))).notes())
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_plain_spring_has_no_l_t_and_a_softening_ground_is_a_poor_fit():
     ids=["settles", "bounces", "from the surface"],
 )
 def test_a_drop_gives_both_dampings(c_down, c_up, mass, height, rate):
-    fit = GroundFit(presses(), dropped(c_down, c_up, mass, height, rate, noise=0.0))
+    fit = SoftFit(presses(), dropped(c_down, c_up, mass, height, rate, noise=0.0))
     assert (fit.ground.c_down, fit.ground.c_up) == pytest.approx((c_down, c_up), rel=0.01)
     assert not list(fit.notes())
     assert not {"c_down", "c_up"} & set(fit.undetermined)
@@ -89,7 +89,7 @@ def test_a_drop_gives_both_dampings(c_down, c_up, mass, height, rate):
 @pytest.mark.parametrize("zero", [0.0, -0.001, 0.005])
 def test_a_noisy_drop_has_the_truth_within_its_intervals_wherever_its_zero_is(zero):
     drop = dropped(15, 5, 2.0, 0.05, 60)
-    fit = GroundFit(presses(noise=0.02), Drop(drop.time, drop.sinkage + zero, drop.mass))
+    fit = SoftFit(presses(noise=0.02), Drop(drop.time, drop.sinkage + zero, drop.mass))
     assert 11 < fit.intervals["c_down"][0] < 15 < fit.intervals["c_down"][1] < 21
     assert 0 < fit.intervals["c_up"][0] < 5 < fit.intervals["c_up"][1] < 9
 
@@ -97,11 +97,11 @@ def test_a_noisy_drop_has_the_truth_within_its_intervals_wherever_its_zero_is(ze
 def test_a_drop_in_the_wrong_unit_is_refused():
     drop = dropped(60, 30, 3.0, 0.1, 60)
     with pytest.raises(SoftLocomotionError, match="no damping explains"):
-        GroundFit(presses(), Drop(drop.time, 10 * drop.sinkage, drop.mass))
+        SoftFit(presses(), Drop(drop.time, 10 * drop.sinkage, drop.mass))
 
 
 def test_a_ball_that_never_rises_leaves_c_up_open():
-    fit = GroundFit(presses(), dropped(400, 200, 3.0, 0.02, 120))
+    fit = SoftFit(presses(), dropped(400, 200, 3.0, 0.02, 120))
     assert fit.ground.c_down == pytest.approx(400, rel=0.1)
     assert "c_up" in fit.undetermined
 
@@ -184,7 +184,7 @@ def test_plot_draws_every_law_and_a_terrains_patches(tmp_path, capsys):
     everything = run(capsys, "plot", "--out", tmp_path)
     assert {"rigid", "mattress", "soil_concrete"} <= set(everything["grounds"])
     one = run(capsys, "plot", "mattress_on_floor", "--out", tmp_path / "one.png")
-    assert one["grounds"] == ["mattress_on_floor", "mattress_on_floor, patch 1"]
+    assert one["grounds"] == ["mattress_on_floor", "mattress_on_floor, block 1"]
     assert (imread(everything["plot"]) != imread(one["plot"])).any()
     assert main(["ground", "plot", "--out", str(tmp_path / "one.pdf")]) == 2
 

@@ -10,8 +10,8 @@ from ground_support import MATTRESS, G, dropped, force, presses, run, table
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.ground.fitting.fit import GroundFit
 from soft_locomotion.ground.fitting.measurements import Drop, Presses, read_drop, read_presses
+from soft_locomotion.ground.fitting.soft_fit import SoftFit
 
 
 def newtons(mm):
@@ -37,7 +37,7 @@ def noise(size, like, seed=0):
 def fitted(tmp_path):
     def fitted(mm, load, header="Time (s),Displacement (mm),Force (N)"):
         columns = [0.1 * np.arange(len(mm)), mm, load][2 - header.count(",") :]
-        return GroundFit(read_presses(table(tmp_path / "log.csv", header, *columns)))
+        return SoftFit(read_presses(table(tmp_path / "log.csv", header, *columns)))
 
     return fitted
 
@@ -127,7 +127,7 @@ def test_the_intervals_hold_the_truth_when_the_zero_is_a_little_off():
     for seed in range(30):
         given = presses(noise=0.02, seed=seed)
         off = 0.0005 * np.random.default_rng([seed, 2]).standard_normal()
-        fit = GroundFit(Presses(given.load, given.sinkage + off))
+        fit = SoftFit(Presses(given.load, given.sinkage + off))
         held.append(fit.intervals["k_min"])
     low, high = np.transpose(held)
     assert np.sum((low < 1500) & (high > 1500)) >= 27
@@ -245,7 +245,7 @@ def drop():
 @pytest.mark.parametrize("off", [0.005, -0.003, 0.35])
 def test_a_drops_zero_is_fitted(tmp_path, drop, off):
     log = table(tmp_path / "d.csv", "time (s),height (m)", drop.time, off - drop.sinkage)
-    fit = GroundFit(presses(), read_drop(log, 3.0))
+    fit = SoftFit(presses(), read_drop(log, 3.0))
     assert (fit.ground.c_down, fit.ground.c_up) == pytest.approx((45, 20), rel=0.02)
     assert f"where the log has {1000 * off:.1f} mm" in list(fit.notes())[-1]
 
@@ -274,7 +274,7 @@ def test_a_film_in_slow_motion_gives_no_damping(tmp_path, drop):
         read_drop(table(tmp_path / "d.csv", "t,y", 2 * drop.time, -drop.sinkage), 3.0)
     log = table(tmp_path / "d.csv", "t (s),y (m)", 4 * drop.time, -drop.sinkage)
     with pytest.raises(SoftLocomotionError, match=r"no damping explains .* frame rate"):
-        GroundFit(presses(), read_drop(log, 3.0))
+        SoftFit(presses(), read_drop(log, 3.0))
 
 
 def test_the_verdict_and_the_next_command_come_first(tmp_path, capsys, monkeypatch):
@@ -336,7 +336,7 @@ def test_a_film_with_the_wrong_frame_rate_is_refused_for_that():
     drop = dropped(30, 12, 2.5, 0.06, 120, noise=0.0001)
     slow = Drop(1.25 * drop.time, drop.sinkage, drop.mass)
     with pytest.raises(SoftLocomotionError, match=r"accelerates at 6\.\d+ m/s2.* frame rate"):
-        GroundFit(presses(), slow)
+        SoftFit(presses(), slow)
 
 
 @pytest.mark.parametrize(("sunk", "step", "size"), [(3, 2.0, 0), (6, 1.0, 0.03), (6, 0.05, 0.2)])
@@ -352,4 +352,4 @@ def test_a_preload_at_which_force_and_travel_were_zeroed_is_found(fitted, sunk, 
 def test_a_noisy_film_with_the_wrong_scale_is_refused_for_that(scale):
     drop = dropped(45, 20, 3.0, 0.05, 60, noise=0.001)
     with pytest.raises(SoftLocomotionError, match="check the film's scale"):
-        GroundFit(presses(), Drop(drop.time, scale * drop.sinkage, drop.mass))
+        SoftFit(presses(), Drop(drop.time, scale * drop.sinkage, drop.mass))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.training_range import Comparison, TrainingRange
-from soft_locomotion.ground.fitting.fit import PARAMETERS, GroundFit
+from soft_locomotion.ground.fitting.fit import GroundFit
 from soft_locomotion.reports.page import Tone
 from soft_locomotion.reports.verdict import Verdict
 
-_JUDGED = ("k_min", "c_down", "mu_k")  # the curve's shape is only mentioned
+# The curve's shape is only mentioned.
+_JUDGED = ("k_min", "c_down", "mu_k", "sigma_flat", "sigma_cone", "friction", "step")
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,11 @@ class Coverage:
 
 
 def against_training(fit: GroundFit, policy: Policy) -> Coverage:
-    """Judge by stiffness, damping and friction, as far as the measurements hold them."""
-    comparisons = list(TrainingRange(policy.metadata).compare_law(fit.ground.contact_law()))
+    """Judge by stiffness, damping, friction and thickness, as far as the measurements hold."""
+    training = TrainingRange(policy.metadata)
+    comparisons = list(training.compare_law(fit.ground.contact_law()))
+    if fit.size:
+        comparisons.append(training.compare_step(fit.size[2]))
     judged = [c for c in comparisons if c.name in _JUDGED]
     outside = [str(c) for c in judged if not c.inside]
     shape = [str(c) for c in comparisons if c.name not in _JUDGED and not c.inside]
@@ -47,11 +51,11 @@ def against_training(fit: GroundFit, policy: Policy) -> Coverage:
     if open_ended:
         name = open_ended[0].name
         sentence = (
-            f"The measurements do not tell whether the {PARAMETERS[name][0]} lies inside {where}: "
-            f"{fit.undetermined[name]}."
+            f"The measurements do not tell whether the {fit.PARAMETERS[name][0]} lies inside "
+            f"{where}: {fit.undetermined[name]}."
         )
         return Coverage(None, sentence, outside, shape, needs_readings=True)
-    kinds = {"c_down": "damping", "mu_k": "friction"}
+    kinds = {"c_down": "damping", "mu_k": "friction", "friction": "friction"}
     assumed = " and ".join(kinds[c.name] for c in judged if _is_assumed(c, fit))
     proviso = f", with its {assumed} assumed and not measured" if assumed else ""
     return Coverage(True, f"This ground lies inside {where}{proviso}.", outside, shape)

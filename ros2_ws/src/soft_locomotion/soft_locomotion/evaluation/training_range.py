@@ -129,10 +129,15 @@ class TrainingRange:
         for name, size in condition.sensors or ():
             yield Comparison(name, size, (0.0, self._sensors.get(name, 0.0)))
         if condition.terrain and (step := _highest_step(condition.terrain)):
-            steps, bumps = self._highest_shapes()
-            yield Comparison("step", step, (0.0, steps) if steps else None)
+            yield self.compare_step(step)
             if condition.bumps:
+                _, bumps = self._highest_shapes()
                 yield Comparison("bumps", condition.bumps, (0.0, bumps) if bumps else None)
+
+    def compare_step(self, height: float) -> Comparison:
+        """Return that of a step of that height, m."""
+        highest, _ = self._highest_shapes()
+        return Comparison("step", height, (0.0, highest) if highest else None)
 
     @property
     def met_terrain(self) -> bool:

@@ -16,9 +16,11 @@ from scipy import optimize, special
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.units import STANDARD_GRAVITY
+from soft_locomotion.ground.fitting.crush import CrushedLaw
 from soft_locomotion.ground.fitting.measurements import Drop
 from soft_locomotion.ground.fitting.residuals import rms, variance_inflation
 from soft_locomotion.ground.fitting.stiffness_grid import Interval
+from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.util.arrays import Array
 
@@ -55,13 +57,14 @@ class DampingFit:
 class _Model:
     """A point mass on the law, simulated for many rows of parameters at once."""
 
-    def __init__(self, law: SoftLaw, drop: Drop) -> None:
+    def __init__(self, law: SoftLaw, drop: Drop, crush_depth: float) -> None:
+        self._crush_depth = crush_depth
         self._law, self._mass, reach = law, drop.mass, np.ptp(drop.sinkage)
         frequency = math.sqrt(law.stiffness(reach) / drop.mass)
         self.critical_damping = 2.0 * drop.mass * frequency
         self._step = _STEP / frequency
         # The log's zero may be off, so its way down is timed at a level above its deepest point.
-        resting = law.resting_depth(drop.mass * STANDARD_GRAVITY)
+        resting = CrushedLaw(law, crush_depth).resting_depth(drop.mass * STANDARD_GRAVITY)
         self.above_deepest = min(0.5 * reach, max(resting, 0.2 * reach))
         level = drop.sinkage.max() - self.above_deepest
         self.half_way = _first_crossing(drop.time, drop.sinkage, level)
@@ -72,7 +75,9 @@ class _Model:
         """Return (len(rows), steps) m of sinkage along `clock`, for `seconds` after touchdown."""
         (c_down, c_up, factor), step = np.exp(rows[:, :_SPEED].T), self._step
         stiffness = {"k_min": factor * self._law.k_min, "k_max": factor * self._law.k_max}
-        law = replace(self._law, c_down=c_down, c_up=c_up, **stiffness)
+        law: ContactLaw = replace(self._law, c_down=c_down, c_up=c_up, **stiffness)
+        if math.isfinite(self._crush_depth):
+            law = CrushedLaw(law, self._crush_depth)
 
         def acceleration(depth: Array, speed: Array) -> Array:
             # The damper's force jumps at touchdown. Giving it only the share of the step that is
@@ -111,12 +116,14 @@ class _Solution(NamedTuple):
     errors: Array  # m, of each sample
 
 
-def fit_damping(law: SoftLaw, drop: Drop, k_min_error: float) -> DampingFit:
+def fit_damping(law: SoftLaw, drop: Drop, k_min_error: float, crush_depth: float) -> DampingFit:
     """Return the dampings with which `law`'s springs come nearest to the logged drop.
 
-    The intervals allow for `k_min_error`, the standard error in N/m that the loads leave.
+    The intervals allow for `k_min_error`, the standard error in N/m that the loads leave. The
+    ground bottoms out at `crush_depth`, m, which may be infinite.
     """
-    model, softer = _Model(law, drop), _Model(replace(law, k_min=law.k_min - k_min_error), drop)
+    model = _Model(law, drop, crush_depth)
+    softer = _Model(replace(law, k_min=law.k_min - k_min_error), drop, crush_depth)
     used = drop.time <= model.half_way + 0.8 * model.span
     time, sinkage = drop.time[used], drop.sinkage[used]
     too_coarse = SoftLocomotionError(

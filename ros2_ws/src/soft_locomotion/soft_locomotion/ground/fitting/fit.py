@@ -1,97 +1,98 @@
-"""A ground from measurements: its parameters, what they leave open, and its file."""
+"""A ground from measurements, for any law: its parameters, what they leave open, and its file."""
 
+import abc
 import math
+import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import yaml
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.files.settings import parse_settings
-from soft_locomotion.ground.files import SoftGround
-from soft_locomotion.ground.fitting.damping_fit import fit_damping
-from soft_locomotion.ground.fitting.measurements import Drop, Presses
-from soft_locomotion.ground.fitting.preload import fit_with_preload
+from soft_locomotion.ground.blocks import Block
+from soft_locomotion.ground.files import Ground, parse_ground
+from soft_locomotion.ground.fitting.crush import CrushedLaw
+from soft_locomotion.ground.fitting.measurements import Presses
 from soft_locomotion.ground.fitting.residuals import autocorrelation
+from soft_locomotion.ground.fitting.stiffness_fit import StiffnessFit
+from soft_locomotion.ground.laws import ContactLaw
+from soft_locomotion.ground.soft_law import RigidLaw
+from soft_locomotion.ground.step import crush_gain
 
-PARAMETERS = {  # each one's plain name and unit
-    "k_min": ("stiffness at first touch", "N/m"),
-    "k_max": ("stiffness deep down", "N/m"),
-    "l_t": ("depth at which it stops stiffening", "m"),
-    "c_down": ("damping on the way down", "N s/m"),
-    "c_up": ("damping on the way up", "N s/m"),
-    "mu_k": ("sliding friction", ""),
-    "mu_s": ("static friction", ""),
-}
+Size = tuple[float, float, float]  # length, width and thickness, m
 
-# What is assumed where nothing was measured; these suit the presets.
-_DAMPING_PER_ROOT_STIFFNESS = 1.9  # sqrt(kg)
-_REBOUND_SHARE = 0.5
-_FRICTION = 0.7
-_STATIC_FRICTION_RATIO = 9 / 7
-
+POOR_MISFIT, _WORST_MISFIT = 0.08, 0.25  # above these, a fit gets a warning and is refused
+LEAST_SHIFT = 5e-5  # m; a fitted zero that moves less is not mentioned
 _WIDEST = 2.0  # an interval's high end over its low end, for the value to count as determined
-_POOR_MISFIT, _WORST_MISFIT = 0.08, 0.25  # above these, a fit gets a warning and is refused
-_LEAST_SHIFT = 5e-5  # m; a fitted zero that moves less is not mentioned
+_PASSES = 4
+_TOO_THIN = "the ground stiffens less than a block so thin does; check --thickness"
+# Where a block is put, and what is assumed of it and of the floor.
+_AHEAD, _EDGE_RADIUS, _FLOOR_FRICTION = 0.8, 0.03, 0.7  # m, m and none
 
 
-class GroundFit:
-    """The soft law, fitted to loads and perhaps to a drop. `friction` is a measured mu_k.
+class GroundFit(abc.ABC):
+    """A law that is fitted to loads. With a `size`, they were measured on a block on a floor.
 
     Attributes:
+        PARAMETERS: The plain name and the unit of each.
         presses: The readings, with a preload added if the fit found one.
+        ground: The material. In a block, it lacks the stiffening that the block gets from crush.
+        crush_depth: The m at which the block bottoms out; infinite without one.
         intervals: The 95% interval of each parameter that was fitted.
         undetermined: For each parameter that the data leave open, why, and what to do.
     """
 
-    def __init__(
-        self,
-        presses: Presses,
-        drop: Drop | None = None,
-        friction: float | None = None,
-        description: str = "",
-    ) -> None:
-        self.presses, self.stiffness = fit_with_preload(presses)
+    PARAMETERS: ClassVar[dict[str, tuple[str, str]]]
+    ground: Ground
+    undetermined: dict[str, str]
+
+    def __init__(self, presses: Presses, size: Size | None) -> None:
+        self.size = size
+        self.crush_depth = Block((0.0, 0.0), size, RigidLaw(0.0)).crush_depth if size else math.inf
+        self.presses, self.stiffness = self._fit_without_crush(presses)
         if self.stiffness.misfit > _WORST_MISFIT:
             raise SoftLocomotionError(f"no ground is written: the law {self._load_misfit()}")
-        k_min, rise, l_t, _ = self.stiffness.curve
-        c_down = _DAMPING_PER_ROOT_STIFFNESS * math.sqrt(k_min)
-        mu_k = _FRICTION if friction is None else friction
-        values = {"k_min": k_min, "k_max": k_min + rise, "l_t": l_t, "mu_k": mu_k}
-        values["mu_s"] = _STATIC_FRICTION_RATIO * mu_k
-        self.ground = _ground(description, **values, c_down=c_down, c_up=_REBOUND_SHARE * c_down)
-        self.drop, self.damping, self.intervals = drop, None, dict(self.stiffness.intervals)
-        if drop:
-            low, high = self.intervals["k_min"]
-            k_min_error = min((high - low) / 4.0, k_min / 2.0)
-            self.damping = fit_damping(self.ground.contact_law(), drop, k_min_error)
-            self.ground = _ground(description, **values, **self.damping.values)
-            self.intervals |= self.damping.intervals
-        self.undetermined = dict(self._undetermined(friction is not None))
+        self.intervals = dict(self.stiffness.intervals)
+
+    @property
+    def under_foot(self) -> ContactLaw:
+        """What a foot feels of the ground that is written, with its crush."""
+        return CrushedLaw(self.ground.contact_law(), self.crush_depth)
+
+    @property
+    def under_indenter(self) -> ContactLaw:
+        """What the indenter feels of it, which should be what was measured."""
+        return self.under_foot
 
     @property
     def poorly_fitted(self) -> str:
         """Which measurements the law follows too poorly for its figures to be trusted, if any."""
-        fits = {"the loads": self.stiffness, "the drop": self.damping}
-        return " and ".join(name for name, f in fits.items() if f and f.misfit > _POOR_MISFIT)
+        return "the loads" if self.stiffness.misfit > POOR_MISFIT else ""
 
     @property
     def zero(self) -> float:
         """The m that the table of loads has at the ground's surface."""
         return self.presses.as_written(self.stiffness.curve.zero)
 
-    @property
-    def drop_zero(self) -> float | None:
-        """The m that the drop's log has at the ground's surface."""
-        return self.drop.direction * self.damping.zero if self.drop and self.damping else None
-
     def file(self) -> str:
         """Return the ground file."""
         about = {"format_version": 1, "description": self.ground.description, "origin": "measured"}
-        text = yaml.safe_dump({**about, "law": "soft"}, sort_keys=False)
-        for name, (_, unit) in PARAMETERS.items():
+        text, material = yaml.safe_dump(about, sort_keys=False), f"law: {self.ground.law}\n"
+        for name, (_, unit) in self.PARAMETERS.items():
             remark = "; ".join(filter(None, [unit, self.certainty(name)]))
-            text += f"{name}: {getattr(self.ground, name):.10g} # {remark}\n"
-        return text
+            material += f"{name}: {getattr(self.ground, name):.10g} # {remark}\n"
+        if not self.size:
+            return text + material
+        length, width, thickness = self.size
+        return text + (
+            f"law: rigid # the floor\nfriction: {_FLOOR_FRICTION} # assumed\nblocks:\n"
+            f"  - centre: [{_AHEAD + 0.5 * length:g}, 0] # m, ahead of the robot\n"
+            f"    size: [{length:g}, {width:g}, {thickness:g}] # m\n"
+            f"    edge_radius: {min(_EDGE_RADIUS, 0.25 * thickness):g} # m; assumed\n"
+            "    ground: # without the stiffening that the block gets from its thickness\n"
+            + textwrap.indent(material, 6 * " ")
+        )
 
     def certainty(self, name: str) -> str:
         """Return a phrase for how well the parameter is known."""
@@ -104,79 +105,96 @@ class GroundFit:
 
     def notes(self, walking_load: float = 0.0) -> Iterator[str]:
         """Yield the warnings, then what was corrected. The loads should reach `walking_load`, N."""
-        presses, damping = self.presses, self.damping
-        if presses.load.max() < walking_load:
-            yield (
-                f"The heaviest load is {presses.load.max():.0f} N, and a trotting Go1 puts "
-                f"{walking_load:.0f} N or more on a foot. Beyond the readings the curve is a guess."
-            )
+        presses = self.presses
+        yield from self._warnings(walking_load)
         if "loads" in self.poorly_fitted:
             yield f"The law {self._load_misfit()}."
-        if damping and "drop" in self.poorly_fitted:
-            yield (
-                f"The law misses the drop by {damping.misfit:.0%} of its depth, so the damping is "
-                "doubtful. Compare the log with the curve in the plot."
-            )
-        if damping and not 0.8 < damping.stiffness_factor < 1.25:
-            yield (
-                f"In the drop the ground is {damping.stiffness_factor:.2f} times as stiff as under "
-                "weights. The file has the stiffness under weights."
-            )
-        yield from (*presses.notes, *(self.drop.notes if self.drop else ()))
+        elif self.size and (excess := self.stiffness.errors[-1]) > POOR_MISFIT:
+            yield f"At the deepest reading the block bears {excess:.0%} too much: {_TOO_THIN}."
+        yield from presses.notes
         if (row := self.stiffness.outlier) is not None:
             mm = 1000 * presses.as_written(presses.sinkage[row])
             yield (
                 f"The reading of {presses.load[row]:.3g} N at {mm:.3g} mm lies far from the curve "
                 "of all the others, and is left out."
             )
-        if abs(shift := self.stiffness.curve.zero) > _LEAST_SHIFT:
+        if abs(shift := self.stiffness.curve.zero) > LEAST_SHIFT:
             other = "the top is very soft" if shift > 0.0 else "the ground softens"
             doubt = f" If you are sure of the table's zero, {other}."
             yield (
                 f"The fit puts the ground's surface where the table has {1000 * self.zero:.1f} mm. "
                 f"Sinkage is counted from there.{'' if presses.zero is None else doubt}"
             )
-        if abs(zero := self.drop_zero or 0.0) > _LEAST_SHIFT:
-            yield f"In the drop, the fit puts the surface where the log has {1000 * zero:.1f} mm."
+        if self.size:
+            gain = crush_gain(self.stiffness.depth[-1], self.crush_depth)
+            yield (
+                f"At the deepest reading, the floor below makes the block {gain:.3g} times as "
+                "stiff. The simulator adds that, so the parameters are those of the material alone."
+            )
 
-    def _undetermined(self, has_friction: bool) -> Iterator[tuple[str, str]]:
-        deepest = f"{1000 * self.stiffness.depth[-1]:.3g} mm"
-        for name, (low, high) in self.intervals.items():
-            if high <= _WIDEST * low:
-                continue
-            if name.startswith("c_"):
-                yield name, "the drop shows too little of it; film faster, or drop more mass"
-            elif math.isinf(high) and self.stiffness.stiffens:
-                yield name, f"the ground may still be stiffening at {deepest}; add heavier loads"
-            elif math.isinf(high):
-                yield name, f"a plain spring fits as well down to {deepest}; add heavier loads"
-            elif name == "k_min":
-                yield name, "the readings say too little of the first touch; add lighter loads"
-            elif "loads" in self.poorly_fitted:
-                yield name, "the law does not follow the readings"
-            else:
-                yield name, "the readings are too few or too scattered; add more"
-        if not self.damping:
-            for name in ("c_down", "c_up"):
-                yield name, "weights at rest do not show the damping; log a drop and give --drop"
-        if not has_friction:
-            yield "mu_k", "pressing does not show the friction; measure it and give --friction"
-        yield "mu_s", "it is set to 9/7 of mu_k"
+    @abc.abstractmethod
+    def _fit_curve(self, presses: Presses) -> tuple[Presses, StiffnessFit[Any]]:
+        """Return the readings, perhaps corrected, and the law's fit to them."""
+
+    @abc.abstractmethod
+    def _warnings(self, walking_load: float) -> Iterator[str]:
+        """Yield the notes that only this law has."""
+
+    def _fit_without_crush(self, presses: Presses) -> tuple[Presses, StiffnessFit[Any]]:
+        """The readings contain the crush, and the simulator adds it, so it is taken out of them.
+
+        It depends on the place of the surface, which each pass knows better.
+        """
+        if not self.size:
+            return self._fit_curve(presses)
+        zero = presses.sinkage.min() if presses.zero is None else presses.zero
+        if (deepest := presses.sinkage.max() - zero) >= self.crush_depth:
+            raise SoftLocomotionError(
+                f"a reading is {1000 * deepest:.3g} mm deep, but a block of that size bottoms out "
+                f"at {1000 * self.crush_depth:.3g} mm; check --thickness, in m"
+            )
+        passes = []
+        for _ in range(_PASSES):
+            passes.append(self._fit_from(presses, zero))
+            before, zero = zero, passes[-1][1].curve.zero
+            if abs(zero - before) < 1e-3 * self.crush_depth:
+                break
+        if presses.zero is not None and len(passes) > 1:
+            # Readings that stiffen less than the block can pass for a preload or a higher surface.
+            as_stated = replace(presses, earliest=presses.zero, approached=True)
+            passes.append(self._fit_from(as_stated, presses.zero))
+        return min(passes, key=lambda each: each[1].misfit)
+
+    def _fit_from(self, presses: Presses, zero: float) -> tuple[Presses, StiffnessFit[Any]]:
+        """Take out the crush below `zero`, m. The errors are of the block that would be written."""
+        gain = crush_gain(presses.sinkage - zero, self.crush_depth)
+        corrected, fit = self._fit_curve(replace(presses, load=presses.load / gain))
+        rows = [row for row in presses.sinkage.argsort() if row != fit.outlier]
+        travel, load = presses.sinkage[rows], corrected.load * gain
+        written = fit.curve.force(travel) * crush_gain(travel - fit.curve.zero, self.crush_depth)
+        return replace(corrected, load=load), replace(fit, errors=written / load[rows] - 1.0)
+
+    def _wide_intervals(self) -> dict[str, float]:
+        """Return the high end of each interval that leaves its parameter undetermined."""
+        return {name: high for name, (low, high) in self.intervals.items() if high > _WIDEST * low}
 
     def _load_misfit(self) -> str:
         """Name only a cause that the errors show."""
         cause = "they do not lie on one curve of the law's shape; measure at one place, in one way"
-        if self.stiffness.softens:
+        if self.size and self.stiffness.errors[-1] > POOR_MISFIT:
+            cause = _TOO_THIN
+        elif self.stiffness.softens:
             cause = "the ground softens with depth, which the law cannot follow"
         elif autocorrelation(self.stiffness.errors) > 0.5:
             cause = "they lie on a curve of another shape than the law's"
         return f"misses the loads by {self.stiffness.misfit:.0%}: {cause}"
 
 
-def _ground(description: str, **values: float) -> SoftGround:
+def measured_ground(law: str, description: str, **values: float) -> Ground:
+    """Return the ground with those parameters, rounded as its file has them."""
     rounded = {name: _rounded(value, 4) for name, value in values.items()}
-    about = {"description": description, "origin": "measured"}
-    return parse_settings(SoftGround, {**about, **rounded}, "the fitted ground")
+    about = {"law": law, "description": description, "origin": "measured"}
+    return parse_ground({**about, **rounded}, "the fitted ground")
 
 
 def _rounded(value: float, digits: int) -> float:

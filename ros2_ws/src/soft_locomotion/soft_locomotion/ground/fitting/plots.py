@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from soft_locomotion.ground.fitting.fit import GroundFit
+from soft_locomotion.ground.fitting.soft_fit import SoftFit
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.step import crush_gain
 from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
 
 _WIDE_RANGE = 30.0  # of sinkages, beyond which their axis is logarithmic
@@ -42,11 +44,14 @@ def force_curves(laws: Mapping[str, ContactLaw], standing_load: float) -> bytes:
 
 def fit_plot(fit: GroundFit, standing_load: float, heading: Sequence[str]) -> bytes:
     """The readings with the fitted force and stiffness, and the drop, below `heading`'s lines."""
-    presses, drop = fit.presses, fit.drop
+    presses = fit.presses
+    drop, damping = (fit.drop, fit.damping) if isinstance(fit, SoftFit) else (None, None)
     sinkage = presses.sinkage - fit.stiffness.curve.zero
     used = np.arange(len(sinkage)) != fit.stiffness.outlier
-    law, (depth, band) = fit.ground.contact_law(), (fit.stiffness.depth, fit.stiffness.band)
-    farthest = max(1.15 * depth[-1], law.resting_depth(2.2 * standing_load))
+    law, depth = fit.under_indenter, fit.stiffness.depth
+    band = fit.stiffness.band * crush_gain(depth, fit.crush_depth)
+    farthest = max(1.15 * depth[-1], min(fit.under_foot.resting_depth(2.2 * standing_load), 1.0))
+    farthest = min(farthest, fit.crush_depth)
     beyond = np.linspace(depth[-1], farthest, 50)
     panels = 3 if drop else 2
     wrap = textwrap.TextWrapper(50 * panels, break_on_hyphens=False).wrap
@@ -67,14 +72,16 @@ def fit_plot(fit: GroundFit, standing_load: float, heading: Sequence[str]) -> by
         force.set(title="Force", ylabel="load, N")
         force.plot(1000 * sinkage[~used], presses.load[~used], "x", c=GREY)
         stiffness.legend(loc="lower right")
-        _mark_load(force, standing_load, "a standing Go1")
-        _mark_load(force, 2.0 * standing_load, "on two feet")
+        for load, label in ((standing_load, "a standing Go1"), (2 * standing_load, "on two feet")):
+            # A larger indenter needs more load to sink as deep as a foot.
+            as_deep = law.normal_force(min(fit.under_foot.resting_depth(load), farthest), 0.0)
+            _mark_load(force, load if isinstance(fit, SoftFit) else float(as_deep), label)
         stiffness.set(title="Stiffness", ylabel="load over sinkage, N/m")
-        if drop and fit.damping:
-            shown = drop.time <= fit.damping.time[-1]
-            logged = drop.sinkage[shown] - fit.damping.zero
+        if drop and damping:
+            shown = drop.time <= damping.time[-1]
+            logged = drop.sinkage[shown] - damping.zero
             axes[2].plot(drop.time[shown], 1000 * logged, ".", ms=4, c=COLOURS[1])
-            axes[2].plot(fit.damping.time, 1000 * fit.damping.sinkage, color=COLOURS[0])
+            axes[2].plot(damping.time, 1000 * damping.sinkage, color=COLOURS[0])
             axes[2].axhline(0, color=GREY, linewidth=0.8)
             axes[2].set(title=f"Drop of {drop.mass:g} kg", xlabel="time, s", ylabel="sinkage, mm")
             axes[2].invert_yaxis()

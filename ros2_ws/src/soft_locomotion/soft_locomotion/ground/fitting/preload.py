@@ -12,6 +12,7 @@ from scipy import optimize, special
 
 from soft_locomotion.ground.fitting import residuals
 from soft_locomotion.ground.fitting.measurements import Presses
+from soft_locomotion.ground.fitting.residuals import Curve
 from soft_locomotion.ground.fitting.stiffness_fit import StiffnessFit, fit_stiffness
 from soft_locomotion.ground.fitting.stiffness_grid import widest
 from soft_locomotion.util.arrays import Array
@@ -22,7 +23,7 @@ _EXACT = 0.002  # a relative error that is no more than rounding
 _SHARES = (0.005, 0.25)  # of the heaviest load: what a preload may be
 
 
-def fit_with_preload(presses: Presses) -> tuple[Presses, StiffnessFit]:
+def fit_with_preload(presses: Presses) -> tuple[Presses, StiffnessFit[Curve]]:
     """Return the loads with any preload added, and a fit whose intervals allow for its error."""
     fit = fit_stiffness(presses)
     if not (found := _hidden_preload(presses, fit)):
@@ -38,7 +39,7 @@ def fit_with_preload(presses: Presses) -> tuple[Presses, StiffnessFit]:
     return replace(whole, notes=(*presses.notes, note)), replace(fits[0], intervals=intervals)
 
 
-def _hidden_preload(presses: Presses, fit: StiffnessFit) -> tuple[float, float] | None:
+def _hidden_preload(presses: Presses, fit: StiffnessFit[Curve]) -> tuple[float, float] | None:
     """Return the N that every load lacks and its 95% margin, if the readings clearly show it."""
     kept = [row for row in presses.sinkage.argsort() if row != fit.outlier]
     travel, load, plain = presses.sinkage[kept], presses.load[kept], fit.curve
@@ -51,7 +52,7 @@ def _hidden_preload(presses: Presses, fit: StiffnessFit) -> tuple[float, float] 
     def misses(row: Array) -> Array:
         """A row is k_min, the rise, l_t, the surface and perhaps the preload, over `scales`."""
         *values, preload = np.r_[row, 0.0][:5] * scales
-        curve = residuals.Curve(*values)
+        curve = Curve(*values)
         found: Array = (curve.force(travel) - preload - load) / errors
         if len(row) == 4 or presses.zero is None:
             return found

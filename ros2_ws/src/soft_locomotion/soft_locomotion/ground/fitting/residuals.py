@@ -5,7 +5,7 @@ that are rounded to a ruler's marks count less where they are shallow.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,17 @@ _OTHER_ODDS = 0.01  # of each kind of error but the expected one, before the rea
 _FEWEST = 8  # readings from which their scatter shows
 
 
+class ForceCurve(Protocol):
+    """Any law at rest, as force against travel."""
+
+    @property
+    def zero(self) -> Any:
+        """The travel, m, at which the indenter touches."""
+
+    def force(self, travel: Array) -> Array:
+        """Return N at each travel, m."""
+
+
 class Curve(NamedTuple):
     """The soft law at rest, as force against travel. Each field is a number or an array."""
 
@@ -34,14 +45,15 @@ class Curve(NamedTuple):
         depth = np.maximum(travel - self.zero, 0.0)
         return np.asarray((self.k_min + self.rise * stiffening(depth, self.l_t)) * depth)
 
-    def slope(self, travel: Array) -> Array:
-        """Return N/m: the force's mean slope within 5% of each depth."""
-        step = 0.05 * np.maximum(travel - self.zero, 1e-9)
-        return np.asarray((self.force(travel + step) - self.force(travel - step)) / (2 * step))
+
+def _slope(curve: ForceCurve, travel: Array) -> Array:
+    """Return N/m: the force's mean slope within 5% of each depth."""
+    step = 0.05 * np.maximum(travel - curve.zero, 1e-9)
+    return np.asarray((curve.force(travel + step) - curve.force(travel - step)) / (2 * step))
 
 
 def prior_errors(
-    travel: Array, load: Array, curve: Curve, of_sinkage: float = 0.5, floor: float = 0.0
+    travel: Array, load: Array, curve: ForceCurve, of_sinkage: float = 0.5, floor: float = 0.0
 ) -> Array:
     """Return standard errors, N, if loads and sinkages are off by a share, and by a ruler's marks.
 
@@ -53,7 +65,7 @@ def prior_errors(
             sinkage is up to twice that share of the force.
         floor: A load, N, by whose share every reading is off as well, as with a load cell's noise.
     """
-    depth, slope = np.maximum(travel - curve.zero, 1e-9), curve.slope(travel)
+    depth, slope = np.maximum(travel - curve.zero, 1e-9), _slope(curve, travel)
     fitted = np.clip(curve.force(travel), 0.8 * load, 1.25 * load)
     squares = (1.0 - of_sinkage) * fitted**2 + of_sinkage * (slope * depth) ** 2 + floor**2
     # A sinkage that is read too shallow lowers the fitted force, and must not count more for it.
@@ -68,7 +80,7 @@ def likeliest_errors(travel: Array, load: Array, curve: Curve) -> Array:
         return prior
     depth = travel - curve.zero
     ramped = depth * stiffening(depth, curve.l_t)
-    derivatives = [depth, ramped, curve.slope(travel)]  # by k_min, k_max and the zero
+    derivatives = [depth, ramped, _slope(curve, travel)]  # by k_min, k_max and the zero
     if depth[1] < curve.l_t < depth[-2]:
         derivatives.append(ramped * (depth < curve.l_t))
 

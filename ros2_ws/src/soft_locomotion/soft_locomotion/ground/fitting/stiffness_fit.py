@@ -5,7 +5,9 @@ readings, one that lies far from the curve of the others is left out.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -13,7 +15,7 @@ from scipy.ndimage import median_filter
 from soft_locomotion.ground.fitting import residuals
 from soft_locomotion.ground.fitting.loading import first_slope
 from soft_locomotion.ground.fitting.measurements import Presses
-from soft_locomotion.ground.fitting.residuals import Curve, rms
+from soft_locomotion.ground.fitting.residuals import Curve, ForceCurve, rms
 from soft_locomotion.ground.fitting.stiffness_grid import (
     BENDS,
     ConfidenceRegion,
@@ -29,18 +31,20 @@ _CONFIDENCE = 0.9975  # one-sided, before a zero that the table states is given 
 _OUTLIER = 5.0  # standard errors
 _FEWEST_TO_OUTVOTE = 7
 
+_Curve = TypeVar("_Curve", bound=ForceCurve)
+
 
 @dataclass(frozen=True)
-class StiffnessFit:
+class StiffnessFit(Generic[_Curve]):
     """The fitted force curve, and how well the data determine it."""
 
-    curve: Curve
+    curve: _Curve
     intervals: dict[str, Interval]
     errors: Array  # of the loads that were used, relative, in order of sinkage
-    stiffens: bool  # False if a plain spring fits as well
-    softens: bool  # whether load over sinkage falls, and stays low for long
     depth: Array  # (n,) m, up to the deepest reading
     band: Array  # (2, n) N: the lowest and highest force that the data allow there
+    stiffens: bool = False  # whether it fits the soft law better than a plain spring
+    softens: bool = False  # whether load over sinkage falls for longer than the soft law allows
     outlier: int | None = None  # the index of a reading that was left out
 
     @property
@@ -49,23 +53,30 @@ class StiffnessFit:
         return rms(self.errors)
 
 
-def fit_stiffness(presses: Presses) -> StiffnessFit:
+def fit_stiffness(presses: Presses) -> StiffnessFit[Curve]:
     """Return the curve that is likeliest to have given the readings, without one outlier."""
+    return without_outlier(presses, lambda travel, load: _fit(travel, load, presses))
+
+
+def without_outlier(
+    presses: Presses, fit_to: Callable[[Array, Array], StiffnessFit[_Curve]]
+) -> StiffnessFit[_Curve]:
+    """Return `fit_to(travel, load)` in order of travel, of all readings or of all but one."""
     order = np.lexsort((presses.load, presses.sinkage))
     travel, load = presses.sinkage[order], presses.load[order]
 
-    def distances(curve: Curve) -> tuple[Array, Array]:
+    def distances(curve: ForceCurve) -> tuple[Array, Array]:
         """Return how far each reading is from the curve, in N and in standard errors."""
         newtons = np.abs(curve.force(travel) - load)
         return newtons, newtons / residuals.prior_errors(travel, load, curve)
 
-    fit = _fit(travel, load, presses)
+    fit = fit_to(travel, load)
     _, sigmas = distances(fit.curve)
     if len(load) < _FEWEST_TO_OUTVOTE or sigmas.max() < _OUTLIER:
         return fit
     # An outlier at either end pulls the curve to itself, and its neighbours look worse.
     for index in dict.fromkeys([*np.argsort(-sigmas)[:2], 0, len(load) - 1]):
-        without = _fit(np.delete(travel, index), np.delete(load, index), presses)
+        without = fit_to(np.delete(travel, index), np.delete(load, index))
         newtons, sigmas = distances(without.curve)
         neighbours = np.delete(newtons, index)[max(index - 3, 0) :][:6]
         alone = sigmas[index] > max(_OUTLIER, 3.0 * np.delete(sigmas, index).max())
@@ -75,7 +86,7 @@ def fit_stiffness(presses: Presses) -> StiffnessFit:
     return fit
 
 
-def _fit(travel: Array, load: Array, presses: Presses) -> StiffnessFit:
+def _fit(travel: Array, load: Array, presses: Presses) -> StiffnessFit[Curve]:
     """Fit readings that are in order of travel. Each pass gives the next better weights."""
     # The surface lies this far above the first reading at most, since the law's force grows no
     # faster than the 2.2nd power of the depth.
