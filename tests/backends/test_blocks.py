@@ -143,6 +143,13 @@ def test_rigid_blocks_can_come_and_go_while_the_robot_keeps_its_motion(make):
     assert not run(simulator, hold, 0.02)[-1].foot_load.any()
 
 
+def test_a_robot_may_start_with_its_feet_over_a_gap_between_cushions():
+    start = dataclasses.replace(Start.resting(STAND), position=(1.25, 0.0))
+    terrain = load_ground("sofa").terrain()
+    assert terrain.top(*(sphere_centres(STAND, go1())[0, :2] + start.position))[0] < 0.2
+    assert start.trunk_position(go1(), terrain, 1)[0, 2] == pytest.approx(0.22 + STANDING)
+
+
 @pytest.mark.parametrize(
     ("centre", "size", "lift"),
     [

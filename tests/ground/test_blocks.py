@@ -88,6 +88,19 @@ def test_a_crushed_block_without_damping_gives_back_no_more_than_it_took(time_st
     assert deepest < 0.07  # without a bottom, up to 0.22 m
 
 
+@pytest.mark.parametrize("time_step", [0.0005, 0.0025])
+def test_a_block_of_a_law_that_yields_bottoms_out_too(time_step):
+    law = load_ground("sand_loose").contact_law()
+    state, depth, velocity, mobility = np.zeros(law.STATE_SIZE), 0.0, -5.0, time_step / 3.0
+    while velocity < -1e-3:
+        step = Step(law, state, depth, velocity, time_step, crush_depth=0.05)
+        load = step.load(velocity, mobility, velocity)
+        velocity += load * mobility
+        state = step.next_state(np.array([0.0, 0.0, velocity]), load)
+        depth -= velocity * time_step
+    assert 0.045 < depth < 0.065
+
+
 def test_the_sofas_cushions_lie_on_its_frame_with_gaps_between_them():
     terrain = load_ground("sofa").terrain()
     x, y = np.array([[0.0, 0.0], [1.1, 0.4], [1.435, 0.4], [1.1, 0.0], [2.75, 0.4]]).T

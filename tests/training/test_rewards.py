@@ -34,6 +34,8 @@ def ideal(**changes):
         foot_load=LEFT_FRONT_DOWN,
         foot_slip=np.zeros((1, 4)),
         foot_force=np.zeros((1, 4, 3)),
+        shape_load=np.zeros((1, 18)),
+        self_load=np.zeros(1),
     )
     snapshot = dataclasses.replace(snapshot, **changes)
     phase = np.array([math.pi / 2])

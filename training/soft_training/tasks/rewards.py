@@ -39,9 +39,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
         step.standing * np.sqrt(_squared(step.snapshot.state.joint_velocity))
     ),
     "standing_offset": lambda step: step.standing * _lean(step),
-    "self_contact": lambda step: np.minimum(
-        np.asarray(step.snapshot.self_load) / _HARD_STRIKE, 1.0
-    ),
+    "self_contact": lambda step: np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0),
     "target_jump": lambda step: _squared(
         np.maximum(np.abs(step.target - step.past_targets[0]) - _JUMP, 0.0)
     ),

@@ -12,6 +12,7 @@ import numpy as np
 from soft_locomotion.util.arrays import Array, Numeric
 
 _TINY = 1e-9
+_FREE_DEPTH = 0.001  # m; a load on rigid ground stays within this
 
 
 class Box(NamedTuple):
@@ -73,6 +74,14 @@ def depth_between_ends(deepest: Numeric, at_start: Numeric, at_end: Numeric) -> 
     All three depths are of the capsule's own surface.
     """
     return deepest - np.maximum(np.maximum(at_start, at_end), 0.0)
+
+
+def earned_depth(depth: Numeric, pressed: Numeric) -> Numeric:
+    """Return as much of a `depth_between_ends` as the contact's own motion has `pressed`, m.
+
+    That depth also grows when an end rises. A spring that followed it would be loaded for free.
+    """
+    return np.minimum(depth, np.maximum(pressed, _FREE_DEPTH))
 
 
 def top_height(box: Box, x: Numeric, y: Numeric) -> Numeric:

@@ -20,34 +20,26 @@ def length(vector: Array) -> Numeric:
     return size
 
 
-def crush_gain(depth: Numeric, crush_depth: Numeric) -> Numeric:
-    """Return the factor on any law's force, `depth` m into a block that bottoms out at that m.
-
-    It is 1 / (1 - strain^4): 1.07 at half the depth, and 2.9 at 90%, where foam's cells close.
-    """
-    return 1.0 / (1.0 - _strain(depth, crush_depth) ** 4)
-
-
-def _strain(depth: Numeric, crush_depth: Numeric) -> Numeric:
-    return np.minimum(np.maximum(depth * (1.0 / crush_depth), 0.0), _DENSEST)
-
-
 def crushed(normal: Normal, depth: Numeric, crush_depth: Numeric) -> Normal:
-    """Return `normal` with its `crush_gain`.
+    """Return what bears a point `depth` m deep in a block that bottoms out at `crush_depth`, m.
 
-    The spring that is returned is the tangent to the force's curve, which keeps an implicit step
-    from throwing the point back out.
+    Any law's force grows by 1 / (1 - strain^4): by 7% at half the depth, and threefold at 90%,
+    where the cells of a foam close. The last of the block is a spring that no law's limit weakens.
+    What is returned is the tangent to that curve, so that an implicit step gains no energy.
     """
-    strain, gain = _strain(depth, crush_depth), crush_gain(depth, crush_depth)
+    strain = np.minimum(np.maximum(depth * (1.0 / crush_depth), 0.0), _DENSEST)
+    gain = 1.0 / (1.0 - strain**4)
     beyond = np.maximum(depth - _DENSEST * crush_depth, 0.0)
     compression = normal.compression - beyond
-    steepening = 1.0 + 4.0 * strain**3 * gain * np.maximum(compression, 0.0) / crush_depth
+    pressed = np.maximum(compression, 0.0)
+    steepening = 1.0 + 4.0 * strain**3 * gain * pressed / crush_depth
+    stiffness = normal.stiffness * gain * steepening
     return Normal(
-        compression / steepening + beyond,
-        normal.stiffness * gain * steepening,
+        np.where(beyond > 0.0, pressed, compression) / steepening + beyond,
+        stiffness,
         normal.sinking_damping * gain,
         normal.rising_damping * gain,
-        normal.limit * gain,
+        normal.limit * gain + stiffness * beyond,
     )
 
 

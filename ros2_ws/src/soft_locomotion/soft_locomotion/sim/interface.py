@@ -27,6 +27,8 @@ from soft_locomotion.util.arrays import Array, Numeric
 MAX_DELAY = 0.1  # s
 MAX_SLOPE = 1.0  # rise over run
 _SETTLING = 1.0  # s
+# m from a foot's centre. A foot over a narrower gap than this is not over a drop.
+_AROUND_A_FOOT = 0.04 * np.array([[0, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
 _HIGHEST_EDGE = 0.1  # m that a robot may drop at its start
 # (tries, 2) m: a spiral of other places to start
 _DETOURS = [(0.1 * n * math.cos(2.4 * n), 0.1 * n * math.sin(2.4 * n)) for n in range(1, 100)]
@@ -124,12 +126,13 @@ class Start:
         centres = placed_centres(
             trunk, turn, np.broadcast_to(self.joint_position, (count, 12)), robot
         )
-        under_feet, blocks = terrain.top(*centres[:, :4].T[:2])
-        level = under_feet.max(axis=0)
+        under_feet, blocks = terrain.top(*(centres[:, :4, None, :2] + _AROUND_A_FOOT).T)
+        level = under_feet[0].max(axis=0)
         centres[..., 2] += level[:, None]
         lift = _height_of_obstacle(terrain, robot, centres, level)
         trunk[:, 2] += level + lift
-        return trunk, lift, np.ptp(under_feet, axis=0) * (blocks.max(axis=0) >= 0)
+        drop = level - under_feet.max(axis=0).min(axis=0)
+        return trunk, lift, drop * (blocks[0].max(axis=0) >= 0)
 
     @classmethod
     def resting(cls, pose: Array, heading: Numeric = 0.0) -> "Start":
@@ -154,8 +157,8 @@ class Snapshot:
     foot_slip: Array  # (n, 4) m/s of each sole along the surface
     foot_force: Array  # (n, 4, 3) N of the ground on each foot, in the world
     # (n, shapes) N: the sum of the normal loads on each of `Robot.shapes`, from ground and robot
-    shape_load: Array | None = None
-    self_load: Array | None = None  # (n,) N: the sum of the normal loads between its own shapes
+    shape_load: Array
+    self_load: Array  # (n,) N: the sum of the normal loads between its own shapes
     lattice_top: Array | None = None  # (n, nx, ny, 3) m in the ground's frame: its top masses
 
     @property

@@ -19,8 +19,9 @@ FEET = 4
 # The law is worked out only for shapes that are near the ground.
 _SEARCH_INTERVAL = 0.005  # s
 _REACH = 0.03  # m; 6 m/s for that long, on top of the trunk's own speed
-# Beside a contact's memory are its patch, and the kind of law that wrote its state.
-_PATCH, _KIND = MEMORY_ROWS, MEMORY_ROWS + 1
+_THINNEST = 0.002  # m
+# Beside a contact's memory are its last depth, its patch, and the kind of law that wrote its state.
+_DEPTH, _PATCH, _KIND = range(MEMORY_ROWS, MEMORY_ROWS + 3)
 _UNKNOWN = -1  # the patch of a contact that has yet to look
 _UP = np.array([[0.0], [0.0], [1.0]])
 
@@ -41,6 +42,8 @@ class GroundContact:
     _newcomers: Array | None  # those that have no earlier velocity to remember
     _points: Array
     _normals: Array
+    _between: Array  # the indices of the capsules'
+    _crush_depth: Array | None
 
     def __init__(self, engine: Engine, time_step: float, capsules: Sequence[Shape] = ()) -> None:
         count = len(engine.position)
@@ -92,7 +95,8 @@ class GroundContact:
         if self._newcomers is not None:
             self._memory[VELOCITY, self._newcomers] = velocity[:, self._newcomers]
             self._newcomers = None
-        force = self._law.force(depth, velocity, self._memory)
+        crush_depth = self._earn(depth, velocity[2]) if len(self._between) else self._crush_depth
+        force = self._law.force(depth, velocity, self._memory, crush_depth)
         self._forces = force if frame is None else np.einsum("ijm,im->jm", frame, force)
         self._normals = _UP if frame is None else frame[2]
         self._engine.step(joint_torque, self._points, self._forces.T)
@@ -145,7 +149,7 @@ class GroundContact:
         capsules, floor = np.flatnonzero(starts != ends), np.count_nonzero(things == FLOOR)
         crests = np.count_nonzero(capsules < floor)
         self._on_floor, self._on_blocks = slice(0, floor), slice(floor, None)
-        self._on_crests = slice(0, crests)
+        self._between, self._on_crests = capsules, slice(0, crests)
         self._on_edges = slice(len(contacts) - len(capsules) + crests, None)
         radii = {capsule.ends: capsule.radius for capsule in self._capsules}
         self._radii = self._engine.radii[ends]
@@ -191,10 +195,27 @@ class GroundContact:
         box, starts = self._boxes[1], self._engine.centres()[rows[:, ROBOT], rows[:, START]]
         distance, normal[:], share = geometry.from_segment(box, starts.T, centres.T)
         at_start = radii - geometry.from_point(box, starts.T)[0]
-        depth[:] = geometry.depth_between_ends(radii - distance, at_start, depth)
+        self._sunk = radii - distance
+        depth[:] = geometry.depth_between_ends(self._sunk, at_start, depth)
         # At an end this depth is zero but for rounding, which would switch the damper on.
         depth[(share < 1e-3) | (share > 1.0 - 1e-3)] = -_REACH
         centres[:] = starts + (centres - starts) * np.c_[share]
+
+    def _earn(self, depth: Array, rising: Array) -> Array | None:
+        """Cut the capsules' depths to their `earned_depth`, and return every crush depth.
+
+        A capsule bottoms out at the same place as a sphere, though less of its depth counts.
+        """
+        between, edges = self._between, self._on_edges
+        pressed = self._memory[_DEPTH, between] - rising[between] * self._time_step
+        self._memory[_DEPTH, between] = depth[between] = geometry.earned_depth(
+            depth[between], pressed
+        )
+        if self._crush_depth is None or edges.start == len(depth):
+            return self._crush_depth
+        crush_depth = self._crush_depth.copy()
+        crush_depth[edges] = np.maximum(crush_depth[edges] - self._sunk + depth[edges], _THINNEST)
+        return crush_depth
 
     def _follow_patches(self, depth: Array) -> None:
         """A sphere keeps the patch that it is in until it comes out, as in the native engine."""
@@ -217,14 +238,14 @@ class GroundContact:
         # Contacts at one end of a link move each other, as though each were that much lighter.
         ends = robots * len(self._engine.radii) + self._contacts[:, END]
         mobility = self._mobility[robots] * np.bincount(ends)[ends]
-        crush_depth = None
+        self._crush_depth = None
         if self.terrain is not None and things.max() > FLOOR:
             blocks = self.terrain.blocks
-            crush_depth = np.array(
+            self._crush_depth = np.array(
                 [np.inf if i == FLOOR else blocks[i].crush_depth for i in things]
             )
         law = self._laws.law_of(columns).for_radius(self._radii)
-        self._law = SteadyLaw(law, mobility, self._time_step, crush_depth)
+        self._law = SteadyLaw(law, mobility, self._time_step)
 
 
 def _frame(normal: Array) -> Array:

@@ -38,29 +38,26 @@ def stiffness_cap(mobility: Numeric, time_step: float) -> Numeric:
 class SteadyLaw:
     """Forces on points that each have a law of their own."""
 
-    def __init__(
-        self, law: ContactLaw, mobility: Numeric, time_step: float, crush_depth: Array | None = None
-    ) -> None:
-        """Take the points' law, and a bound on their acceleration per unit of force, 1/kg.
-
-        `crush_depth` is as `Step` takes it.
-        """
-        self._crush_depth = crush_depth
+    def __init__(self, law: ContactLaw, mobility: Numeric, time_step: float) -> None:
+        """Take the points' law, and a bound on their acceleration per unit of force, 1/kg."""
         self._law, self._time_step = law.capped(stiffness_cap(mobility, time_step)), time_step
         self._mobility = mobility * time_step  # m/s that 1 N adds in a step
 
-    def force(self, depth: Array, velocity: Array, memory: Array) -> Array:
+    def force(
+        self, depth: Array, velocity: Array, memory: Array, crush_depth: Array | None = None
+    ) -> Array:
         """Return (3, points) N for the coming step, and update `memory`.
 
         Args:
             depth: (points,) m below the undisturbed surface.
             velocity: (3, points) m/s.
             memory: (MEMORY_ROWS, points); at first the velocity, and zeros.
+            crush_depth: (points,) m, as `Step` takes it.
         """
         mobility, state = self._mobility, memory[STATE][: self._law.STATE_SIZE]
         present = 1.5 * velocity - 0.5 * memory[VELOCITY]
         free, force = present - mobility * memory[FORCE], np.empty_like(present)
-        step = Step(self._law, state, depth, present[2], self._time_step, False, self._crush_depth)
+        step = Step(self._law, state, depth, present[2], self._time_step, False, crush_depth)
         force[2] = load = step.load(free[2], mobility, step.sprung(free[2], mobility))
         state[:] = step.next_state(velocity, load)  # by the step that the engine has just taken
         force[:2] = step.friction(load, present, free, mobility)
