@@ -7,9 +7,10 @@ made inside can leave it only through a `Memory`. A bound of a loop and an index
 
 import contextlib
 import copy
+import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -49,6 +50,8 @@ class Flow(_Shared):
 
     def whole(self, uniform: Traced) -> ir.Value:
         """Return a uniform number as an integer of the kernel."""
+        if isinstance(uniform, _Index):
+            return uniform.whole
         first = self.builder.extract_element(self.widen(uniform), _INT(0))
         return self.builder.fptosi(first, cgutils.intp_t)
 
@@ -59,20 +62,32 @@ class Flow(_Shared):
             yield
 
     @contextlib.contextmanager
-    def loop(self, stop: Traced = math.inf, start: Traced = 0.0) -> Iterator[Traced]:
+    def loop(self, stop: Traced = 2**31, start: Traced = 0) -> Iterator[Traced]:
         """Run the body with each uniform number from `start` up to `stop`."""
-        builder, counter = self.builder, self.memory((), start)
-        head, end = builder.append_basic_block(), builder.append_basic_block()
-        builder.branch(head)
-        builder.position_at_end(head)
-        self._loops.append((head, end))
-        index = counter[...]
-        first, last = (builder.extract_element(self.widen(x), _INT(0)) for x in (index, stop))
-        self._go_on_if(builder.fcmp_ordered("<", first, last), end)
-        counter[...] = index + 1.0
-        yield index
-        builder.branch(self._loops.pop()[0])
-        builder.position_at_end(end)
+        builder, end = self.builder, self.whole(stop)
+        with self._turns(self.whole(start), lambda i: builder.add(i, i.type(1))) as index:
+            self._go_on_if(builder.icmp_signed("<", index, end), self._loops[-1][1])
+            yield _Index(self, index)
+
+    @contextlib.contextmanager
+    def each(self, conditions: Sequence[Traced]) -> Iterator[Traced]:
+        """Run the body with the index of each of up to 31 conditions that holds for any robot.
+
+        This costs less than a branch for each, which the processor would often guess wrong.
+        """
+        builder, kind = self.builder, _INT
+        vector = ir.VectorType(kind, self.width)
+        bits = (
+            builder.select(condition.value, vector([1 << index] * self.width), vector(None))
+            for index, condition in enumerate(conditions)
+            if condition is not False
+        )
+        signature, name = ir.FunctionType(kind, [vector]), f"llvm.vector.reduce.or.v{self.width}i32"
+        any_lane = cgutils.get_or_insert_function(builder.module, signature, name)
+        first = builder.call(any_lane, [functools.reduce(builder.or_, bits)])
+        with self._turns(first, lambda i: builder.and_(i, builder.sub(i, kind(1)))) as left:
+            self._go_on_if(builder.icmp_unsigned("!=", left, kind(0)), self._loops[-1][1])
+            yield _Index(self, builder.zext(builder.cttz(left, cgutils.true_bit), cgutils.intp_t))
 
     def continue_unless(self, condition: Traced) -> None:
         """Skip the rest of this turn of the loop, unless `condition` holds for any robot."""
@@ -108,6 +123,21 @@ class Flow(_Shared):
             picked.flat[place] = self.broadcast(builder.load(builder.gep(first, [_INT(place)])))
         return picked[0]
 
+    @contextlib.contextmanager
+    def _turns(self, first: ir.Value, after: Callable[[ir.Value], ir.Value]) -> Iterator[ir.Value]:
+        """Repeat the body with an integer of the kernel, until it leaves."""
+        builder = self.builder
+        counter = cgutils.alloca_once_value(builder, first)
+        head, end = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(head)
+        builder.position_at_end(head)
+        self._loops.append((head, end))
+        now = builder.load(counter)
+        builder.store(after(now), counter)
+        yield now
+        builder.branch(self._loops.pop()[0])
+        builder.position_at_end(end)
+
     def _any(self, condition: Traced) -> ir.Value:
         if not isinstance(condition, Lanes):
             return ir.IntType(1)(bool(condition))
@@ -118,6 +148,22 @@ class Flow(_Shared):
         rest = self.builder.append_basic_block()
         self.builder.cbranch(truth, rest, otherwise)
         self.builder.position_at_end(rest)
+
+
+class _Index(Lanes):
+    """A loop's index, which is at hand as an integer too."""
+
+    def __init__(self, flow: Flow, whole: ir.Value) -> None:
+        super().__init__(flow.builder, flow.broadcast(flow.builder.sitofp(whole, _FLOAT)).value)
+        self.whole = whole
+
+
+class _VolatileStore(ir.StoreInstr):  # type: ignore[misc]
+    """LLVM would turn some stores into masked ones, which are very slow on AMD's processors."""
+
+    def descr(self, buf: list[str]) -> None:
+        super().descr(buf)
+        buf[-1] = buf[-1].replace("store", "store volatile", 1)
 
 
 class Memory(_Shared):
@@ -138,7 +184,9 @@ class Memory(_Shared):
     def __setitem__(self, key: Any, values: Traced) -> None:
         flow = self._flow
         for address, value in np.broadcast(self.addresses(key), np.asarray(values, object)):
-            flow.builder.store(flow.widen(value), address, align=4)
+            store = flow.builder.store(flow.widen(value), address, align=4)
+            if any(isinstance(part, Lanes) for part in np.asarray(key, object).flat):
+                store.__class__ = _VolatileStore
 
     def addresses(self, key: Any) -> Array:
         """Return the kernel's pointers to those registers."""

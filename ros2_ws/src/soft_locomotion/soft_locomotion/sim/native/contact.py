@@ -117,9 +117,10 @@ class Contact:
         velocity: Array = self._coasting + of_legs + self._trunk[...] @ self._of_trunk
         return velocity
 
-    def speed_change(self, force: Array) -> Traced:
-        """Return about how many m/s a (3,) force, N, adds."""
-        return np.abs(force) @ self._mobility.diagonal()
+    def speed_change(self, force: Array) -> Array:
+        """Return the (3,) m/s that a (3,) force, N, adds."""
+        change: Array = self._mobility @ force
+        return change
 
     def relaxed(self, step: Step, force: Array, velocity: Array) -> Array:
         """Return the law's answer to all other contacts. `force` has led to `velocity`."""

@@ -5,6 +5,7 @@ ends than at them: on the edge of a block, or on a bump.
 """
 
 import math
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,14 @@ from soft_locomotion.ground import geometry
 from soft_locomotion.robot.description import Robot, Shape, Sphere
 from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.lookups import NearBlock, each_block, floor_under
-from soft_locomotion.sim.native.search import Search, contact_rows, greatest, limb_of, link_of
+from soft_locomotion.sim.native.search import (
+    Search,
+    bounding_radii,
+    contact_rows,
+    greatest,
+    limb_of,
+    link_of,
+)
 from soft_locomotion.sim.native.table import SPHERES
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.lanes import Traced
@@ -43,40 +51,67 @@ class GroundSearch:
         self._search, self._flow, self._batch = search, search.flow, search.batch
         self._trunk, robot = search.now.position, search.now.robot
         self._spheres, self._capsules = _touchers(robot)
-        whole_body = self._batch.settings.body_contact
-        self._sphere_count = _FEET + whole_body * (SPHERES - _FEET)
-        self._capsule_count = whole_body * len(robot.capsules)
+        self._whole_body = self._batch.settings.body_contact > 0.0
 
     def run(self) -> None:
         """Search the floor, and then each block in reach."""
-        search, radii = self._search, [sphere.radius for sphere in self._search.now.robot.spheres]
-        gaps = self._flow.memory((SPHERES,))
-        with self._flow.loop(self._sphere_count) as index:
-            gaps[index] = math.inf
-            gaps[index] = self._sphere_on_floor(index)
-        with self._flow.loop(self._capsule_count * self._batch.settings.uneven) as index:
-            capsule = _Toucher(*self._flow.pick(self._capsules, index))
-            self._capsule_on_floor(capsule, np.minimum(gaps[capsule.start], gaps[capsule.end]))
+        search, flow, settings = self._search, self._flow, self._batch.settings
+        reaches = search.margins[...] + bounding_radii(search.now.robot)
+        x, y, z = search.offsets[...].T
+        bottoms, spread = self._trunk[2] + z - reaches, np.sqrt(greatest(x * x + y * y))
+        lowest, spread = -greatest(-bottoms), spread + greatest(reaches)
 
-        (x, y, z), reaches = search.offsets[...].T, search.margins[...] + radii
-        spread = np.sqrt(greatest(x * x + y * y)) + greatest(reaches)
-        lowest = self._trunk[2] - greatest(reaches - z)
-        with each_block(self._batch, self._trunk, spread, lowest) as block:
-            own = self._flow.memory((SPHERES, 3))  # the centres in the block's axes
-            with self._flow.loop(self._sphere_count) as index:
-                own[index] = geometry.to_own_axes(block.box, self._centre(index))
-                self._sphere_on_block(index, block, own[index])
-            with self._flow.loop(self._capsule_count) as index:
-                capsule = _Toucher(*self._flow.pick(self._capsules, index))
-                self._capsule_on_block(capsule, block, own[capsule.start], own[capsule.end])
+        # A lattice is told of every sphere.
+        ceiling = np.where(settings.on_lattice > 0.0, math.inf, settings.ceiling)
+        gaps = flow.memory((SPHERES,), math.inf)
+        with self._each([bottom < ceiling for bottom in bottoms]) as index:
+            gaps[index] = self._sphere_on_floor(index)
+        with flow.when(self._whole_body & (settings.uneven > 0.0)):
+            ends = [bottoms[[capsule.start, capsule.end]] for capsule in self._capsules]
+            with flow.each([np.minimum(*two) < ceiling for two in ends]) as index:
+                capsule = _Toucher(*flow.pick(self._capsules, index))
+                self._capsule_on_floor(capsule, np.minimum(gaps[capsule.start], gaps[capsule.end]))
+
+        with (
+            each_block(self._batch, self._trunk, spread, lowest) as block,
+            self._each(self._may_touch(block, reaches)) as index,
+        ):
+            with flow.when(index < SPHERES):
+                self._sphere_on_block(index, block)
+            with flow.when(index >= SPHERES):
+                self._capsule_on_block(index - SPHERES, block)
+
+    def _each(self, near: list[Traced]) -> AbstractContextManager[Traced]:
+        """Loop over the spheres, or the spheres and capsules, that are near and may touch."""
+        return self._flow.each([*near[:_FEET], *(each & self._whole_body for each in near[_FEET:])])
+
+    def _may_touch(self, block: NearBlock, reaches: Array) -> list[Traced]:
+        """Return for each sphere and capsule whether its bounding box comes within the block's."""
+        box = block.box
+        # Where a robot has no block, it is far above one.
+        trunk = geometry.to_own_axes(box, self._trunk) + np.where(block.exists, 0.0, math.inf)
+        around_trunk = box._replace(x=0.0, y=0.0, top=0.0)
+        offsets = self._search.offsets[...]
+        own = np.array([geometry.to_own_axes(around_trunk, each) + trunk for each in offsets])
+        sides = np.array([box.half_length, box.half_width])
+        asides = [greatest(abs(centre[:2]) - sides) for centre in own]
+        near = [np.maximum(a, z) < r for a, z, r in zip(asides, own[:, 2], reaches, strict=True)]
+        for *_, start, end in self._capsules:
+            lows = np.array([np.minimum(a, b) for a, b in zip(own[start], own[end], strict=True)])
+            highs = np.array([np.maximum(a, b) for a, b in zip(own[start], own[end], strict=True)])
+            gap = greatest([*(lows[:2] - sides), *(-highs[:2] - sides), lows[2]])
+            # If its lower end is on the flat of the top, as a calf's usually is, that is deepest.
+            height = own[end, 2]
+            on_top = (height < own[start, 2]) & (asides[end] < np.minimum(height, -box.edge_radius))
+            near.append((gap < np.maximum(reaches[start], reaches[end])) & ~on_top)
+        return near
 
     def _sphere_on_floor(self, index: Traced) -> Traced:
-        """Return the m from the floor to the centre. A lattice is told of every sphere."""
+        """Return the m from the floor to the centre."""
         sphere, settings = _Toucher(*self._flow.pick(self._spheres, index)), self._batch.settings
         centre, margin = self._centre(index), self._search.margins[index]
         on_lattice = settings.on_lattice > 0.0
         low = centre[2] - sphere.radius - margin < settings.ceiling
-        self._flow.continue_unless(low | on_lattice)
         floor = floor_under(self._batch, centre)
         gap = np.where(low, (centre[2] - floor.height) * floor.normal[2], math.inf)
         depth = np.where(on_lattice, 0.0, sphere.radius - gap)
@@ -98,33 +133,35 @@ class GroundSearch:
         deepest, at_ends = capsule.radius - best[0], capsule.radius - gap_at_ends
         depth = geometry.depth_between_ends(deepest, at_ends, at_ends)
         near = (deepest > at_ends + _LEAST_BUMP) & (depth > -margin)
-        self._search.add(capsule.limb, near, _rows(capsule, depth, best[1:4], best[4:7], best[7]))
+        rows = _rows(capsule, depth, best[1:4], best[4:7], best[7])
+        rows[table.SUNK] = deepest
+        self._search.add(capsule.limb, near, rows)
 
-    def _sphere_on_block(self, index: Traced, block: NearBlock, own: Array) -> None:
+    def _sphere_on_block(self, index: Traced, block: NearBlock) -> None:
         sphere = _Toucher(*self._flow.pick(self._spheres, index))
-        margin = self._search.margins[index]
-        near = block.exists & (_least_gap(block.box, own, own) < sphere.radius + margin)
-        self._flow.continue_unless(near)
         gap, normal = geometry.from_point(block.box, self._centre(index))
         depth = sphere.radius - gap
         rows = _rows(sphere, depth, self._search.offsets[index], normal, block.law)
-        self._add_on_block(sphere, near & (depth > -margin), rows, block)
+        near = block.exists & (depth > -self._search.margins[index])
+        self._add_on_block(sphere, near, rows, block)
 
-    def _capsule_on_block(self, capsule: _Toucher, block: NearBlock, *own: Array) -> None:
+    def _capsule_on_block(self, index: Traced, block: NearBlock) -> None:
+        capsule = _Toucher(*self._flow.pick(self._capsules, index))
         (start, end), margin = self._ends(capsule)
-        near = block.exists & (_least_gap(block.box, *own) < capsule.radius + margin)
-        self._flow.continue_unless(near)
-        # The distance has to fall from each end towards the other.
-        at_ends = []
-        for here, there in ((end, start), (start, end)):
-            gap, normal = geometry.from_point(block.box, self._trunk + here)
-            self._flow.continue_unless(near := near & (normal @ (there - here) < 0.0))
-            at_ends.append(capsule.radius - gap)
-        gap, normal, share = geometry.from_segment(
-            block.box, self._trunk + start, self._trunk + end
+        ends = self._trunk + start, self._trunk + end
+        (at_start, away), (at_end, toward) = (geometry.from_point(block.box, at) for at in ends)
+        # The distance is convex along the capsule. So it has to fall from both ends, and it is
+        # never less than where its tangents there cross.
+        fall, rise = away @ (start - end), toward @ (end - start)
+        crossing = at_start * rise + at_end * fall - fall * rise
+        near = block.exists & (fall > 0.0) & (rise > 0.0)
+        self._flow.continue_unless(
+            near := near & (crossing < (capsule.radius + margin) * (fall + rise))
         )
-        depth = geometry.depth_between_ends(capsule.radius - gap, *at_ends)
+        gap, normal, share = geometry.from_segment(block.box, *ends)
+        depth = geometry.depth_between_ends(*(capsule.radius - g for g in (gap, at_start, at_end)))
         rows = _rows(capsule, depth, start + (end - start) * share, normal, block.law)
+        rows[table.SUNK] = capsule.radius - gap
         self._add_on_block(capsule, near & (depth > -margin), rows, block)
 
     def _add_on_block(self, toucher: _Toucher, near: Traced, rows: Array, block: NearBlock) -> None:
@@ -165,16 +202,3 @@ def _rows(toucher: _Toucher, depth: Traced, centre: Array, normal: Array, law: T
     rows[table.SHAPE], rows[table.LINK] = toucher.shape, toucher.link
     rows[table.RADIUS], rows[table.LAW] = toucher.radius, law
     return rows
-
-
-def _least_gap(box: geometry.Box, start: Array, end: Array) -> Traced:
-    """Return a lower bound, m, on the distance of a segment that is given in the box's axes."""
-    if start is end:
-        (along, across), above = np.abs(start[:2]), start[2]
-    else:
-        along, across = (
-            np.maximum(np.minimum(a, b), -np.maximum(a, b))
-            for a, b in zip(start[:2], end[:2], strict=True)
-        )
-        above = np.minimum(start[2], end[2])
-    return greatest([along - box.half_length, across - box.half_width, above])

@@ -92,7 +92,7 @@ def _read_feet(
 def _read_loads(batch: Batch, out: dict[str, Memory]) -> None:
     flow = batch.flow
     loads, on_itself = flow.memory((SHAPES,), 0.0), flow.memory((), 0.0)
-    with flow.loop(len(FIRST_SLOTS)) as group:
+    with flow.each([used > 0.0 for used in batch["slots_used"][...]]) as group:
         first = flow.pick(FIRST_SLOTS, group)
         with flow.loop(first + batch["slots_used"][group], first) as slot:
             rows = batch["slots"][slot]

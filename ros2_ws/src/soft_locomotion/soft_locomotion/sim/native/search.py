@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.motion import Motion
 from soft_locomotion.sim.native.table import DEPTH, FIRST_SLOTS, FOUND_ROWS, KEY, SLOTS, Batch
@@ -61,8 +62,16 @@ def contact_rows(key: Traced, depth: Traced, place: Array, normal: Array) -> Arr
     """Return a contact with the plane's rows for all else; see `table` for their meaning."""
     rows = np.zeros(FOUND_ROWS).astype(object)
     rows[KEY], rows[DEPTH], rows[table.PLACE], rows[table.NORMAL] = key, depth, place, normal
-    rows[table.OTHER_SHAPE], rows[table.CRUSH_DEPTH] = -1.0, math.inf
+    rows[table.OTHER_SHAPE], rows[table.CRUSH_DEPTH], rows[table.SUNK] = -1.0, math.inf, -math.inf
     return rows
+
+
+def bounding_radii(robot: Robot) -> list[float]:
+    """Return for each sphere its radius, m, or that of a thicker capsule that ends at it."""
+    return [
+        max([sphere.radius, *(shape.radius for shape in robot.capsules if index in shape.ends)])
+        for index, sphere in enumerate(robot.spheres)
+    ]
 
 
 def limb_of(leg: int | None) -> int:

@@ -11,7 +11,14 @@ import numpy as np
 
 from soft_locomotion.robot.collision import closest_shares, pairs_that_can_meet
 from soft_locomotion.sim.native import table
-from soft_locomotion.sim.native.search import Search, contact_rows, greatest, limb_of, link_of
+from soft_locomotion.sim.native.search import (
+    Search,
+    bounding_radii,
+    contact_rows,
+    greatest,
+    limb_of,
+    link_of,
+)
 from soft_locomotion.sim.native.table import GROUPS, LIMBS
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.lanes import Traced
@@ -31,13 +38,15 @@ def search_self(search: Search) -> None:
     if not pairs:
         return
 
-    boxes = flow.memory((LIMBS, 2, 3))
+    boxes, radii = [], bounding_radii(robot)
     for limb in range(LIMBS):
         own = [i for i, sphere in enumerate(robot.spheres) if limb_of(sphere.leg) == limb]
-        boxes[limb] = _bounds(search, own, [robot.spheres[index].radius for index in own])
-    with flow.loop(len(GROUPS), LIMBS) as group:
-        one, other = flow.pick([(limbs[0], limbs[-1]) for limbs in GROUPS], group)
-        flow.continue_unless(_overlap(boxes[one], boxes[other]))
+        boxes.append(_bounds(search, own, [radii[index] for index in own]))
+    meeting = [
+        bool(own) and _overlap(boxes[limbs[0]], boxes[limbs[1]])
+        for limbs, own in zip(GROUPS, by_group, strict=True)
+    ]
+    with flow.each(meeting) as group:
         first, end = flow.pick(ranges, group)
         with flow.loop(end, first) as pair:
             _search_pair(search, group, pair + 1.0, flow.pick(pairs, pair))

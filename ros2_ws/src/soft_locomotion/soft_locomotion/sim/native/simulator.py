@@ -10,13 +10,11 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.tracing import equations
 from soft_locomotion.lattice.tables import aligned_zeros
-from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, steps_in
 from soft_locomotion.sim.native import table
-from soft_locomotion.sim.native.contact import surface_frame
 from soft_locomotion.sim.native.kernel import compile_kernel
 from soft_locomotion.sim.native.scenery import Scenery
 from soft_locomotion.sim.native.table import LATTICE_READOUT, READOUT, Model, rows_of
@@ -27,7 +25,8 @@ MIN_TIME_STEP = 0.0002  # s
 MAX_TIME_STEP = 0.0025  # the motors are explicit, and at this step can go unstable from a kd of 6
 
 _SENSED = ("quaternion", "angular_velocity", "joint_position", "joint_velocity")
-_READOUT_ROWS = rows_of(READOUT | LATTICE_READOUT)
+_READOUT = READOUT | LATTICE_READOUT
+_READOUT_ROWS = rows_of(_READOUT)
 _FLOATS_PER_CACHE_LINE = 16
 _BATCH_STEPS_PER_THREAD = 400  # below this, waking a thread costs more than it saves
 
@@ -113,18 +112,6 @@ class NativeSimulator(Simulator):
             truth.update(foot_slip=mattresses.slip[:, :4].copy(), lattice_top=mattresses.top())
         return Snapshot(state, **truth)
 
-    def contacts(self, robot: int) -> Array:
-        batch, lane = divmod(robot, self._model.width)
-        own = {name: view[batch, lane].astype(float) for name, view in self._views.items()}
-        used = zip(table.FIRST_SLOTS, own["slots_used"].astype(int), strict=True)
-        slots = np.concatenate([own["slots"][first : first + count] for first, count in used])
-        slots = slots[(slots[:, table.KEY] > 0.0) & (slots[:, table.FORCE][:, 2] > 0.0)]
-        frames = surface_frame(slots[:, table.NORMAL].T)
-        forces = np.einsum("ijk,ki->kj", frames, slots[:, table.FORCE])
-        pitch = rotations.about_axis(1, -own["slope_angle"])
-        places = own["position"] + slots[:, table.PLACE]
-        return np.hstack([rotations.rotate(pitch, vectors) for vectors in (places, forces)])
-
     def _set_scene(self, scene: Scene, robots: Array) -> None:
         if not self._scenery.holds(scene):
             self._forget_contacts(np.arange(self.count))
@@ -154,8 +141,8 @@ class NativeSimulator(Simulator):
 
     def _read(self, name: str) -> Array:
         """Return a quantity of the readout, (robots, ...)."""
-        shape = READOUT[name] if name in READOUT else LATTICE_READOUT[name]
-        return self._readout[_READOUT_ROWS[name], : self.count].T.reshape(self.count, *shape)
+        rows = self._readout[_READOUT_ROWS[name], : self.count]
+        return rows.T.reshape(self.count, *_READOUT[name])
 
     def _refresh(self) -> None:
         if self._stale.any():

@@ -4,10 +4,12 @@ A robot's result never depends on the others of its batch. Where only they have 
 another sweep, its own forces stay exactly as they are.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from soft_locomotion.ground.geometry import earned_depth
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.ground.step import Step
@@ -15,16 +17,17 @@ from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.branching_law import BranchingLaw
 from soft_locomotion.sim.native.contact import Contact, Side
 from soft_locomotion.sim.native.dynamics import VelocityChange
-from soft_locomotion.sim.native.search import Search
+from soft_locomotion.sim.native.search import Search, greatest
 from soft_locomotion.sim.native.table import DEPTH, FIRST_SLOTS, FORCE, GROUPS, KEY, LIMBS, STATE
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.flow import Memory, Records
 from soft_locomotion.util.lanes import Traced
 
-# Feet barely feel each other through the heavy trunk. Other contacts do, and are swept until no
-# sweep changes their speeds by much.
+# A contact is relaxed again while its speed changes by much. Feet barely feel each other through
+# the heavy trunk, so the first sweeps are enough for them.
 _FEWEST_SWEEPS, _MOST_SWEEPS = 2, 8
-_SETTLED = 2e-4  # m/s
+_SETTLED = 1e-3  # m/s
+_THINNEST = 0.002  # m
 _SELF_LAW = RigidLaw(0.5)
 
 
@@ -45,7 +48,7 @@ def solve(search: Search, change: VelocityChange, gravity: Array, time_step: Tra
         flow.break_unless(sweeping := (sweep < _FEWEST_SWEEPS) | (unsettled[...] > _SETTLED))
         unsettled[...] = 0.0
         for contacts in lists:
-            contacts.sweep(sweeping, unsettled)
+            contacts.sweep(sweep < _FEWEST_SWEEPS, sweeping, unsettled)
     for contacts in lists:
         contacts.remember()
     search.batch["slots_used"][...] = search.slots_used[...]
@@ -67,8 +70,11 @@ class _Contacts:
         flow, groups = self._flow, slice(0, LIMBS) if ground else slice(LIMBS, len(GROUPS))
         most = sum(table.SLOTS[groups])
         self._entries, self._forces = Records[_Entry](flow, most), flow.memory((most, 3))
-        self._count = flow.memory((), 0.0)
-        with flow.loop(groups.stop, groups.start) as group:
+        self._count, self._velocities = flow.memory((), 0.0), flow.memory((most, 3))
+        wanted = range(len(GROUPS))[groups]
+        with flow.each(
+            [g in wanted and search.slots_used[g] > 0.0 for g in range(len(GROUPS))]
+        ) as group:
             first = flow.pick(FIRST_SLOTS, group)
             with flow.loop(first + search.slots_used[group], first) as slot:
                 found = search.found[slot]
@@ -82,9 +88,10 @@ class _Contacts:
                 lone_foot = (slot == first) & (found[table.SHAPE] == group) & (group < table.TRUNK)
                 index, coupled = self._count[...], np.where(lone_foot, 0.0, 1.0)
                 self._entries[index] = _Entry(slot, contact, step, kind, coupled)
+                self._velocities[index] = math.inf
                 self._forces[index], self._count[...] = past[FORCE], index + 1.0
 
-    def sweep(self, sweeping: Traced, unsettled: Memory) -> None:
+    def sweep(self, early: Traced, sweeping: Traced, unsettled: Memory) -> None:
         """Relax the contacts of the robots that are `sweeping`, and note the largest change."""
         # A lattice has given its forces already.
         count = self._count[...] * (1.0 - self._batch.settings.on_lattice * float(self._ground))
@@ -92,12 +99,17 @@ class _Contacts:
             entry, force = self._entries[index], self._forces[index]
             velocity, depth = entry.contact.velocity(), self._search.found[entry.slot, DEPTH]
             arriving = depth > np.minimum(velocity[2] * self._time_step, 0.0)
-            self._flow.continue_unless(active := sweeping & (arriving | (force[2] > 0.0)))
+            moved = greatest(np.abs(velocity - self._velocities[index])) > _SETTLED
+            active = sweeping & (early | moved) & (arriving | (force[2] > 0.0))
+            self._flow.continue_unless(active)
             relaxed = np.where(active, entry.contact.relaxed(entry.step, force, velocity), force)
             entry.contact.apply(relaxed - force)
             self._forces[index] = relaxed
-            speed_change = entry.contact.speed_change(relaxed - force) * entry.coupled
-            unsettled[...] = np.maximum(unsettled[...], speed_change)
+            # What a coupled contact does to its own speed also counts as a change.
+            own = entry.contact.speed_change(relaxed - force)
+            settled = velocity + own * (1.0 - entry.coupled)
+            self._velocities[index] = np.where(active, settled, self._velocities[index])
+            unsettled[...] = np.maximum(unsettled[...], greatest(np.abs(own)) * entry.coupled)
 
     def remember(self) -> None:
         """Write the contacts into the table."""
@@ -107,7 +119,9 @@ class _Contacts:
             slots[entry.slot, : table.KIND] = self._search.found[entry.slot, : table.KIND]
             slots[entry.slot, table.KIND], slots[entry.slot, FORCE] = entry.kind, force
             if self._ground:
-                slots[entry.slot, STATE] = entry.step.next_state(entry.contact.velocity(), force[2])
+                velocity, depth = entry.contact.velocity(), self._search.found[entry.slot, DEPTH]
+                slots[entry.slot, STATE] = entry.step.next_state(velocity, force[2])
+                slots[entry.slot, table.PRESSED] = depth - velocity[2] * self._time_step
 
     def _recall(self, group: Traced, found: Array) -> Array:
         """Return the slot that a contact had after the last step; a new one starts from zeros.
@@ -144,5 +158,10 @@ class _Contacts:
         )
         # One law cannot read the state of another.
         state = np.where(rows[0] == past[table.KIND], past[STATE], 0.0)
-        crush_depth = found[table.CRUSH_DEPTH]
+        of_capsule = (found[KEY] > 0.0) & (found[table.SUNK] > 0.0)
+        depth = np.where(of_capsule, earned_depth(depth, past[table.PRESSED]), depth)
+        self._search.found[slot, DEPTH] = depth
+        # A capsule bottoms out at the same place as a sphere, though less of its depth counts.
+        uncounted = np.where(of_capsule, found[table.SUNK] - depth, 0.0)
+        crush_depth = np.maximum(found[table.CRUSH_DEPTH] - uncounted, _THINNEST)
         return Step(law, state, depth, rising, self._time_step, crush_depth=crush_depth), rows[0]

@@ -36,15 +36,19 @@ FIRST_SLOTS = tuple(itertools.accumulate(SLOTS[:-1], initial=0))
 # The rows of a slot. Vectors have the ground's axes.
 KEY = 0  # tells a contact from all others of its group, step after step; 0 if there is none
 SHAPE, OTHER_SHAPE = 1, 2  # of `Robot.shapes`; -1 for the ground
-PLACE = slice(3, 6)  # m from the trunk's origin
-NORMAL = slice(6, 9)  # along which the first shape is pushed
-LAW = 9  # 0 for the robot's own, else a row of `Inputs.laws`
+NORMAL = slice(3, 6)  # along which the first shape is pushed
+LAW = 6  # 0 for the robot's own, else a row of `Inputs.laws`
 # The search for contacts also fills these, ...
-DEPTH, CRUSH_DEPTH, RADIUS, LINK, OTHER_LINK, FOUND_ROWS = range(10, 16)
+PLACE = slice(7, 10)  # m from the trunk's origin
+DEPTH, CRUSH_DEPTH, RADIUS = 10, 11, 12  # m
+LINK, OTHER_LINK = 13, 14  # see `contact.Side`
+SUNK = 15  # m: the whole depth of a capsule between its ends; -inf for a sphere
+FOUND_ROWS = 16
 # ... and in their place the solver leaves these for the next step.
-KIND = 10  # of the law
-FORCE = slice(11, 14)  # N along two tangents, then the normal
-STATE = slice(14, 14 + MAX_STATE_SIZE)
+KIND = 7  # of the law
+FORCE = slice(8, 11)  # N along two tangents, then the normal
+PRESSED = 11  # m of depth at the end of the step
+STATE = slice(12, 12 + MAX_STATE_SIZE)
 
 # From here on, vectors are in the ground's frame unless their name says otherwise.
 _TABLE: dict[str, tuple[int, ...]] = {
