@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from soft_locomotion.bench import accuracy, controller, engine, motions
+from soft_locomotion.bench import accuracy, controller, course, engine
 from soft_locomotion.cli.main import main
 from soft_training import bench
 from support import DATA
@@ -18,7 +18,10 @@ def _small(monkeypatch):
     monkeypatch.setattr(accuracy, "_NATIVE_ROBOTS", 16)
     monkeypatch.setattr(accuracy, "_HERTZ", (3.0,))
     monkeypatch.setattr(accuracy, "_SECONDS", 0.2)
-    monkeypatch.setattr(motions, "_SCALING_ROBOTS", (16, 40))
+    monkeypatch.setattr(course, "SECONDS", 0.3)
+    monkeypatch.setattr(course, "_RECORDED_ROBOTS", 16)
+    monkeypatch.setattr(course, "_SCALING_ROBOTS", (16, 40))
+    monkeypatch.setattr(course, "_FAR_BLOCKS", 4)
     monkeypatch.setattr(controller, "_PACES", {"back_to_back": (20, False), "paced": (3, True)})
     monkeypatch.setattr(bench, "_SAVES", 2)
 
@@ -37,7 +40,8 @@ def test_the_quick_parts_come_as_one_json_object(capsys):
     assert 0 < errors[-1] < errors[0] / 3, "a fifth of the step should cut the error"
     for match in trot["matches"]:
         assert max(match["native"]["error_m"], match["mujoco"]["error_m"]) <= match["error_m"]
-    assert [row["robots"] for row in values["scaling"]["rows"]] == [16, 40]
+    cases = [(row["robots"], row["blocks_out_of_reach"]) for row in values["scaling"]["rows"]]
+    assert cases == [(16, 0), (40, 0), (40, 4)]
     assert values["controller"]["paced"]["step"]["calls"] == 3
     shares = values["training"]["end"]["shares"]
     assert min(shares.values()) >= 0

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from soft_locomotion import SoftLocomotionError
-from soft_locomotion.bench import measuring, motions
+from soft_locomotion.bench import course, measuring, motions
 from soft_locomotion.bench.accuracy import Trial, longest_steps, trajectory_error
 from soft_locomotion.bench.measuring import Workload, time_in_turns
-from soft_locomotion.bench.mujoco_baseline import MujocoBatch
+from soft_locomotion.bench.mujoco_baseline import MujocoBatch, MujocoWalk
 from soft_locomotion.bench.startup import time_modes
 from soft_locomotion.control.policy import Policy
 from soft_training.bench import CellResult, judge, median_time, meets_goal
@@ -55,6 +55,20 @@ def test_both_simulators_go_through_the_same_motions():
     assert trajectory_error(ours, theirs) < 0.015
     assert np.sqrt(np.square(ours - theirs)[..., 7:].mean()) < 0.03
     assert np.ptp(theirs[1, :, 9]) > 0.3, "the trot should bend the knees"
+
+
+def test_both_simulators_play_back_the_same_walk_among_blocks(monkeypatch):
+    monkeypatch.setattr(course, "_RECORDED_ROBOTS", 8)
+    ours, theirs = course.NativeWalk(), MujocoWalk(8)
+    workload = ours.workload(8, far_blocks=4)
+    for _ in range(2):
+        workload.prepare()
+        np.testing.assert_array_equal(workload.run().position, ours.last_position)
+    np.testing.assert_allclose(theirs.workload().run()[:, -1], theirs.last_poses, atol=1e-6)
+    walked = ours.last_position[:, :2] - course.starts(8, motions.POSE).position
+    assert np.median(np.linalg.norm(walked, axis=1)) > 0.8, "they should leave their first block"
+    assert np.median(np.linalg.norm(ours.last_position - theirs.last_poses[:, :3], axis=1)) < 0.2
+    assert ours.body_contact > 0
 
 
 def test_a_fallen_robot_is_not_timed():

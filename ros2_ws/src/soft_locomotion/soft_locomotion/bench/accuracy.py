@@ -113,7 +113,7 @@ def _matches(trials: Sequence[Trial], batch: Array, repeats: int) -> list[dict[s
 
 
 def _workload(trial: Trial, batch: Array) -> Workload:
-    if trial.method == _NATIVE:  # whose cost does not depend on what the robots do
+    if trial.method == _NATIVE:  # it is slowest with all four feet down
         return motions.native_workload(motions.sway(0.5), _NATIVE_ROBOTS, trial.time_step_s)
     return MujocoBatch(batch, trial.time_step_s, trial.method).workload()
 

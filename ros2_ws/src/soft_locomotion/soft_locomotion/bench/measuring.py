@@ -34,6 +34,7 @@ class Workload(NamedTuple):
 
     run: Callable[[], object]
     units: float
+    prepare: Callable[[], object] = lambda: None  # before each run; it is not timed
 
 
 def time_in_turns(
@@ -47,6 +48,7 @@ def time_in_turns(
     costs: dict[Item, list[float]] = {name: [] for name in workloads}
     for _ in progress_bar(title, range(repeats + 1)):
         for name, workload in workloads.items():
+            workload.prepare()
             began = time.perf_counter()
             workload.run()
             costs[name].append((time.perf_counter() - began) / workload.units)

@@ -25,7 +25,7 @@ class _Part(NamedTuple):
 _PARTS = {
     "engine": _Part("engine:measure", ("sim", "mujoco"), "engine and MuJoCo at equal time step"),
     "accuracy": _Part("accuracy:measure", ("sim", "mujoco"), "engine and MuJoCo at equal error"),
-    "scaling": _Part("motions:scaling", ("sim",), "time per robot, 400 to 40,000 robots"),
+    "scaling": _Part("course:scaling", ("sim",), "time per robot, 400 to 40,000 robots"),
     "controller": _Part("controller:measure", (), "Controller.step and its ONNX call"),
     "training": _Part("bench:throughput", ("train",), "samples a second, and time per stage"),
     "startup": _Part("startup:measure", ("sim", "ros"), "time from 'launch sim' to walking"),
