@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from physics import STAND, WEIGHT, Judge, hold, run
+from soft_locomotion import Controller
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.mixed_law import MixedLaw
@@ -61,3 +62,18 @@ def test_a_robot_that_is_thrown_onto_any_law_never_gains_energy(engine):
     # Sand stores next to nothing, so there the robot's own energy falls all the time.
     on_sand = energy[:, [0, 1, 5]]
     assert np.max(on_sand - np.minimum.accumulate(on_sand)) < 0.05
+
+
+def test_both_engines_wade_through_loose_sand_alike(policy):
+    """Here the feet plough while they bear no load, or all that the sand can bear."""
+    paths = []
+    for engine in (ENGINES[0], ENGINES[2]):
+        simulator = placed(engine, load_ground("sand_loose").contact_law(), Start.resting(STAND))
+        controller, path = Controller(policy), []
+        for _ in range(80):
+            snapshot = simulator.read()
+            simulator.step(controller.step(snapshot.state.of_robot(0), np.array([0.5, 0.0, 0.0])))
+            path.append([*snapshot.position[0], *snapshot.foot_clearance[0]])
+        paths.append(np.array(path))
+    assert paths[0][:, 3:].min() < -0.08
+    np.testing.assert_allclose(*paths, atol=0.01)

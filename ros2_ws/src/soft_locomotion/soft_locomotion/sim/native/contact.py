@@ -129,13 +129,16 @@ class Contact:
         lift = coupling @ force[:2]
         rising = step.sprung(free[2] + lift, mobility[2, 2])
         frictionless, slope = step.load_line(free[2], mobility[2, 2], rising)
-        load = step.limited(frictionless - slope * lift)
+        line = frictionless - slope * lift
+        load = step.limited(line)
 
         # Friction is solved with the load eliminated, as a leg couples the two strongly.
         slip = velocity[:2] + coupling * (load - force[2])
         tangential = step.tangential(load, slip)
-        reduced = mobility[:2, :2] - np.outer(coupling * slope, coupling)
-        friction = self._friction(tangential, slip, free[:2] + coupling * frictionless, reduced)
+        # A load that is at zero or at its limit, as it mostly is in sand, does not answer friction.
+        base, give = np.where(load == line, frictionless, load), np.where(load == line, slope, 0.0)
+        reduced = mobility[:2, :2] - np.outer(coupling * give, coupling)
+        friction = self._friction(tangential, slip, free[:2] + coupling * base, reduced)
         per_size = 1.0 / length(friction)
         share = np.minimum(tangential.limit * per_size, 1.0)
         load = step.limited(frictionless - slope * share * (coupling @ friction))
