@@ -107,6 +107,22 @@ def test_no_change_of_ground_clears_a_stop(walk, operator):
     assert simulation.machine.mode is Mode.PASSIVE
 
 
+def test_a_block_that_comes_under_the_robot_carries_it_and_one_that_comes_into_it_is_refused(
+    policy, tmp_path
+):
+    simulation = on_mattress(policy)
+    for name, x in (("under", 0.0), ("into", 1.0)):
+        block = {"ground": "foam", "centre": [x, 0], "size": [2, 2, 0.3]}
+        (tmp_path / name).write_text(json.dumps({"law": "rigid", "friction": 1, "blocks": [block]}))
+    simulation.change(ground=str(tmp_path / "under"))
+    with pytest.raises(SoftLocomotionError, match="would start inside a block"):
+        simulation.change(ground=str(tmp_path / "into"))
+    for _ in range(30):
+        simulation.step()
+    assert simulation.setting.name.endswith("under")
+    assert simulation.snapshot.position[0, 2] == pytest.approx(0.3 + 0.057, abs=0.01)
+
+
 def test_a_new_start_undoes_a_fall_but_not_a_stop_that_was_asked_for(tab, walk):
     tab.set("Mode", "Stand")
     walk.until(lambda: tab.shows("mode") == "standing")

@@ -31,7 +31,7 @@ from soft_locomotion.viewer.opening import add_port_flag, open_view
 EXAMPLE = "--ground foam --slope 20 --velocity 0.6 0 0.3"
 _DELAY = sum(protocol.DELAY) / 2
 _VERDICTS = """The verdict is BAD if the robot fell, ended stuck or did not follow the velocity.
-It is UNSURE if the robot was stuck for a while, walked under 1 s or never reached a patch.
+It is UNSURE if the robot was stuck for a while, walked under 1 s or reached no patch or block.
 
 """
 
@@ -78,8 +78,8 @@ def run(arguments: argparse.Namespace) -> Report:
         met_patch = met_patch or _is_over_a_patch(scene, snapshot)
 
     tone, sentence = walk.verdict()
-    if tone == "good" and ground.patches and not met_patch:
-        tone, sentence = "warning", f"It never got onto a patch of this ground. {sentence}"
+    if tone == "good" and (ground.patches or ground.blocks) and not met_patch:
+        tone, sentence = "warning", f"It never got onto a patch or block of this ground. {sentence}"
     # The slope's sign is only the robot's heading.
     condition = replace(Condition.on(arguments.ground, ground), slope=abs(arguments.slope) / 100.0)
     outside = outside_training(policy.metadata, condition)
@@ -92,7 +92,10 @@ def run(arguments: argparse.Namespace) -> Report:
 def _is_over_a_patch(scene: Scene, snapshot: Snapshot) -> bool:
     x, y, z = snapshot.position[0]
     uphill = (x + scene.slope * z) / np.hypot(1.0, scene.slope)
-    return scene.terrain is not None and bool(scene.terrain.patch_at(uphill, y))
+    terrain = scene.terrain
+    return terrain is not None and bool(
+        terrain.patch_at(uphill, y) or terrain.top(uphill, y)[1] >= 0
+    )
 
 
 def _next_command(arguments: argparse.Namespace, tone: str) -> str:
