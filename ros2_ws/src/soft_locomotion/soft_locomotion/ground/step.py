@@ -20,15 +20,25 @@ def length(vector: Array) -> Numeric:
     return size
 
 
-def crushed(normal: Normal, depth: Numeric, crush_depth: Numeric) -> Normal:
-    """Return what bears a point `depth` m deep in a block that bottoms out at `crush_depth`, m.
+def crush_gain(depth: Numeric, crush_depth: Numeric) -> Numeric:
+    """Return the factor on any law's force, `depth` m into a block that bottoms out at that m.
 
-    Any law's force grows by 1 / (1 - strain^4): by 7% at half the depth, and threefold at 90%,
-    where the cells of a foam close. The last of the block is a spring that no law's limit weakens.
-    What is returned is the tangent to that curve, so that an implicit step gains no energy.
+    It is 1 / (1 - strain^4): 1.07 at half the depth, and 2.9 at 90%, where a foam's cells close.
     """
-    strain = np.minimum(np.maximum(depth * (1.0 / crush_depth), 0.0), _DENSEST)
-    gain = 1.0 / (1.0 - strain**4)
+    return 1.0 / (1.0 - _strain(depth, crush_depth) ** 4)
+
+
+def _strain(depth: Numeric, crush_depth: Numeric) -> Numeric:
+    return np.minimum(np.maximum(depth * (1.0 / crush_depth), 0.0), _DENSEST)
+
+
+def crushed(normal: Normal, depth: Numeric, crush_depth: Numeric, travel: Numeric = 0.0) -> Normal:
+    """Return `normal` with its `crush_gain`, for a point that is about to sink `travel` m more.
+
+    The last of the block is a spring that no law's limit weakens. What is returned is the tangent
+    to the force's curve, so that an implicit step gains no energy.
+    """
+    strain, gain = _strain(depth, crush_depth), crush_gain(depth, crush_depth)
     beyond = np.maximum(depth - _DENSEST * crush_depth, 0.0)
     compression = normal.compression - beyond
     pressed = np.maximum(compression, 0.0)
@@ -39,7 +49,7 @@ def crushed(normal: Normal, depth: Numeric, crush_depth: Numeric) -> Normal:
         stiffness,
         normal.sinking_damping * gain,
         normal.rising_damping * gain,
-        normal.limit * gain + stiffness * beyond,
+        normal.limit * gain + stiffness * np.maximum(depth + travel - _DENSEST * crush_depth, 0.0),
     )
 
 
@@ -67,7 +77,8 @@ class Step:
         self._ahead = time_step if implicit else 0.0
         self._normal = law.normal(depth, velocity, state)
         if crush_depth is not None:
-            self._normal = crushed(self._normal, depth, crush_depth)
+            travel = np.maximum(-velocity, 0.0) * self._ahead
+            self._normal = crushed(self._normal, depth, crush_depth, travel)
 
     def sprung(self, free: Numeric, mobility: Numeric) -> Numeric:
         """Return the m/s along the normal under the spring alone, which chooses the damper."""
