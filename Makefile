@@ -25,10 +25,11 @@ test: lint
 	$(BIN)/python -m pytest -m 'not real_time' --numprocesses 3 --dist loadfile
 	$(BIN)/python -m pytest -m real_time
 
+# The annotations are written for NumPy 2's types, and Humble's Python has NumPy 1.
 lint: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	if $(BIN)/python -c 'import numpy; exit(numpy.__version__ < "2")'; then $(BIN)/mypy; fi
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.test $(VENV)/.ros
