@@ -75,6 +75,7 @@ class BlockGrid:
     def __init__(self, blocks: Sequence[Block], reach: float = 0.0) -> None:
         """List for each square of a grid the blocks that come within `reach`, m, of it."""
         self._boxes = np.array([*(block.box for block in blocks), _NOWHERE]).T.copy()
+        self.tops = np.array([*(block.top for block in blocks), _NOWHERE.top])  # m, by index
         corners = np.array([block.corners(reach) for block in blocks] or [np.zeros((4, 2))])
         self.corner = corners.min(axis=(0, 1)) - CELL
         cells = ((corners - self.corner) // CELL).astype(int)

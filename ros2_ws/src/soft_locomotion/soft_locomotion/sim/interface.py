@@ -29,6 +29,7 @@ MAX_SLOPE = 1.0  # rise over run
 _SETTLING = 1.0  # s
 # m from a foot's centre. A foot over a narrower gap than this is not over a drop.
 _AROUND_A_FOOT = 0.04 * np.array([[0, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
+_PAIRS_AT_ONCE = 500  # of a robot and a block, which bounds the memory
 _HIGHEST_EDGE = 0.1  # m that a robot may drop at its start
 # (tries, 2) m: a spiral of other places to start
 _DETOURS = [(0.1 * n * math.cos(2.4 * n), 0.1 * n * math.sin(2.4 * n)) for n in range(1, 100)]
@@ -199,12 +200,18 @@ def _has_high_edges(terrain: Terrain | None) -> bool:
 
 def _height_of_obstacle(terrain: Terrain, robot: Robot, centres: Array, level: Array) -> Array:
     """Return (n,) m from `level` up to the highest block that a robot with those spheres is in."""
-    if not terrain.blocks or terrain.block_grid.near(*centres.T[:2]).max() < 0:
-        return np.zeros_like(level)
-    points, radii = beads(centres, robot)
-    boxes = terrain.block_grid.boxes(terrain.block_grid.near(*points.T[:2]))
-    inside = geometry.from_point(boxes, points.T)[0] < radii[:, None]
-    height: Array = np.where(inside, boxes.top - level, 0.0).max(axis=(0, 1), initial=0.0)
+    grid, height = terrain.block_grid, np.zeros_like(level)
+    # No part of the body is out of reach of all its feet and hips.
+    near = grid.near(*centres[:, [0, 1, 2, 3, 8, 9, 10, 11]].T[:2])
+    higher = grid.tops[near] > level
+    if not higher.any():
+        return height
+    pairs = np.unique(np.nonzero(higher)[2] * len(terrain.blocks) + near[higher])
+    for some in np.array_split(pairs, 1 + len(pairs) // _PAIRS_AT_ONCE):
+        robots, blocks = np.divmod(some, len(terrain.blocks))
+        points, radii = beads(centres[robots], robot)
+        inside = (geometry.from_point(grid.boxes(blocks), points.T)[0] < radii[:, None]).any(axis=0)
+        np.maximum.at(height, robots, inside * (grid.tops[blocks] - level[robots]))
     return height
 
 
