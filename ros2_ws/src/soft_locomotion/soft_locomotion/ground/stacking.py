@@ -103,7 +103,8 @@ def _supports(block: Block, earlier: Sequence[Block], name: str) -> list[Block]:
     """Return the highest of the blocks under this one. They have to bear its corners and middle."""
     outline = block.corners(-_TOLERANCE)
     under = [other for other in earlier if _overlap(outline, other)]
-    highest = [other for other in under if other.top > max(b.top for b in under) - _TOLERANCE]
+    level = max((other.top for other in under), default=0.0)
+    highest = [other for other in under if other.top > level - _TOLERANCE]
     for point in (*outline, np.array(block.centre)) if highest else ():
         if not any(_overlap(point[None], other) for other in highest):
             x, y = highest[0].centre

@@ -18,7 +18,7 @@ _SELF_FRICTION = 0.5  # as in the native engine
 def with_world(mjcf: str, blocks: Sequence[Block]) -> str:
     """Add a plane and rigid blocks to a robot's model, and make its constraints nearly rigid."""
     model = fromstring(mjcf)
-    SubElement(model, "size", memory="1M" if blocks else "256K")
+    SubElement(model, "size", memory=f"{256 * (1 + min(len(blocks), 64))}K")
     option = SubElement(model, "option", cone="elliptic", impratio="100")
     # A run that diverges has to show, and not start over. A plane alone needs no hierarchy.
     midphase = "enable" if blocks else "disable"
