@@ -40,6 +40,7 @@ bench: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/python benchmarks/bag_latency.py
 	$(BIN)/python benchmarks/bags.py
 	$(BIN)/python benchmarks/lattice.py
+	$(BIN)/python benchmarks/soft_block.py
 
 # With Python 3.10's own pip, resolving the test extra under the constraints takes over ten minutes.
 $(VENV)/.made:
