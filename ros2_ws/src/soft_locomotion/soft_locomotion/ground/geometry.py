@@ -67,6 +67,17 @@ def from_segment(
     return distance, _to_ground_axes(box, np.array(normal) * scale), share
 
 
+def from_floor(above: Numeric, normal: Array, radius: Numeric) -> Numeric:
+    """Return the distance from the floor of a sphere's centre, which is `above` m over it.
+
+    Up to 45 degrees, the floor is taken for its tangent plane. A steeper part is usually a short
+    step, and its plane would hit spheres that pass far above it.
+    """
+    cosine: Numeric = normal[2]
+    distance: Numeric = above * cosine + radius * np.maximum(1.0 - 2.0**0.5 * cosine, 0.0)
+    return distance
+
+
 def depth_between_ends(deepest: Numeric, at_start: Numeric, at_end: Numeric) -> Numeric:
     """Return the depth, m, that a capsule's contact between its ends is given.
 

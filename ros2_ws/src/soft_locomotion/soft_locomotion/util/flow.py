@@ -138,9 +138,7 @@ class Flow(_Shared):
         builder.branch(self._loops.pop()[0])
         builder.position_at_end(end)
 
-    def _any(self, condition: Traced) -> ir.Value:
-        if not isinstance(condition, Lanes):
-            return ir.IntType(1)(bool(condition))
+    def _any(self, condition: Lanes) -> ir.Value:
         bits = self.builder.bitcast(condition.value, ir.IntType(self.width))
         return self.builder.icmp_unsigned("!=", bits, bits.type(0))
 

@@ -308,5 +308,4 @@ _UFUNCS = FUNCTIONS | {
     np.divide: operator.truediv,
     np.less: operator.lt,
     np.greater: operator.gt,
-    np.equal: operator.eq,
 }

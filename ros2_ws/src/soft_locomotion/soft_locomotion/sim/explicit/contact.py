@@ -171,7 +171,8 @@ class GroundContact:
             floor, crests = self._on_floor, self._on_crests
             on_crests = self._move_to_crests(terrain, centres[crests]) if crests.stop else 0.0
             height, normal[:, floor] = terrain.surface(*centres[floor].T[:2])
-            depth[floor] = radii[floor] + (height - centres[floor, 2]) * normal[2, floor]
+            above, radius = centres[floor, 2] - height, radii[floor]
+            depth[floor] = radius - geometry.from_floor(above, normal[:, floor], radius)
             depth[crests] = on_crests
         if self._on_floor.stop < len(centres):
             blocks, edges = self._on_blocks, self._on_edges

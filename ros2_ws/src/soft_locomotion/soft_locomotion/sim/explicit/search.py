@@ -48,7 +48,7 @@ def deepest_on_crest(
     """Return the `depth_between_ends` of capsules in the floor, and the share of the way to it."""
     points = starts + np.multiply.outer(_SHARES, ends - starts)
     height, normal = terrain.surface(points[..., 0], points[..., 1])
-    first, *between, last = radii + (height - points[..., 2]) * normal[2]
+    first, *between, last = radii - geometry.from_floor(points[..., 2] - height, normal, radii)
     depth = geometry.depth_between_ends(np.max(between, axis=0), first, last)
     return np.asarray(depth), _SHARES[1 + np.argmax(between, axis=0)]
 

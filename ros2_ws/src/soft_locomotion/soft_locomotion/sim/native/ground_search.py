@@ -113,7 +113,11 @@ class GroundSearch:
         on_lattice = settings.on_lattice > 0.0
         low = centre[2] - sphere.radius - margin < settings.ceiling
         floor = floor_under(self._batch, centre)
-        gap = np.where(low, (centre[2] - floor.height) * floor.normal[2], math.inf)
+        gap = np.where(
+            low,
+            geometry.from_floor(centre[2] - floor.height, floor.normal, sphere.radius),
+            math.inf,
+        )
         depth = np.where(on_lattice, 0.0, sphere.radius - gap)
         rows = _rows(sphere, depth, self._search.offsets[index], floor.normal, floor.law)
         self._search.add(sphere.limb, depth > -margin, rows)
@@ -127,8 +131,9 @@ class GroundSearch:
             offset = start + (end - start) * (sample * (1.0 / (_FLOOR_SAMPLES + 1)))
             flow.continue_unless(low := offset[2] < ceiling)
             floor = floor_under(self._batch, self._trunk + offset)
-            gap = (self._trunk[2] + offset[2] - floor.height) * floor.normal[2]
-            here = [gap, *offset, *floor.normal, floor.law]
+            above = self._trunk[2] + offset[2] - floor.height
+            gap = geometry.from_floor(above, floor.normal, capsule.radius)
+            here = np.array([gap, *offset, *floor.normal, floor.law])
             best[...] = np.where(low & (gap < best[0]), here, best[...])
         deepest, at_ends = capsule.radius - best[0], capsule.radius - gap_at_ends
         depth = geometry.depth_between_ends(deepest, at_ends, at_ends)

@@ -32,21 +32,32 @@ def joint_terms(batch: Batch, time_step: Numeric, elapsed: Numeric) -> tuple[Mem
         request = (new + earlier_share * (old - new)) * variation.motor_strength
         motor, batch["actuator_state"][index] = actuator.step(joint, request, time_step)
         drag = actuator.drag(joint, variation.joint_friction_scale, variation.joint_damping_scale)
-        stop, stop_slope = _stop_torque(joint, time_step)
-        batch["joint_torque"][place], torques[place] = motor, motor + (stop - drag * speed)
+        batch["joint_torque"][place], torques[place] = motor, motor - drag * speed
         rotor = robot.rotor_inertia[index] * variation.rotor_inertia_scale
-        inertias[place] = rotor + time_step * (drag + stop_slope)
+        inertias[place] = rotor + time_step * drag
+    _add_stops(batch, torques, inertias, time_step)
     return torques, inertias
 
 
-def _stop_torque(joint: Joint, time_step: Numeric) -> tuple[Numeric, Numeric]:
-    """Return the torque of the joint's stops, N m, and its slope against speed, N m s/rad."""
-    lower, upper = joint.specs.lower_stop[joint.index], joint.specs.upper_stop[joint.index]
-    travel = time_step * joint.speed
-    ahead = joint.angle + travel
-    past_stop = ahead - np.minimum(np.maximum(ahead, lower), upper)
+def _add_stops(batch: Batch, torques: Memory, inertias: Memory, time_step: Numeric) -> None:
+    flow, robot = batch.flow, batch.model.robot
+    with flow.loop(4) as leg:
+        stops = flow.pick(np.c_[robot.lower_stop, robot.upper_stop].reshape(4, 3, 2), leg)
+        for joint, (lower, upper) in enumerate(stops):
+            speed = batch["joint_velocity"][leg, joint]
+            ahead = batch["joint_position"][leg, joint] + time_step * speed
+            past_stop = ahead - np.minimum(np.maximum(ahead, lower), upper)
+            with flow.when(past_stop != 0.0):
+                torque, slope = _stop_torque(past_stop, speed, time_step)
+                torques[leg, joint] += torque
+                inertias[leg, joint] += time_step * slope
+
+
+def _stop_torque(past_stop: Numeric, speed: Numeric, time_step: Numeric) -> tuple[Numeric, Numeric]:
+    """Return the torque of a stop, N m, and its slope against speed, N m s/rad."""
+    travel = time_step * speed
     # Only the travel beyond the stop is damped, so the torque rises from zero on arrival.
-    damped = np.where(np.abs(past_stop) < np.abs(travel), past_stop / time_step, joint.speed)
+    damped = np.where(np.abs(past_stop) < np.abs(travel), past_stop / time_step, speed)
     torque = -_STOP_STIFFNESS * past_stop - _STOP_DAMPING * damped
     pushing = torque * past_stop < 0.0
     slope = _STOP_DAMPING + time_step * _STOP_STIFFNESS

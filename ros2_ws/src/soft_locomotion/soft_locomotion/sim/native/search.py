@@ -12,6 +12,7 @@ import numpy as np
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.motion import Motion
+from soft_locomotion.sim.native.spatial import point_velocity
 from soft_locomotion.sim.native.table import DEPTH, FIRST_SLOTS, FOUND_ROWS, KEY, SLOTS, Batch
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.lanes import Traced
@@ -36,9 +37,10 @@ class Search:
         self.slots_used = self.flow.memory((len(SLOTS),), 0.0)
         self.offsets = self.flow.memory((table.SPHERES, 3))
         self.margins = self.flow.memory((table.SPHERES,))
+        trunk_velocity = now.velocity @ now.rotation
         with self.flow.loop(table.SPHERES) as sphere:
             centre = now.centres[sphere]
-            velocity = now.velocity_at(sphere, centre)
+            velocity = trunk_velocity + point_velocity(now.carriers[sphere], centre)
             self.offsets[sphere] = now.rotation @ centre
             self.margins[sphere] = (np.sqrt(velocity @ velocity) + _SPEED_MARGIN) * time_step
 

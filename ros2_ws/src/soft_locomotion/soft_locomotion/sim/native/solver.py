@@ -1,7 +1,7 @@
 """Solving a step's contacts together: one at a time, in sweeps from the last step's forces.
 
-A robot's result never depends on the others of its batch. Where only they have a contact or need
-another sweep, its own forces stay exactly as they are.
+Where only others of its batch have a contact or need another sweep, a robot's forces stay exactly
+as they are. Only a neighbour on a law with a tangential spring can change how they are rounded.
 """
 
 import math
@@ -33,7 +33,6 @@ _SELF_LAW = RigidLaw(0.5)
 
 class _Entry(NamedTuple):
     slot: Traced
-    contact: Contact
     step: Step
     kind: Traced  # of the law
     coupled: Traced  # 0 for the first contact of a leg if that is its foot's, else 1
@@ -69,44 +68,44 @@ class _Contacts:
         self._ground, self._time_step = ground, time_step
         flow, groups = self._flow, slice(0, LIMBS) if ground else slice(LIMBS, len(GROUPS))
         most = sum(table.SLOTS[groups])
-        self._entries, self._forces = Records[_Entry](flow, most), flow.memory((most, 3))
-        self._count, self._velocities = flow.memory((), 0.0), flow.memory((most, 3))
-        wanted = range(len(GROUPS))[groups]
-        with flow.each(
-            [g in wanted and search.slots_used[g] > 0.0 for g in range(len(GROUPS))]
-        ) as group:
+        self._contacts, self._entries = Records[Contact](flow, most), Records[_Entry](flow, most)
+        self._forces = flow.memory((most, 3))
+        self._velocities = flow.memory((most, 3))  # at which each was last relaxed
+        self._count, used = flow.memory((), 0.0), search.slots_used[...]
+        wanted = [(len(limbs) == 1) == ground and used[i] > 0.0 for i, limbs in enumerate(GROUPS)]
+        with flow.each(wanted) as group:
             first = flow.pick(FIRST_SLOTS, group)
+            legs = flow.pick([(limbs[0] % 4, limbs[-1] % 4) for limbs in GROUPS], group)
             with flow.loop(first + search.slots_used[group], first) as slot:
-                found = search.found[slot]
-                past = self._recall(group, found)
-                legs = flow.pick([(limbs[0] % 4, limbs[-1] % 4) for limbs in GROUPS], group)
+                index, found = self._count[...], search.found[slot]
                 sides = [Side(legs[0], found[table.LINK]), Side(legs[1], found[table.OTHER_LINK])]
                 where = sides[: 1 if ground else 2], found[table.PLACE], found[table.NORMAL]
                 contact = Contact(self._batch, search.now, change, *where, gravity, time_step)
-                contact.apply(past[FORCE])
-                step, kind = self._step(slot, found, past, contact.rising)
+                self._contacts[index], found = contact, search.found[slot]
+                past = self._recall(group, found)
+                self._contacts[index].apply(past[FORCE])
+                self._forces[index], self._velocities[index] = past[FORCE], math.inf
                 lone_foot = (slot == first) & (found[table.SHAPE] == group) & (group < table.TRUNK)
-                index, coupled = self._count[...], np.where(lone_foot, 0.0, 1.0)
-                self._entries[index] = _Entry(slot, contact, step, kind, coupled)
-                self._velocities[index] = math.inf
-                self._forces[index], self._count[...] = past[FORCE], index + 1.0
+                step, kind = self._step(slot, found, past, contact.rising)
+                self._entries[index] = _Entry(slot, step, kind, np.where(lone_foot, 0.0, 1.0))
+                self._count[...] = index + 1.0
 
     def sweep(self, early: Traced, sweeping: Traced, unsettled: Memory) -> None:
         """Relax the contacts of the robots that are `sweeping`, and note the largest change."""
         # A lattice has given its forces already.
         count = self._count[...] * (1.0 - self._batch.settings.on_lattice * float(self._ground))
         with self._flow.loop(count) as index:
-            entry, force = self._entries[index], self._forces[index]
-            velocity, depth = entry.contact.velocity(), self._search.found[entry.slot, DEPTH]
+            contact, entry, force = self._contacts[index], self._entries[index], self._forces[index]
+            velocity, depth = contact.velocity(), self._search.found[entry.slot, DEPTH]
             arriving = depth > np.minimum(velocity[2] * self._time_step, 0.0)
             moved = greatest(np.abs(velocity - self._velocities[index])) > _SETTLED
-            active = sweeping & (early | moved) & (arriving | (force[2] > 0.0))
+            active = sweeping & (early | moved) & (arriving | (force @ force > 0.0))
             self._flow.continue_unless(active)
-            relaxed = np.where(active, entry.contact.relaxed(entry.step, force, velocity), force)
-            entry.contact.apply(relaxed - force)
+            relaxed = np.where(active, contact.relaxed(entry.step, force, velocity), force)
+            contact.apply(relaxed - force)
             self._forces[index] = relaxed
             # What a coupled contact does to its own speed also counts as a change.
-            own = entry.contact.speed_change(relaxed - force)
+            own = contact.speed_change(relaxed - force)
             settled = velocity + own * (1.0 - entry.coupled)
             self._velocities[index] = np.where(active, settled, self._velocities[index])
             unsettled[...] = np.maximum(unsettled[...], greatest(np.abs(own)) * entry.coupled)
@@ -115,11 +114,11 @@ class _Contacts:
         """Write the contacts into the table."""
         slots = self._batch["slots"]
         with self._flow.loop(self._count[...]) as index:
-            entry, force = self._entries[index], self._forces[index]
+            contact, entry, force = self._contacts[index], self._entries[index], self._forces[index]
             slots[entry.slot, : table.KIND] = self._search.found[entry.slot, : table.KIND]
             slots[entry.slot, table.KIND], slots[entry.slot, FORCE] = entry.kind, force
             if self._ground:
-                velocity, depth = entry.contact.velocity(), self._search.found[entry.slot, DEPTH]
+                velocity, depth = contact.velocity(), self._search.found[entry.slot, DEPTH]
                 slots[entry.slot, STATE] = entry.step.next_state(velocity, force[2])
                 slots[entry.slot, table.PRESSED] = depth - velocity[2] * self._time_step
 
@@ -160,7 +159,7 @@ class _Contacts:
         state = np.where(rows[0] == past[table.KIND], past[STATE], 0.0)
         of_capsule = (found[KEY] > 0.0) & (found[table.SUNK] > 0.0)
         depth = np.where(of_capsule, earned_depth(depth, past[table.PRESSED]), depth)
-        self._search.found[slot, DEPTH] = depth
+        self._search.found[slot, DEPTH] = np.where(of_capsule, depth, found[DEPTH])
         # A capsule bottoms out at the same place as a sphere, though less of its depth counts.
         uncounted = np.where(of_capsule, found[table.SUNK] - depth, 0.0)
         crush_depth = np.maximum(found[table.CRUSH_DEPTH] - uncounted, _THINNEST)
