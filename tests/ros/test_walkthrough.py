@@ -77,8 +77,6 @@ def run(tmp_path, monkeypatch, capsys):
     """Runs a command in a folder with the page's files, and returns its JSON."""
     for name in re.findall(r"\]\((examples/[^)]+)\)", PAGE):
         shutil.copy(ROOT / "docs" / name, tmp_path)
-    name, content = re.search(r"`(\S+)`[^`]*```yaml\n(.*?)```", PAGE, re.DOTALL).groups()
-    (tmp_path / name).write_text(content)
     monkeypatch.chdir(tmp_path)
 
     def run(arguments):

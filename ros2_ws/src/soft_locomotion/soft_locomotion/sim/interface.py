@@ -152,7 +152,7 @@ class Snapshot:
     linear_velocity: Array  # (n, 3) m/s in the trunk's frame
     ground_normal: Array  # (n, 3) of the plane, in the trunk's frame
     height: Array  # (n,) m from the undisturbed surface under the feet to the trunk's origin
-    trunk_clearance: Array  # (n,) m from that surface to the trunk's lowest corner
+    trunk_clearance: Array  # (n,) m from that surface to the trunk's lowest point
     foot_clearance: Array  # (n, 4) m from that surface to each sole; negative when sunk
     foot_load: Array  # (n, 4) N along the normal
     foot_slip: Array  # (n, 4) m/s of each sole along the surface
