@@ -51,7 +51,17 @@ def test_plain_evaluate_is_the_standard_grid_and_clears_an_earlier_reports_pictu
 def test_every_goal_is_measured_and_drawn(everything):
     out, values = everything
     judged = {goal["part"] for goal in values["goals"] if goal["value"] is not None}
-    assert judged == {"grid", "slope", "unseen", "stand", "slow", "gait", "soils", "terrain"}
+    assert judged == {
+        "grid",
+        "slope",
+        "unseen",
+        "stand",
+        "slow",
+        "gait",
+        "soils",
+        "sand",
+        "terrain",
+    }
     assert len(values["unseen"]) == 7
     assert all(cell["episodes_with_a_step"] == 0 for cell in values["stand"])
     assert all(0.7 <= cell["followed"] <= 1.3 for cell in values["slow"])
@@ -149,7 +159,7 @@ def test_an_interrupt_stops_every_batch_and_writes_nothing(tmp_path, monkeypatch
 def test_the_friction_sweep_reaches_the_patches_too():
     ground = ("mine", load_ground("mattress_on_floor"))
     icy = parts.plan(["sweep-friction"], [ground])["sweep-friction"][-1]
-    assert icy.law.mu_k == icy.terrain.laws[0].mu_k == 0.05
+    assert icy.law.mu_k == icy.terrain.blocks[0].law.mu_k == 0.05
 
 
 def test_a_sweep_that_fails_at_its_first_steps_says_so():

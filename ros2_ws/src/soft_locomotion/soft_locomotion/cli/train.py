@@ -15,7 +15,7 @@ EXAMPLE = """--minutes 10 --out runs/first
 The recipes are default, fast, paper, finetune, polish and refine. Your file changes one of them.
 A run without --minutes repeats exactly from its seed, on the same machine and ranks.
 With --ground, 60% of the episodes are on that ground. Its stiffness, damping and friction vary
-by up to 1.4 times. mujoco and raisim train without the recipe's steps and bumps.
+by up to 1.4 times. mujoco and raisim train without the recipe's blocks and bumps.
 The exit status is 0 even if the policy fails its check."""
 _MAX_RANKS = 256
 _OUT = "the folder for policy.onnx, checkpoint.pt and tensorboard/; a run is never overwritten"
