@@ -104,6 +104,9 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   start_tilt: 0.2 # rad, the largest starting roll and pitch
   pushes_per_second: 0.15 # how often a robot is pushed, on average
   push_speed: 0.5 # m/s, the most that a push adds along each axis of the ground
+  # N of the ground on the knees and thighs together; more counts as a fall. With null, a new policy
+  # kneels through whole episodes, and learns more slowly.
+  max_knee_load: 30.0
 
 sensors: # each error is uniform within plus or minus this. Noise is drawn every step
   tilt_noise: 0.02 # rad

@@ -6,7 +6,7 @@
 #
 # Every recipe, this one too, differs from the paper or its framework in these ways:
 # - The simulator is the native engine, unless --backend names another. Rigid ground is the stiff
-#   limit of the soft law. The whole body collides, and a trunk on the ground counts as a fall.
+#   limit of the soft law. The whole body collides, and a robot on its knees or its trunk counts as fallen.
 # - Table I is garbled in the copy that was read. Its deltas "0.0" and "0.01" are taken as parts of
 #   merged cells, so both rotation rates have 0.3 and both heights 0.04.
 # - Foot clearance counts from the undisturbed surface, and body height from the dent under the feet.
@@ -94,6 +94,7 @@ robot:
   start_tilt: 0.4 # framework
   pushes_per_second: 0.0
   push_speed: 0.0
+  max_knee_load: 30.0
 
 sensors:
   tilt_noise: 0.03 # framework

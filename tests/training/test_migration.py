@@ -13,6 +13,7 @@ LATER_KEYS = {
     "": "task",
     "ground": "softest_share soil_share young_modulus terrain_share terrain_seed max_step max_bump "
     "focus focus_share sand_share sigma_flat sigma_cone",
+    "robot": "max_knee_load",
     "standard_reward": "bonuses",
     "standard_reward.penalties": "standing_offset target_jump self_contact",
     "learner": "critic_warmup",

@@ -97,6 +97,23 @@ def test_fallen_and_timed_out_robots_start_again():
     assert time_outs > 0
 
 
+@pytest.mark.parametrize(("most", "ended"), [(30.0, True), (None, False)])
+def test_kneeling_ends_an_episode_if_the_recipe_says_so(most, ended):
+    recipe = load_recipe(TINY_RECIPE)
+    robot = recipe.robot.model_copy(update={"max_knee_load": most, "pushes_per_second": 0.0})
+    recipe = recipe.model_copy(update={"robot": robot, "episode_seconds": 1e4})
+    env, pose = (
+        Environment(recipe, go1(), 2, np.random.default_rng(0)),
+        recipe.contract().stand_pose,
+    )
+    kneeling = np.tile([0.0, 0.0, -2.4], 4)  # thighs straight down, and feet above the knees
+    env.simulator.place(
+        Scene(RigidLaw(0.7)), dataclasses.replace(Start.resting(kneeling), height=0.24)
+    )
+    action = np.tile((kneeling - pose) / recipe.control.action_scale, (2, 1)).astype(np.float32)
+    assert np.any([env.step(action).terminated for _ in range(20)], axis=0).tolist() == [ended] * 2
+
+
 def test_legs_that_meet_stop_each_other_and_are_charged_for_it(monkeypatch):
     recipe = load_recipe(TINY_RECIPE).model_copy(update={"episode_seconds": 1e4})
     env, steps = Environment(recipe, go1(), 2, np.random.default_rng(0)), []

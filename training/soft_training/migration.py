@@ -25,6 +25,7 @@ _BEFORE_THE_KEY_EXISTED = {
         "focus": None,
         "focus_share": 0.6,
     },
+    "robot": {"max_knee_load": 30.0},  # a low trunk used to end the episode
     "standard_reward": {
         "bonuses": {},
         "penalties": {"standing_offset": 0.0, "target_jump": 0.0, "self_contact": 0.0},

@@ -153,6 +153,7 @@ class RobotRecipe(Settings):
     start_tilt: NonNegative
     pushes_per_second: NonNegative
     push_speed: NonNegative
+    max_knee_load: NonNegative | None
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "RobotRecipe":

@@ -24,6 +24,7 @@ class Walking:
     def __init__(self, recipe: Recipe, robot: Robot) -> None:
         self.recipe, self.robot = recipe, robot
         self.stand_pose = np.array(recipe.contract().stand_pose, np.float32)
+        self._thighs = [index for index, shape in enumerate(robot.shapes) if shape.link == 1]
 
     def starts(self, random: np.random.Generator, count: int) -> Start:
         """Return starts near the stand pose, from undisturbed to the recipe's worst."""
@@ -58,8 +59,11 @@ class Walking:
         return drawn
 
     def terminated(self, step: Step) -> Array:
-        """Return which robots have fallen."""
-        return has_fallen(step.snapshot)
+        """Return which robots have fallen, or have gone down on a knee."""
+        snapshot, most = step.snapshot, self.recipe.robot.max_knee_load
+        on_thighs = snapshot.shape_load[:, self._thighs].sum(axis=1) - snapshot.self_load
+        fell: Array = has_fallen(snapshot) | (on_thighs > (math.inf if most is None else most))
+        return fell
 
     def rewards(self, step: Step, terminated: Array) -> tuple[Array, Array]:
         """Return the recipe's two rewards. A fall replaces the standard one."""
