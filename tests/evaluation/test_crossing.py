@@ -8,6 +8,7 @@ from soft_locomotion.evaluation import parts
 from soft_locomotion.evaluation.conditions import Share, draw
 from soft_locomotion.evaluation.crossing import Crossing
 from soft_locomotion.evaluation.episodes import run_batch
+from soft_locomotion.evaluation.metrics import has_fallen
 from soft_locomotion.evaluation.statistics import summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground.files import load_ground, parse_ground
@@ -84,6 +85,18 @@ def test_robots_cross_a_long_thin_mattress_and_a_wall_stops_them_at_its_stage(
     assert (cell.failed_stages, cell.crossed) == (failures, 0 if failures else 4)
 
 
+def test_leaning_on_a_block_is_no_fall_but_lying_on_the_floor_is():
+    robot = go1()
+    trunk = [sphere for sphere in robot.spheres if sphere.leg is None]
+    reach = max(np.linalg.norm(sphere.centre) + sphere.radius for sphere in trunk)
+    touching = SimpleNamespace(
+        ground_normal=np.tile([0, 0, 1], (3, 1)),
+        trunk_clearance=np.zeros(3),
+        height=np.array([0.3, reach, 0.057]),
+    )
+    assert has_fallen(touching).tolist() == [False, True, True]
+
+
 def test_robots_that_start_on_a_table_reach_its_edge_and_fall_off_it(policy):
     *_, from_top = conditions(blocks=[block((2, 0), (2, 2, 1.5))])
     cell = cell_on(policy, from_top)
@@ -101,6 +114,7 @@ def test_a_stage_is_not_passed_round_the_mattress_or_after_a_fall():
         ([2.4, 2.4, 2.2, 1.5, 1.2, 2.4], [0] * 6, [1] * 6),
     ]:
         truth = {"position": np.transpose([x, y, y]), "trunk_clearance": np.array(clearance)}
+        truth["height"] = 0.3 * truth["trunk_clearance"]
         watch.add(SimpleNamespace(state=state, ground_normal=np.tile([0, 0, 1], (6, 1)), **truth))
     assert watch.stages.tolist() == [3, 0, 2, 1, 0, 0]
 

@@ -10,6 +10,7 @@ from soft_locomotion.util.arrays import Array
 
 FALL_TILT = math.radians(60.0)
 CONTACT_LOAD = 1.0  # N above which a foot counts as down
+_TRUNK_REACH = 0.2  # m; a Go1's trunk cannot touch a plane from higher up, however it tilts
 _SHORTEST_SWING = 0.05  # s; a foot that is unloaded for less has only bounced
 ERROR_UNIT = "m/s and rad/s"  # the tracking error is a norm over both
 # Up to this tracking error and this share of falls, robots count as following their commands.
@@ -29,8 +30,12 @@ def joint_power(torque: Array, speed: Array) -> Array:
 
 
 def has_fallen(snapshot: Snapshot) -> Array:
-    """Return (n,): whether the trunk is on the ground or tilts too far from its normal."""
-    upright = (snapshot.ground_normal[:, 2] > math.cos(FALL_TILT)) & (snapshot.trunk_clearance > 0)
+    """Return (n,): whether the trunk is down on the ground or tilts too far from its normal.
+
+    A trunk that only touches a block, high above the ground under its feet, has not fallen.
+    """
+    is_up = (snapshot.trunk_clearance > 0) | (snapshot.height > _TRUNK_REACH)
+    upright = (snapshot.ground_normal[:, 2] > math.cos(FALL_TILT)) & is_up
     fallen: Array = ~upright
     return fallen
 

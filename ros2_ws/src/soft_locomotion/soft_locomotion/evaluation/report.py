@@ -179,7 +179,8 @@ def _method(page: Page, results: Sequence[Result]) -> None:
         "5 s at one command drawn from -1 to 1 m/s and rad/s, with a delay of 10 to 20 ms. The "
         "tracking error is the norm of the (vx, vy, wz) error, averaged over those 5 s and over "
         "the episodes without a fall. A robot that does not move scores 0.96. A fall is a tilt of "
-        "over 60 degrees, or the trunk on the ground. Intervals cover only the draw of episodes, "
+        "over 60 degrees, or the trunk down on the ground; it may touch a block. "
+        "Intervals cover only the draw of episodes, "
         "not the simulator's errors."
     )
     rows = [
