@@ -141,8 +141,8 @@ def test_what_is_not_crossed_is_said_and_the_highest_patch_never_is_left_out():
     [
         ([patch((1, 2), (-1, 1), 0.2)], {}, "step 20 cm (trained on 0 to 8 cm)"),
         ([patch((1, 2), (-1, 1), -0.09)], {}, "step 9 cm (trained on 0 to 8 cm)"),
-        ([patch((1, 2), (-1, 1), 0.08)], {}, None),
-        ([patch((1, 4), (-2, 2), 0.06), patch((2, 3), (-1, 1), 0.12)], {}, None),
+        ([patch((1, 2), (-1, 1), 0.08)], {}, "blocks with vertical sides"),
+        ([patch((1, 4), (-2, 2), 0.06), patch((2, 3), (-1, 1), 0.12)], {}, "blocks with"),
         ([], {"height_field": field(np.array([[0, 0.2], [0, 0.2]]))}, "step 20 cm"),
         ([], {"height_field": field(np.array([[0, 0], [0.6, 0.6]]), 2)}, None),
         ([], {"blocks": [block((2, 0), (1, 1, 0.05))] * 3}, "step 15 cm (trained on 0 to 8 cm)"),

@@ -58,6 +58,8 @@ def against_training(fit: GroundFit, policy: Policy) -> Coverage:
     kinds = {"c_down": "damping", "mu_k": "friction", "friction": "friction"}
     assumed = " and ".join(kinds[c.name] for c in judged if _is_assumed(c, fit))
     proviso = f", with its {assumed} assumed and not measured" if assumed else ""
+    if fit.size and training.met_only_ramps:
+        proviso += "; but it was trained only on ramps, not on vertical sides"
     return Coverage(True, f"This ground lies inside {where}{proviso}.", outside, shape)
 
 

@@ -144,6 +144,11 @@ class TrainingRange:
         """Whether any ground in training varied from place to place."""
         return self._drew_terrain or (self._focus is not None and not self._focus.is_uniform)
 
+    @property
+    def met_only_ramps(self) -> bool:
+        """Whether it trained on steps before they were solid blocks. Sand came with the blocks."""
+        return self.met_terrain and "sand_share" not in self._ground
+
     def _highest_shapes(self) -> tuple[float, float]:
         """Return the highest step and the highest bumps of training, m."""
         drawn, focus = self._ground if self._drew_terrain else {}, self._focus
@@ -160,6 +165,9 @@ def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
     reasons = [str(each) for each in training.compare(condition) if not each.inside]
     if condition.terrain and not training.met_terrain:
         reasons.append("ground that varies from place to place (not met in training)")
+    terrain = condition.terrain
+    if terrain and terrain.blocks and training.met_only_ramps and not reasons:
+        reasons.append("blocks with vertical sides (trained only on ramps)")
     if condition.lattice:
         reasons.append("ground with a mass of its own (not met in training)")
     return list(dict.fromkeys(reasons))
