@@ -9,8 +9,10 @@ from driver_bench import MATTRESS, Bench, walking
 from soft_locomotion import JointCommand
 from soft_locomotion.go1 import packets
 from soft_locomotion.go1.links import waiting_datagrams
+from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.sim.interface import Scene
 
 
 @pytest.fixture(params=["udp", "sdk"])
@@ -197,3 +199,15 @@ def test_a_robot_that_is_lifted_holds_its_pose_until_it_is_put_down(policy, phas
     assert bench.machine.mode is Mode.STANDING_UP
     bench.rope = None
     assert bench.until(Mode.STANDING).run(1.0).truth[-1].height > 0.2
+
+
+def test_the_virtual_go1_stands_up_on_a_block(policy, tmp_path):
+    block = "{ground: mattress, centre: [0, 0], size: [2, 1.4, 0.2]}"
+    (tmp_path / "bed.yaml").write_text(f"law: rigid\nfriction: 0.7\nblocks: [{block}]\n")
+    bed = load_ground(tmp_path / "bed.yaml")
+    heights = []
+    for scene in MATTRESS, Scene(bed.contact_law(), terrain=bed.terrain()):
+        bench = Bench(policy, scene=scene).ready()
+        bench.press("R1", "A").until(Mode.STANDING)
+        heights.append(bench.truth[-1].position[0, 2])
+    assert heights[1] - heights[0] == pytest.approx(0.2, abs=0.01)

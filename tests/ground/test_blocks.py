@@ -124,6 +124,12 @@ def test_a_block_may_touch_its_neighbour_or_bridge_two_of_one_height(tmp_path):
     assert [block.base for block in blocks] == [0.0, 0.0, 0.1]
 
 
+def test_a_block_bridges_a_pit_under_its_middle(tmp_path):
+    pit = "patches:\n- {ground: rigid, x: [1.9, 2.1], y: [-0.1, 0.1], height: -0.3}\n"
+    (block,) = terrain_of(tmp_path, BASE + pit).blocks
+    assert block.top == pytest.approx(0.1)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -137,7 +143,7 @@ def test_a_block_may_touch_its_neighbour_or_bridge_two_of_one_height(tmp_path):
         (BASE.replace("rigid", "sofa"), "cannot be a block"),
         (BASE.replace("rigid", "mattress_lattice"), "a lattice cannot be a block"),
         (BASE + BASE.replace("[2, 0]", "[2.5, 0]"), "'blocks.1' lies only partly on the block at"),
-        pytest.param(BASE * 201, "at most 200", id="too many"),
+        pytest.param(BASE * 1200, "at most 200 entries, not 1200", id="too many"),
     ],
 )
 def test_a_bad_block_is_refused_in_one_line(tmp_path, text, cause):

@@ -250,9 +250,13 @@ def load_ground(name_or_path: str | Path) -> Ground:
     """Return the preset of that name, or the ground in that file."""
     path = find_preset_or_file(name_or_path, "grounds", "ground")
     values = read_yaml(path, "ground")
-    for key, what in (("patches", "patch"), ("blocks", "block")):
+    for key, what, most in (("patches", "patch", MAX_PATCHES), ("blocks", "block", MAX_BLOCKS)):
         if isinstance(parts := values.get(key), list):
-            values[key] = [_with_its_ground(part, what, path) for part in parts[: MAX_PATCHES + 1]]
+            if len(parts) > most:
+                raise SoftLocomotionError(
+                    f"{path}: '{key}' should have at most {most} entries, not {len(parts)}"
+                )
+            values[key] = [_with_its_ground(part, what, path) for part in parts]
     ground = parse_ground(values, path)
     if ground.blocks:
         try:

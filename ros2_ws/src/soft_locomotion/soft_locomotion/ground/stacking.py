@@ -11,7 +11,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.settings import NonNegative, Number, Settings
 from soft_locomotion.ground.blocks import Block
 from soft_locomotion.ground.laws import ContactLaw
-from soft_locomotion.ground.shapes import MAX_SIDE, Patch
+from soft_locomotion.ground.shapes import MAX_SIDE, SPACING, Patch
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.util.arrays import Array
 
@@ -81,10 +81,18 @@ def stacked(
             base = below[0].top
             give = max(min(_give(each.law), each.crush_depth) for each in below)
         else:
-            base = float(floor.surface(*np.array(entry.centre))[0]) if index >= 0 else 0.0
+            base = _highest_floor(floor, block) if index >= 0 else 0.0
             give = _give(floor.law_at(*entry.centre, floor_law))
         blocks.append(dataclasses.replace(block, base=base, give_below=give))
     return dataclasses.replace(floor, blocks=tuple(blocks))
+
+
+def _highest_floor(floor: Terrain, block: Block) -> float:
+    """Return the m at which a block lies on an uneven floor. It bridges the hollows."""
+    first, along, _, across = block.corners(-SPACING)
+    u, v = (np.linspace(0.0, 1.0, min(int(side / SPACING) + 1, 100)) for side in block.size[:2])
+    points = first + u[:, None, None] * (along - first) + v[:, None] * (across - first)
+    return float(floor.surface(points[..., 0], points[..., 1])[0].max())
 
 
 def _give(law: ContactLaw) -> float:

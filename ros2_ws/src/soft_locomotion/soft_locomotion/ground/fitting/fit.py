@@ -125,8 +125,7 @@ class GroundFit(abc.ABC):
                 f"The fit puts the ground's surface where the table has {1000 * self.zero:.1f} mm. "
                 f"Sinkage is counted from there.{'' if presses.zero is None else doubt}"
             )
-        if self.size:
-            gain = crush_gain(self.stiffness.depth[-1], self.crush_depth)
+        if self.size and (gain := crush_gain(self.stiffness.depth[-1], self.crush_depth)) > 1.01:
             yield (
                 f"At the deepest reading, the floor below makes the block {gain:.3g} times as "
                 "stiff. The simulator adds that, so the parameters are those of the material alone."
