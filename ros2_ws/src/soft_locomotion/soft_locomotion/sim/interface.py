@@ -132,7 +132,9 @@ class Start:
         centres[..., 2] += level[:, None]
         lift = _height_of_obstacle(terrain, robot, centres, level)
         trunk[:, 2] += level + lift
-        drop = level - under_feet.max(axis=0).min(axis=0)
+        # A foot over a narrow gap has ground on two opposite sides. One beyond an edge has not.
+        bridged = np.minimum(under_feet[1:3], under_feet[:2:-1]).max(axis=0)
+        drop = level - np.maximum(under_feet[0], bridged).min(axis=0)
         return trunk, lift, drop * (blocks[0].max(axis=0) >= 0)
 
     @classmethod

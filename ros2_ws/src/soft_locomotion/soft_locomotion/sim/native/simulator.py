@@ -56,12 +56,8 @@ class NativeSimulator(Simulator):
         self._kernel_laws = 0
         batches, rows = math.ceil(count / model.width), rows_of(model.table)
         self._tables = aligned_zeros(batches, max(r.stop for r in rows.values()), model.width)
-        # Each quantity as (batches, width, ...).
-        self._views = {
-            name: self._tables[:, rows[name]].swapaxes(1, 2).reshape(batches, model.width, *shape)
-            for name, shape in model.table.items()
-        }
-        self._views["position"][:] = np.nan  # a lane without a robot touches nothing
+        self._layout = {name: (rows[name], shape) for name, shape in model.table.items()}
+        self._view("position")[:] = np.nan  # a lane without a robot touches nothing
         self._scenery = Scenery(self.robot, count, body_contact)
         self._delay = DelayLine(self.robot, count, period)
         self._threads = max(1, min(threads, batches * self._steps // _BATCH_STEPS_PER_THREAD))
@@ -93,7 +89,7 @@ class NativeSimulator(Simulator):
         if not (mattresses := self._scenery.mattresses):
             self._run_kernel(self._all_batches, 0, self._steps)
             return
-        mattresses.follow(self._views["position"].reshape(-1, 3)[: self.count, :2])
+        mattresses.follow(self._view("position").reshape(-1, 3)[: self.count, :2])
         for step in range(self._steps):
             self._refresh()
             position, velocity = np.moveaxis(self._read("touch"), 0, -1)
@@ -101,7 +97,7 @@ class NativeSimulator(Simulator):
             self._run_kernel(self._all_batches, step, step + 1)
 
     def push(self, robots: Array, velocity_change: Array) -> None:
-        self._views["velocity"][self._lanes(robots)] += velocity_change
+        self._view("velocity")[self._lanes(robots)] += velocity_change
         self._stale[self._lanes(robots)[0]] = True
 
     def read(self) -> Snapshot:
@@ -127,13 +123,19 @@ class NativeSimulator(Simulator):
             self._kernel, self._kernel_laws = compile_kernel(model), len(laws)
         self._stale[self._lanes(robots)[0]] = True
 
+    def _view(self, name: str) -> Array:
+        """Return a quantity as a (batches, width, ...) view of the tables."""
+        rows, shape = self._layout[name]
+        batches, _, width = self._tables.shape
+        return self._tables[:, rows].swapaxes(1, 2).reshape(batches, width, *shape)
+
     def _forget_contacts(self, robots: Array) -> None:
-        self._views["slots"][..., table.KEY][self._lanes(robots)] = 0.0
+        self._view("slots")[..., table.KEY][self._lanes(robots)] = 0.0
 
     def _write(self, robots: Array, **values: Numeric) -> None:
         lanes = self._lanes(robots)
         for name, value in values.items():
-            self._views[name][lanes] = value
+            self._view(name)[lanes] = value
 
     def _lanes(self, robots: Array) -> tuple[Array, Array]:
         """Return each robot's batch and lane."""
