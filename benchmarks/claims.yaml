@@ -22,7 +22,7 @@ standard_reward:
     power: 0.003
     standing_offset: 0.0
     target_jump: 0.0
-    self_contact: 0.0
+    leg_crossing: 0.0
 barrier_reward:
   bands:
     foot_clearance: { weight: 1.0 }

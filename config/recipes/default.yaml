@@ -141,7 +141,8 @@ standard_reward:
     standing_joint_speed: 0.1 # rad/s, the norm over the joints
     standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
     target_jump: 15.0 # rad, the part of a target's step beyond 0.25 rad
-    self_contact: 5.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
+    leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m; it speeds up finding the trot
+    self_contact: 0.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
   bonuses: {} # weights of terms from the same table that are added to the tracking
   fall: -100.0 # the reward of a step that ends in a fall
 

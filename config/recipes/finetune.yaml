@@ -10,11 +10,12 @@ ground:
   max_slope: [[0, 0.51]]
   terrain_share: [[0, 0.2]]
 
-# As in the shipped policy's last stage, so that it keeps its gait smooth.
+# As in the shipped policy's last stage, so that it keeps its gait smooth and its legs apart.
 standard_reward:
   penalties:
     target_second_difference: 8.0
     power: 0.008
+    self_contact: 5.0
 
 barrier_reward:
   swing_height: 0.11 # a hind foot that swings lower catches on a mattress's edge

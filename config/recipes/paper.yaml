@@ -126,6 +126,7 @@ standard_reward: # framework
     standing_joint_speed: 0.0
     standing_offset: 0.0
     target_jump: 0.0
+    leg_crossing: 0.0
     self_contact: 0.0
   bonuses: {}
   fall: -10.0

@@ -17,6 +17,7 @@ standard_reward:
   penalties:
     target_second_difference: 1.1
     power: 0.004
+    self_contact: 0.0
 
 barrier_reward:
   swing_height: 0.095

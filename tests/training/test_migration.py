@@ -15,7 +15,7 @@ LATER_KEYS = {
     "focus focus_share sand_share sigma_flat sigma_cone",
     "robot": "max_knee_load",
     "standard_reward": "bonuses",
-    "standard_reward.penalties": "standing_offset target_jump self_contact",
+    "standard_reward.penalties": "standing_offset target_jump leg_crossing self_contact",
     "learner": "critic_warmup",
 }
 
@@ -54,13 +54,12 @@ def test_a_recipe_file_may_use_the_old_names_of_the_bands_but_not_both(tmp_path)
         load_recipe(path)
 
 
-@pytest.mark.parametrize(("old", "new"), [(0, 0.0), (800, 5.0)])
-def test_a_recipe_file_may_have_the_keys_that_stood_in_for_collisions(tmp_path, old, new):
+@pytest.mark.parametrize(("gap", "weight"), [("null", 0.0), (0.05, 5.0)])
+def test_the_ending_at_close_feet_becomes_a_charge_for_contact(tmp_path, gap, weight):
     path = tmp_path / "old.yaml"
-    penalties = f"penalties: {{leg_crossing: {old}}}"
-    path.write_text(f"robot: {{least_foot_gap: 0.05}}\nstandard_reward: {{{penalties}}}")
-    default = load_recipe().standard_reward.penalties
-    assert load_recipe(path).standard_reward.penalties == default | {"self_contact": new}
+    path.write_text(f"base: finetune\nrobot: {{least_foot_gap: {gap}}}")
+    usual = load_recipe("finetune").standard_reward.penalties
+    assert load_recipe(path).standard_reward.penalties == usual | {"self_contact": weight}
 
 
 @pytest.mark.parametrize(

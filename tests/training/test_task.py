@@ -115,7 +115,7 @@ def test_kneeling_ends_an_episode_if_the_recipe_says_so(most, ended):
 
 
 def test_legs_that_meet_stop_each_other_and_are_charged_for_it(monkeypatch):
-    recipe = load_recipe(TINY_RECIPE).model_copy(update={"episode_seconds": 1e4})
+    recipe = load_recipe(TINY_RECIPE, "finetune").model_copy(update={"episode_seconds": 1e4})
     env, steps = Environment(recipe, go1(), 2, np.random.default_rng(0)), []
     charge = REWARD_TERMS["self_contact"]
     monkeypatch.setitem(REWARD_TERMS, "self_contact", lambda s: steps.append(s) or charge(s))

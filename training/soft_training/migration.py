@@ -28,15 +28,18 @@ _BEFORE_THE_KEY_EXISTED = {
     "robot": {"max_knee_load": 30.0},  # a low trunk used to end the episode
     "standard_reward": {
         "bonuses": {},
-        "penalties": {"standing_offset": 0.0, "target_jump": 0.0, "self_contact": 0.0},
+        "penalties": {
+            "standing_offset": 0.0,
+            "target_jump": 0.0,
+            "leg_crossing": 0.0,
+            "self_contact": 0.0,
+        },
     },
     "learner": {"critic_warmup": 0},
 }
 # These had the paper's names for the joints, where "hip" is the Go1's thigh.
 _RENAMED_BANDS = {"roll_joint": "hip_angle", "hip_joint": "thigh_angle", "knee_joint": "calf_angle"}
-# Before legs collided, `leg_crossing` charged for feet that were close. Its usual weight of 800
-# becomes the default recipe's weight of `self_contact`.
-_CROSSING_PER_CONTACT = 160.0
+_SELF_CONTACT_WEIGHT = 5.0  # the finetune recipe's
 
 
 def upgrade_recipe_file(values: dict[str, Any]) -> Any:
@@ -44,10 +47,10 @@ def upgrade_recipe_file(values: dict[str, Any]) -> Any:
     values = copy.deepcopy(values)
     if bands := _section(values, "barrier_reward", "bands"):
         values["barrier_reward"]["bands"] = _renamed(bands, _RENAMED_BANDS)
-    _section(values, "robot").pop("least_foot_gap", None)  # it ended episodes in place of a contact
-    penalties = _section(values, "standard_reward", "penalties")
-    if isinstance(penalties.get("leg_crossing"), int | float) and "self_contact" not in penalties:
-        penalties["self_contact"] = penalties.pop("leg_crossing") / _CROSSING_PER_CONTACT
+    # Before legs collided, close feet could end an episode. Now their contact is charged for.
+    if "least_foot_gap" in (robot := _section(values, "robot")):
+        weight = 0.0 if robot.pop("least_foot_gap") is None else _SELF_CONTACT_WEIGHT
+        values = overlaid({"standard_reward": {"penalties": {"self_contact": weight}}}, values)
     return values
 
 

@@ -14,6 +14,7 @@ from soft_training.tasks.interface import Step
 _TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
 _SWING_BELOW = -0.6  # a foot whose clock is lower than this has to be in the air
 _JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
+_MIN_FOOT_GAP = 0.08  # m; a new policy that may step closer is slow to find the trot
 _HARD_STRIKE = 20.0  # N; a harder one costs no more, since impacts would swamp the other terms
 _JOINT_OFFSET_SCALE = np.tile(np.array([1.0, 0.5, 0.5], np.float32), 4)
 _FOOT_PLACEMENT_SCALE = np.tile(np.array([0.5, 1.0, 0.0], np.float32), 4)
@@ -39,6 +40,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
         step.standing * np.sqrt(_squared(step.snapshot.state.joint_velocity))
     ),
     "standing_offset": lambda step: step.standing * _lean(step),
+    "leg_crossing": lambda step: _squared(np.maximum(_MIN_FOOT_GAP - _foot_gaps(step), 0.0)),
     "self_contact": lambda step: np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0),
     "target_jump": lambda step: _squared(
         np.maximum(np.abs(step.target - step.past_targets[0]) - _JUMP, 0.0)
@@ -106,6 +108,12 @@ def relaxed_log(margin: Array, delta: Numeric) -> Array:
     shortfall = np.minimum(margin - delta, 0.0) * (1.0 / delta)
     value: Array = np.log(np.maximum(margin, delta)) + shortfall * (1.0 - 0.5 * shortfall)
     return value
+
+
+def _foot_gaps(step: Step) -> Array:
+    """Return (n, 4) m: sideways within the front and the hind pair, then lengthways by side."""
+    x, y = step.feet.T[0::3], step.feet.T[1::3]
+    return np.concatenate([y[1::2] - y[0::2], x[:2] - x[2:]]).T
 
 
 def _lean(step: Step) -> Array:
