@@ -103,6 +103,7 @@ class Environment:
             target=target,
             past_targets=(self._target, self._previous_target),
             stand_pose=self._pose,
+            iteration=self.iteration,
         )
         self._steps_left -= 1
         terminated = self._task.terminated(step)

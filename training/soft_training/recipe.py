@@ -211,6 +211,14 @@ class BarrierRecipe(Settings):
     bands: Bands
 
 
+class GetUpRecipe(Settings):
+    """The reward for getting up. `config/recipes/get_up.yaml` explains it."""
+
+    bonuses: dict[str, NonNegative]
+    costs: dict[str, NonNegative]
+    cost_scale: FractionSchedule
+
+
 class LearnerRecipe(Settings):
     """Networks and PPO."""
 
@@ -255,6 +263,7 @@ class Recipe(Settings):
     sensors: SensorErrors
     standard_reward: StandardRecipe
     barrier_reward: BarrierRecipe
+    get_up_reward: GetUpRecipe | None = None  # that task has it in place of the other two
     learner: LearnerRecipe
 
     @model_validator(mode="after")

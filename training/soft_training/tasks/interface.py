@@ -29,6 +29,7 @@ class Step:
     target: Array  # (n, 12) rad, the joint targets of this step
     past_targets: tuple[Array, Array]  # the same, one and two steps earlier
     stand_pose: Array  # (12,) rad
+    iteration: float = 0.0  # the run's place in the recipe's schedules
 
     @cached_property
     def feet_down(self) -> Array:
