@@ -51,17 +51,7 @@ def test_plain_evaluate_is_the_standard_grid_and_clears_an_earlier_reports_pictu
 def test_every_goal_is_measured_and_drawn(everything):
     out, values = everything
     judged = {goal["part"] for goal in values["goals"] if goal["value"] is not None}
-    assert judged == {
-        "grid",
-        "slope",
-        "unseen",
-        "stand",
-        "slow",
-        "gait",
-        "soils",
-        "sand",
-        "terrain",
-    }
+    assert judged == {*parts.GROUPS["goals"], "terrain"}
     assert len(values["unseen"]) == 7
     assert all(cell["episodes_with_a_step"] == 0 for cell in values["stand"])
     assert all(0.7 <= cell["followed"] <= 1.3 for cell in values["slow"])

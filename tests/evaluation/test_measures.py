@@ -24,6 +24,7 @@ RIGID = Condition("rigid", RigidLaw(0.7))
 def episodes(errors, fell=False, **others):
     count = len(errors)
     values = dict.fromkeys(("sinkage", "power", "displacement", "roughness"), np.zeros(count))
+    values |= dict.fromkeys(("crossing_time", "peak_joint_speed"), np.zeros(count))
     values |= dict.fromkeys(("lifted_a_foot", "stages"), np.zeros(count, bool))
     values |= {"velocity": np.zeros((count, 3)), "foot_lift": np.zeros((count, 4))}
     values |= {name: np.array(value) for name, value in others.items()}
@@ -71,18 +72,20 @@ def test_a_goal_is_judged_by_the_worst_condition_and_missed_where_all_fell():
         cells = [(f"cell {i}", summarise_cell(RIGID, run)) for i, run in enumerate(runs)]
         return [(v.met, v.worst) for v in goals.judge({"grid": cells}, None)]
 
-    good, poor = episodes([0.09, 0.10]), episodes([0.09, 0.12])
+    good, poor = episodes([0.07, 0.075]), episodes([0.07, 0.09])
     assert verdicts(good, episodes([0.05])) == [(True, "cell 0"), (True, "")]
     assert verdicts(good, poor) == [(False, "cell 1"), (True, "")]
     assert verdicts(poor, episodes([0.0], True)) == [(False, "cell 1"), (False, "cell 1")]
 
 
 def test_a_robot_that_stands_through_a_slow_command_misses_that_goal():
-    turn = parts.plan(["slow"])["slow"][3]
-    for rate, met in ((0.0, False), (0.09, True), (0.2, False)):
+    ahead, *_, turn = parts.plan(["slow"])["slow"]
+    walking = ahead.name, summarise_cell(ahead, episodes([0.1], velocity=[[0.085, 0.0, 0.0]]))
+    for rate, met in ((0.0, False), (0.085, True), (0.2, False)):
         cell = summarise_cell(turn, episodes([0.1], velocity=[[0.5, 0.0, rate]]))
         assert cell.followed == pytest.approx(rate / 0.1)
-        assert next(goals.judge({"slow": [("turn", cell)]}, None)).met == met
+        judged = goals.judge({"slow": [walking, (turn.name, cell)]}, None)
+        assert [goal.met for goal in judged] == [False, met, True]
 
 
 def test_an_episode_is_drawn_as_the_protocol_says_however_the_work_is_split():

@@ -19,12 +19,16 @@ parts:
   stand     zero command: drift, and whether the feet stay down
   slow      commands of 0.1 m/s and 0.1 rad/s
   gait      foot lift, power and smoothness, with a gait diagram and torque traces
+  calm      peak joint speed and swing height on a level floor
   soils     the soil presets
   sand      the sand presets
+  climb     on, across and off mattresses of 15 to 35 cm, the sofa and a rigid box
+  speed     the fastest forward speed that is held, on rigid ground, a mattress and sand
+  shove     a shove of 2.5 m/s on a mattress
   terrain   the presets with bumps or blocks: getting on, crossing and getting off
   sweep-slope, sweep-delay, sweep-friction, sweep-payload, sweep-push
             one thing made harder until the policy stops working
-  goals     all parts from grid to soils;  sweeps: all five sweeps;  all: everything"""
+  goals     all parts from grid to shove;  sweeps: all five sweeps;  all: everything"""
 
 _JSON, _CSV = "report.json", "cells.csv"
 _NATIVE_EPISODES, _LATTICE_EPISODES, _OTHER_EPISODES = 1000, 32, 4

@@ -102,7 +102,7 @@ def _judge(result: Result, given: str, flags: Mapping[str, Any]) -> tuple[Tone, 
 
     finding = f"{walks} and " * bool(own) + f"meets all {len(result.goals)} goals that were tested"
     if falls := sum(cell.falls for cell in _judged_cells(result)):
-        finding += f", with {falls} falling on the slope, where a few may"
+        finding += f", with {falls} falling after a shove, where a few may"
     if partly := [c for c in own if c.crossing_left_out and c.terrain and c.terrain.all_laws]:
         watch = command("walk", ground=partly[0].source, policy=given, view=True)
         left_out = f"on {partly[0].name} {partly[0].crossing_left_out}"
@@ -158,8 +158,9 @@ def _fine_tuning_command(policy: str, ground: Condition | None) -> str:
 
 
 def _judged_cells(result: Result) -> list[Cell]:
-    """Return each cell once, less the sweeps', in which robots are meant to fall."""
-    parts = (own for part, own in result.parts.items() if not part.startswith("sweep-"))
+    """Return each cell once, less those of the parts that go on until robots fall."""
+    to_the_limit = ("sweep-", "climb", "speed")
+    parts = (own for part, own in result.parts.items() if not part.startswith(to_the_limit))
     return result.cells_of(dict.fromkeys(itertools.chain(*parts)))
 
 
@@ -179,8 +180,8 @@ def _figures(result: Result) -> Iterator[tuple[str, object]]:
                 yield label, judged(f"{passed:,} of {tried:,}", passed == tried)
         walks = [cell for cell in cells if cell.crossed is None]
         yield f"Error on your ground, {ERROR_UNIT}", _errors(walks, PAPER_TRACKING_ERROR)
-    if result.goals:
-        yield "Falls in all" if cells else "Falls", _falls(_judged_cells(result))
+    if counted := _judged_cells(result):
+        yield "Falls in all" if cells else "Falls", _falls(counted)
     low, high = result.policy.metadata.trained.delay
     delays = f"{1000 * DELAY[0]:g} to {1000 * DELAY[1]:g} ms"
     inside = low <= DELAY[0] and DELAY[1] <= high

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from soft_locomotion.util.arrays import Array
 Range = tuple[float, float]  # drawn uniformly for each episode
 
 PUSH_TIME = (1.0, 3.0)  # s after the command starts
+_BETWEEN_LANES = 8.0  # m of floor between the blocks of conditions that share a simulator
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Condition:
     command: tuple[Range, Range, Range] = ((-1.0, 1.0), (-1.0, 1.0), (-1.0, 1.0))  # vx, vy, wz
     heading: Range = (-math.pi, math.pi)  # rad
     start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))  # m, in the ground's or route's frame
+    run_up: float = 0.0  # s after the lead-in in which the command rises; they are not scored
     route: Route | None = None  # robots are steered along it, in place of the command's wz
     crossing_left_out: str = ""  # which edges of this ground no route tests, and why
     max_episodes: int | None = None  # for episodes that differ in little but their delay
@@ -52,9 +54,23 @@ class Condition:
             name, scene.law, terrain=scene.terrain, lattice=scene.lattice, source=name, bumps=bumps
         )
 
+    def along(self, name: str, route: Route, speed: Range) -> "Condition":
+        """Return a walk along a route on this ground, at a `speed` in m/s."""
+        ahead = (speed, (0.0, 0.0), (0.0, 0.0))
+        return replace(
+            self, name=name, command=ahead, heading=route.heading, start=route.start, route=route
+        )
+
+    @property
+    def is_one_lane(self) -> bool:
+        """Whether it is a route over one block on a plane, so that others fit beside it."""
+        terrain = self.terrain
+        is_plane = terrain and terrain.is_level and not terrain.laws
+        return bool(self.route and terrain and is_plane and len(terrain.blocks) == 1)
+
     @property
     def seconds(self) -> float:
-        """How long an episode lasts after the lead-in."""
+        """How long an episode is scored, after the lead-in and the run-up."""
         return max(EPISODE, self.route.seconds) if self.route else EPISODE
 
     @property
@@ -83,10 +99,11 @@ class Draws:
     position: Array  # (n, 2) m
     push_time: Array  # (n,) s
     push: Array  # (n, 3) m/s
+    lane_shift: Array  # (n,) m by which its block and its start were moved, sideways of the route
 
 
 def draw(shares: Sequence[Share], seed: int) -> Draws:
-    """Draw shares that have one terrain or lattice.
+    """Draw shares that have one terrain or lattice, or that are each one lane of the same route.
 
     Episode i has the same random numbers in every condition, for every policy and backend, and
     however many episodes are run. So any two results can be compared episode by episode.
@@ -97,15 +114,32 @@ def draw(shares: Sequence[Share], seed: int) -> Draws:
     fixed = [(c.slope, c.payload, c.push) for c in conditions]
     slope, payload, push = np.repeat(fixed, counts, axis=0).T
     law = MixedLaw([c.law for c in conditions], np.repeat(range(len(counts)), counts))
-    common = conditions[0]
+    common, position = conditions[0], values[:, 7:]
+    terrain, shift = common.terrain, np.zeros(len(values))
+    if common.route and common.is_one_lane:
+        terrain, shifts = _side_by_side(conditions, common.route)
+        shift = np.repeat(shifts, counts)
+        position = position + np.outer(shift, common.route.sideways)
     return Draws(
-        Scene(law, slope, delay, Variation(payload=payload), common.terrain, common.lattice),
+        Scene(law, slope, delay, Variation(payload=payload), terrain, common.lattice),
         command=values[:, 4:7],
         heading=heading,
-        position=values[:, 7:],
+        position=position,
         push_time=push_time,
         push=(push * [np.cos(direction), np.sin(direction), np.zeros_like(push)]).T,
+        lane_shift=shift,
     )
+
+
+def _side_by_side(conditions: Sequence[Condition], route: Route) -> tuple[Terrain, Array]:
+    """Return a floor with each condition's block, and the m by which each was moved sideways."""
+    blocks = [block for each in conditions if each.terrain for block in each.terrain.blocks]
+    shifts = (2.0 * route.half_width + _BETWEEN_LANES) * np.arange(len(blocks))
+    moved = [
+        replace(block, centre=tuple((block.centre + shift * route.sideways).tolist()))
+        for block, shift in zip(blocks, shifts, strict=True)
+    ]
+    return Terrain.of_blocks(moved), shifts
 
 
 def _draw_share(share: Share, seed: int) -> Array:

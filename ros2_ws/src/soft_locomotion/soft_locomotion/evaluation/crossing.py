@@ -20,7 +20,7 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot
-from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.arrays import Array, Numeric
 
 SPEED = (0.6, 1.0)  # m/s
 STAGES = ("getting on", "crossing", "getting off")
@@ -28,14 +28,12 @@ STAGES = ("getting on", "crossing", "getting off")
 _Range = tuple[float, float]
 _Box = tuple[_Range, _Range]  # x and y, m
 
-_SURE_SPEED = 0.5  # m/s that the slowest robot averages, unless something holds it up
 _RUN_UP = (0.6, 0.7)  # m from the start to the near edge
 _REACH = 0.3  # m from the trunk's origin to beyond the feet
 _FOOTHOLD = 0.1  # m past the near edge; a foot that is less far may only be pressed into the side
 _ON_TOP = (0.3, 0.35)  # m past the near edge, of a start on top
 _HIGH = 0.1  # m; a higher block is also crossed from a start on top
 _HALF_STANCE = 0.13  # m from the trunk's origin to the feet of one side
-_HEADING_ERROR = 0.1  # rad
 _LOOK_AHEAD, _STEERING_GAIN, _FASTEST_TURN = 1.0, 1.5, 0.5  # m, 1/s, rad/s
 
 
@@ -50,17 +48,19 @@ class Route:
     half_width: float  # how far from that line a robot may stray
     yaw: float = 0.0  # rad
     from_top: bool = False  # robots start on the obstacle, so one that cannot get on tries the rest
+    heading_error: float = 0.1  # rad, the most by which a robot starts askew
+    sure_speed: float = 0.5  # m/s that the slowest robot averages, unless it is stuck
 
     @property
     def seconds(self) -> float:
         """The time that is enough to cross."""
-        return (_RUN_UP[1] + self.edges[1] - self.edges[0] + _REACH) / _SURE_SPEED
+        return (_RUN_UP[1] + self.edges[1] - self.edges[0] + _REACH) / self.sure_speed
 
     @property
     def heading(self) -> _Range:
         """Where robots face at the start, rad."""
         ahead = self.yaw + math.atan2(self.sign * self.axis, self.sign * (1 - self.axis))
-        return ahead - _HEADING_ERROR, ahead + _HEADING_ERROR
+        return ahead - self.heading_error, ahead + self.heading_error
 
     @property
     def start(self) -> _Box:
@@ -71,6 +71,11 @@ class Route:
         on_line = (self.line, self.line)
         return (on_line, (low, high)) if self.axis else ((low, high), on_line)
 
+    @property
+    def sideways(self) -> Array:
+        """The (2,) unit vector across the lane, in the ground's frame."""
+        return turned(np.eye(2)[1 - self.axis], self.yaw)
+
 
 class Crossing:
     """Steers `count` robots along a route, as a driver would, and sees how far each gets.
@@ -80,10 +85,13 @@ class Crossing:
 
     Attributes:
         stages: (count,) how many of `STAGES` each passed before it fell or left the lane.
+        steps: (count,) how many control steps each took until it was off, or has taken so far.
     """
 
-    def __init__(self, route: Route, robot: Robot, count: int) -> None:
-        self._route, self._robot = route, robot
+    def __init__(self, route: Route, robot: Robot, count: int, shift: Numeric = 0.0) -> None:
+        """Each robot's lane lies (count,) `shift` m `sideways` of the route's."""
+        self._route, self._robot, self._line = route, robot, route.line + shift
+        self.steps = np.zeros(count, int)
         self.stages, self._failed = np.full(count, int(route.from_top)), np.zeros(count, bool)
 
     def add(self, snapshot: Snapshot) -> None:
@@ -92,20 +100,21 @@ class Crossing:
         feet = foot_positions(state.joint_position, self._robot).reshape(-1, 4, 3)
         feet = snapshot.position[:, None] + rotations.rotate(state.quaternion[:, None], feet)
         trunk, feet = (turned(points[..., :2], -route.yaw) for points in (snapshot.position, feet))
-        self._failed |= np.abs(trunk[:, 1 - route.axis] - route.line) > route.half_width
+        self._failed |= np.abs(trunk[:, 1 - route.axis] - self._line) > route.half_width
         self._failed |= has_fallen(snapshot)
         near, length = route.edges[route.sign < 0], route.edges[1] - route.edges[0]
         trunk, feet = (route.sign * (points[..., route.axis] - near) for points in (trunk, feet))
         on = feet.min(axis=1) > min(_FOOTHOLD, length)
         across = on & (feet.max(axis=1) > length - _FOOTHOLD)
         off = (feet.min(axis=1) > length) & (trunk > length + _REACH)
+        self.steps += self.stages < len(STAGES)
         self.stages = np.maximum(self.stages, np.sum([on, across, off], axis=0) * ~self._failed)
 
     def turn_rate(self, snapshot: Snapshot) -> Array:
         """Return the (count,) wz, rad/s, that turns each robot to a point ahead on the line."""
         route, aim = self._route, np.empty((2, len(self.stages)))
         aside = turned(snapshot.position[:, :2], -route.yaw)[:, 1 - route.axis]
-        aim[route.axis], aim[1 - route.axis] = route.sign * _LOOK_AHEAD, route.line - aside
+        aim[route.axis], aim[1 - route.axis] = route.sign * _LOOK_AHEAD, self._line - aside
         x, y = turned(rotations.matrix(snapshot.state.quaternion.T)[:2, 0].T, -route.yaw).T
         error = np.arctan2(x * aim[1] - y * aim[0], x * aim[0] + y * aim[1])
         rate: Array = np.clip(_STEERING_GAIN * np.nan_to_num(error), -_FASTEST_TURN, _FASTEST_TURN)

@@ -40,6 +40,10 @@ class Episodes(Scores):
     foot_lift: Array  # (n, 4) m
     roughness: Array  # rad
     stages: Array  # how many of a route's stages were passed
+    crossing_time: (
+        Array  # s until the last of those stages; it means nothing if that was not passed
+    )
+    peak_joint_speed: Array  # rad/s, of any joint at any control step
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
@@ -88,7 +92,7 @@ def run_batch(
     seed: int,
     on_step: Callable[[], object] = lambda: None,
 ) -> list[Outcome]:
-    """Run shares with the same terrain, sensors and route in one simulator; return each one's."""
+    """Run shares that `runner.batches` has put together in one simulator; return each one's."""
     draws, common = draw(shares, seed), shares[0].condition
     count, edges = len(draws.command), np.cumsum([0, *(share.count for share in shares)])
     random = np.random.default_rng([seed, 1, shares[0].first])
@@ -98,22 +102,28 @@ def run_batch(
     start = dataclasses.replace(start, position=draws.position)
     with _SETTING_UP:
         simulator = make_simulator(backend, count, controller.period, robot=robot)
-        simulator.place(draws.scene, start.moved_clear(robot, common.terrain, count))
+        simulator.place(draws.scene, start.moved_clear(robot, draws.scene.terrain, count))
 
     scorer = Scorer(count)
     for snapshot in episode_steps(controller, simulator, np.zeros(3), LEAD_IN):
         scorer.watch(snapshot)
         on_step()
 
+    for share in np.linspace(0.0, 1.0, round(common.run_up / controller.period)):
+        (snapshot,) = episode_steps(controller, simulator, share * draws.command, controller.period)
+        scorer.watch(snapshot)
+        on_step()
+
     controller.roughness.restart()
     origin, velocity, traced = snapshot.position, np.zeros((count, 3)), []
-    crossing = Crossing(common.route, robot, count) if common.route else None
-    lift = FootLift(count, controller.period)
+    crossing = Crossing(common.route, robot, count, draws.lane_shift) if common.route else None
+    lift, joint_speed = FootLift(count, controller.period), np.zeros(count)
     push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / controller.period), -1)
     for snapshot in episode_steps(controller, simulator, draws.command, common.seconds):
         scorer.score(snapshot, draws.command)
         lift.add(snapshot.foot_load, snapshot.foot_clearance)
         velocity += snapshot.planar_velocity
+        joint_speed = np.maximum(joint_speed, np.abs(snapshot.state.joint_velocity).max(axis=1))
         signals = (snapshot.foot_load, snapshot.foot_clearance, snapshot.joint_torque)
         traced.append([signal[edges[:-1]] for signal in signals])
         if crossing:
@@ -131,6 +141,8 @@ def run_batch(
         foot_lift=lift.mean(),
         roughness=controller.roughness.rms(),
         stages=crossing.stages if crossing else np.zeros(count, int),
+        crossing_time=crossing.steps * controller.period if crossing else np.zeros(count),
+        peak_joint_speed=joint_speed,
     )
     traces = zip(*(np.stack(signal, axis=1) for signal in zip(*traced, strict=True)), strict=True)
     return [Outcome(episodes[edges[i] : edges[i + 1]], trace) for i, trace in enumerate(traces)]

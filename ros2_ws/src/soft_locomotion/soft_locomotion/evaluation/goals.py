@@ -3,7 +3,8 @@
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from soft_locomotion.control.contract import Contract
@@ -12,7 +13,8 @@ from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.statistics import Cell
 from soft_locomotion.reports.text import show
 
-GRID_ERROR = 0.10
+GRID_ERROR = 0.075
+SPEED_FALL_RATE = 0.05  # a speed counts as held while at most this share of the robots falls
 
 Cells = Sequence[tuple[str, Cell]]  # each with its condition's name
 
@@ -21,6 +23,8 @@ _PLAIN_NAMES = {
     "tracking error": f"tracking error, {ERROR_UNIT}",
     "fall rate": "share of robots that fall",
     "not crossed": "robots that do not get across",
+    "share crossed": "share of robots that get across",
+    "speed, m/s": "fastest speed that is held, m/s",
     "share followed": "share of the command that is followed",
     "second difference, rad": "roughness of the joint targets, rad",
     "kp": "joint stiffness kp, N m/rad",
@@ -64,11 +68,14 @@ class _Goal(NamedTuple):
     attribute: str  # of a cell, or of the policy's contract
     highest: float = math.inf
     lowest: float = -math.inf
+    on: str = "*"  # the pattern of the names of the part's conditions to which it applies
 
     def judge(self, part: str, cells: Sequence[tuple[str, Cell | Contract]]) -> GoalResult:
-        values = [(name, getattr(cell, self.attribute)) for name, cell in cells]
+        values = [
+            (n, getattr(cell, self.attribute)) for n, cell in cells if fnmatchcase(n, self.on)
+        ]
         name, value = max(values, key=lambda item: self._excess(item[1]))
-        tied = len(values) > 1 and all(other == value for _, other in values)
+        tied = self.on == "*" and len(values) > 1 and all(other == value for _, other in values)
         met = self._excess(value) <= 0.0
         return GoalResult(part, self.measure, str(self), value, "" if tied else name, met)
 
@@ -85,25 +92,45 @@ class _Goal(NamedTuple):
 
 
 _error = functools.partial(_Goal, "tracking error", "tracking_error")
+_followed = functools.partial(_Goal, "share followed", "followed")
+_crossed = functools.partial(_Goal, "share crossed", "share_crossed")
+_speed = functools.partial(_Goal, "speed, m/s", "forward_speed_m_s")
 _NO_FALL, _ALL_CROSS = _Goal("falls", "falls", 0), _Goal("not crossed", "not_crossed", 0)
 _GOALS = {
     "grid": (_error(GRID_ERROR), _NO_FALL),
-    "slope": (_error(WORKING_ERROR), _Goal("fall rate", "fall_rate", WORKING_FALL_RATE)),
+    "slope": (_error(0.20), _NO_FALL),
     "unseen": (_error(0.13), _NO_FALL),
     "stand": (
         _Goal("episodes with a step", "episodes_with_a_step", 0),
         _Goal("drift, m", "drift_m", 0.02),
         _NO_FALL,
     ),
-    "slow": (_Goal("share followed", "followed", lowest=0.7, highest=1.3), _NO_FALL),
+    "slow": (
+        _followed(lowest=0.9, highest=1.1, on="* m/s"),
+        _followed(lowest=0.7, highest=1.3, on="* rad/s"),
+        _NO_FALL,
+    ),
     "gait": (
         _Goal("foot lift, m", "foot_lift_m", lowest=0.04),
         _Goal("mean power, W", "mean_power_w", 100.0),
         _Goal("second difference, rad", "target_second_difference_rad", 0.04),
         _NO_FALL,
     ),
+    "calm": (_NO_FALL,),
     "soils": (_error(PAPER_TRACKING_ERROR), _NO_FALL),
-    "sand": (_error(PAPER_TRACKING_ERROR), _NO_FALL),
+    "sand": (_error(0.10, on="sand"), _error(0.16, on="sand_loose"), _NO_FALL),
+    "climb": (
+        *(_crossed(lowest=0.98, on=f"mattress {cm} cm, *") for cm in (15, 20, 25)),
+        _crossed(lowest=0.9, on="mattress 30 cm, *"),
+        _crossed(lowest=0.9, on="sofa"),
+        _crossed(lowest=0.98, on="rigid box *"),
+    ),
+    "speed": (
+        _speed(lowest=3.3, on="rigid, *"),
+        _speed(lowest=2.5, on="mattress, *"),
+        _speed(lowest=2.5, on="sand, *"),
+    ),
+    "shove": (_Goal("fall rate", "fall_rate", 0.02),),
 }
 _GAINS = (_Goal("kp", "kp", 40.0), _Goal("kd", "kd", 1.0))
 
@@ -116,8 +143,18 @@ def judge(parts: Mapping[str, Cells], contract: Contract) -> Iterator[GoalResult
         elif part == "gait":  # the grid holds the gait's own grounds, and more
             yield from (goal.judge(part, parts.get("grid", cells)) for goal in _GOALS[part])
             yield from (goal.judge(part, [("", contract)]) for goal in _GAINS)
+        elif part == "speed":
+            yield from (goal.judge(part, [_fastest(cells, goal.on)]) for goal in _GOALS[part])
         else:
             yield from (goal.judge(part, cells) for goal in _GOALS.get(part, ()))
+
+
+def _fastest(cells: Cells, pattern: str) -> tuple[str, Cell]:
+    """Return the cell in which robots went fastest and stayed up; if none, the first at 0 m/s."""
+    own = [(name, cell) for name, cell in cells if fnmatchcase(name, pattern)]
+    held = [(name, cell) for name, cell in own if cell.fall_rate <= SPEED_FALL_RATE]
+    none = own[0][0], replace(own[0][1], forward_speed_m_s=0.0)
+    return max(held, key=lambda named: named[1].forward_speed_m_s or 0.0, default=none)
 
 
 def judge_ground(part: str, name: str, cell: Cell) -> Iterator[GoalResult]:
@@ -127,5 +164,5 @@ def judge_ground(part: str, name: str, cell: Cell) -> Iterator[GoalResult]:
 
 
 def works(cell: Cell) -> bool:
-    """Whether a step of a sweep still counts as walking. These are the slope's goals."""
+    """Whether a step of a sweep still counts as walking."""
     return cell.tracking_error <= WORKING_ERROR and cell.falls <= WORKING_FALL_RATE * cell.episodes

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
-from soft_locomotion.evaluation import crossing
+from soft_locomotion.evaluation import climbing, crossing
 from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.protocol import grid_law, standard_grid
 from soft_locomotion.files.resources import preset_names
-from soft_locomotion.ground.files import GranularGround, Ground, SoilGround, load_ground
+from soft_locomotion.ground.files import Ground, SoilGround, load_ground
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.sim.sensor_errors import SensorErrors
 
@@ -21,6 +21,10 @@ BASE = Condition("k_min 3000, c_down 100", grid_law(3000.0, 100.0))
 _FIXED_COMMAND_EPISODES = 32
 _START_WITHIN = 2.0  # m of a terrain's middle
 _MAX_ROUTES = 16  # on one ground
+_SPEEDS = (1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0)  # m/s
+_SPEED_EPISODES = 100
+_RUN_UP = 2.0  # s
+_SHOVE = 2.5  # m/s
 
 
 class Sweep(NamedTuple):
@@ -53,9 +57,12 @@ SWEEPS = {
     "push": Sweep("push_m_s", "m/s", (0, 0.5, 1, 1.5, 2, 2.5, 3, 4), lambda _, v: {"push": v}),
 }
 
-_GOALS = ("grid", "slope", "unseen", "stand", "slow", "gait", "soils")
+_GOALS = (
+    *("grid", "slope", "unseen", "stand", "slow", "gait", "calm", "soils"),
+    *("sand", "climb", "speed", "shove"),
+)
 _SWEEP_PARTS = tuple(f"sweep-{name}" for name in SWEEPS)
-PARTS = (*_GOALS, "sand", "terrain", *_SWEEP_PARTS)
+PARTS = (*_GOALS, "terrain", *_SWEEP_PARTS)
 GROUPS = {"goals": _GOALS, "sweeps": _SWEEP_PARTS, "all": PARTS}
 
 Plan = dict[str, list[Condition]]  # by part; a condition may be in several
@@ -105,7 +112,11 @@ def _corners() -> list[Condition]:
 
 
 def _rigid_and_mattress() -> list[Condition]:
-    return [_grid()[0], *_on_ground("mattress", load_ground("mattress"))]
+    return [_grid()[0], _preset("mattress")]
+
+
+def _preset(name: str) -> Condition:
+    return Condition.on(name, load_ground(name))
 
 
 def _unseen() -> list[Condition]:
@@ -147,6 +158,14 @@ def _slow() -> list[Condition]:
     ]
 
 
+def _speeds() -> list[Condition]:
+    return [
+        replace(_at_command(ground, (speed, 0.0, 0.0), _SPEED_EPISODES), run_up=_RUN_UP)
+        for ground in (*_rigid_and_mattress(), _preset("sand"))
+        for speed in _SPEEDS
+    ]
+
+
 def _at_command(
     ground: Condition, command: tuple[float, float, float], episodes: int = _FIXED_COMMAND_EPISODES
 ) -> Condition:
@@ -173,14 +192,11 @@ def _on_ground(name: str, ground: Ground) -> list[Condition]:
     if terrain is None:
         return conditions
     conditions[0] = replace(conditions[0], start=_starts_on(terrain))
-    ahead = replace(plain, command=(crossing.SPEED, (0.0, 0.0), (0.0, 0.0)))
     for over, route in routes[:_MAX_ROUTES]:
         title = f"{name}, across {over}" if routes[1:] else f"{name}, across"
         ways = {title: route, f"{title} from the top": crossing.from_the_top(route, terrain)}
         conditions += [
-            replace(ahead, name=called, heading=way.heading, start=way.start, route=way)
-            for called, way in ways.items()
-            if way
+            plain.along(called, way, crossing.SPEED) for called, way in ways.items() if way
         ]
     return conditions
 
@@ -207,7 +223,11 @@ _CONDITIONS: dict[str, Callable[[], list[Condition]]] = {
     "stand": _stand,
     "slow": _slow,
     "gait": _corners,
+    "calm": lambda: [_at_command(_grid()[0], (0.5, 0.0, 0.0))],
     "soils": lambda: _presets(lambda ground: isinstance(ground, SoilGround) and ground.is_uniform),
-    "sand": lambda: _presets(lambda ground: isinstance(ground, GranularGround)),
+    "sand": lambda: [_preset("sand"), _preset("sand_loose")],
+    "climb": climbing.climbs,
+    "speed": _speeds,
+    "shove": lambda: [replace(_preset("mattress"), name="mattress, shoved", push=_SHOVE)],
     "terrain": lambda: _presets(lambda ground: not ground.is_uniform),
 }

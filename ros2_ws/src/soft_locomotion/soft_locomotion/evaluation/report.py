@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from soft_locomotion.evaluation import plots
 from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.evaluation.goals import GoalResult
+from soft_locomotion.evaluation.goals import SPEED_FALL_RATE, GoalResult
 from soft_locomotion.evaluation.metrics import ERROR_UNIT, WORKING_ERROR, WORKING_FALL_RATE
 from soft_locomotion.evaluation.parts import BASE
 from soft_locomotion.evaluation.results import Result, all_remarks, error_text, limit_text
@@ -43,6 +43,18 @@ _CROSSING: _Columns = {
     "Got on": lambda cell: _passed(cell.got_on, cell),
     "Reached the far edge": lambda cell: _passed(cell.reached_far_edge, cell),
     "Got off": lambda cell: _passed(cell.crossed, cell),
+    "Time, s": lambda cell: _fixed(cell.crossing_time_s, 1),
+}
+_CALM: _Columns = {
+    "Peak joint speed, rad/s": lambda cell: _fixed(cell.peak_joint_speed_rad_s, 1),
+    "Swing height, cm": lambda cell: _fixed(100 * cell.swing_height_m, 1),
+    "Power, W": _GAIT["Power, W"],
+    **_TRACKING,
+}
+_SPEED: _Columns = {
+    "Speed held, m/s": lambda cell: _fixed(cell.forward_speed_m_s, 2),
+    "Power, W": _GAIT["Power, W"],
+    **_TRACKING,
 }
 
 _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
@@ -68,8 +80,26 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
         "swings. Roughness is the root mean square of the joint targets' second difference.",
         _GAIT,
     ),
+    "calm": (
+        "Level floor",
+        "The peak is that of any joint in an episode, and the swing that of the highest foot.",
+        _CALM,
+    ),
     "soils": ("Soils", "Elastic soils, nearly rigid under a Go1.", _TRACKING),
     "sand": ("Sand", "Loose ground, which yields and does not spring back.", _TRACKING),
+    "climb": (
+        "Climbing",
+        "Robots start on the floor, up to 0.3 rad askew, and are steered straight at 0.5 m/s. "
+        "They have 10 s to get on, across and off 2 m.",
+        _CROSSING,
+    ),
+    "speed": (
+        "Speed",
+        "The command rises for 2 s and is then held for 5 s. The controller clamps it to the "
+        f"policy's range. A speed counts if at most {SPEED_FALL_RATE:.0%} of the robots fall.",
+        _SPEED,
+    ),
+    "shove": ("Shove", "A sudden 2.5 m/s from any side, during the protocol.", _TRACKING),
     "terrain": (
         "Terrain",
         "Robots start anywhere on the shapes. Those that go across walk straight over them "

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from soft_locomotion.control.policy import Policy
@@ -17,7 +17,19 @@ from soft_locomotion.reports.data import csv_text
 
 FORMAT_VERSION = 1
 FEW_EPISODES = 100
-_LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "sand", "terrain")
+_LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "sand", "shove", "terrain")
+
+# What is printed for the parts in which the tracking error says little.
+_OTHER_FIGURES: dict[str, Callable[[Cell], str]] = {
+    "calm": lambda cell: (
+        f"joints peak at {cell.peak_joint_speed_rad_s:.1f} rad/s, "
+        f"swing {100 * cell.swing_height_m:.1f} cm,"
+    ),
+    "climb": lambda cell: f"takes {cell.crossing_time_s:.1f} s" if cell.crossed else "none across",
+    "speed": lambda cell: (
+        f"holds {cell.forward_speed_m_s:.2f} m/s" if cell.falls < cell.episodes else "all fell"
+    ),
+}
 
 
 class SweepLimit(NamedTuple):
@@ -186,13 +198,16 @@ def _flat(cell: Cell) -> Iterator[object]:
 
 
 def _lines(result: Result) -> Iterator[str]:
-    width = max([26, *(len(condition.name) for condition in result.listed)])
-    for condition in result.listed:
+    figures = {c: f"error {error_text(result.cells[c])}" for c in result.listed}
+    for part, figure in _OTHER_FIGURES.items():
+        figures |= {c: figure(result.cells[c]) for c in result.plan.get(part, ())}
+    width = max([26, *(len(condition.name) for condition in figures)])
+    for condition, text in figures.items():
         cell = result.cells[condition]
         stages = {"on": cell.got_on, "to the far edge": cell.reached_far_edge, "off": cell.crossed}
         passed = ", ".join(f"{n} got {where}" for where, n in stages.items() if n is not None)
         falls = f"falls {cell.falls} of {cell.episodes}" + f"; {passed}" * bool(passed)
-        yield f"  {condition.name:{width}} error {error_text(cell):14} {falls}"
+        yield f"  {condition.name:{width}} {text:20} {falls}"
     for name, limit in result.limits.items():
         yield f"  {name + ' sweep':{width}} {limit_text(name, limit)}"
     for goal in result.goals:

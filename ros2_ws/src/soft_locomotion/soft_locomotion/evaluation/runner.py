@@ -31,8 +31,10 @@ def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> lis
         most = _LATTICE_BATCH if condition.lattice else usual
         wanted = min(episodes, condition.max_episodes or episodes)
         # Sensor noise is drawn for a whole batch, so other conditions would change it.
-        alone = condition if condition.sensors or condition.route else None
-        kind = (condition.terrain, condition.lattice, condition.law.kind, alone)
+        alone = condition if condition.sensors else None
+        terrain = None if condition.is_one_lane else condition.terrain
+        timing = (condition.route, condition.run_up)
+        kind = (terrain, condition.lattice, condition.law.kind, timing, alone)
         for first in range(0, wanted, most):
             share = Share(condition, first, min(most, wanted - first))
             if kind not in filling or size(filling[kind]) + share.count > most:
@@ -55,7 +57,8 @@ def run(
     total = len(policies) * sum(map(size, work))
 
     def run_one(policy: Policy, batch: Batch) -> list[Outcome]:
-        steps = (LEAD_IN + batch[0].condition.seconds) / policy.metadata.contract.period
+        common = batch[0].condition
+        steps = (LEAD_IN + common.run_up + common.seconds) / policy.metadata.contract.period
 
         def on_step() -> None:
             if stop.is_set():

@@ -37,6 +37,10 @@ class Cell:
     crossed: int | None  # episodes that got on, across and off, and stayed up
     got_on: int | None  # None for those that start on top
     reached_far_edge: int | None
+    crossing_time_s: float | None  # from the command until off, of those that crossed
+    forward_speed_m_s: float | None  # after a run-up
+    swing_height_m: float  # the mean peak of a swing, of the foot that lifts most
+    peak_joint_speed_rad_s: float  # the mean of each episode's greatest
 
     @property
     def fall_rate(self) -> float:
@@ -47,6 +51,11 @@ class Cell:
     def not_crossed(self) -> int | None:
         """The episodes on a route that fell, got stuck or strayed from it."""
         return None if self.crossed is None else self.episodes - self.crossed
+
+    @property
+    def share_crossed(self) -> float:
+        """The share of episodes that got on, across and off, and stayed up."""
+        return (self.crossed or 0) / self.episodes
 
     @property
     def failed_stages(self) -> dict[str, int]:
@@ -63,6 +72,7 @@ def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
     falls = count - len(up.fell)
     standing = command is not None and not command.any()
     followed, route = None, condition.route
+    crossed = up[up.stages == len(STAGES)]
     if command is not None and not standing:
         followed = _mean(up.velocity @ command / (command @ command))
     return Cell(
@@ -79,9 +89,13 @@ def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
         drift_m=float(episodes.displacement.max()) if standing else None,
         episodes_with_a_step=int(episodes.lifted_a_foot.sum()) if standing else None,
         followed=followed,
-        crossed=int((up.stages == len(STAGES)).sum()) if route else None,
+        crossed=len(crossed.fell) if route else None,
         got_on=int((episodes.stages >= 1).sum()) if route and not route.from_top else None,
         reached_far_edge=int((episodes.stages >= 2).sum()) if route else None,
+        crossing_time_s=_mean(crossed.crossing_time) if route else None,
+        forward_speed_m_s=_mean(up.velocity[:, 0]) if condition.run_up else None,
+        swing_height_m=max(map(_mean, up.foot_lift.T)),
+        peak_joint_speed_rad_s=_mean(up.peak_joint_speed),
     )
 
 
