@@ -9,10 +9,13 @@ trunk:
   centre: [0.0223, 0.002, -0.0005]
   inertia: [0.0168128557, 0.063009565, 0.0716547275, -0.0002296769, -0.0002945293, -4.18731e-05]
 
-# The robot collides as spheres and capsules. The trunk is two capsules along x, with this overall
+# The robot collides as spheres and capsules. The trunk is two capsules along x, with this
 # length, distance between their axes, and diameter. A hip and a foot are spheres of their link's
 # tip_radius, a thigh is a capsule of its tip_radius, and a calf is one of shin_radius.
 trunk_size: [0.3762, 0.0935, 0.114]
+# The capsules go on by this much at the front and at the rear. That is to the face, where the URDF
+# has its sensors, and to the back of the rear hip motors, as in MuJoCo Menagerie's Go1.
+head_and_tail: [0.088, 0.046]
 shin_radius: 0.01 # as in MuJoCo Menagerie's Go1
 
 # The front right leg. The left legs mirror it in y; the rear hips also mirror it in x.

@@ -104,7 +104,7 @@ def test_the_belly_rests_on_a_ridge_that_is_under_neither_of_its_ends(seen, name
 
 def test_a_side_stops_a_robot_that_is_thrown_at_it(seen):
     ahead = seen("thrown", "position")[:, 0]
-    assert 0.3 - 0.234 < ahead.max() < 0.3 - 0.234 + 0.08  # the hips reach 0.234 m ahead
+    assert 0.3 - 0.276 < ahead.max() < 0.3 - 0.276 + 0.09  # Menagerie's face is 0.276 m ahead
     assert ahead[-1] < ahead.max()
 
 

@@ -87,14 +87,14 @@ def test_robots_cross_a_long_thin_mattress_and_a_wall_stops_them_at_its_stage(
 
 def test_leaning_on_a_block_is_no_fall_but_lying_on_the_floor_is():
     robot = go1()
-    trunk = [sphere for sphere in robot.spheres if sphere.leg is None]
-    reach = max(np.linalg.norm(sphere.centre) + sphere.radius for sphere in trunk)
+    head, pitch = robot.spheres[12], np.radians([0.0, 0.0, 30.0, 45.0, 59.0])
+    on_its_head = head.radius + head.centre[0] * np.sin(pitch[1:])
     touching = SimpleNamespace(
-        ground_normal=np.tile([0, 0, 1], (3, 1)),
-        trunk_clearance=np.zeros(3),
-        height=np.array([0.3, reach, 0.057]),
+        ground_normal=np.c_[-np.sin(pitch), 0.0 * pitch, np.cos(pitch)],
+        trunk_clearance=np.zeros(5),
+        height=np.array([0.21, *on_its_head]),
     )
-    assert has_fallen(touching).tolist() == [False, True, True]
+    assert has_fallen(touching).tolist() == [False, True, True, True, True]
 
 
 def test_robots_that_start_on_a_table_reach_its_edge_and_fall_off_it(policy):

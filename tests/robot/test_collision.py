@@ -26,7 +26,12 @@ def test_every_contact_that_mujoco_finds_is_of_a_listed_pair_and_as_deep(changes
     assert any("trunk" in names[second] for _, second in met) == bool(changes)
 
 
-def test_a_robot_file_without_a_shin_radius_gets_the_go1s(tmp_path):
+def test_a_robot_file_without_a_head_or_a_shin_radius_gets_the_go1s(tmp_path):
     lines = (share_directory() / "config" / "go1.yaml").read_text().splitlines(keepends=True)
-    (tmp_path / "old.yaml").write_text("".join(s for s in lines if "shin_radius" not in s))
-    assert load_robot(tmp_path / "old.yaml").shapes == go1().shapes
+    kept = (line for line in lines if not line.startswith(("shin_radius", "head_and_tail")))
+    (tmp_path / "old.yaml").write_text("".join(kept))
+    old = load_robot(tmp_path / "old.yaml")
+    assert old.shapes == go1().shapes
+    # In MuJoCo Menagerie's Go1, the face ends at 0.255 + 0.021 m, and the hips at -0.1881 - 0.046.
+    ends = [s.centre[0] + np.sign(s.centre[0]) * s.radius for s in old.spheres[12:]]
+    assert ends == pytest.approx([0.276, 0.276, -0.2341, -0.2341], abs=2e-4)

@@ -77,7 +77,7 @@ def test_clearances_are_measured_from_the_terrains_top():
 
 def test_a_belly_rests_on_a_ridge_of_the_floor_between_its_ends():
     x = np.linspace(-0.5, 0.5, 51)
-    ridge = np.tile(np.clip(0.8 - 8.0 * np.abs(x), 0.0, 0.5)[:, None], (1, 2))
+    ridge = np.tile(np.clip(0.82 - 8.0 * np.abs(x), 0.0, 0.5)[:, None], (1, 2))
     terrain = Terrain((-0.5, -0.01), 0.02, ridge, np.zeros((51, 2), int))
     simulator, legs_up = NativeSimulator(), np.tile([0.0, 2.9, -0.9], 4)
     legs_up[1:6:3] = -0.6

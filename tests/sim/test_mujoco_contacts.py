@@ -28,7 +28,7 @@ class Case(NamedTuple):
     target: np.ndarray
     touching: set  # the shapes that have to bear a load at the end
     seconds: float = 1.2
-    trunk_size: tuple | None = None
+    changes: dict | None = None  # to the Go1
 
     def targets(self):
         """One for each period. They move so slowly that no motor reaches its limit."""
@@ -123,7 +123,13 @@ CASES = {
     ),
     "the belly on an edge": Case(
         [Block((0.25, 0.0), (0.5, 0.16, 0.3), RIGID)],
-        Start(0.37, LEVEL, STAND, position=(-0.05, 0.0)),
+        Start(0.36, LEVEL, STAND, position=(-0.05, 0.0)),
+        STAND,
+        {"trunk_right", "trunk_left"},
+    ),
+    "the head on an edge": Case(
+        [Block((0.48, 0.0), (0.5, 0.16, 0.3), RIGID)],
+        Start(0.36, LEVEL, STAND),
         STAND,
         {"trunk_right", "trunk_left"},
     ),
@@ -154,7 +160,7 @@ CASES = {
         np.array([0.05, 1.4, -1.2, *STAND[3:]]),
         {"FR_thigh", "trunk_right"},
         seconds=0.6,
-        trunk_size=(0.24, 0.25, 0.114),
+        changes={"trunk_size": (0.24, 0.25, 0.114), "head_and_tail": (0.0, 0.0)},
     ),
 }
 
@@ -162,7 +168,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_motion_and_loads_agree_with_mujocos_own_contacts(name):
     case = CASES[name]
-    robot = load_robot("go1", {"trunk_size": case.trunk_size}) if case.trunk_size else go1()
+    robot = load_robot("go1", case.changes) if case.changes else go1()
     expected, expected_loads = in_mujoco(case, robot)
     poses, loads = in_native_engine(case, robot)
 

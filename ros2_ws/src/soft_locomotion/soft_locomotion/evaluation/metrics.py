@@ -10,7 +10,8 @@ from soft_locomotion.util.arrays import Array
 
 FALL_TILT = math.radians(60.0)
 CONTACT_LOAD = 1.0  # N above which a foot counts as down
-_TRUNK_REACH = 0.2  # m; a Go1's trunk cannot touch a plane from higher up, however it tilts
+_LOW_TRUNK = 0.2  # m
+_HEAD_REACH, _HEAD_RADIUS = 0.225, 0.06  # m; they bound the height from which it can touch a plane
 _SHORTEST_SWING = 0.05  # s; a foot that is unloaded for less has only bounced
 ERROR_UNIT = "m/s and rad/s"  # the tracking error is a norm over both
 # Up to this tracking error and this share of falls, robots count as following their commands.
@@ -34,7 +35,8 @@ def has_fallen(snapshot: Snapshot) -> Array:
 
     A trunk that only touches a block, high above the ground under its feet, has not fallen.
     """
-    is_up = (snapshot.trunk_clearance > 0) | (snapshot.height > _TRUNK_REACH)
+    reach = _HEAD_RADIUS + _HEAD_REACH * np.hypot(*snapshot.ground_normal.T[:2])
+    is_up = (snapshot.trunk_clearance > 0) | (snapshot.height > np.maximum(reach, _LOW_TRUNK))
     upright = (snapshot.ground_normal[:, 2] > math.cos(FALL_TILT)) & is_up
     fallen: Array = ~upright
     return fallen

@@ -95,6 +95,7 @@ class Robot(JointSpecs):
 
     trunk_parts: tuple[Part, ...]
     trunk_size: Array  # (3,) m
+    head_and_tail: tuple[float, float]  # m beyond that length, at the front and at the rear
     shin_radius: float  # m
     legs: tuple[tuple[Link, ...], ...]
     folded_pose: Array  # (12,) rad, when it lies on its belly
@@ -126,8 +127,11 @@ class Robot(JointSpecs):
             for leg, links in enumerate(self.legs)
         ]
         length, width, radius = (0.5 * self.trunk_size).tolist()
-        end = np.array([max(length - radius, 0.1 * length), -width, 0.0])
-        ends = [Sphere(f"{n}_trunk", None, None, _leg_signs(n) * end, radius) for n in LEG_NAMES]
+        reaches = np.maximum(np.repeat(self.head_and_tail, 2) + length - radius, 0.1 * length)
+        ends = [
+            Sphere(f"{name}_trunk", None, None, _leg_signs(name) * (reach, -width, 0.0), radius)
+            for name, reach in zip(LEG_NAMES, reaches, strict=True)
+        ]
         return (*tips, *ends)
 
     @functools.cached_property
@@ -138,7 +142,7 @@ class Robot(JointSpecs):
 
     @functools.cached_property
     def capsules(self) -> tuple[Shape, ...]:
-        """The four calves and thighs, and the trunk's right and left halves."""
+        """The four calves and thighs, and the trunk's right and left halves, from head to tail."""
         calves, thighs, halves = [], [], []
         for leg, (_, thigh, calf) in enumerate(self.legs):
             calves.append(Shape(calf.name, leg, 2, (4 + leg, leg), self.shin_radius))
@@ -193,6 +197,7 @@ class _SegmentFile(Settings):
 class _RobotFile(Settings):
     trunk: _PartFile
     trunk_size: tuple[Positive, Positive, Positive]
+    head_and_tail: tuple[NonNegative, NonNegative] = (0.088, 0.046)
     shin_radius: Positive = 0.01
     hip: _SegmentFile
     thigh: _SegmentFile
@@ -265,6 +270,7 @@ def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot
     return Robot(
         trunk_parts=(file.trunk.mirrored(np.ones(3)), *hip_rotors),
         trunk_size=np.array(file.trunk_size),
+        head_and_tail=file.head_and_tail,
         shin_radius=file.shin_radius,
         legs=tuple(_build_leg(file, leg) for leg in LEG_NAMES),
         lower_stop=np.array([joint.stops[0] for joint in joints]),

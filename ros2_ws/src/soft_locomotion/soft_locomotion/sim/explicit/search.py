@@ -13,7 +13,7 @@ FLOOR = -1  # in place of a block's index
 # A contact is a row: its robot, the spheres at both ends of its shape, and what it may touch.
 ROBOT, START, END, THING = range(4)
 
-_SHARES = np.linspace(0.0, 1.0, 7)  # of the way along a capsule, at which it meets an uneven floor
+_SHARES = np.linspace(0.0, 1.0, 13)  # of the way along a capsule, where it meets an uneven floor
 _CREST_REACH = 0.015  # m
 
 

@@ -28,7 +28,7 @@ from soft_locomotion.util.lanes import Traced
 
 _FEET = 4  # the first spheres
 _KEYS_PER_THING = 32  # at least one for each sphere and each capsule
-_FLOOR_SAMPLES = 5  # between a capsule's ends
+_FLOOR_SAMPLING = 0.0365  # m along a capsule, at most
 _LEAST_BUMP = 1e-4  # m; on a plane, rounding alone can make a sample deeper than the ends
 
 
@@ -42,6 +42,7 @@ class _Toucher(NamedTuple):
     radius: Traced
     start: Traced  # the spheres at its ends
     end: Traced
+    parts: Traced = 1  # into which it is cut, to be compared with an uneven floor
 
 
 class GroundSearch:
@@ -96,7 +97,7 @@ class GroundSearch:
         sides = np.array([box.half_length, box.half_width])
         asides = [greatest(abs(centre[:2]) - sides) for centre in own]
         near = [np.maximum(a, z) < r for a, z, r in zip(asides, own[:, 2], reaches, strict=True)]
-        for *_, start, end in self._capsules:
+        for *_, start, end, _ in self._capsules:
             lows = np.array([np.minimum(a, b) for a, b in zip(own[start], own[end], strict=True)])
             highs = np.array([np.maximum(a, b) for a, b in zip(own[start], own[end], strict=True)])
             gap = greatest([*(lows[:2] - sides), *(-highs[:2] - sides), lows[2]])
@@ -127,8 +128,8 @@ class GroundSearch:
         flow, (start, end), margin = self._flow, *self._ends(capsule)
         ceiling = self._batch.settings.ceiling + capsule.radius + margin - self._trunk[2]
         best = flow.memory((8,), [math.inf, *start, 0.0, 0.0, 1.0, 0.0])
-        with flow.loop(_FLOOR_SAMPLES + 1, 1.0) as sample:
-            offset = start + (end - start) * (sample * (1.0 / (_FLOOR_SAMPLES + 1)))
+        with flow.loop(capsule.parts, 1.0) as sample:
+            offset = start + (end - start) * (sample / capsule.parts)
             flow.continue_unless(low := offset[2] < ceiling)
             floor = floor_under(self._batch, self._trunk + offset)
             above = self._trunk[2] + offset[2] - floor.height
@@ -196,7 +197,9 @@ def _touchers(robot: Robot) -> tuple[list[_Toucher], list[_Toucher]]:
         owners = [index in shape.ends and shape.link == sphere.link for shape in robot.shapes]
         spheres.append(toucher(index, sphere, owners.index(True), (index, index)))
     capsules = [
-        toucher(key, capsule, robot.shapes.index(capsule), capsule.ends)
+        toucher(key, capsule, robot.shapes.index(capsule), capsule.ends)._replace(
+            parts=math.ceil(math.dist(*robot.ends_in_link(capsule)) / _FLOOR_SAMPLING)
+        )
         for key, capsule in enumerate(robot.capsules, SPHERES)
     ]
     return spheres, capsules

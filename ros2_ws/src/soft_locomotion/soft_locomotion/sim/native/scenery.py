@@ -110,4 +110,5 @@ def _reach(robot: Robot) -> float:
     hip, *_ = links = robot.legs[0]
     shoulder = np.hypot(hip.origin[0], abs(hip.origin[1]) + np.linalg.norm(hip.tip))
     leg = shoulder + sum(robot.leg_lengths) + max(link.tip_radius for link in links)
-    return float(max(leg, np.linalg.norm(robot.trunk_size)))
+    trunk = max(np.linalg.norm(s.centre) + s.radius for s in robot.spheres if s.leg is None)
+    return float(max(leg, trunk))
