@@ -50,6 +50,7 @@ KEPT = {
     "ground_v1.yaml": "a189369e842acddc",
     "lattice_v1.yaml": "eca5895b6caf5063",
     "losses_v1.json": "ae62950ec9f5822f",
+    "policy_v2.onnx": "1d63a561ce9c5eb2",
     "report_ledger_v1.json": "060dfe0f270496cc",
     "run_v1/checkpoint.pt": "c6da28db5abe83f4",
     "run_v1/policy.onnx": "b85b4034d3eccd21",

@@ -108,7 +108,7 @@ def judge(saves: Sequence[Save], episodes: int) -> dict[str, Any]:
         "reached_s": reached_s,
         "falls_when_reached": reached and sum(cell.falls for cell in reached.values()),
         "seconds": seconds,
-        "samples": last.metadata.provenance.samples,
+        "samples": last.metadata.provenance and last.metadata.provenance.samples,
         "rigid": final["rigid"].tracking_error,
         "worst": None if None in errors else max(error or 0.0 for error in errors),
         "falls": sum(cell.falls for cell in final.values()),

@@ -87,7 +87,7 @@ class Request:
         ):
             if given not in (None, stored):
                 raise SoftLocomotionError(f"{path} was made {difference}; leave out {flags}")
-        if parent and parent.policy.metadata.provenance.model_dump(mode="json") != progress.parent:
+        if parent and parent.provenance.model_dump(mode="json") != progress.parent:
             raise SoftLocomotionError(
                 f"{self.out} did not begin from {parent.policy.path}; leave out --from"
             )

@@ -76,8 +76,8 @@ class Trainer:
             torch.manual_seed(int(self._random.integers(2**63)))
         if parent is not None:
             parent.initialise(self.agent)
-            progress.parent = parent.policy.metadata.provenance.model_dump(mode="json")
-            progress.parent_ranges = parent.policy.metadata.trained.model_dump(mode="json")
+            progress.parent = parent.provenance.model_dump(mode="json")
+            progress.parent_ranges = parent.trained.model_dump(mode="json")
         if progress.parent is not None:
             self.agent.freeze_normalisers()
         count, threads = ranks.share(recipe.robots), torch.get_num_threads()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from soft_locomotion.control.contract import Provenance, TrainedRanges
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
@@ -39,6 +40,25 @@ class Parent:
                 "give --from that file instead of the folder"
             )
         return cls(policy, saved["agent"])
+
+    def __post_init__(self) -> None:
+        if self.policy.metadata.origin:
+            raise SoftLocomotionError(
+                f"{self.policy.path} was imported, and its network is not one that this trainer "
+                "can go on with; train it further where it was made, or start --from go1_soft"
+            )
+
+    @property
+    def provenance(self) -> Provenance:
+        """How its policy was made."""
+        assert self.policy.metadata.provenance
+        return self.policy.metadata.provenance
+
+    @property
+    def trained(self) -> TrainedRanges:
+        """What its policy has met."""
+        assert self.policy.metadata.trained
+        return self.policy.metadata.trained
 
     def initialise(self, agent: Agent) -> None:
         """Copy the parent's weights into `agent`."""
@@ -78,7 +98,7 @@ def _dotted_keys(values: dict[str, Any]) -> Iterator[str]:
 
 def inherit_from_policy(recipe: Recipe, policy: Policy) -> Recipe:
     """Return `recipe` with the gains, observation and network sizes that `policy` has."""
-    stored = upgrade_stored_recipe(policy.metadata.provenance.recipe)
+    stored = upgrade_stored_recipe(Parent(policy, None).provenance.recipe)
     theirs = parse_settings(Recipe, stored, policy.path)
     learner = {name: getattr(theirs.learner, name) for name in _INHERITED_FROM_LEARNER}
     changes = {"control": theirs.control, "learner": recipe.learner.model_copy(update=learner)}

@@ -80,7 +80,7 @@ def measure(
             error = tracking_error(command, seen.planar_velocity)
             scored.append((error, seen.linear_velocity[:, 0], _power(seen)))
     error, forward_speed, power = np.mean(scored, axis=0)
-    roughness = controller.roughness.rms() * contract.kp
+    roughness = controller.roughness.rms() * np.max(contract.kp)
 
     drift, joint_speed = np.zeros((2, count))
     if seconds := trials.still_seconds:

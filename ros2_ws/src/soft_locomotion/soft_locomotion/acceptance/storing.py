@@ -55,7 +55,7 @@ def _write(path: Path, policy: Policy, record: CheckRecord) -> None:
 
 def _is_file_of(path: Path, policy: Policy) -> bool:
     with contextlib.suppress(SoftLocomotionError):
-        return path.is_file() and Policy(path.absolute()).sha256 == policy.sha256
+        return path.is_file() and Policy(path.absolute(), task=None).sha256 == policy.sha256
     return False
 
 

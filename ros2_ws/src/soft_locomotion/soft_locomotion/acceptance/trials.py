@@ -67,7 +67,8 @@ class Trials:
 
 def delay_range(metadata: Metadata) -> tuple[float, float]:
     """Return the delays to check, s: a Go1's, and any longer ones that the policy is meant for."""
-    return DELAY[0], min(max(DELAY[1], metadata.trained.delay[1]), MAX_DELAY)
+    longest = metadata.trained.delay[1] if metadata.trained else 0.0
+    return DELAY[0], min(max(DELAY[1], longest), MAX_DELAY)
 
 
 def first_trial(metadata: Metadata) -> Trials:

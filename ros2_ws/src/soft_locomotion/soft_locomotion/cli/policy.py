@@ -1,6 +1,7 @@
 """Check whether a policy may run on a robot, or show what it is."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,7 +58,7 @@ def _show(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.control.policy import Policy
     from soft_locomotion.safety.policy_check import check_command
 
-    policy = Policy(arguments.file)
+    policy = Policy(arguments.file, task=None)
     try:
         record, cause = policy.check_record(), f"{policy.path} has not been checked"
     except SoftLocomotionError as error:
@@ -75,27 +76,35 @@ def _show(arguments: argparse.Namespace) -> Report:
     return Report(values, "\n".join(lines))
 
 
-def _facts(metadata: "Metadata") -> list[tuple[str, str]]:
-    contract, trained = metadata.contract, metadata.trained
+def _facts(metadata: "Metadata") -> Iterator[tuple[str, str]]:
+    contract = metadata.contract
+    signals, (vx, vy, wz) = [term.signal for term in contract.observation], contract.command_limit
 
     def span(bounds: tuple[float, float], unit: str, scale: float = 1.0) -> str:
         return f"{scale * bounds[0]:g} to {scale * bounds[1]:g}{unit}"
 
-    ground = "rigid only"
-    if trained.k_min and trained.c_down:
-        ground = f"k_min {span(trained.k_min, ' N/m')}, c_down {span(trained.c_down, ' N s/m')}"
-    vx, vy, wz = contract.command_limit
-    return [
-        ("Runs", f"every {1000 * contract.period:g} ms; a stride takes {contract.gait.period:g} s"),
-        ("Gains", f"kp {contract.kp:g} N m/rad, kd {contract.kd:g} N m s/rad"),
-        ("Action scale", f"{contract.action_scale:g} rad"),
-        ("Commands", f"up to {vx:g} m/s ahead, {vy:g} m/s sideways, {wz:g} rad/s of turning"),
-        ("Observes", ", ".join(term.signal for term in contract.observation)),
-        ("Trained on", f"ground: {ground}; friction {span(trained.mu_k, '')}"),
-        ("", f"slopes of {span(trained.slope, '%', 100)}"),
-        ("", f"delays of {span(trained.delay, ' ms', 1000)}"),
-        *((f"Stage {n}", stage) for n, stage in enumerate(_stages(metadata.provenance), 1)),
-    ]
+    def by_joint(value: float | tuple[float, ...]) -> str:
+        return span((min(value), max(value)), "") if isinstance(value, tuple) else f"{value:g}"
+
+    stride = f"; a stride takes {contract.gait.period:g} s" * ("clock" in signals)
+    zero = "the stand pose" if contract.relative_to == "stand_pose" else "the joint's position"
+    yield "Task", contract.task.replace("_", " ")
+    yield "Runs", f"every {1000 * contract.period:g} ms{stride}"
+    yield "Gains", f"kp {by_joint(contract.kp)} N m/rad, kd {by_joint(contract.kd)} N m s/rad"
+    yield "Action scale", f"{by_joint(contract.action_scale)} rad, from {zero}"
+    yield "Commands", f"up to {vx:g} m/s ahead, {vy:g} m/s sideways, {wz:g} rad/s of turning"
+    yield "Observes", ", ".join(signals)
+    if origin := metadata.origin:
+        yield "Imported", f"from {origin.file} ({origin.sha256[:12]}), layout {origin.layout}"
+    if trained := metadata.trained:
+        ground = "rigid only"
+        if (k_min := trained.k_min) and (c_down := trained.c_down):
+            ground = f"k_min {span(k_min, ' N/m')}, c_down {span(c_down, ' N s/m')}"
+        yield "Trained on", f"ground: {ground}; friction {span(trained.mu_k, '')}"
+        yield "", f"slopes of {span(trained.slope, '%', 100)}"
+        yield "", f"delays of {span(trained.delay, ' ms', 1000)}"
+    if metadata.provenance:
+        yield from ((f"Stage {n}", text) for n, text in enumerate(_stages(metadata.provenance), 1))
 
 
 def _stages(last: "Provenance") -> list[str]:

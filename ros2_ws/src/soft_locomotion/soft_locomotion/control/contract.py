@@ -1,9 +1,9 @@
 """The metadata of a policy file: how to run the network, and how it was trained."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.files.settings import Interval, NonNegative, Number, Positive, Settings
@@ -11,29 +11,55 @@ from soft_locomotion.robot.description import JOINT_NAMES, Robot, go1
 from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.util.arrays import Array
 
-FORMAT_VERSION = 1
+# Format 2 only adds keys, whose defaults say what a file of format 1 meant. So an old file is read
+# as it is, and its hash and its check stay valid.
+FORMAT_VERSION = 2
 METADATA_KEY = "soft_locomotion"
 INPUT_NAME = "observation"
-OUTPUT_NAMES = ("action", "estimate")
+OUTPUT_NAMES = ("action", "estimate")  # a network may lack the second
 # An estimate is the trunk's velocity in its own frame (m/s), each sole's clearance (m), and
 # whether each foot bears load (0 to 1).
 ESTIMATE_SIZE = 11
 
-Kp = Annotated[Positive, Field(le=40.0)]  # N m/rad
-Kd = Annotated[Positive, Field(le=1.0)]  # N m s/rad
+_TRAINED_GAINS = {"kp": 40.0, "kd": 1.0}
+# The highest that the stack's own moves send to the motors.
+IMPORTED_GAINS = {"kp": 60.0, "kd": 3.0}
+
+Task = Literal["walking", "getting_up"]
+Kp = Annotated[Positive, Field(le=_TRAINED_GAINS["kp"])]  # N m/rad
+Kd = Annotated[Positive, Field(le=_TRAINED_GAINS["kd"])]  # N m s/rad
 ControlPeriod = Annotated[Positive, Field(ge=0.0025, le=0.05)]  # s
 _PerJoint = Annotated[tuple[Number, ...], Field(min_length=12, max_length=12)]
+_ONE: TypeAdapter[float] = TypeAdapter(Positive)
+_TWELVE: TypeAdapter[tuple[float, ...]] = TypeAdapter(
+    Annotated[tuple[Positive, ...], Field(min_length=12, max_length=12)]
+)
+
+
+def _one_or_twelve(value: object) -> float | tuple[float, ...]:
+    """A plain union would report a bad value once for each of its members."""
+    if not isinstance(value, list | tuple):
+        return _ONE.validate_python(value)
+    values = _TWELVE.validate_python(value)
+    return values if len(set(values)) > 1 else values[0]
+
+
+# One positive number for all joints, or one for each. `np.full(12, value)` takes both.
+ByJoint = Annotated[float | tuple[float, ...], BeforeValidator(_one_or_twelve)]
 
 
 class Contract(Settings):
     """How to run a policy."""
 
+    task: Task = "walking"
     period: ControlPeriod
     joint_names: tuple[str, ...]
     stand_pose: _PerJoint  # rad
-    kp: Kp
-    kd: Kd
-    action_scale: Positive  # rad per unit of action
+    kp: ByJoint  # N m/rad
+    kd: ByJoint  # N m s/rad
+    action_scale: ByJoint  # rad per unit of action
+    action_limit: Positive | None = None  # an action is first clipped to plus or minus this
+    relative_to: Literal["stand_pose", "joint_position"] = "stand_pose"  # what an action adds to
     observation: Terms
     gait: Gait
     command_limit: tuple[NonNegative, NonNegative, NonNegative]  # the largest vx, vy, wz trained
@@ -53,10 +79,26 @@ class Contract(Settings):
             raise ValueError("should be within the Go1's joint range")
         return pose
 
-    def targets(self, action: Array, robot: Robot) -> Array:
-        """Return the (..., 12) float32 joint targets, rad, that an action stands for."""
-        position = np.array(self.stand_pose, np.float32) + self.action_scale * action
-        return clamp_targets(position, robot)
+    def targets(self, action: Array, robot: Robot, joint_position: Array | None = None) -> Array:
+        """Return the (..., 12) float32 joint targets, rad, that an action stands for.
+
+        `joint_position`, rad as measured, is needed if the actions are relative to it.
+        """
+        if self.action_limit:
+            action = np.clip(action, -self.action_limit, self.action_limit)
+        scale = np.array(self.action_scale, np.float32)
+        return clamp_targets(self._zero_action(joint_position) + scale * action, robot)
+
+    def action_for(self, target: Array, joint_position: Array) -> Array:
+        """Return the (..., 12) float32 action that stands for a target within the joint range."""
+        offset = target - self._zero_action(joint_position)
+        return np.asarray(offset / self.action_scale, np.float32)
+
+    def _zero_action(self, joint_position: Array | None) -> Array:
+        if self.relative_to == "stand_pose":
+            return np.array(self.stand_pose, np.float32)
+        assert joint_position is not None, "these targets are relative to the joints' positions"
+        return joint_position.astype(np.float32)
 
 
 class TrainedRanges(Settings):
@@ -81,6 +123,15 @@ class Provenance(Settings):
     parent: "Provenance | None" = None  # of the policy that this one's training started from
 
 
+class Origin(Settings):
+    """Where an imported policy came from."""
+
+    file: str  # its name, without the folder
+    sha256: str
+    layout: str  # a shipped layout's name, or a file's
+    settings: dict[str, Any]  # the whole layout, as it was applied
+
+
 class Example(Settings):
     """An input and the trainer's answer to it."""
 
@@ -92,6 +143,18 @@ class Metadata(Settings):
     """The JSON object in a policy file's metadata, without its `format_version`."""
 
     contract: Contract
-    trained: TrainedRanges
-    provenance: Provenance
+    # A policy that was trained here has the next two, and an imported one has an origin.
+    trained: TrainedRanges | None = None
+    provenance: Provenance | None = None
+    origin: Origin | None = None
+    robot: dict[str, Any] | None = None  # the robot file that it was trained for; None is the Go1
     examples: Annotated[tuple[Example, ...], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> "Metadata":
+        if not self.origin and not (self.trained and self.provenance):
+            raise ValueError("it should have 'trained' and 'provenance', or else 'origin'")
+        for name, most in (IMPORTED_GAINS if self.origin else _TRAINED_GAINS).items():
+            if not np.max(getattr(self.contract, name)) <= most:
+                raise ValueError(f"'contract.{name}' should be less than or equal to {most:g}")
+        return self

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.control.contract import ESTIMATE_SIZE
+from soft_locomotion.control.leg_odometry import trunk_velocity
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
@@ -16,6 +16,7 @@ from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.util.arrays import Array, Numeric
 
 _LATE_SAMPLES_IN_A_ROW = 20
+_SAME_TARGET = 1e-5  # rad
 
 
 class Controller:
@@ -31,6 +32,7 @@ class Controller:
         self._policy, self.robot = policy, robot or go1()
         self._contract = policy.metadata.contract
         self._command_limit = np.array(self._contract.command_limit)
+        self._kp, self._kd = np.full(12, self._contract.kp), np.full(12, self._contract.kd)
         self.period: float = self._contract.period
         self.stand_pose: Array = np.array(self._contract.stand_pose)
         self.reset()
@@ -38,7 +40,7 @@ class Controller:
     @classmethod
     def load(cls, path: str | Path | None = None) -> "Controller":
         """Return a controller for the policy file at `path`, by default the shipped one."""
-        return cls(Policy(path))
+        return cls(Policy(path, task=None))
 
     def reset(self, began: Numeric | None = None) -> None:
         """Forget the past, so that the next sample begins an episode.
@@ -54,7 +56,8 @@ class Controller:
         self._late_samples = 0
         self._target = self.stand_pose[None].astype(np.float32)
         self._observation = np.zeros((1, 0), np.float32)
-        self._estimate = np.zeros((1, ESTIMATE_SIZE), np.float32)
+        self._action: Array | None = None  # None if the network did not give `_target`
+        self._velocity = np.zeros((1, 3), np.float32)
 
     def step(self, state: RobotState, velocity: ArrayLike) -> JointCommand:
         """Return the joint command that answers `state`.
@@ -74,7 +77,8 @@ class Controller:
         if command.shape[:-1] not in ((), state.quaternion.shape[:-1]):
             raise SoftLocomotionError("give one velocity command, or one for each robot")
         if self._accepts(state):
-            self._target = self._contract.targets(self._infer(state, command), self.robot)
+            self._action = self._infer(state, command)
+            self._target = self._contract.targets(self._action, self.robot, state.joint_position)
         return self._joint_command()
 
     def follow(self, state: RobotState, joint_torque: ArrayLike) -> JointCommand:
@@ -91,14 +95,17 @@ class Controller:
         if torque.shape != state.joint_position.shape or not np.isfinite(torque).all():
             raise SoftLocomotionError("joint_torque should be one finite number for each joint")
         if self._accepts(state):
-            offset = (torque + self._contract.kd * state.joint_velocity) / self._contract.kp
+            offset = (torque + self._kd * state.joint_velocity) / self._kp
             target = clamp_targets(state.joint_position + offset, self.robot)
-            self._target = target.reshape(-1, 12).astype(np.float32)
+            self._target, self._action = target.reshape(-1, 12).astype(np.float32), None
             self._infer(state, np.zeros(3))
         return self._joint_command()
 
     def set_last_target(self, target: Array) -> None:
         """Have the next `step` take (12,) rad as the last target sent, as a replay needs to."""
+        # A target at the end of the joint range does not show its action, so keep ours if it fits.
+        if np.abs(target - self._target).max() > _SAME_TARGET:
+            self._action = None
         self._target = target.reshape(-1, 12).astype(np.float32)
 
     def clamp_velocity(self, velocity: ArrayLike) -> Array:
@@ -116,8 +123,8 @@ class Controller:
 
     @property
     def estimated_velocity(self) -> Array:
-        """The policy's estimate of the trunk's velocity, (3,) m/s in its own frame."""
-        return self._estimate[:, :3].reshape(*self._robots, 3)
+        """The trunk's velocity, (3,) m/s in its own frame: the policy's, or by leg odometry."""
+        return self._velocity.reshape(*self._robots, 3)
 
     @property
     def observation(self) -> Array:
@@ -153,14 +160,25 @@ class Controller:
         self._time = state.time
         commands = np.empty((count, 3))
         commands[:] = command
-        self._observation = self._builder.observe(batch, self._target, commands)
-        action, self._estimate = self._policy.infer(self._observation)
+        supplied = self._supplied_signals(batch) if self._policy.metadata.origin else None
+        self._observation = self._builder.observe(batch, self._target, commands, supplied)
+        action, estimate = self._policy.infer(self._observation)
+        if estimate is not None:
+            self._velocity = estimate[:, :3]
         if not math.isfinite(action.sum()):
             raise SoftLocomotionError("the policy's action is not finite")
         return action
 
+    def _supplied_signals(self, batch: RobotState) -> dict[str, Array]:
+        angle, action = batch.joint_position, self._action
+        torque = self._kp * (self._target - angle) - self._kd * batch.joint_velocity
+        self._velocity = trunk_velocity(batch, torque, self.robot)
+        if action is None:
+            action = self._contract.action_for(self._target, angle)
+        return {"last_action": action, "trunk_velocity": self._velocity}
+
     def _joint_command(self) -> JointCommand:
         shape = (*self._robots, 12)
         position, kp, kd = np.empty((3, *shape))
-        position[...], kp[...], kd[...] = self._target, self._contract.kp, self._contract.kd
+        position[...], kp[...], kd[...] = self._target, self._kp, self._kd
         return JointCommand(position, kp, kd)

@@ -1,13 +1,14 @@
 """The one observation builder, for training, simulation and the robot."""
 
 import math
+from collections.abc import Callable, Mapping
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from soft_locomotion.control.history import History
-from soft_locomotion.errors import suggest
+from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.files.settings import Fraction, NonNegative, Positive, Settings
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import Robot
@@ -27,8 +28,11 @@ SIGNAL_WIDTHS = {
     "command": 3,  # vx, vy in m/s and wz in rad/s; zero in stand mode
     "clock": 2,  # sine and cosine of the gait's phase; zero in stand mode
     "standing": 1,  # one in stand mode
+    "elapsed": 1,  # s since the episode's first sample
+    # The builder's owner supplies these two.
+    "last_action": 12,  # as the network gave it, before its target was held to the joint range
+    "trunk_velocity": 3,  # m/s, trunk frame, by leg odometry
 }
-_FIRST_CHANNEL = dict(zip(SIGNAL_WIDTHS, np.cumsum([0, *SIGNAL_WIDTHS.values()]), strict=False))
 
 
 class Term(Settings):
@@ -72,8 +76,11 @@ class ObservationBuilder:
         self, terms: tuple[Term, ...], gait: Gait, period: float, count: int, robot: Robot
     ) -> None:
         self._gait, self._robot = gait, robot
+        widths = {term.signal: SIGNAL_WIDTHS[term.signal] for term in terms}
+        self._signals = list(widths)
+        first_channel = dict(zip(widths, np.cumsum([0, *widths.values()]), strict=False))
         rows = [
-            (_FIRST_CHANNEL[term.signal] + component, lag)
+            (first_channel[term.signal] + component, lag)
             for term in terms
             for lag in term.lags
             for component in range(SIGNAL_WIDTHS[term.signal])
@@ -81,7 +88,7 @@ class ObservationBuilder:
         self._channels = np.array([channel for channel, _ in rows])
         lags, self._lag_of_row = np.unique([lag for _, lag in rows], return_inverse=True)
         self._lags: list[float] = lags.tolist()
-        self._history = History(sum(SIGNAL_WIDTHS.values()), count, self._lags[-1], period)
+        self._history = History(sum(widths.values()), count, self._lags[-1], period)
         self._restarted = [np.arange(count)]
         self._first_phase = np.zeros(count)
         self._first_time = np.zeros(count)
@@ -93,13 +100,20 @@ class ObservationBuilder:
         self._restarted.append(robots)
         self._first_phase[robots] = phase
 
-    def observe(self, state: RobotState, target: Array, command: Array) -> Array:
+    def observe(
+        self,
+        state: RobotState,
+        target: Array,
+        command: Array,
+        supplied: Mapping[str, Array] | None = None,
+    ) -> Array:
         """Record a sample and return the (count, size) float32 observations.
 
         Args:
             state: the sensors, with a leading axis of `count`.
             target: (count, 12) rad, the joint targets last sent.
             command: (count, 3) vx, vy, wz.
+            supplied: (count, width) for each signal that does not follow from those.
         """
         for robots in self._restarted:
             self._first_time[robots] = state.time
@@ -108,19 +122,23 @@ class ObservationBuilder:
         self.standing = np.square(command).sum(axis=1) <= self._gait.stand_below**2
         walking = ~self.standing
         position = state.joint_position.astype(np.float32)
-        signals = {
-            "up": rotations.up_in_body(state.quaternion).T,
-            "angular_velocity": state.angular_velocity.T,
-            "joint_position": position.T,
-            "joint_velocity": state.joint_velocity.T,
-            "joint_target": target.T,
-            "joint_error": (target - position).T,
-            "foot_position": foot_positions(position, self._robot).T,
-            "command": command.T * walking,
-            "clock": np.array([np.sin(self.phase), np.cos(self.phase)]) * walking,
-            "standing": self.standing[None],
+        signals: dict[str, Callable[[], Array]] = {
+            "up": lambda: rotations.up_in_body(state.quaternion).T,
+            "angular_velocity": lambda: state.angular_velocity.T,
+            "joint_position": lambda: position.T,
+            "joint_velocity": lambda: state.joint_velocity.T,
+            "joint_target": lambda: target.T,
+            "joint_error": lambda: (target - position).T,
+            "foot_position": lambda: foot_positions(position, self._robot).T,
+            "command": lambda: command.T * walking,
+            "clock": lambda: np.array([np.sin(self.phase), np.cos(self.phase)]) * walking,
+            "standing": lambda: self.standing[None],
+            "elapsed": lambda: (state.time - self._first_time)[None],
+            **{name: values.transpose for name, values in (supplied or {}).items()},
         }
-        sample = np.concatenate([signals[name] for name in SIGNAL_WIDTHS], dtype=np.float32)
+        if missing := [name for name in self._signals if name not in signals]:
+            raise SoftLocomotionError(f"only an imported policy can observe '{missing[0]}'")
+        sample = np.concatenate([signals[name]() for name in self._signals], dtype=np.float32)
         self._history.append(state.time, sample)
         while self._restarted:
             self._history.forget(self._restarted.pop())

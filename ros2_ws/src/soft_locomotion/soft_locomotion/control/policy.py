@@ -32,10 +32,16 @@ class Policy:
             Nodes and bags identify a policy by this.
     """
 
-    def __init__(self, path: str | Path | None = None, content: bytes | None = None) -> None:
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        content: bytes | None = None,
+        task: contract.Task | None = "walking",
+    ) -> None:
         """Load the file at `path`, or the shipped policy of that name; by default `go1_soft`.
 
-        If the file's `content` is given, `path` only names it.
+        If the file's `content` is given, `path` only names it. A policy for another task than
+        `task` is refused; None takes any.
         """
         shipped = {file.stem: file for file in (share_directory() / "policies").glob("*.onnx")}
         name = path or "go1_soft"
@@ -45,6 +51,11 @@ class Policy:
         self.content = content
         self._session = _open_session(content, self.path)
         self.metadata = _read_metadata(self._session, self.path)
+        if task not in (None, own := self.metadata.contract.task):
+            tasks = f"for {own}, not for {task}".replace("_", " ")
+            raise SoftLocomotionError(f"{self.path} is a policy {tasks}")
+        outputs = {output.name for output in self._session.get_outputs()}
+        self._outputs = contract.OUTPUT_NAMES[: 1 + (contract.OUTPUT_NAMES[1] in outputs)]
         self._check_examples()
         entries = self._session.get_modelmeta().custom_metadata_map
         self._check_text: str | None = entries.get(check_record.METADATA_KEY)
@@ -67,11 +78,11 @@ class Policy:
         text = check_record.encode_record(record, self.sha256)
         return self._without_check + check_record.metadata_entry(text)
 
-    def infer(self, observation: Array) -> tuple[Array, Array]:
-        """Return the (n, 12) actions and (n, 11) estimates for (n, size) float32 observations."""
+    def infer(self, observation: Array) -> tuple[Array, Array | None]:
+        """Return (n, 12) actions and any (n, 11) estimates for (n, size) float32 observations."""
         feed = {contract.INPUT_NAME: np.ascontiguousarray(observation)}
-        action, estimate = self._session.run(contract.OUTPUT_NAMES, feed)
-        return action, estimate
+        action, *estimate = self._session.run(self._outputs, feed)
+        return action, estimate[0] if estimate else None
 
     def _check_examples(self) -> None:
         """This also warms the session up, so that the first control step is not a slow one."""
@@ -84,7 +95,8 @@ class Policy:
                 raise SoftLocomotionError(
                     f"{self.path}: its network does not take the {size} values that it lists"
                 ) from None
-            fits = action.shape == (1, 12) and estimate.shape == (1, contract.ESTIMATE_SIZE)
+            fits = action.shape == (1, 12)
+            fits &= estimate is None or estimate.shape == (1, contract.ESTIMATE_SIZE)
             if not (fits and np.allclose(action, example.action, 0.0, _EXAMPLE_TOLERANCE)):
                 raise SoftLocomotionError(
                     f"{self.path}: damaged; its network does not give the answers stored with it"

@@ -31,6 +31,9 @@ class Coverage:
 
 def against_training(fit: GroundFit, policy: Policy) -> Coverage:
     """Judge by stiffness, damping, friction and thickness, as far as the measurements hold."""
+    if policy.metadata.trained is None:
+        sentence = f"{policy.path.stem} was imported, and does not say what it was trained on."
+        return Coverage(None, sentence, [], [])
     training = TrainingRange(policy.metadata)
     comparisons = list(training.compare_law(fit.ground.contact_law()))
     if fit.size:

@@ -76,7 +76,9 @@ class TrainingRange:
     """What a policy met in training, as far as its file says. Old files lack some recipe keys."""
 
     def __init__(self, metadata: Metadata) -> None:
-        self._trained, recipe = metadata.trained, metadata.provenance.recipe
+        assert metadata.trained is not None, "an imported policy's file does not say"
+        self._trained = metadata.trained
+        recipe = metadata.provenance.recipe if metadata.provenance else {}
         self._ground, self._robot, self._sensors = (
             recipe.get(section) or {} for section in ("ground", "robot", "sensors")
         )
@@ -160,7 +162,9 @@ class TrainingRange:
 
 
 def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
-    """Return each respect in which the condition goes beyond the policy's training."""
+    """Return each respect in which the condition goes beyond the policy's training, if known."""
+    if metadata.trained is None:
+        return []
     training = TrainingRange(metadata)
     reasons = [str(each) for each in training.compare(condition) if not each.inside]
     if condition.terrain and not training.met_terrain:

@@ -281,7 +281,8 @@ class Analysis:
         by_driver = {key: _figure(run, f"state_to_command_{key}_ms") for key in _PERCENTILES}
         values["state_to_command_ms"] = None if None in by_driver.values() else by_driver
         values["round_trip_ms"] = _figure(run, "round_trip_ms")
-        trained = run.setup and [1000 * limit for limit in run.setup.trained.delay]
+        ranges = run.setup.trained if run.setup else None
+        trained = [1000 * limit for limit in ranges.delay] if ranges else None
         values["trained_delay_ms"] = trained
         if delay.seconds is None:
             self._left_out["actuation_delay"] = f"the data cannot tell: {delay.doubt}"

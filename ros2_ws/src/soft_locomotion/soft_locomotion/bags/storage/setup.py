@@ -20,18 +20,19 @@ class Setup(Settings):
 
     policy_file: str
     policy_sha256: str
-    policy_commit: str
+    policy_commit: str | None  # None for an imported policy, as `trained` is
     contract: Contract
-    trained: TrainedRanges
+    trained: TrainedRanges | None
     configuration: dict[str, Any]  # the graph, its arguments, the ground and the safety limits
 
 
 def setup_text(policy: Policy, configuration: dict[str, Any]) -> str:
     """Return the JSON for `recorder/setup`."""
+    provenance = policy.metadata.provenance
     setup = Setup(
         policy_file=str(policy.path),
         policy_sha256=policy.sha256,
-        policy_commit=policy.metadata.provenance.commit,
+        policy_commit=provenance.commit if provenance else None,
         contract=policy.metadata.contract,
         trained=policy.metadata.trained,
         configuration=configuration,
