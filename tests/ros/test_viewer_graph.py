@@ -171,6 +171,7 @@ def test_a_run_ends_by_itself_without_a_page_or_if_it_is_not_to_wait_for_one(pro
             try:
                 tab = tabs.enter_context(Tab(probe.until(lambda: viewer_url(probe.output()))))
                 probe.until(lambda: tab.shows("mode") == "passive")
+                probe.until(lambda: "&nbsp;N" in (tab.shows("touches") or ""))  # of the belly
             finally:
                 os.kill(controller, signal.SIGCONT)
         assert graph.wait(120) == 0

@@ -1,9 +1,11 @@
 import dataclasses
+import re
 
 import numpy as np
 import pytest
 
 from physics import STAND, hold, run
+from soft_locomotion.evaluation.fallen import let_fall
 from soft_locomotion.ground.blocks import Block
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.live.ground_setting import GroundSetting
@@ -76,6 +78,22 @@ def test_a_belly_on_the_sofa_is_marked_and_named_where_the_simulator_loads_it(vi
     assert node(view, "touches").visible
     assert all(0.19 < touch.place[2] < 0.222 for touch in view.ground.touches)
     wait_until(lambda: "FR trunk" in tab.html())
+
+
+@pytest.mark.parametrize("ground", ["rigid", "mattress", "sand"])
+def test_the_arrows_of_a_robot_on_its_back_add_up_to_its_weight(view, tab, ground):
+    setting, simulator = GroundSetting.load(ground), NativeSimulator()
+    let_fall(simulator, setting.scene(0.0), Start(0.07, np.array([0.0, 1.0, 0.0, 0.0]), STAND))
+    view.ground.change(setting)
+    view.show(Frame.of_snapshot(go1(), simulator.read(), ZEROS), None)
+    touches = view.ground.touches
+    assert sum(t.load * t.normal[2] for t in touches) == pytest.approx(9.81 * go1().mass, rel=0.03)
+    start, end = node(view, "loads").points.swapaxes(0, 1)
+    heaviest = max(touches, key=lambda touch: touch.load)
+    longest = (end - start)[:, 2].argmax()
+    assert start[longest, :2] == pytest.approx(heaviest.place[:2], abs=1e-4)
+    assert (end - start)[longest] == pytest.approx([0, 0, 0.0035 * heaviest.load], abs=1e-4)
+    wait_until(lambda: re.search(r"FR trunk \d+&nbsp;N", tab.html()))
 
 
 def test_a_shin_across_an_edge_and_crossed_legs_are_marked(view):

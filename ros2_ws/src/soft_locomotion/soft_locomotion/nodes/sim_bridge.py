@@ -15,7 +15,7 @@ import numpy as np
 from geometry_msgs.msg import TwistStamped, Wrench
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import MultiDOFJointState, PointCloud2
+from sensor_msgs.msg import JointState, MultiDOFJointState, PointCloud2
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.graph.parameters import SimBridgeParameters
@@ -64,6 +64,8 @@ class SimBridge:
         self._sensors = SensorPublisher(node, go1())
         self._truth = node.create_publisher(Odometry, "ground_truth/odom", OUTPUT)
         self._forces = node.create_publisher(MultiDOFJointState, "ground_truth/foot_forces", OUTPUT)
+        self._loads = node.create_publisher(JointState, "ground_truth/shape_loads", OUTPUT)
+        self._loads_message = JointState(name=[shape.name for shape in go1().shapes])
         self._lattice = node.create_publisher(PointCloud2, LATTICE_TOPIC, OUTPUT)
         self._forces_message = MultiDOFJointState(
             joint_names=[f"{leg}_foot" for leg in LEG_NAMES], wrench=[Wrench() for _ in LEG_NAMES]
@@ -134,6 +136,10 @@ class SimBridge:
             for wrench, force in zip(message.wrench, snapshot.foot_force[0], strict=True):
                 messages.set_vector(wrench.force, force)
             self._forces.publish(message)
+        if self._loads.get_subscription_count():
+            self._loads_message.header.stamp = stamp
+            self._loads_message.effort = snapshot.shape_load[0].tolist()
+            self._loads.publish(self._loads_message)
         if snapshot.lattice_top is not None and self._lattice.get_subscription_count():
             self._lattice.publish(cloud_message(stamp, snapshot.lattice_top[0]))
 

@@ -29,6 +29,7 @@ _TOPICS = {
     "controller/command": TwistStamped,
     "ground_truth/odom": Odometry,
     "ground_truth/foot_forces": MultiDOFJointState,
+    "ground_truth/shape_loads": JointState,
     LATTICE_TOPIC: PointCloud2,
 }
 _STAMP = slice(4, 12)  # of a serialised message that begins with a header
@@ -103,7 +104,9 @@ def _frame(robot: Robot, sample: dict[str, Any]) -> Frame | None:
     if truth and forces:
         foot_force = np.array([vector_values(wrench.force) for wrench in forces.wrench])
         top = cloud_points(sample[LATTICE_TOPIC]) if LATTICE_TOPIC in sample else None
-        return replace(frame, foot_force=foot_force, lattice_top=top)
+        loads = sample.get("ground_truth/shape_loads")
+        load = np.array(loads.effort) if loads and len(loads.effort) == len(robot.shapes) else None
+        return replace(frame, foot_force=foot_force, shape_load=load, lattice_top=top)
     torque = messages.joint_values(joints, "effort") if len(joints.effort) else np.zeros(12)
     return frame.with_estimates(torque)
 

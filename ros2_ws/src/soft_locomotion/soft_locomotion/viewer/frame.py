@@ -27,6 +27,7 @@ class Frame:
     velocity: Array  # (3,) vx, vy, wz in the trunk's frame
     command: Array  # (3,) likewise
     foot_force: Array = field(default_factory=lambda: np.zeros((4, 3)))  # N, in the world's frame
+    shape_load: Array | None = None  # (shapes,) N on each of `Robot.shapes`; a bag has none
     lattice_top: Array | None = None  # (nx, ny, 3) m in the ground's frame
     estimated: bool = False  # whether position, velocity and forces are only estimates
 
@@ -35,8 +36,9 @@ class Frame:
         """Return the first robot of a simulator."""
         state, top = snapshot.state.of_robot(0), snapshot.lattice_top
         pose = state.time, snapshot.position[0], state.quaternion, state.joint_position
-        velocity, forces = snapshot.planar_velocity[0], snapshot.foot_force[0]
-        return cls(robot, *pose, velocity, command, forces, None if top is None else top[0])
+        velocity = snapshot.planar_velocity[0]
+        forces = snapshot.foot_force[0], snapshot.shape_load[0]
+        return cls(robot, *pose, velocity, command, *forces, None if top is None else top[0])
 
     def with_estimates(self, joint_torque: Array) -> "Frame":
         """Return this robot on unknown ground, given its (12,) N m.
@@ -73,5 +75,6 @@ class Frame:
         """Return whether every number is finite and the quaternion is a rotation."""
         arrays = (self.position, self.joint_position, self.foot_force, self.velocity, self.command)
         finite = np.isfinite(self.time) and all(np.isfinite(array).all() for array in arrays)
-        finite = finite and (self.lattice_top is None or np.isfinite(self.lattice_top).all())
+        extras = (self.shape_load, self.lattice_top)
+        finite = finite and all(array is None or np.isfinite(array).all() for array in extras)
         return bool(finite and abs(np.square(self.quaternion).sum() - 1.0) < 0.1)

@@ -20,8 +20,9 @@ from soft_locomotion.viewer.colours import SINKAGE, TOUCH, linear
 from soft_locomotion.viewer.dents import Dent, with_footprint
 from soft_locomotion.viewer.frame import Frame
 from soft_locomotion.viewer.meshes import Mesh, ball, grid_faces, join
+from soft_locomotion.viewer.robot_view import Arrows
 from soft_locomotion.viewer.surface import NEAR, TILE, Surface
-from soft_locomotion.viewer.touches import Touch, on_ground, on_itself
+from soft_locomotion.viewer.touches import Touch, on_ground, on_itself, with_loads
 
 _LINE_LIFT = 0.0025  # m, which keeps the ground's lines above a dent's shading
 _SPRING_LIFT = 0.004  # m, which keeps a lattice's springs above those lines
@@ -55,6 +56,7 @@ class GroundView:
             )
             for part, colour, opacity in _OVERLAYS
         )
+        self._loads = Arrows(scene, f"{name}/loads", TOUCH)
         self._springs: viser.LineSegmentsHandle | None = None
         self.setting: GroundSetting | None = None
         self._surface = Surface(None, np.zeros(2))
@@ -136,6 +138,15 @@ class GroundView:
         if self.setting is None or self.setting.lattice:  # its surface is not where `terrain` says
             body = []
         self.touches = body + on_itself(centres, robot)
+        if frame.shape_load is not None:
+            pressed = [foot for foot in feet if foot.depth > 0.0]  # they take their share too
+            self.touches = with_loads(pressed + self.touches, frame.shape_load)[len(pressed) :]
+        # An arrow starts on the far side of its part, which would otherwise hide it.
+        loads = [
+            (touch.place + 2.0 * touch.radius * touch.normal, (touch.load or 0.0) * touch.normal)
+            for touch in self.touches
+        ]
+        self._loads.show_forces(*np.reshape(loads, (-1, 2, 3)).swapaxes(0, 1))
         marks = [_MARK.moved(touch.place) for touch in self.touches]
         _replace(self._marks, join(marks) if marks else None)
         return feet + body

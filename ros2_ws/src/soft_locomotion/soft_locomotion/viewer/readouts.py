@@ -85,7 +85,10 @@ def _feet_table(frame: Frame, sinkage: Array | None) -> str:
 
 def _touch_line(touches: list[Touch]) -> str:
     """Name them, since the robot itself may hide their marks."""
-    names = ", ".join(touch.name.replace("_", " ") for touch in touches)
+    names = ", ".join(
+        touch.name.replace("_", " ") + ("" if touch.load is None else f" {touch.load:.0f}&nbsp;N")
+        for touch in touches
+    )
     style = f"padding:0 .75em .5em;font-size:12px;color:rgb{TOUCH}"
     return f'<div style="{style}">touching: <span id="touches">{names}</span></div>' * bool(names)
 

@@ -56,19 +56,15 @@ class ArrowsView:
     """Green for the ground's force on each foot. Blue for the command: straight, and the turn."""
 
     def __init__(self, scene: viser.SceneApi, name: str) -> None:
-        self._forces = _Arrows(scene, f"{name}/forces", FORCE, 0.0065)
-        self._command = _Arrows(scene, f"{name}/command", COMMAND, 0.009)
+        self._forces = Arrows(scene, f"{name}/forces", FORCE)
+        self._command = Arrows(scene, f"{name}/command", COMMAND, 0.009)
         self._arc = scene.add_line_segments(
             f"{name}/turn", np.zeros((1, 2, 3)), linear(COMMAND), thickness=0.014, visible=False
         )
 
     def show(self, frame: Frame) -> None:
         """Point the arrows."""
-        arrows = _METRES_PER_NEWTON * frame.foot_force
-        lengths = np.linalg.norm(arrows, axis=1, keepdims=True)
-        feet = frame.feet
-        arrows = arrows * _LONGEST_FORCE / np.maximum(lengths, _LONGEST_FORCE)
-        self._forces.show(np.stack([feet, feet + arrows], axis=1))
+        self._forces.show_forces(frame.feet, frame.foot_force)
 
         vx, vy, wz = _SECONDS_AHEAD * frame.command
         to_world = rotations.matrix(frame.quaternion).T
@@ -84,8 +80,12 @@ class ArrowsView:
         self._command.show(np.array([straight, head] if turning else [straight]))
 
 
-class _Arrows:
-    def __init__(self, scene: viser.SceneApi, name: str, colour: Colour, radius: float) -> None:
+class Arrows:
+    """Any number of arrows of one colour, with shafts of that `radius`, m."""
+
+    def __init__(
+        self, scene: viser.SceneApi, name: str, colour: Colour, radius: float = 0.0065
+    ) -> None:
         self.head_length = 5.0 * radius
         self._handle = scene.add_arrows(
             name,
@@ -103,3 +103,10 @@ class _Arrows:
         self._handle.visible = len(ends) > 0
         if len(ends):
             self._handle.points = ends
+
+    def show_forces(self, places: Array, forces: Array) -> None:
+        """Draw (n, 3) N from (n, 3) m, all to the same scale."""
+        arrows = _METRES_PER_NEWTON * forces
+        lengths = np.linalg.norm(arrows, axis=1, keepdims=True)
+        arrows = arrows * _LONGEST_FORCE / np.maximum(lengths, _LONGEST_FORCE)
+        self.show(np.stack([places, places + arrows], axis=1))

@@ -24,6 +24,8 @@ class Touch(NamedTuple):
     normal: Array  # (3,), out of what it touches
     depth: float  # m; negative while there is a gap
     radius: float  # m, of the part
+    shapes: tuple[int, ...]  # indices into `Robot.shapes`: the part's, and any that it touches
+    load: float | None = None  # N along the normal, if known
 
 
 def on_ground(centres: Array, robot: Robot, terrain: Terrain) -> tuple[list[Touch], list[Touch]]:
@@ -36,7 +38,11 @@ def on_ground(centres: Array, robot: Robot, terrain: Terrain) -> tuple[list[Touc
     for capsule, own in zip(robot.capsules, along, strict=True):
         if depth[own].max() > depth[own[[0, -1]]].max() + _NEAR:  # otherwise an end stands for it
             rows[capsule.name] = own[depth[own].argmax()]
-    touches = [Touch(name, places[i], normal[:, i], depth[i], radii[i]) for name, i in rows.items()]
+    shapes = _shapes_by_name(robot)
+    touches = [
+        Touch(name, places[i], normal[:, i], depth[i], radii[i], (shapes[name],))
+        for name, i in rows.items()
+    ]
     return touches[:_FEET], [touch for touch in touches[_FEET:] if touch.depth > -_NEAR]
 
 
@@ -54,5 +60,28 @@ def on_itself(centres: Array, robot: Robot) -> list[Touch]:
     for row in np.flatnonzero(depth > -_NEAR):
         name = " on ".join(robot.shapes[index].name for index in pairs[row])
         normal, radius = apart[:, row] / distance[row], radii[row, 0]
-        touches.append(Touch(name, nearest[:, row] - radius * normal, normal, depth[row], radius))
+        place = nearest[:, row] - radius * normal
+        touches.append(Touch(name, place, normal, depth[row], radius, tuple(pairs[row])))
     return touches
+
+
+def with_loads(touches: list[Touch], shape_load: Array) -> list[Touch]:
+    """Return the touches with their share of (shapes,) N.
+
+    A simulator gives one load for a shape. Where that touches twice, the deeper place gets more.
+    """
+    weights = np.zeros((len(touches), len(shape_load)))
+    for row, touch in zip(weights, touches, strict=True):
+        row[list(touch.shapes)] = max(touch.depth, 0.0) + 0.1 * _NEAR
+    shares = weights * shape_load / np.maximum(weights.sum(axis=0), 1e-9)
+    return [
+        touch._replace(load=float(row[list(touch.shapes)].min()))
+        for row, touch in zip(shares, touches, strict=True)
+    ]
+
+
+def _shapes_by_name(robot: Robot) -> dict[str, int]:
+    """Return each shape's index, and for each sphere that of the thickest shape that ends in it."""
+    shapes = sorted(enumerate(robot.shapes), key=lambda item: item[1].radius)
+    ends = {robot.spheres[end].name: index for index, shape in shapes for end in shape.ends}
+    return ends | {shape.name: index for index, shape in shapes}
