@@ -10,7 +10,7 @@ from rosbags.serde import SerdeError
 
 from soft_locomotion.bags.analysis import other_stacks
 from soft_locomotion.bags.analysis.other_stacks import is_unitree_state, joint_order
-from soft_locomotion.bags.storage import cdr, messages
+from soft_locomotion.bags.storage import cdr, full_rate, messages
 from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.bags.storage.setup import POLICY_TOPIC
 from soft_locomotion.control import step_record
@@ -249,6 +249,8 @@ def read_streams(bag: Bag, for_replay: bool) -> tuple[list[Stream], list[Unread]
 
 
 def _is_wanted(topic: messages.Topic, for_replay: bool) -> bool:
+    if full_rate.PREFIX in topic.name:  # it has a reader of its own, and is never a role's topic
+        return False
     if topic.type == messages.BYTES:
         return for_replay and topic.name.endswith(POLICY_TOPIC)
     if topic.type == messages.NUMBERS:

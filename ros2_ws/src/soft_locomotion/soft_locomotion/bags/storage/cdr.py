@@ -1,4 +1,4 @@
-"""Decoding many messages at once.
+"""Decoding and encoding many messages at once.
 
 A topic's messages nearly always have the same strings and lengths, so their numbers lie at the
 same places. One walk through the type finds those, and NumPy cuts them out of all the messages.
@@ -16,6 +16,7 @@ from rosbags.interfaces import Nodetype
 from soft_locomotion.bags.storage.messages import standard_types
 from soft_locomotion.util.arrays import Array
 
+STAMP = ("header.stamp.sec", "header.stamp.nanosec")
 _HEADER = 4  # bytes, whose second gives the byte order; alignment counts from their end
 _ONE_BYTE = ("bool", "byte", "char")
 # Each type's constants and fields, as `rosbags` parses them.
@@ -28,7 +29,7 @@ class Layout:
     def __init__(self, kind: str, data: bytes, definitions: Definitions) -> None:
         if data[:2] not in (b"\0\0", b"\0\1"):
             raise ValueError("not CDR")
-        self._data, self._at = data, _HEADER
+        self.data, self._at = data, _HEADER
         self._order: Any = "little" if data[1] else "big"
         # Offset, type and count; several of each for a field of the messages in a sequence.
         self.numbers: dict[str, list[tuple[int, np.dtype[Any], int]]] = defaultdict(list)
@@ -40,7 +41,7 @@ class Layout:
 
     def _walk(self, name: str, description: tuple[Nodetype, Any], count: int) -> None:
         node, detail = description
-        if count > len(self._data):
+        if count > len(self.data):
             raise ValueError("longer than the message")
         if node == Nodetype.ARRAY:
             self._walk(name, *detail)
@@ -54,7 +55,7 @@ class Layout:
                 length = self._length()
                 start = self._take(length, 1)
                 self.structure += range(start, self._at)
-                self.texts[name].append(self._data[start : self._at - 1].decode(errors="replace"))
+                self.texts[name].append(self.data[start : self._at - 1].decode(errors="replace"))
         else:
             kind = np.dtype("u1" if detail[0] in _ONE_BYTE else detail[0])
             start = self._take(count * kind.itemsize, kind.itemsize if count else 1)
@@ -63,12 +64,12 @@ class Layout:
     def _length(self) -> int:
         start = self._take(4, 4)
         self.structure += range(start, self._at)
-        return int.from_bytes(self._data[start : self._at], self._order)
+        return int.from_bytes(self.data[start : self._at], self._order)
 
     def _take(self, size: int, alignment: int) -> int:
         start = self._at + (_HEADER - self._at) % alignment
         self._at = start + size
-        if self._at > len(self._data):
+        if self._at > len(self.data):
             raise ValueError("cut short")
         return start
 
@@ -114,3 +115,13 @@ def decode(
             alike = (structure == structure[0]).all(axis=1)
             yield Block(rows[left[alike]], rest if alike.all() else rest[alike], layout)
             left = left[~alike]
+
+
+def encode(template: Layout, names: Sequence[str], values: Array) -> list[bytes]:
+    """Return a message like `template` for each row of `values`, the reverse of `Block.numbers`."""
+    content, column = np.tile(np.frombuffer(template.data, np.uint8), (len(values), 1)), 0
+    for start, kind, count in (place for name in names for place in template.numbers[name]):
+        numbers = np.ascontiguousarray(values[:, column : column + count], kind)
+        content[:, start : start + count * kind.itemsize] = numbers.view(np.uint8)
+        column += count
+    return [row.tobytes() for row in content]
