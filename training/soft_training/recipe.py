@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from soft_locomotion.control.contract import Contract, ControlPeriod, Kd, Kp
+from soft_locomotion.control.contract import Contract, ControlPeriod, Kd, Kp, Task
 from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.files.resources import find_preset_or_file, preset_names
@@ -66,6 +66,9 @@ class ControlRecipe(Settings):
     kp: Kp
     kd: Kd
     action_scale: Positive
+    action_limit: Positive | None = None
+    relative_to: Literal["stand_pose", "joint_position"] = "stand_pose"
+    task: Task = "walking"  # what the policy may be used for; a user's own task walks by default
     gait: Gait
     observation: Terms
 
@@ -80,7 +83,7 @@ class ControlRecipe(Settings):
 class CommandRecipe(Settings):
     """The velocity commands."""
 
-    limit: tuple[Positive, Positive, Positive]
+    limit: tuple[NonNegative, NonNegative, NonNegative]
     stand_share: Fraction
     first_stand_share: Fraction
     slow_share: Fraction

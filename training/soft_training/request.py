@@ -100,7 +100,7 @@ class Request:
 def _own_policy(path: Path, recipe: Recipe, saved: dict[str, Any]) -> Policy:
     """Return the policy that a resumed run is about to replace, if that run wrote it."""
     with contextlib.suppress(SoftLocomotionError):
-        policy = Policy(path)
+        policy = Policy(path, task=None)
         # A kill between the two files of a save leaves the policy of the save before.
         from_last_save = policy.sha256 == saved["progress"].get("policy_sha256")
         if from_last_save or is_export_of(policy, recipe, saved["agent"]):

@@ -122,7 +122,9 @@ def _record(
     """Show, log and save the run as it goes."""
     progress, path = trainer.progress, out / POLICY_NAME
     nothing_to_do = trainer.finished and path.exists()
-    if nothing_to_do and is_export_of(Policy(path), trainer.recipe, trainer.checkpoint()["agent"]):
+    if nothing_to_do and is_export_of(
+        Policy(path, task=None), trainer.recipe, trainer.checkpoint()["agent"]
+    ):
         return  # a new file would have a new hash, and lose its check
     # No other rank can save if the leader is killed, so it saves after the first iteration.
     saved_at = time.monotonic() if trainer.ranks.size == 1 else -math.inf
