@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from soft_locomotion.cli.common import Report, add_backend_flag, count_up_to
+from soft_locomotion.cli.common import Report, add_backend_flag, count_up_to, finite_number
 from soft_locomotion.errors import SoftLocomotionError
 
 EXAMPLE = """--out runs/grid
@@ -44,6 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_list("--parts", metavar="PART", help="what to run; see below")
     add_list("--ground", metavar="NAME|FILE", help="your own grounds; sweeps run on the first")
     add_backend_flag(parser)
+    text = "of the physics, 0.2 to 1 (default: 2.5 native, else 0.2); MuJoCo is far quicker at 1"
+    add("--time-step", type=finite_number, metavar="MS", help=text)
     usual = f"{_NATIVE_EPISODES} native, {_LATTICE_EPISODES} on a lattice, else {_OTHER_EPISODES}"
     text = f"for each condition (default: {usual})"
     add("--episodes", type=count_up_to(_MAX_EPISODES), metavar="N", help=text)
@@ -72,6 +74,9 @@ def run(arguments: argparse.Namespace) -> Report:
         episodes = native if backend == "native" else _OTHER_EPISODES
     if seed < 0:
         raise SoftLocomotionError("--seed should be 0 or more")
+    if arguments.time_step is not None and not 0.2 <= arguments.time_step <= 1.0:
+        raise SoftLocomotionError("--time-step should be from 0.2 to 1 ms")
+    time_step = arguments.time_step and arguments.time_step / 1000.0
     if len(arguments.policy or ()) > _MAX_POLICIES:
         raise SoftLocomotionError(f"--policy takes at most {_MAX_POLICIES} policies")
     policies = [Policy(name) for name in arguments.policy or [None]]
@@ -84,7 +89,7 @@ def run(arguments: argparse.Namespace) -> Report:
     folder = OutputFolder(arguments.out, [report.PAGE, *report.PICTURES, _JSON, _CSV])
 
     work = runner.batches(conditions, episodes, backend)
-    outcomes = runner.run(policies, go1(), backend, work, seed)
+    outcomes = runner.run(policies, go1(), backend, work, seed, time_step)
     names = _distinct_names([policy.path for policy in policies])
     scored = [
         results.Result(name, policy, plan, outcome)
@@ -93,8 +98,10 @@ def run(arguments: argparse.Namespace) -> Report:
 
     flags = {name: getattr(arguments, name) for name in ("policy", "ground", "episodes", "out")}
     flags |= {"parts": named, "backend": backend != "native" and backend, "seed": seed or None}
+    flags["time_step"] = arguments.time_step
     verdict, kept = conclusion.conclude(scored, flags)
     values = results.as_values(scored, backend, episodes, seed)
+    values["time_step_s"] = time_step
     values |= {"verdict": verdict.values(), "keep": kept.name if kept else None}
     files = report.render(scored, verdict, backend, seed)
     folder.write({_JSON: json_text(values), _CSV: results.as_csv(scored), **files})

@@ -182,10 +182,11 @@ def _figures(result: Result) -> Iterator[tuple[str, object]]:
         yield f"Error on your ground, {ERROR_UNIT}", _errors(walks, PAPER_TRACKING_ERROR)
     if counted := _judged_cells(result):
         yield "Falls in all" if cells else "Falls", _falls(counted)
-    low, high = result.policy.metadata.trained.delay
-    delays = f"{1000 * DELAY[0]:g} to {1000 * DELAY[1]:g} ms"
-    inside = low <= DELAY[0] and DELAY[1] <= high
-    yield "Simulated latency", judged(f"{delays}, {'as' if inside else 'not as'} trained", inside)
+    delays, inside = f"{1000 * DELAY[0]:g} to {1000 * DELAY[1]:g} ms", None
+    if trained := result.policy.metadata.trained:
+        inside = trained.delay[0] <= DELAY[0] and DELAY[1] <= trained.delay[1]
+        delays += f", {'as' if inside else 'not as'} trained"
+    yield "Simulated latency", judged(delays, inside)
     if grid := result.cells_of(result.plan.get("grid", ())):
         yield f"Error on the grid, {ERROR_UNIT}", _errors(grid, goals.GRID_ERROR)
     if result.goals:

@@ -15,7 +15,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.conditions import Share, draw
 from soft_locomotion.evaluation.crossing import Crossing
 from soft_locomotion.evaluation.metrics import FootLift, Roughness, Scorer, Scores
-from soft_locomotion.evaluation.protocol import LEAD_IN, episode_steps
+from soft_locomotion.evaluation.protocol import LEAD_IN, episode_steps, sample_period
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.backends import make_simulator
@@ -43,7 +43,7 @@ class Episodes(Scores):
     crossing_time: (
         Array  # s until the last of those stages; it means nothing if that was not passed
     )
-    peak_joint_speed: Array  # rad/s, of any joint at any control step
+    peak_joint_speed: Array  # rad/s, of any joint at any sample
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
     """The episodes of one policy in one condition, and a trace of the first."""
 
     episodes: Episodes
-    # At each control step after the lead-in: (steps, 4) foot loads in N, (steps, 4) foot
+    # At each sample after the lead-in: (steps, 4) foot loads in N, (steps, 4) foot
     # clearances in m, and (steps, 12) joint torques in N m.
     trace: tuple[Array, ...]
 
@@ -91,6 +91,7 @@ def run_batch(
     shares: Sequence[Share],
     seed: int,
     on_step: Callable[[], object] = lambda: None,
+    time_step: float | None = None,
 ) -> list[Outcome]:
     """Run shares that `runner.batches` has put together in one simulator; return each one's."""
     draws, common = draw(shares, seed), shares[0].condition
@@ -100,8 +101,9 @@ def run_batch(
     controller = SimulatedController(policy, robot, count, sensors)
     start = Start.resting(controller.stand_pose, draws.heading)
     start = dataclasses.replace(start, position=draws.position)
+    period = sample_period(controller.period)
     with _SETTING_UP:
-        simulator = make_simulator(backend, count, controller.period, robot=robot)
+        simulator = make_simulator(backend, count, period, robot=robot, time_step=time_step)
         simulator.place(draws.scene, start.moved_clear(robot, draws.scene.terrain, count))
 
     scorer = Scorer(count)
@@ -110,15 +112,16 @@ def run_batch(
         on_step()
 
     for share in np.linspace(0.0, 1.0, round(common.run_up / controller.period)):
-        (snapshot,) = episode_steps(controller, simulator, share * draws.command, controller.period)
-        scorer.watch(snapshot)
-        on_step()
+        rising = share * draws.command
+        for snapshot in episode_steps(controller, simulator, rising, controller.period):
+            scorer.watch(snapshot)
+            on_step()
 
     controller.roughness.restart()
     origin, velocity, traced = snapshot.position, np.zeros((count, 3)), []
     crossing = Crossing(common.route, robot, count, draws.lane_shift) if common.route else None
-    lift, joint_speed = FootLift(count, controller.period), np.zeros(count)
-    push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / controller.period), -1)
+    lift, joint_speed = FootLift(count, period), np.zeros(count)
+    push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / period), -1)
     for snapshot in episode_steps(controller, simulator, draws.command, common.seconds):
         scorer.score(snapshot, draws.command)
         lift.add(snapshot.foot_load, snapshot.foot_clearance)
@@ -141,7 +144,7 @@ def run_batch(
         foot_lift=lift.mean(),
         roughness=controller.roughness.rms(),
         stages=crossing.stages if crossing else np.zeros(count, int),
-        crossing_time=crossing.steps * controller.period if crossing else np.zeros(count),
+        crossing_time=crossing.steps * period if crossing else np.zeros(count),
         peak_joint_speed=joint_speed,
     )
     traces = zip(*(np.stack(signal, axis=1) for signal in zip(*traced, strict=True)), strict=True)

@@ -74,6 +74,7 @@ class _Goal(NamedTuple):
         values = [
             (n, getattr(cell, self.attribute)) for n, cell in cells if fnmatchcase(n, self.on)
         ]
+        values = [(name, max(v) if isinstance(v, tuple) else v) for name, v in values]  # by joint
         name, value = max(values, key=lambda item: self._excess(item[1]))
         tied = self.on == "*" and len(values) > 1 and all(other == value for _, other in values)
         met = self._excess(value) <= 0.0

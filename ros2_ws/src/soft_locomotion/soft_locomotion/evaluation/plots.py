@@ -8,7 +8,7 @@ import numpy as np
 from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD, ERROR_UNIT, WORKING_ERROR
 from soft_locomotion.evaluation.parts import SWEEPS
-from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
+from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR, sample_period
 from soft_locomotion.evaluation.results import Result
 from soft_locomotion.reports.figures import COLOURS, GREY, drawing, plain, png
 from soft_locomotion.robot.description import JOINT_NAMES, LEG_NAMES
@@ -126,7 +126,7 @@ def gait(result: Result) -> bytes:
     layout: dict[str, Any] = {"sharex": True, "sharey": "row", "gridspec_kw": heights}
     with drawing(4, len(conditions), height=7.5, **layout) as (figure, axes):
         for condition, (diagram, soles, *torques) in zip(conditions, axes.T, strict=True):
-            period = result.policy.metadata.contract.period
+            period = sample_period(result.policy.metadata.contract.period)
             time = period * np.arange(1, round(_TRACE_SECONDS / period) + 1)
             load, clearance, torque = (own[: len(time)] for own in result.outcomes[condition].trace)
             for foot, leg in enumerate(LEG_NAMES):

@@ -7,7 +7,7 @@ import numpy as np
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.evaluation.metrics import Scorer, Scores
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
-from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start
+from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, steps_in
 from soft_locomotion.util.arrays import Array, Numeric
 
 PAPER_TRACKING_ERROR = 0.2259
@@ -34,15 +34,29 @@ def standard_grid() -> dict[str, SoftLaw]:
     return {"rigid": RigidLaw(0.7), **cells}
 
 
+def sample_period(control_period: float) -> float:
+    """Return the s between the samples that are scored: an even part of the period, up to 10 ms.
+
+    Torque jumps with each new target and then fades. The protocol's delays span 10 ms, so only
+    at this rate do the samples meet every part of that cycle, and give the true mean power.
+    """
+    return control_period / steps_in(control_period, DELAY[1] - DELAY[0])
+
+
 def episode_steps(
     controller: Controller, simulator: Simulator, commands: Array, seconds: float
 ) -> Iterator[Snapshot]:
-    """Run placed robots at their (n, 3) commands, and yield the state after each control step."""
+    """Run placed robots at their (n, 3) commands, and yield the state after each simulator step.
+
+    The simulator's period is the controller's, or its `sample_period`.
+    """
     snapshot = simulator.read()
     for _ in range(max(1, round(seconds / controller.period))):
-        simulator.step(controller.step(snapshot.state, commands))
-        snapshot = simulator.read()
-        yield snapshot
+        command = controller.step(snapshot.state, commands)
+        for _ in range(round(controller.period / simulator.period)):
+            simulator.step(command)
+            snapshot = simulator.read()
+            yield snapshot
 
 
 def run_episodes(

@@ -214,9 +214,10 @@ def _method(page: Page, results: Sequence[Result]) -> None:
         "not the simulator's errors."
     )
     rows = [
-        [r.name, r.policy.sha256[:12], f"{origin.samples:,}", origin.seed, origin.commit]
+        [r.name, r.policy.sha256[:12]]
+        + ([f"{made.samples:,}", made.seed, made.commit] if made else ["imported", None, None])
         for r in results
-        for origin in [r.policy.metadata.provenance]
+        for made in [r.policy.metadata.provenance]
     ]
     page.table(["Policy", "SHA-256", "Training samples", "Seed", "Commit"], rows)
 

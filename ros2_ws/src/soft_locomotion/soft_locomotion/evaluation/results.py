@@ -111,7 +111,7 @@ class Result:
             for name, limit in self.limits.items()
         }
         contract, provenance = self.policy.metadata.contract, self.policy.metadata.provenance
-        facts = {"kp": contract.kp, "kd": contract.kd, "samples": provenance.samples}
+        facts = {"kp": contract.kp, "kd": contract.kd, "samples": provenance and provenance.samples}
         return {
             "policy": {"name": self.name, "sha256": self.policy.sha256, **facts},
             "rigid": rigid,

@@ -9,7 +9,7 @@ from itertools import chain
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.conditions import Condition, Share
 from soft_locomotion.evaluation.episodes import Episodes, Outcome, run_batch
-from soft_locomotion.evaluation.protocol import LEAD_IN
+from soft_locomotion.evaluation.protocol import LEAD_IN, sample_period
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.util.progress import progress_bar
 
@@ -50,15 +50,20 @@ def size(batch: Batch) -> int:
 
 
 def run(
-    policies: Sequence[Policy], robot: Robot, backend: str, work: Sequence[Batch], seed: int = 0
+    policies: Sequence[Policy],
+    robot: Robot,
+    backend: str,
+    work: Sequence[Batch],
+    seed: int = 0,
+    time_step: float | None = None,
 ) -> list[dict[Condition, Outcome]]:
     """Run every batch with every policy, behind a progress bar; return each policy's outcomes."""
     stop, reporting = threading.Event(), threading.Lock()
     total = len(policies) * sum(map(size, work))
 
     def run_one(policy: Policy, batch: Batch) -> list[Outcome]:
-        common = batch[0].condition
-        steps = (LEAD_IN + common.run_up + common.seconds) / policy.metadata.contract.period
+        common, period = batch[0].condition, sample_period(policy.metadata.contract.period)
+        steps = (LEAD_IN + common.run_up + common.seconds) / period
 
         def on_step() -> None:
             if stop.is_set():
@@ -66,7 +71,7 @@ def run(
             with reporting:
                 bar.update(min(size(batch) / steps, total - bar.n))
 
-        return run_batch(policy, robot, backend, batch, seed, on_step)
+        return run_batch(policy, robot, backend, batch, seed, on_step, time_step)
 
     pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
     with progress_bar("Evaluating", total=total, bar_format=_BAR_FORMAT) as bar:

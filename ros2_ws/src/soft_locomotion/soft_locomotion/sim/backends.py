@@ -72,8 +72,8 @@ def make_simulator(
         count: robots.
         period: s that one `step` lasts.
         robot: what to simulate; by default the Go1.
-        time_step: s; by default the backend's own. MuJoCo and RaiSim take at most 0.2 ms, and
-            shorten a longer one to that. Any is shortened to divide the period evenly.
+        time_step: s; by default the backend's own. MuJoCo and RaiSim take at most 1 ms, and use
+            their own 0.2 ms for a longer one. Any is shortened to divide the period evenly.
         body_contact: False lets the native engine save time by having only the feet touch.
         threads: most threads to spread the robots over; RaiSim uses one.
     """
@@ -88,10 +88,10 @@ def make_simulator(
             count, period, robot=robot, time_step=step, body_contact=body_contact, threads=threads
         )
 
-    from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine
+    from soft_locomotion.sim.explicit import engine
     from soft_locomotion.sim.explicit.simulator import ExplicitSimulator
 
-    def make_engine(step: float) -> Engine:
+    def make_engine(step: float) -> engine.Engine:
         if backend == "raisim":
             from soft_locomotion.sim.raisim_engine import RaisimEngine
 
@@ -101,4 +101,5 @@ def make_simulator(
 
         return MujocoEngine(full_mjcf(robot, step), count, threads)
 
-    return ExplicitSimulator(robot, make_engine, period, min(time_step or TIME_STEP, TIME_STEP))
+    step = time_step if time_step and time_step <= engine.MAX_TIME_STEP else engine.TIME_STEP
+    return ExplicitSimulator(robot, make_engine, period, step)

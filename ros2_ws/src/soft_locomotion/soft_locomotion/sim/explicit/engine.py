@@ -10,6 +10,7 @@ from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array
 
 TIME_STEP = 0.0002  # s
+MAX_TIME_STEP = 0.001  # s; at this step, ground over 80,000 N/m is taken as that stiff
 
 
 class Touches(NamedTuple):
