@@ -49,8 +49,19 @@ def test_several_robots_get_what_each_would_get_alone(policy):
         np.testing.assert_allclose(position, alone.position, atol=1e-5)
 
 
+def test_a_top_speed_widens_the_range_ahead_only(tmp_path):
+    speeds = {"command_limit": [1, 1, 1], "top_speed": 3}
+    controller = Controller.load(
+        edited_policy(tmp_path / "p.onnx", lambda m: m["contract"].update(speeds))
+    )
+    assert controller.clamp_velocity([[9, 9, 9], [-9, -9, -9]]).tolist() == [
+        [3, 1, 1],
+        [-1, -1, -1],
+    ]
+
+
 def test_commands_are_clamped_to_the_trained_range(policy):
-    limit = np.array(policy.metadata.contract.command_limit) * (1, -1, 1)
+    limit = np.array(policy.metadata.contract.command_limit) * (-1, -1, 1)
     wild, tame = (stepped(Controller(policy), velocity=v) for v in (1e300 * limit, limit))
     np.testing.assert_array_equal(wild.position, tame.position)
 

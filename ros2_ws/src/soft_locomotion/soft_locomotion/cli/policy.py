@@ -93,6 +93,8 @@ def _facts(metadata: "Metadata") -> Iterator[tuple[str, str]]:
     yield "Gains", f"kp {by_joint(contract.kp)} N m/rad, kd {by_joint(contract.kd)} N m s/rad"
     yield "Action scale", f"{by_joint(contract.action_scale)} rad, from {zero}"
     yield "Commands", f"up to {vx:g} m/s ahead, {vy:g} m/s sideways, {wz:g} rad/s of turning"
+    if contract.top_speed:
+        yield "", f"running straight ahead up to {contract.top_speed:g} m/s, in simulation only"
     yield "Observes", ", ".join(signals)
     if origin := metadata.origin:
         yield "Imported", f"from {origin.file} ({origin.sha256[:12]}), layout {origin.layout}"

@@ -63,6 +63,7 @@ class Contract(Settings):
     observation: Terms
     gait: Gait
     command_limit: tuple[NonNegative, NonNegative, NonNegative]  # the largest vx, vy, wz trained
+    top_speed: Positive | None = None  # m/s, if it was trained to run faster than that straight on
 
     @field_validator("joint_names")
     @classmethod
@@ -78,6 +79,17 @@ class Contract(Settings):
         if not np.array_equal(clamp_targets(np.array(pose), go1()), pose):
             raise ValueError("should be within the Go1's joint range")
         return pose
+
+    @model_validator(mode="after")
+    def _check_top_speed(self) -> "Contract":
+        if self.top_speed and self.top_speed < self.command_limit[0]:
+            raise ValueError("top_speed should be at least the command limit's vx")
+        return self
+
+    def command_range(self) -> tuple[Array, Array]:
+        """Return the lowest and highest (3,) vx, vy, wz. A robot gets only what was checked."""
+        vx, vy, wz = self.command_limit
+        return -np.array([vx, vy, wz]), np.array([self.top_speed or vx, vy, wz])
 
     def targets(self, action: Array, robot: Robot, joint_position: Array | None = None) -> Array:
         """Return the (..., 12) float32 joint targets, rad, that an action stands for.

@@ -31,7 +31,7 @@ class Controller:
     def __init__(self, policy: Policy, robot: Robot | None = None) -> None:
         self._policy, self.robot = policy, robot or go1()
         self._contract = policy.metadata.contract
-        self._command_limit = np.array(self._contract.command_limit)
+        self._lowest_command, self._highest_command = self._contract.command_range()
         self._kp, self._kd = np.full(12, self._contract.kp), np.full(12, self._contract.kd)
         self.period: float = self._contract.period
         self.stand_pose: Array = np.array(self._contract.stand_pose)
@@ -118,7 +118,9 @@ class Controller:
             raise SoftLocomotionError("the velocity command should be three numbers: vx, vy, wz")
         if not all(map(math.isfinite, command.ravel().tolist())):
             raise SoftLocomotionError(f"the velocity command is not finite: {command.tolist()}")
-        clamped: Array = np.minimum(np.maximum(command, -self._command_limit), self._command_limit)
+        clamped: Array = np.minimum(
+            np.maximum(command, self._lowest_command), self._highest_command
+        )
         return clamped
 
     @property

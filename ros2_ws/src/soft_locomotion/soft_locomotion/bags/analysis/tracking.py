@@ -68,8 +68,7 @@ def commands_at(run: Run, times: Array, answered: bool = False) -> Array | None:
     fresh = (rows >= 0) & (times - series.time[rows] <= COMMAND_LIFETIME + SAME_TIME)
     commands = np.where(fresh[:, None], series.values[rows], np.nan)
     if series is run.cmd_vel and run.setup:
-        limit = np.array(run.setup.contract.command_limit)
-        commands = np.clip(commands, -limit, limit)
+        commands = np.clip(commands, *run.setup.contract.command_range())
     if series is run.cmd_vel and run.modes:  # the controller then stands still
         commands[~fresh | (run.modes.held(times) != Mode.WALKING.value)] = 0.0
     return commands
