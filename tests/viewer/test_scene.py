@@ -150,3 +150,10 @@ def test_a_bad_scene_is_refused(edit, message):
         GroundSetting.from_json(json.dumps(values | edit))
     with pytest.raises(SoftLocomotionError, match="not a JSON object"):
         GroundSetting.from_json("[1")
+
+
+def test_a_plot_grows_to_hold_a_running_command(view):
+    zeros, level, command = np.zeros(3), np.array([1.0, 0, 0, 0]), np.array([3.5, 0.0, 0.0])
+    view.show(Frame(go1(), 0.0, zeros, level, STAND, zeros, command), None)
+    forward, left, _ = (plot.scales["y"]["range"][1] for plot in view._readouts._plots)
+    assert (forward, left) == pytest.approx((3.9, 1.3))

@@ -87,7 +87,7 @@ class _RemoteSimulation:
         self._pushes = node.create_publisher(Vector3, "sim/push", OUTPUT)
         self._velocities = node.create_publisher(Twist, SIM_VELOCITY_TOPIC, OUTPUT)
         self._page = node.create_publisher(Bool, PAGE_TOPIC, OUTPUT)
-        self._controls = SimulationControls(view, self, policy.metadata.contract.command_limit)
+        self._controls = SimulationControls(view, self, policy.metadata.contract)
         self._sent: list[float] | None = None
 
     def serve(self) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from soft_locomotion.control.contract import Contract
 from soft_locomotion.files.resources import preset_names
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.safety.modes import Request
@@ -39,8 +40,8 @@ def add_stop(panel: Panel, stop: Callable[[], None]) -> None:
 class SimulationControls:
     """Mode, velocity, ground and pushes. The sliders are the same in every tab."""
 
-    def __init__(self, view: "View", simulation: _Commands, limit: ArrayLike) -> None:
-        """`limit` is the largest (3,) vx, vy and wz that the sliders allow."""
+    def __init__(self, view: "View", simulation: _Commands, contract: Contract) -> None:
+        """The sliders allow the commands that the walking policy's `contract` does."""
         self._view, self._simulation = view, simulation
         self._driver: Tab | None = None  # the tab that last set the velocity
         self._shown: GroundSetting | None = None
@@ -55,9 +56,10 @@ class SimulationControls:
         add("buttons", "Mode", lambda name: simulation.request(_MODES[name]), options=list(_MODES))
 
         add("heading", "Velocity heading", value="Velocity")
+        ranges = np.transpose(contract.command_range()).tolist()
         self._sliders = [
-            add("number", name, self._take_over, 0.0, scale=(-most, most, 0.05), hint=unit)
-            for (name, unit), most in zip(_AXES.items(), np.ravel(limit).tolist(), strict=True)
+            add("number", name, self._take_over, 0.0, scale=(*bounds, 0.05), hint=unit)
+            for (name, unit), bounds in zip(_AXES.items(), ranges, strict=True)
         ]
         add("button", "Stand still", lambda _: self.set_velocity(0.0, view.panel.sender))
 

@@ -29,8 +29,7 @@ class LiveWalk:
     ) -> None:
         self._view, self._simulation = view, simulation
         self._controller = Controller(policy, view.robot)
-        limit = policy.metadata.contract.command_limit
-        self._controls = SimulationControls(view, simulation, limit)
+        self._controls = SimulationControls(view, simulation, policy.metadata.contract)
         self._controls.set_velocity(velocity)
         self._command = np.zeros(3)
         simulation.auto_start = True

@@ -1,5 +1,7 @@
 """The figures beside the scene: each foot's sinkage and load, and velocity plots."""
 
+import math
+
 import numpy as np
 import viser
 
@@ -11,6 +13,7 @@ from soft_locomotion.viewer.touches import Touch
 
 _PLOTS = ("forward, m/s", "left, m/s", "turn, rad/s")
 _ACTUAL, _COMMAND, _FORCE, _SINKAGE = (f"rgb{c}" for c in (ACTUAL, COMMAND, FORCE, SINKAGE))
+_PLOT_REACH = 1.3  # m/s or rad/s; a plot grows in such steps to hold its command
 _FULL_MM, _FULL_NEWTONS = 60.0, 150.0  # at which a bar is full
 
 
@@ -37,8 +40,16 @@ class Readouts:
                 f'<span style="color:{_ACTUAL}">{actual} <span id="velocity-{axis}">'
                 f"{frame.velocity[axis]:+.2f}</span></span></div>"
             )
+            fastest = np.abs(trace[:, 1 + axis]).max(initial=0.0)
+            scales = _scales(_PLOT_REACH * max(1, math.ceil(fastest / _PLOT_REACH)))
+            if scales != plot.scales:  # the page makes a new plot for new scales
+                plot.scales = scales
             plot.data = (trace[:, 0] - frame.time, trace[:, 1 + axis], trace[:, 4 + axis])
         self._feet.content = _feet_table(frame, sinkage) + _touch_line(touches)
+
+
+def _scales(reach: float) -> dict[str, viser.uplot.Scale]:
+    return {"x": {"time": False, "range": (-PLOT_SECONDS, 0.0)}, "y": {"range": (-reach, reach)}}
 
 
 def _add_plot(gui: viser.GuiApi) -> viser.GuiUplotHandle:
@@ -46,10 +57,7 @@ def _add_plot(gui: viser.GuiApi) -> viser.GuiUplotHandle:
     return gui.add_uplot(
         (np.zeros(1),) * 3,
         ({}, {"stroke": _COMMAND, "width": 2}, {"stroke": _ACTUAL, "width": 1.5}),
-        scales={
-            "x": {"time": False, "range": (-PLOT_SECONDS, 0.0)},
-            "y": {"range": (-1.3, 1.3)},
-        },
+        scales=_scales(_PLOT_REACH),
         axes=(
             {"size": 16, "font": small, "gap": 2, "ticks": {"show": False}},
             {"size": 20, "font": small, "space": 20, "ticks": {"show": False}},
