@@ -82,6 +82,9 @@ actuator: {model: servo}
 joint_friction: 0.2
 joint_damping: 0.01
 
+# s by which the speed that a motor reports trails its angle. Public logs of one Go1 show 6 to 11 ms.
+speed_filter: 0.008
+
 # Chosen, not measured: the share of max_speed up to which a motor gives its full torque.
 full_torque_speed_fraction: 0.5
 

@@ -10,7 +10,8 @@ from soft_locomotion.sim.interface import Variation
 
 STAND = symmetric_pose((0.0, 0.8, -1.5))
 LIMP = JointCommand(STAND, np.zeros(12), np.zeros(12))
-FRICTIONLESS = Variation(joint_friction_scale=0.0, joint_damping_scale=0.0)
+IDEAL = go1().motors.ideal()
+FRICTIONLESS = Variation(motors=IDEAL, joint_friction_scale=0.0, joint_damping_scale=0.0)
 WEIGHT = 13.0994 * 9.81
 
 
@@ -49,8 +50,12 @@ class Judge:
         mujoco.mju_rotVecQuat(
             velocity, snapshot.linear_velocity[robot].astype(float), state.quaternion.astype(float)
         )
-        self.data.qpos[:] = [*snapshot.position[robot], *state.quaternion, *state.joint_position]
-        self.data.qvel[:] = [*velocity, *state.angular_velocity, *state.joint_velocity]
+        self.data.qpos[:] = [
+            *snapshot.position[robot],
+            *state.quaternion,
+            *snapshot.joint_position[robot],
+        ]
+        self.data.qvel[:] = [*velocity, *state.angular_velocity, *snapshot.joint_velocity[robot]]
         mujoco.mj_forward(self.model, self.data)
         mujoco.mj_subtreeVel(self.model, self.data)
         return self.data

@@ -18,7 +18,8 @@ RIGID = RigidLaw(FRICTION)
 def among(blocks, start, count, period, time_step=0.0025, floor=RIGID, robot=None):
     """Return robots without joint friction. The start's height counts from the floor."""
     simulator = make_simulator("native", count, period, time_step=time_step, robot=robot)
-    scene = Scene(floor, variation=FRICTIONLESS)
+    ideal = dataclasses.replace(FRICTIONLESS, motors=simulator.robot.motors.ideal())
+    scene = Scene(floor, variation=ideal)
     simulator.place(scene, start)
     simulator.change(dataclasses.replace(scene, terrain=Terrain.of_blocks(blocks)))
     return simulator

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from physics import FRICTIONLESS, LIMP, STAND, WEIGHT, hold, run
+from physics import FRICTIONLESS, IDEAL, LIMP, STAND, WEIGHT, hold, run
 from soft_locomotion import Controller
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.metrics import has_fallen
@@ -155,7 +155,7 @@ def test_each_robot_gets_a_command_after_its_own_delay(make):
     simulator.place(Scene(RIGID, delay=delays, variation=FRICTIONLESS), ALOFT)
     simulator.step(LIMP)
     # So weak a spring gives a steady acceleration, and the speed tells for how long it has acted.
-    speed = run(simulator, hold(STAND + 0.5, 0.05, 0.0), 0.04)[-1].state.joint_velocity[:, 2]
+    speed = run(simulator, hold(STAND + 0.5, 0.05, 0.0), 0.04)[-1].joint_velocity[:, 2]
     np.testing.assert_allclose(0.04 * (1.0 - speed / speed[0]), delays, atol=2e-4)
 
 
@@ -176,16 +176,16 @@ def test_targets_and_torques_are_limited_and_joints_end_at_their_stops(make):
 
 def test_each_variation_changes_the_motion_as_in_the_native_engine_at_a_short_step(make):
     changes = {"payload": 5.0, "trunk_shift": (0.08, 0.03, 0.0), "joint_damping_scale": 20.0}
-    fields = dataclasses.fields(Variation)
+    fields = dataclasses.fields(Variation)[:9]  # test_actuator_model.py has the rest
     count = len(fields) + 1
     variation = {field.name: np.array([field.default] * count) for field in fields}
     for robot, field in enumerate(fields, start=1):
         variation[field.name][robot] = changes.get(field.name, 1.5)
     effects = []
     for simulator in (make(count), make_simulator("native", count, 0.01, time_step=2e-4)):
-        simulator.place(Scene(RIGID, variation=Variation(**variation)), ALOFT)
+        simulator.place(Scene(RIGID, variation=Variation(**variation, motors=IDEAL)), ALOFT)
         last = run(simulator, hold(STAND + np.linspace(0.1, 0.4, 12), 10.0, 0.3), 0.04)[-1]
-        motion = np.hstack([last.state.joint_velocity, last.state.angular_velocity])
+        motion = np.hstack([last.joint_velocity, last.state.angular_velocity])
         effects.append(motion[1:] - motion[0])
     error, size = (np.linalg.norm(e, axis=1) for e in (effects[0] - effects[1], effects[1]))
     assert size.min() > 0.05

@@ -75,7 +75,7 @@ def test_the_urdf_and_the_mjcf_have_the_robots_shapes_where_its_kinematics_put_t
 
 def test_rotor_inertia_is_given_only_to_raisim():
     assert "rotor_inertia" not in go1_urdf()
-    robot = ElementTree.fromstring(raisim_urdf(go1(), Variation()))
+    robot = ElementTree.fromstring(raisim_urdf(go1(), Variation().applied_to(go1(), 1)))
     dynamics = robot.find("joint[@name='FR_hip_joint']/dynamics")
     assert float(dynamics.get("rotor_inertia")) == pytest.approx(0.000111842 * 6.33**2)
     assert robot.find("joint[@name='FR_foot_fixed']").get("type") == "fixed"

@@ -4,13 +4,13 @@ import mujoco
 import numpy as np
 import pytest
 
-from physics import LIMP, STAND, WEIGHT, Judge, hold, run
+from physics import IDEAL, LIMP, STAND, WEIGHT, Judge, hold, run
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1, symmetric_pose
 from soft_locomotion.robot.state import JointCommand
-from soft_locomotion.sim.interface import Scene, Start
+from soft_locomotion.sim.interface import Scene, Start, Variation
 from soft_locomotion.sim.native.simulator import NativeSimulator
 
 STEPS = [0.0002, 0.0025]
@@ -27,7 +27,9 @@ def spring_force(k_min, depth):
 
 def placed(law, time_step=0.0025, start=None, slope=0.0, period=0.01, **options):
     simulator = NativeSimulator(1, period, time_step=time_step, **options)
-    simulator.place(Scene(law, slope), start or Start.resting(STAND))
+    simulator.place(
+        Scene(law, slope, variation=Variation(motors=IDEAL)), start or Start.resting(STAND)
+    )
     return simulator
 
 

@@ -30,7 +30,7 @@ def test_a_driven_knee_levels_off_at_its_speed_limit():
     folded = go1().folded_pose
     straighten = hold(folded + np.tile([0.0, 0.0, 1.8], 4), kp=np.tile([0, 0, 500], 4), kd=0.0)
     snapshots = run(airborne(period=0.0025, pose=folded), straighten, 0.06)
-    speeds = np.array([snapshot.state.joint_velocity[0, 2] for snapshot in snapshots])
+    speeds = np.array([snapshot.joint_velocity[0, 2] for snapshot in snapshots])
     torques = np.array([snapshot.joint_torque[0, 2] for snapshot in snapshots])
     # The swinging thigh carries the knee a little further; the motor has let go by then.
     assert 20.06 < speeds.max() < 21.0
@@ -58,7 +58,7 @@ def test_joint_friction_takes_the_impulse_that_it_should():
     flywheel = Variation(rotor_inertia_scale=100.0, joint_damping_scale=0.0)
     end = run(airborne(variation=flywheel, speed=np.tile([0, 0, -0.5], 4)), LIMP, 1.0)[-1]
     inertia = 100 * 0.000111842 * 9.495**2 + 0.0057
-    np.testing.assert_allclose(end.state.joint_velocity[0, 2::3], -0.5 + 0.2 / inertia, atol=5e-3)
+    np.testing.assert_allclose(end.joint_velocity[0, 2::3], -0.5 + 0.2 / inertia, atol=5e-3)
 
 
 @pytest.mark.parametrize("delay", [0.0, 0.004, 0.01, 0.0163, 0.035, 0.1])
@@ -68,7 +68,7 @@ def test_a_command_acts_after_exactly_the_delay(delay):
     simulator = airborne(delay, heavy)
     simulator.step(hold())
     end = run(simulator, hold(STAND + 0.1, kp=50.0, kd=0.0), 0.12)[-1]
-    acted = end.state.joint_velocity[0, 2] * 1e4 * 0.000111842 * 9.495**2 / 5.0
+    acted = end.joint_velocity[0, 2] * 1e4 * 0.000111842 * 9.495**2 / 5.0
     assert acted == pytest.approx(0.12 - delay, abs=2e-4)
 
 

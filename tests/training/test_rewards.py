@@ -23,6 +23,8 @@ def ideal(**changes):
     state = RobotState(0.0, [[1, 0, 0, 0]], [[0.0, 0.0, 0.2]], [POSE], np.zeros((1, 12)))
     snapshot = Snapshot(
         state=state,
+        joint_position=np.zeros((1, 12)),
+        joint_velocity=np.zeros((1, 12)),
         joint_torque=np.zeros((1, 12)),
         specific_force=np.zeros((1, 3)),
         position=np.zeros((1, 3)),

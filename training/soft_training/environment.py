@@ -170,7 +170,7 @@ def draw_robots(
 ) -> tuple[Array, Variation]:
     """Return the (count,) delays, s, and the masses and motors of that many episodes."""
     delay = random.uniform(*recipe.delay, count)
-    names = [field.name for field in dataclasses.fields(Variation) if field.name != "trunk_shift"]
+    names = [field.name for field in dataclasses.fields(Variation) if type(field.default) is float]
     low, high = np.array([getattr(recipe, name) for name in names]).T
     scalars = random.uniform(low, high, (count, len(names))).T
     shift = random.uniform(-recipe.trunk_shift, recipe.trunk_shift, (count, 3))

@@ -87,7 +87,7 @@ def measure(
         run(np.zeros(3), _STOPPING)
         still = run(np.zeros(3), seconds)
         drift = np.linalg.norm(still[-1].position - still[0].position, axis=1) / seconds
-        squares = np.square([seen.state.joint_velocity for seen in still])
+        squares = np.square([seen.joint_velocity for seen in still])
         joint_speed = np.sqrt(squares.mean(axis=0)).max(axis=1)
 
     loads = [np.abs(seen.joint_torque) / robot.max_torque for seen in history]
@@ -106,7 +106,7 @@ def measure(
 
 
 def _power(seen: Snapshot) -> Array:
-    return joint_power(seen.joint_torque, seen.state.joint_velocity)
+    return joint_power(seen.joint_torque, seen.joint_velocity)
 
 
 def _filtered_peak(samples: list[Array], time_constants_apart: float) -> Array:

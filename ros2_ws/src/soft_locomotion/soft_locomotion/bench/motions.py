@@ -13,7 +13,7 @@ from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot.description import symmetric_pose
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.backends import make_simulator
-from soft_locomotion.sim.interface import Scene, Simulator, Start
+from soft_locomotion.sim.interface import Scene, Simulator, Start, Variation
 from soft_locomotion.util.arrays import Array, Numeric
 
 PERIOD = 0.01  # s for which a target is held
@@ -85,5 +85,6 @@ def _command(targets: Array) -> JointCommand:
 
 def _placed(robots: int, time_step: float, delay: Numeric) -> Simulator:
     simulator = make_simulator("native", robots, PERIOD, time_step=time_step, body_contact=False)
-    simulator.place(Scene(RigidLaw(FRICTION), delay=delay), START)
+    ideal = Variation(motors=simulator.robot.motors.ideal())  # as MuJoCo's are; it saves no work
+    simulator.place(Scene(RigidLaw(FRICTION), delay=delay, variation=ideal), START)
     return simulator

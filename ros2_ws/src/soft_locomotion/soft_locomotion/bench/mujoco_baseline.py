@@ -72,8 +72,8 @@ class MujocoWalk:
     def __init__(self, robots: int, joint_friction: bool = True) -> None:
         controller, terrain = Controller.load(), course.course()
         self._model = model = mujoco.MjModel.from_xml_string(_course_mjcf(terrain))
-        model.dof_damping[6:] = go1().joint_damping
-        model.dof_frictionloss[6:] = go1().joint_friction * joint_friction
+        model.dof_damping[6:] = go1().motors.damping
+        model.dof_frictionloss[6:] = go1().motors.friction * joint_friction
         start = course.starts(robots, controller.stand_pose)
         trunks, joints = start.trunk_position(go1(), terrain, robots), [start.joint_position]
         self._poses = np.hstack([trunks, start.quaternion, np.repeat(joints, robots, axis=0)])

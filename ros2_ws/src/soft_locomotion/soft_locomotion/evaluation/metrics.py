@@ -69,7 +69,7 @@ class Scorer:
         self.watch(snapshot)
         self.steps += 1
         self._error += tracking_error(command, snapshot.planar_velocity)
-        self._power += joint_power(snapshot.joint_torque, snapshot.state.joint_velocity)
+        self._power += joint_power(snapshot.joint_torque, snapshot.joint_velocity)
         down = snapshot.foot_load > CONTACT_LOAD
         self._sinkage += (np.maximum(-snapshot.foot_clearance, 0.0) * down).sum(axis=1)
         self._feet_down += down.sum(axis=1)

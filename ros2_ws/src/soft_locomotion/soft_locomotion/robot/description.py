@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +24,7 @@ from soft_locomotion.files.settings import (
     parse_settings,
     read_yaml,
 )
-from soft_locomotion.robot.actuator import ACTUATORS, Actuator, JointSpecs
+from soft_locomotion.robot.actuator import ACTUATORS, Actuator, JointSpecs, Motors
 from soft_locomotion.util.arrays import Array
 
 LEG_NAMES = ("FR", "FL", "RR", "RL")
@@ -93,13 +93,20 @@ class Shape:
 class Robot(JointSpecs):
     """A quadruped that is jointed as the Go1 is. Joints are in the order of `JOINT_NAMES`."""
 
-    trunk_parts: tuple[Part, ...]
+    # A kernel is known by the `repr`. It is given these two as it runs, so they need no new one.
+    trunk_parts: tuple[Part, ...] = field(repr=False)
+    motors: Motors = field(repr=False)
     trunk_size: Array  # (3,) m
     head_and_tail: tuple[float, float]  # m beyond that length, at the front and at the rear
     shin_radius: float  # m
     legs: tuple[tuple[Link, ...], ...]
     folded_pose: Array  # (12,) rad, when it lies on its belly
     actuator: Actuator
+
+    @functools.cached_property
+    def rated_motors(self) -> Motors:
+        """Its motors with the maker's limits, whatever these ones reach."""
+        return replace(self.motors, max_torque=self.max_torque, max_speed=self.max_speed)
 
     @property
     def mass(self) -> float:
@@ -205,6 +212,7 @@ class _RobotFile(Settings):
     foot: _PartFile
     joint_friction: NonNegative
     joint_damping: NonNegative
+    speed_filter: NonNegative = 0.0
     full_torque_speed_fraction: Annotated[NonNegative, Field(lt=1)]
     folded_pose: Triple
     actuator: dict[str, Any] = Field(default_factory=dict)
@@ -267,7 +275,22 @@ def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot
     joints = (file.hip, file.thigh, file.calf) * len(LEG_NAMES)
     rotors = np.array([joint.rotor.inertia for joint in joints])[range(12), _SEGMENT_AXES * 4]
     hip_rotors = (file.hip.rotor.mirrored(_leg_signs(leg)) for leg in LEG_NAMES)
+    max_torque, max_speed = np.array([(joint.max_torque, joint.max_speed) for joint in joints]).T
+    motors = Motors(
+        strength=np.ones(12),
+        torque_lag=np.zeros(12),
+        speed_filter=np.full(12, file.speed_filter),
+        max_torque=max_torque,
+        max_speed=max_speed,
+        backlash=np.zeros(12),
+        friction=np.full(12, file.joint_friction),
+        friction_per_torque=np.zeros(12),
+        damping=np.full(12, file.joint_damping),
+        armature=rotors * [joint.gear_ratio**2 for joint in joints],
+        encoder_offset=np.zeros(12),
+    )
     return Robot(
+        motors=motors,
         trunk_parts=(file.trunk.mirrored(np.ones(3)), *hip_rotors),
         trunk_size=np.array(file.trunk_size),
         head_and_tail=file.head_and_tail,
@@ -277,11 +300,8 @@ def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot
         upper_stop=np.array([joint.stops[1] for joint in joints]),
         lowest_target=np.array([joint.target_range[0] for joint in joints]),
         highest_target=np.array([joint.target_range[1] for joint in joints]),
-        max_torque=np.array([joint.max_torque for joint in joints]),
-        max_speed=np.array([joint.max_speed for joint in joints]),
-        rotor_inertia=rotors * [joint.gear_ratio**2 for joint in joints],
-        joint_friction=file.joint_friction,
-        joint_damping=file.joint_damping,
+        max_torque=max_torque,
+        max_speed=max_speed,
         full_torque_speed_fraction=file.full_torque_speed_fraction,
         folded_pose=symmetric_pose(file.folded_pose),
         actuator=parse_settings(ACTUATORS[model], parameters, f"{path}: actuator"),

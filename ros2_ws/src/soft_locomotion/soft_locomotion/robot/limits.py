@@ -24,7 +24,7 @@ def clamp_targets(position: Array, robot: Robot) -> Array:
 
 def limit_command(command: JointCommand, state: RobotState, robot: Robot) -> JointCommand:
     """Return `command` with its targets moved so that no motor is asked for too much torque."""
-    joint = Joint(robot, state.joint_position, state.joint_velocity)
+    joint = Joint(robot, robot.rated_motors, state.joint_position, state.joint_velocity)
     asked, position = command.torque(joint.angle, joint.speed), command.position
     excess = np.subtract(asked, robot.actuator.limit(joint, asked))
     if any(excess.tolist()):

@@ -7,7 +7,7 @@ all robots, or one per robot.
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +18,9 @@ from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.actuator import Motors
 from soft_locomotion.robot.collision import beads, placed_centres
-from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.description import Part, Robot, merge_parts
 from soft_locomotion.robot.kinematics import resting_height
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.util.arrays import Array, Numeric
@@ -42,12 +43,65 @@ class Variation:
     payload: Numeric = 0.0  # kg added to the trunk
     trunk_shift: ArrayLike = (0.0, 0.0, 0.0)  # (3,) m, of the trunk's centre of mass
     leg_mass_scale: Numeric = 1.0
-    motor_strength: Numeric = 1.0  # multiplies the torque that a motor is asked for
+    motor_strength: Numeric = 1.0  # multiplies the strength of all twelve motors
     kp_scale: Numeric = 1.0
     kd_scale: Numeric = 1.0
     rotor_inertia_scale: Numeric = 1.0
     joint_friction_scale: Numeric = 1.0
     joint_damping_scale: Numeric = 1.0
+    motors: Motors | None = None  # in place of the robot's own; the scales apply to these too
+    # (3,) m in the trunk's frame. Without it, the payload is spread as the trunk's own mass is.
+    payload_centre: ArrayLike | None = None
+    payload_size: ArrayLike = (0.0, 0.0, 0.0)  # (3,) m, of a solid box at that centre
+
+    def applied_to(self, robot: Robot, count: int) -> "Build":
+        """Return that many robots, varied in this way."""
+        values = vars(self.motors or robot.motors)
+        motors = {name: np.broadcast_to(value, (count, 12)) for name, value in values.items()}
+        for name, scale in (
+            ("strength", self.motor_strength),
+            ("armature", self.rotor_inertia_scale),
+            ("friction", self.joint_friction_scale),
+            ("friction_per_torque", self.joint_friction_scale),
+            ("damping", self.joint_damping_scale),
+        ):
+            motors[name] = motors[name] * np.reshape(scale, (-1, 1))
+        scales = (self.leg_mass_scale, self.kp_scale, self.kd_scale)
+        return Build(
+            *self._trunk(merge_parts(robot.trunk_parts), count),
+            *(np.broadcast_to(scale, count) for scale in scales),
+            motors=np.stack(list(motors.values()), axis=1),
+        )
+
+    def _trunk(self, own: Part, count: int) -> tuple[Array, Array, Array]:
+        """Return the mass, the centre and the inertia about it of each trunk with its payload."""
+        added = np.broadcast_to(self.payload, count)[:, None, None]
+        mass, centre = own.mass + added, np.broadcast_to(own.centre + self.trunk_shift, (count, 3))
+        if self.payload_centre is None:
+            return mass[:, 0, 0], centre, own.inertia * mass / own.mass
+        arm = (self.payload_centre - centre)[:, None]
+        box = np.eye(3) * np.square(self.payload_size)[..., None] / 12.0
+        # The second moments of mass about the common centre, from which the inertia follows.
+        moments = added * (box + own.mass / mass * arm * arm.swapaxes(1, 2))
+        inertia = own.inertia + np.eye(3) * np.trace(moments, 0, 1, 2)[:, None, None] - moments
+        return mass[:, 0, 0], centre + (arm * added / mass)[:, 0], inertia
+
+
+class Build(NamedTuple):
+    """The values that a simulator needs of each varied robot. The first axis is the robot."""
+
+    trunk_mass: Array  # (n,) kg, with all that it carries
+    trunk_centre: Array  # (n, 3) m
+    trunk_inertia: Array  # (n, 3, 3) kg m2 about that
+    leg_mass_scale: Array  # (n,)
+    kp_scale: Array  # (n,)
+    kd_scale: Array  # (n,)
+    motors: Array  # (n, fields of `Motors`, 12)
+
+    @property
+    def each_motor(self) -> Motors:
+        """The `motors` by name, each (n, 12)."""
+        return Motors(*self.motors.swapaxes(0, 1))
 
 
 @dataclass(frozen=True)
@@ -60,6 +114,7 @@ class Scene:
     variation: Variation = field(default_factory=Variation)
     terrain: Terrain | None = None  # all robots of a simulator share the one given last
     lattice: LatticeGround | None = None  # likewise; it covers `law`, and each robot dents its own
+    held: ArrayLike = False  # whether the trunk is fixed where it is, as that of a hanging robot
 
     @classmethod
     def on(cls, ground: Ground, slope: Numeric = 0.0, delay: Numeric = 0.0) -> "Scene":
@@ -147,7 +202,9 @@ class Start:
 class Snapshot:
     """The sensors, and the truth that only a simulator knows. The first axis is the robot."""
 
-    state: RobotState
+    state: RobotState  # with the joints as their motors report them
+    joint_position: Array  # (n, 12) rad, of the links themselves
+    joint_velocity: Array  # (n, 12) rad/s, likewise
     joint_torque: Array  # (n, 12) N m from the motors
     specific_force: Array  # (n, 3) m/s2 in the trunk's frame, as an accelerometer reads it
     position: Array  # (n, 3) m in the world

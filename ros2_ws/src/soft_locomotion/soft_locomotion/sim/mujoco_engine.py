@@ -9,8 +9,8 @@ from mujoco import batch
 from soft_locomotion.ground.blocks import Block
 from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.robot.rotations import cross
-from soft_locomotion.sim.explicit.engine import Engine, Touches
-from soft_locomotion.sim.interface import Variation
+from soft_locomotion.sim.explicit.engine import HOLDING_INERTIA, Engine, Touches
+from soft_locomotion.sim.interface import Build
 from soft_locomotion.sim.mujoco_world import EVERY_SHAPE, GROUND_CONTACTS, with_world
 from soft_locomotion.util.arrays import Array
 
@@ -71,22 +71,28 @@ class MujocoEngine(Engine):
         return int(np.flatnonzero(self._sites == self._model.site(name).id)[0])
 
     def configure(
-        self, robots: Array, variation: Variation, gravity: Array, floor_friction: Array
+        self, robots: Array, build: Build, held: Array, gravity: Array, floor_friction: Array
     ) -> None:
-        """A payload is spread as the trunk's own mass is."""
         model, expand = self._model, self._batch.expand
-        scale = np.repeat(np.c_[variation.leg_mass_scale], model.nbody, axis=1)
-        scale[:, _TRUNK] = 1.0 + variation.payload / model.body_mass[_TRUNK]
+        scale = np.c_[build.leg_mass_scale]
         expand("body_mass")[robots] = model.body_mass * scale
         expand("body_inertia")[robots] = model.body_inertia * scale[..., None]
-        expand("body_ipos")[robots, _TRUNK] = model.body_ipos[_TRUNK] + variation.trunk_shift
-        expand("dof_armature")[robots] = model.dof_armature * np.c_[variation.rotor_inertia_scale]
+        expand("body_mass")[robots, _TRUNK] = build.trunk_mass
+        expand("body_ipos")[robots, _TRUNK] = build.trunk_centre
+        expand("body_inertia")[robots, _TRUNK], axes = np.linalg.eigh(build.trunk_inertia)
+        turns = np.empty((len(robots), 4))
+        for turn, matrix in zip(turns, axes * np.linalg.det(axes)[:, None, None], strict=True):
+            mujoco.mju_mat2Quat(turn, matrix.ravel())
+        expand("body_iquat")[robots, _TRUNK] = turns
+        expand("dof_armature")[robots] = np.pad(build.each_motor.armature, ((0, 0), (6, 0)))
         expand("opt.gravity")[robots] = gravity
         floor, touched = model.geom("floor").id, np.where(np.isnan(floor_friction), 0, EVERY_SHAPE)
         expand("geom_conaffinity")[robots, floor] = touched
         expand("body_conaffinity")[robots, 0] = EVERY_SHAPE if self._blocks else touched
         expand("geom_friction")[robots, floor, 0] = np.nan_to_num(floor_friction)
         self._batch.set_const(robots)
+        # Only now, since the solver's tolerance and softness come from the constants.
+        expand("dof_armature")[robots, :6] = np.c_[held] * HOLDING_INERTIA
         self._batch.forward(robots, _KINEMATICS)
 
     def take_blocks(self, blocks: Sequence[Block]) -> Array:

@@ -20,12 +20,12 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.blocks import Block
 from soft_locomotion.robot.collision import placed_centres
-from soft_locomotion.robot.description import JOINT_NAMES, Robot
+from soft_locomotion.robot.description import JOINT_NAMES, Part, Robot
 from soft_locomotion.robot.mjcf import numbers
 from soft_locomotion.robot.rotations import cross, rotate, unrotate
 from soft_locomotion.robot.urdf import BASE_FRAME, robot_urdf
-from soft_locomotion.sim.explicit.engine import Engine, Touches
-from soft_locomotion.sim.interface import Variation
+from soft_locomotion.sim.explicit.engine import HOLDING_INERTIA, Engine, Touches
+from soft_locomotion.sim.interface import Build
 from soft_locomotion.util.arrays import Array
 
 PORT_VARIABLE = "SOFT_LOCOMOTION_RAISIM_PORT"
@@ -47,6 +47,7 @@ class RaisimEngine(Engine):
         self.radii = np.array([sphere.radius for sphere in robot.spheres])
         self.position = np.tile([0, 0, 1, 1, 0, 0, 0, *robot.folded_pose], (count, 1))
         self.velocity = np.zeros((count, 18))
+        self._holding = np.zeros((count, 3))  # N that carry a held trunk, which is very heavy
         # Body 0 is the trunk, and the others follow their joints.
         self._bodies = np.array(
             [
@@ -58,13 +59,13 @@ class RaisimEngine(Engine):
         self.watch(np.zeros(0, int), np.zeros(0, int))
 
     def configure(
-        self, robots: Array, variation: Variation, gravity: Array, floor_friction: Array
+        self, robots: Array, build: Build, held: Array, gravity: Array, floor_friction: Array
     ) -> None:
         """A robot whose URDF changes, or that gains or loses the plane, moves to a new world."""
-        fields = dataclasses.astuple(variation)
+        self._holding[robots] = np.c_[held] * -HOLDING_INERTIA * gravity
         for row, robot in enumerate(robots.tolist()):
             rigid = not np.isnan(floor_friction[row])
-            urdf = raisim_urdf(self._robot, Variation(*(values[row] for values in fields)))
+            urdf = raisim_urdf(self._robot, build, row, held[row])
             if robot not in self._worlds or self._worlds[robot].contents != (urdf, rigid):
                 self._worlds[robot] = _World(self._raisimpy, urdf, rigid, self._time_step)
                 if robot == 0 and self._port is not None:
@@ -122,10 +123,14 @@ class RaisimEngine(Engine):
         with self._server_paused():
             for row in np.flatnonzero(wrenches.any(axis=1)).tolist():
                 robot, body = self._links[row].tolist()
+                if body == 0 and self._holding[robot].any():
+                    continue
                 # The form with five arguments drops its frames and its position.
                 self._worlds[robot].robot.setExternalForce(body, np.zeros(3), wrenches[row, :3])
                 self._worlds[robot].robot.setExternalTorque(body, wrenches[row, 3:])
             for robot, world in self._worlds.items():
+                if self._holding[robot].any():
+                    world.robot.setExternalForce(0, np.zeros(3), self._holding[robot])
                 world.robot.setGeneralizedForce(generalised[robot])
                 world.world.integrate()
                 world.robot.updateKinematics()  # or else frames describe the state before the step
@@ -194,22 +199,20 @@ class _World:
         return [*(get(frame) for get in getters), *robot.getFrameOrientation(frame)]
 
 
-def raisim_urdf(robot: Robot, variation: Variation) -> str:
+def raisim_urdf(robot: Robot, build: Build, row: int = 0, held: bool = False) -> str:
     """Return the URDF of one robot. In this form, its changes need no call that a version lacks."""
-    model = fromstring(robot_urdf(robot))
+    trunk = Part(build.trunk_mass[row], build.trunk_centre[row], build.trunk_inertia[row])
+    if held:
+        trunk = Part(HOLDING_INERTIA, np.zeros(3), HOLDING_INERTIA * np.eye(3))
+    model = fromstring(robot_urdf(dataclasses.replace(robot, trunk_parts=(trunk,))))
     # Some releases fix a root of this name to the world.
     for root in (f"link[@name='{BASE_FRAME}']", f"joint/parent[@link='{BASE_FRAME}']/.."):
         model.remove(*model.findall(root))
     for link in model.findall("link[inertial]"):
-        origin, mass, inertia = link.findall("inertial/*")
-        scale = variation.leg_mass_scale
-        if link.attrib["name"] == "trunk":
-            scale = 1.0 + variation.payload / float(mass.attrib["value"])
-            centre = np.array(origin.attrib["xyz"].split(), float) + variation.trunk_shift
-            origin.set("xyz", numbers(centre))
-        for element in (mass, inertia):
+        scale = 1.0 if link.attrib["name"] == "trunk" else build.leg_mass_scale[row]
+        for element in link.findall("inertial/*")[1:]:  # the mass and the inertia
             element.attrib = {key: numbers(float(text) * scale) for key, text in element.items()}
-    rotors = robot.rotor_inertia * variation.rotor_inertia_scale
+    rotors = build.each_motor.armature[row]
     for dynamics, rotor in zip(model.iter("dynamics"), rotors, strict=True):
         # The actuator supplies the friction. RaiSim reads `rotor_inertia`, which URDF lacks.
         dynamics.attrib = {"damping": "0", "friction": "0", "rotor_inertia": numbers(rotor)}

@@ -102,9 +102,9 @@ def _ground_forces(
     acceleration = np.gradient(velocity, time, axis=0)
     # A difference over two intervals goes with the mean torque over both.
     before, now, after = _neighbours(torque)
-    left = 0.25 * (before + after) + 0.5 * now - robot.rotor_inertia * acceleration
-    left -= robot.joint_friction * np.tanh(velocity / FRICTION_SPEED)
-    left = (left - robot.joint_damping * velocity).reshape(-1, 4, 3)
+    left = 0.25 * (before + after) + 0.5 * now - robot.motors.armature * acceleration
+    left -= robot.motors.friction * np.tanh(velocity / FRICTION_SPEED)
+    left = (left - robot.motors.damping * velocity).reshape(-1, 4, 3)
     speeds, rates = velocity.reshape(-1, 4, 3), acceleration.reshape(-1, 4, 3)
     for link in range(3):
         parts = [merge_parts(leg[link].parts) for leg in robot.legs]

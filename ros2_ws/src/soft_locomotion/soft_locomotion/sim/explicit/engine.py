@@ -6,11 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from soft_locomotion.ground.blocks import Block
-from soft_locomotion.sim.interface import Variation
+from soft_locomotion.sim.interface import Build
 from soft_locomotion.util.arrays import Array
 
 TIME_STEP = 0.0002  # s
 MAX_TIME_STEP = 0.001  # s; at this step, ground over 80,000 N/m is taken as that stiff
+HOLDING_INERTIA = 1e10  # kg and kg m2 of a held trunk
 
 
 class Touches(NamedTuple):
@@ -52,13 +53,14 @@ class Engine(Protocol):
     velocity: Array
 
     def configure(
-        self, robots: Array, variation: Variation, gravity: Array, floor_friction: Array
+        self, robots: Array, build: Build, held: Array, gravity: Array, floor_friction: Array
     ) -> None:
         """Change these robots' bodies and surroundings, and keep their motion.
 
         Args:
             robots: (m,) indices, ascending.
-            variation: with one value for each of them in every field.
+            build: their masses and rotors.
+            held: (m,) whether the trunk is to keep its velocity, whatever pushes it.
             gravity: (m, 3) m/s2.
             floor_friction: (m,) of the rigid plane that the engine's own contact is to supply;
                 NaN where the ground is left to the law.

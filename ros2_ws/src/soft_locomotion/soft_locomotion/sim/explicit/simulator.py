@@ -10,7 +10,7 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import collision, rotations
-from soft_locomotion.robot.actuator import Joint
+from soft_locomotion.robot.actuator import Joint, Motors
 from soft_locomotion.robot.description import GRAVITY, Robot, merge_parts
 from soft_locomotion.robot.kinematics import foot_jacobians, point_jacobians
 from soft_locomotion.robot.rotations import rotate, unrotate
@@ -18,7 +18,15 @@ from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
 from soft_locomotion.sim.explicit.contact import FEET, GroundContact
 from soft_locomotion.sim.explicit.engine import TIME_STEP, Engine, Touches
-from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, Variation, steps_in
+from soft_locomotion.sim.interface import (
+    Build,
+    Scene,
+    Simulator,
+    Snapshot,
+    Start,
+    Variation,
+    steps_in,
+)
 from soft_locomotion.util.arrays import Array, Numeric
 
 _UP = np.array([0.0, 0.0, 1.0])
@@ -45,9 +53,10 @@ class ExplicitSimulator(Simulator):
         self._delay = DelayLine(robot, count, period)
         self._placed = np.zeros(count, bool)
         self._rigid_friction = np.full(count, np.nan)  # NaN where the ground is not rigid
-        self._variations = {name: np.array([v] * count) for name, v in vars(Variation()).items()}
+        self._build = Build(*map(np.array, Variation().applied_to(robot, count)))
+        self._held = np.zeros(count, bool)
         self._to_world = np.tile([1.0, 0.0, 0.0, 0.0], (count, 1))
-        self._joint_torque = np.zeros((count, 12))
+        self._joint_torque, self._encoder_error, self._reported_speed = np.zeros((3, count, 12))
         self._actuator_state = np.zeros((robot.actuator.state_size, count, 12))
         self._specific_force = np.zeros((count, 3))
         self._touches = Touches.none()
@@ -64,7 +73,9 @@ class ExplicitSimulator(Simulator):
         velocity[:, 6:] = start.joint_velocity
         self._set_scene(scene, robots)
         order = np.argsort(robots)
-        self._engine.set_state(robots[order], position[order], velocity[order])
+        self._set_state(robots[order], position[order], velocity[order])
+        self._encoder_error[robots] = self._build.each_motor.encoder_offset[robots]
+        self._reported_speed[robots] = velocity[:, 6:]
         self._ground.forget(robots)
         self._actuator_state[:, robots] = 0.0
         self._joint_torque[robots] = self._specific_force[robots] = 0.0
@@ -72,43 +83,49 @@ class ExplicitSimulator(Simulator):
 
     def change(self, scene: Scene) -> None:
         self._set_scene(scene, np.arange(self.count))
+        if len(held := np.flatnonzero(self._held)):
+            self._set_state(held, self._engine.position[held], self._engine.velocity[held])
 
     def step(self, command: JointCommand) -> None:
         """A delay is rounded to the time step."""
         self._delay.send(command)
         engine, actuator = self._engine, self.robot.actuator
-        # One value for each joint, since NumPy is slower where it has to broadcast.
-        variation = Variation(*(v[:, None].repeat(12, 1) for v in self._variations.values()))
+        motors = Motors(*(v.copy() if v.any() else 0.0 for v in self._build.motors.swapaxes(0, 1)))
         acting, later = both = self._delay.acting().astype(float)
-        both[:, 1] *= variation.kp_scale
-        both[:, 2] *= variation.kd_scale
+        both[:, 1] *= self._build.kp_scale[:, None]
+        both[:, 2] *= self._build.kd_scale[:, None]
         switch = np.rint(self._delay.switch_time / self._time_step).astype(int)
         switching = {step: np.flatnonzero(switch == step) for step in np.unique(switch).tolist()}
         command = JointCommand(*acting)
         state: Sequence[Numeric] = list(self._actuator_state.copy())
-        drag_scales = variation.joint_friction_scale, variation.joint_damping_scale
+        torque, reported = self._joint_torque, self._reported_speed
+        # More than this would turn a rotor back within one step, and friction would chatter.
+        most_drag = motors.armature / self._time_step
+        speed = engine.velocity[:, 6:].copy()
         for step in range(self._steps):
             if step in switching:
                 acting[:, switching[step]] = later[:, switching[step]]
             if step == self._steps - 1:
                 velocity_before = engine.velocity[:, :3].copy()
-            angle, speed = engine.position[:, 7:].copy(), engine.velocity[:, 6:].copy()
-            joint = Joint(self.robot, angle, speed, state)
-            request = actuator.request(joint, command) * variation.motor_strength
-            torque, state = actuator.step(joint, request, self._time_step)
-            self._ground.step(torque - actuator.drag(joint, *drag_scales) * speed)
+            joint = Joint(self.robot, motors, engine.position[:, 7:].copy(), speed, state)
+            request, error = actuator.ask(joint, command, reported)
+            torque, state = actuator.give(joint, request, torque, self._time_step)
+            self._ground.step(torque - np.minimum(actuator.drag(joint, torque), most_drag) * speed)
+            speed = engine.velocity[:, 6:].copy()
+            reported = actuator.reported_speed(motors, speed, reported, self._time_step)
         for row, values in zip(self._actuator_state, state, strict=True):
             row[:] = values
         acceleration = (engine.velocity[:, :3] - velocity_before) / self._time_step
         self._specific_force = unrotate(engine.position[:, 3:7], acceleration - self._gravity())
-        self._joint_torque[:] = torque
+        self._joint_torque[:], self._reported_speed[:] = torque, reported
+        self._encoder_error[:] = error
         self._touches = self._ground.touches().joined(engine.touches())
 
     def push(self, robots: Array, velocity_change: Array) -> None:
         velocity, pushed = self._engine.velocity.copy(), np.unique(robots)
         if len(pushed):
             velocity[robots, :3] += velocity_change
-            self._engine.set_state(pushed, self._engine.position[pushed], velocity[pushed])
+            self._set_state(pushed, self._engine.position[pushed], velocity[pushed])
 
     def read(self) -> Snapshot:
         engine = self._engine
@@ -123,8 +140,11 @@ class ExplicitSimulator(Simulator):
         moving = engine.foot_velocities(centres[:, :FEET] - self.robot.foot_radius * normals)
         from_ground, from_itself, force = self._loads(centres)
         world_turn = rotations.multiply(self._to_world, turn)
-        sensors = (world_turn, velocity[:, 3:6], position[:, 7:], velocity[:, 6:])
+        angles = position[:, 7:]
+        sensors = (world_turn, velocity[:, 3:6], angles + self._encoder_error, self._reported_speed)
         truth = {
+            "joint_position": angles,
+            "joint_velocity": velocity[:, 6:],
             "joint_torque": self._joint_torque,
             "specific_force": self._specific_force,
             "position": rotate(self._to_world, trunk),
@@ -167,16 +187,17 @@ class ExplicitSimulator(Simulator):
         if scene.lattice:
             raise SoftLocomotionError("this backend cannot simulate a lattice; choose native")
         self._delay.restart(robots, scene.delay)
-        for name, values in self._variations.items():
-            values[robots] = getattr(scene.variation, name)
+        build = scene.variation.applied_to(self.robot, len(robots))
+        for values, new in zip((*self._build, self._held), (*build, scene.held), strict=True):
+            values[robots] = new
         self._to_world[robots] = rotations.about_axis(1, -np.arctan(scene.slope))
         self._placed[robots] = True
         # The terrain is everybody's, and decides whether the engine's own plane can serve.
         same_terrain = scene.terrain is self._ground.terrain
         changed = np.sort(robots) if same_terrain else np.flatnonzero(self._placed)
         # Lighter legs or rotors make a foot easier to move.
-        rotors = np.clip(scene.variation.rotor_inertia_scale, 0.25, 1.0)
-        mass_scale = np.minimum(scene.variation.leg_mass_scale * rotors, 1.0)
+        rotors = (build.each_motor.armature / self.robot.motors.armature).min(axis=1, initial=1.0)
+        mass_scale = np.minimum(build.leg_mass_scale * np.maximum(rotors, 0.25), 1.0)
         mobility = foot_mobility(self.robot) / mass_scale
         self._ground.assign(robots, scene.law, mobility, scene.terrain)
         self._rigid_friction[robots] = np.where(scene.law.is_rigid, scene.law.nominal()[2], np.nan)
@@ -187,10 +208,15 @@ class ExplicitSimulator(Simulator):
         self._ground.leave_to_engine(changed, ~np.isnan(floor_friction), blocks)
         self._engine.configure(
             changed,
-            Variation(**{name: values[changed] for name, values in self._variations.items()}),
+            Build(*(values[changed] for values in self._build)),
+            self._held[changed],
             self._gravity()[changed],
             floor_friction,
         )
+
+    def _set_state(self, robots: Array, position: Array, velocity: Array) -> None:
+        velocity[self._held[robots], :6] = 0.0
+        self._engine.set_state(robots, position, velocity)
 
     def _gravity(self) -> Array:
         return unrotate(self._to_world, -GRAVITY * _UP)
@@ -205,7 +231,7 @@ def foot_mobility(robot: Robot) -> float:
     """
     angles = np.linspace(robot.lower_stop[:3], robot.upper_stop[:3], 9).T
     poses = np.tile(list(itertools.product(*angles)), 4)
-    inertia = np.diag(robot.rotor_inertia[:3])
+    inertia = np.diag(robot.motors.armature[:3])
     for link, pitch_joints in enumerate(([0, 0, 0], [0, 1, 0], [0, 1, 1])):
         part = merge_parts(robot.legs[0][link].parts)
         motion = point_jacobians(poses, robot, link, np.tile(part.centre, (4, 1)))[:, 0]

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.robot.description import Robot, merge_parts
-from soft_locomotion.sim.interface import Variation
-from soft_locomotion.sim.native.motion import LinkMotion, Motion
+from soft_locomotion.robot.description import GRAVITY
+from soft_locomotion.sim.native.motion import LinkMotion, Motion, ground_to_world
 from soft_locomotion.sim.native.spatial import Cholesky, Inertia, cross_force
 from soft_locomotion.sim.native.table import Batch
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.flow import Memory, Records
 from soft_locomotion.util.lanes import Traced
+
+_HOLDING_INERTIA = 1e8  # kg and kg m2, beside which the legs and the ground do not count
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,16 @@ class VelocityChange:
             added_inertia: (4, 3) kg m2 added to the mass matrix's diagonal.
             time_step: s.
         """
-        self._flow, variation = batch.flow, batch.variation()
-        trunk = _trunk_inertia(now.robot, variation)
-        impulse = self._flow.memory((6,), -cross_force(now.trunk, trunk @ now.trunk) * time_step)
-        matrix = self._flow.memory((6, 6), trunk.matrix())
+        self._flow = batch.flow
+        trunk = Inertia.of_body(*(batch[f"trunk_{n}"][...] for n in ("mass", "centre", "inertia")))
+        holding, stopping = _hold(batch, now, time_step)
+        turning = cross_force(now.trunk, trunk @ now.trunk) * time_step
+        impulse = self._flow.memory((6,), stopping - turning)
+        matrix = self._flow.memory((6, 6), trunk.matrix() + holding)
         self.factors = Records[LegFactor](self._flow, 4)
         self.legs = self._flow.memory((4, 3))
         with now.each_leg() as (leg, motions):
-            inertias, forces = _subtree_sums(motions, variation.leg_mass_scale)
+            inertias, forces = _subtree_sums(motions, batch["leg_mass_scale"][...])
             axes = np.array([motion.axis for motion in motions])
             momenta = np.array([body @ axis for body, axis in zip(inertias, axes, strict=True)])
             joints = Cholesky(axes @ momenta.T + np.diag(added_inertia[leg]))
@@ -77,12 +80,11 @@ class VelocityChange:
         return factor.joints.solve_upper(self.legs[leg] - factor.coupling @ of_trunk)
 
 
-def _trunk_inertia(robot: Robot, variation: Variation) -> Inertia:
-    """A payload is spread as the trunk's own mass is."""
-    trunk = merge_parts(robot.trunk_parts)
-    mass = trunk.mass + variation.payload
-    centre = trunk.centre + variation.trunk_shift
-    return Inertia.of_body(mass, centre, trunk.inertia / trunk.mass * mass)
+def _hold(batch: Batch, now: Motion, time_step: Numeric) -> tuple[Array, Array]:
+    """Return the (6, 6) inertia and the (6,) impulse that bring a held trunk to rest."""
+    inertia = batch["held"][...] * _HOLDING_INERTIA
+    falling = now.velocity - ground_to_world(batch)[2] * (GRAVITY * time_step)
+    return np.eye(6) * inertia, np.concatenate([now.trunk[:3], falling @ now.rotation]) * -inertia
 
 
 def _link_inertia(motion: LinkMotion, mass_scale: Numeric) -> Inertia:

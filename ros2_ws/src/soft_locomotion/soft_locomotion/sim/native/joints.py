@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soft_locomotion.robot.actuator import Joint
+from soft_locomotion.robot.actuator import Joint, Motors
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.native.table import Batch
 from soft_locomotion.util.arrays import Numeric
@@ -18,25 +18,34 @@ def joint_terms(batch: Batch, time_step: Numeric, elapsed: Numeric) -> tuple[Mem
     Besides the rotor's, that inertia holds the step times the slope of friction and stops against
     speed, which makes these stiff terms implicit.
     """
-    robot, variation = batch.model.robot, batch.variation()
-    actuator, scales = robot.actuator, np.array([1.0, variation.kp_scale, variation.kd_scale])
+    robot, actuator = batch.model.robot, batch.model.robot.actuator
+    scales = np.array([1.0, batch["kp_scale"][...], batch["kd_scale"][...]])
     # A command that arrives within a step acts for its share of it, so any delay is exact.
     before_switch = (batch["switch_time"][...] - elapsed) / time_step
     earlier_share = np.minimum(np.maximum(before_switch, 0.0), 1.0)
     torques, inertias = batch.flow.memory((4, 3)), batch.flow.memory((4, 3))
     for index, place in enumerate(np.ndindex(4, 3)):
         angle, speed = batch["joint_position"][place], batch["joint_velocity"][place]
-        joint = Joint(robot, angle, speed, list(batch["actuator_state"][index]), index)
-        commands = batch["commands"][:, :, index] * scales
-        old, new = (actuator.request(joint, JointCommand(*command)) for command in commands)
-        request = (new + earlier_share * (old - new)) * variation.motor_strength
-        motor, batch["actuator_state"][index] = actuator.step(joint, request, time_step)
-        drag = actuator.drag(joint, variation.joint_friction_scale, variation.joint_damping_scale)
-        batch["joint_torque"][place], torques[place] = motor, motor - drag * speed
-        rotor = robot.rotor_inertia[index] * variation.rotor_inertia_scale
-        inertias[place] = rotor + time_step * drag
+        motor, reported = Motors(*batch["motors"][:, index]), batch["reported_speed"][place]
+        joint = Joint(robot, motor, angle, speed, list(batch["actuator_state"][index]), index)
+        commands = (JointCommand(*command) for command in batch["commands"][:, :, index] * scales)
+        old, new = (np.array(actuator.ask(joint, command, reported)) for command in commands)
+        request, batch["encoder_error"][place] = new + earlier_share * (old - new)
+        torque, state = actuator.give(joint, request, batch["joint_torque"][place], time_step)
+        batch["joint_torque"][place], batch["actuator_state"][index] = torque, state
+        drag = actuator.drag(joint, torque)
+        torques[place], inertias[place] = torque - drag * speed, motor.armature + time_step * drag
     _add_stops(batch, torques, inertias, time_step)
     return torques, inertias
+
+
+def report_speeds(batch: Batch, time_step: Numeric) -> None:
+    """Let the motors measure the speeds at the end of a step."""
+    for index, place in enumerate(np.ndindex(4, 3)):
+        speeds = batch["joint_velocity"][place], batch["reported_speed"][place]
+        batch["reported_speed"][place] = batch.model.robot.actuator.reported_speed(
+            Motors(*batch["motors"][:, index]), *speeds, time_step
+        )
 
 
 def _add_stops(batch: Batch, torques: Memory, inertias: Memory, time_step: Numeric) -> None:

@@ -27,6 +27,10 @@ def read_out(batch: Batch, out: dict[str, Memory]) -> None:
     out["angular_velocity"][...] = now.trunk[:3]
     for name in ("joint_position", "joint_velocity", "joint_torque", "specific_force"):
         out[name][...] = batch[name][...].ravel()
+    out["reported_angle"][...] = (
+        batch["joint_position"][...] + batch["encoder_error"][...]
+    ).ravel()
+    out["reported_speed"][...] = batch["reported_speed"][...].ravel()
     out["position"][...] = to_world @ now.position
     out["linear_velocity"][...] = now.velocity @ now.rotation
     out["ground_normal"][...] = now.rotation[2]

@@ -10,6 +10,7 @@ import numpy as np
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.tracing import equations
 from soft_locomotion.lattice.tables import aligned_zeros
+from soft_locomotion.robot.actuator import Motors
 from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
@@ -24,7 +25,7 @@ from soft_locomotion.util.lanes import native_width
 MIN_TIME_STEP = 0.0002  # s
 MAX_TIME_STEP = 0.0025  # the motors are explicit, and at this step can go unstable from a kd of 6
 
-_SENSED = ("quaternion", "angular_velocity", "joint_position", "joint_velocity")
+_SENSED = ("quaternion", "angular_velocity", "reported_angle", "reported_speed")
 _READOUT = READOUT | LATTICE_READOUT
 _READOUT_ROWS = rows_of(_READOUT)
 _FLOATS_PER_CACHE_LINE = 16
@@ -78,6 +79,10 @@ class NativeSimulator(Simulator):
         self._write(robots, joint_torque=0.0, specific_force=0.0, actuator_state=0.0)
         self._forget_contacts(robots)
         self._set_scene(scene, robots)
+        lanes = self._lanes(robots)
+        offsets = Motors(*self._view("motors")[lanes].swapaxes(0, 1)).encoder_offset
+        self._write(robots, encoder_error=offsets.reshape(-1, 4, 3))
+        self._write(robots, reported_speed=self._view("joint_velocity")[lanes])
         if self._scenery.mattresses:
             self._scenery.mattresses.smooth(robots)
 
@@ -114,8 +119,9 @@ class NativeSimulator(Simulator):
             self._stale[:] = True
         self._scenery.assign(robots, scene)
         self._delay.restart(robots, scene.delay)
-        values = {"switch_time": self._delay.switch_time[robots], **vars(scene.variation)}
-        self._write(robots, slope_angle=np.arctan(scene.slope), **values)
+        self._write(robots, switch_time=self._delay.switch_time[robots], held=scene.held)
+        build = scene.variation.applied_to(self.robot, len(robots))
+        self._write(robots, slope_angle=np.arctan(scene.slope), **build._asdict())
         if self._kernel_laws != len(laws := tuple(self._scenery.laws.kinds)):
             model = dataclasses.replace(
                 self._model, laws=laws, equations=tuple(map(equations, laws))

@@ -6,7 +6,7 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import GRAVITY
 from soft_locomotion.sim.native.dynamics import VelocityChange
 from soft_locomotion.sim.native.ground_search import GroundSearch
-from soft_locomotion.sim.native.joints import joint_terms
+from soft_locomotion.sim.native.joints import joint_terms, report_speeds
 from soft_locomotion.sim.native.motion import Motion, ground_to_world
 from soft_locomotion.sim.native.search import Search
 from soft_locomotion.sim.native.self_search import search_self
@@ -32,8 +32,10 @@ def advance(batch: Batch, time_step: Numeric, elapsed: Numeric) -> None:
         speeds = batch["joint_velocity"][leg] + change.of_leg(leg, of_trunk)
         batch["joint_velocity"][leg] = speeds
         batch["joint_position"][leg] += speeds * time_step
-    velocity = now.velocity + gravity * time_step + now.rotation @ of_trunk[3:]
-    angular_velocity = now.trunk[:3] + of_trunk[:3]
+    report_speeds(batch, time_step)
+    free = 1.0 - batch["held"][...]  # or else rounding would let a held trunk drift
+    velocity = (now.velocity + gravity * time_step + now.rotation @ of_trunk[3:]) * free
+    angular_velocity = (now.trunk[:3] + of_trunk[:3]) * free
     turn = np.array([1.0, *(angular_velocity * (0.5 * time_step))])
     quaternion = rotations.multiply(now.quaternion, turn)
     batch["position"][...] = now.position + velocity * time_step

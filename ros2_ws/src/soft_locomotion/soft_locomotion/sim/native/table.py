@@ -9,7 +9,6 @@ import itertools
 import math
 from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
@@ -18,8 +17,8 @@ from soft_locomotion.ground.laws import MAX_STATE_SIZE
 from soft_locomotion.ground.mixed_law import Kinds
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
+from soft_locomotion.robot.actuator import Motors
 from soft_locomotion.robot.description import Robot
-from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.flow import Flow, Lookup, Memory
 from soft_locomotion.util.lanes import Traced
 
@@ -59,11 +58,21 @@ _TABLE: dict[str, tuple[int, ...]] = {
     "joint_position": (4, 3),
     "joint_velocity": (4, 3),
     "joint_torque": (4, 3),
+    "encoder_error": (4, 3),
+    "reported_speed": (4, 3),
     "specific_force": (3,),
     "commands": (2, 3, 12),  # the earlier and the later one: position, kp and kd of each joint
     "switch_time": (),
     "slope_angle": (),
-    **{name: np.shape(default) for name, default in vars(Variation()).items()},
+    "held": (),  # 1 if the trunk is fixed
+    # The fields of a `Build`:
+    "trunk_mass": (),
+    "trunk_centre": (3,),
+    "trunk_inertia": (3, 3),
+    "leg_mass_scale": (),
+    "kp_scale": (),
+    "kd_scale": (),
+    "motors": (len(dataclasses.fields(Motors)), 12),
     "robot": (),  # its index
     "slots_used": (len(GROUPS),),  # by any robot of the batch
     "slots": (sum(SLOTS), STATE.stop),
@@ -72,6 +81,8 @@ _TABLE: dict[str, tuple[int, ...]] = {
 READOUT: dict[str, tuple[int, ...]] = {
     "quaternion": (4,),
     "angular_velocity": (3,),
+    "reported_angle": (12,),
+    "reported_speed": (12,),
     "joint_position": (12,),
     "joint_velocity": (12,),
     "joint_torque": (12,),
@@ -161,10 +172,6 @@ class Batch:
 
     def __getitem__(self, name: str) -> Memory:
         return self._quantities[name]
-
-    def variation(self) -> Variation:
-        """Return how the robots differ from the model's."""
-        return Variation(*(self[name][...] for name in vars(Variation())))
 
 
 def quantities(
