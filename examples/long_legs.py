@@ -4,7 +4,8 @@ import numpy as np
 
 from soft_locomotion import JointCommand
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.robot.description import Robot, load_robot, symmetric_pose
+from soft_locomotion.robot.description import Robot, symmetric_pose
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
 

@@ -8,7 +8,8 @@ from soft_locomotion import JointCommand
 from soft_locomotion.files.settings import Positive
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot.actuator import ACTUATORS, Actuator, Joint
-from soft_locomotion.robot.description import load_robot, symmetric_pose
+from soft_locomotion.robot.description import symmetric_pose
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Start, Variation
 from soft_locomotion.util.arrays import Numeric

@@ -10,7 +10,8 @@ from physics import STAND, hold, run
 from soft_locomotion import RobotState, SoftLocomotionError
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot.actuator import ACTUATORS, Actuator
-from soft_locomotion.robot.description import go1, load_robot
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.robot.limits import limit_command
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Start, Variation

@@ -10,7 +10,8 @@ from physics import STAND, WEIGHT
 from soft_locomotion import Controller, RobotState, SoftLocomotionError
 from soft_locomotion.files.resources import share_directory
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.robot.description import go1, load_robot
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.robot.mjcf import feet_only_mjcf
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.explicit.simulator import foot_mobility
@@ -82,7 +83,7 @@ def test_the_bound_on_a_foots_mobility_holds_for_both_robots(robot):
 def test_kernels_are_shared_by_equal_robots_only(robot, tmp_path):
     copy = tmp_path / "mine.yaml"
     copy.write_text((share_directory() / "config" / "go1.yaml").read_text())
-    heavier = load_robot(copy, {"trunk": {"mass": 5.2040000001}})
+    heavier = load_robot(copy, {"foot": {"mass": 0.0600000001}})
     keys = [cache_key(Model(each, 4)) for each in (go1(), load_robot(copy), robot, heavier)]
     assert keys[0] == keys[1]
     assert len(set(keys)) == 3

@@ -4,7 +4,8 @@ import pytest
 
 from soft_locomotion.files.resources import share_directory
 from soft_locomotion.robot.collision import gaps, pairs_that_can_meet
-from soft_locomotion.robot.description import go1, load_robot
+from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.robot.mjcf import full_mjcf
 
 

@@ -12,7 +12,8 @@ import pytest
 from physics import STAND, hold, run
 from soft_locomotion.ground.blocks import Block
 from soft_locomotion.robot import rotations
-from soft_locomotion.robot.description import JOINT_NAMES, go1, load_robot, symmetric_pose
+from soft_locomotion.robot.description import JOINT_NAMES, go1, symmetric_pose
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.robot.mjcf import full_mjcf
 from soft_locomotion.sim.interface import Start
 from solids import FRICTION, RIGID, among

@@ -82,6 +82,14 @@ def add_ground_flags(parser: argparse.ArgumentParser) -> None:
     add("--slope", type=finite_number, default=0.0, metavar="PERCENT", help="uphill if above 0")
 
 
+def add_robot_flag(parser: argparse.ArgumentParser, default: str = "") -> None:
+    """Declare `--robot`. If `default` describes another robot than the Go1, its value is None."""
+    text = f"go1, go1_worn or a robot file (default: {default or 'go1'})"
+    parser.add_argument(
+        "--robot", default=None if default else "go1", metavar="NAME|FILE", help=text
+    )
+
+
 def add_backend_flag(parser: argparse.ArgumentParser) -> None:
     """Declare `--backend`."""
     text = "the simulator: native, mujoco or raisim"

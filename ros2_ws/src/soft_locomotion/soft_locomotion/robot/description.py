@@ -11,7 +11,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
-from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.resources import share_directory
 from soft_locomotion.files.settings import (
     Interval,
@@ -20,11 +19,11 @@ from soft_locomotion.files.settings import (
     Positive,
     Settings,
     Triple,
-    overlaid,
     parse_settings,
     read_yaml,
 )
 from soft_locomotion.robot.actuator import ACTUATORS, Actuator, JointSpecs, Motors
+from soft_locomotion.robot.sensors import SensorErrors
 from soft_locomotion.util.arrays import Array
 
 LEG_NAMES = ("FR", "FL", "RR", "RL")
@@ -102,6 +101,11 @@ class Robot(JointSpecs):
     legs: tuple[tuple[Link, ...], ...]
     folded_pose: Array  # (12,) rad, when it lies on its belly
     actuator: Actuator
+    # The rest is from a robot file, and no simulator reads it.
+    name: str = field(default="go1", repr=False)
+    delay: float | None = field(default=None, repr=False)  # s from a sample to its torque, if known
+    sensors: SensorErrors | None = field(default=None, repr=False)
+    file: dict[str, Any] | None = field(default=None, repr=False)  # to record; None for the Go1
 
     @functools.cached_property
     def rated_motors(self) -> Motors:
@@ -179,9 +183,16 @@ class Robot(JointSpecs):
 
 
 class _PartFile(Settings):
-    mass: Positive
+    mass: Annotated[Positive, Field(le=100)]
     centre: Triple
     inertia: tuple[Positive, Positive, Positive, Number, Number, Number]
+
+    @model_validator(mode="after")
+    def _check_inertia(self) -> "_PartFile":
+        least, middle, most = np.linalg.eigvalsh(self.mirrored(np.ones(3)).inertia)
+        if least <= 0.0 or least + middle < most:
+            raise ValueError("no body has that inertia")
+        return self
 
     def mirrored(self, signs: Array) -> Part:
         xx, yy, zz, xy, xz, yz = self.inertia
@@ -201,7 +212,9 @@ class _SegmentFile(Settings):
     tip_radius: Positive
 
 
-class _RobotFile(Settings):
+class Description(Settings):
+    """The keys of `config/go1.yaml`, which explains them."""
+
     trunk: _PartFile
     trunk_size: tuple[Positive, Positive, Positive]
     head_and_tail: tuple[NonNegative, NonNegative] = (0.088, 0.046)
@@ -218,7 +231,7 @@ class _RobotFile(Settings):
     actuator: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _check_legs(self) -> "_RobotFile":
+    def _check_legs(self) -> "Description":
         """The closed forms in `kinematics` hold for this shape of leg only."""
         (x, _, z), offsets = self.thigh.origin, (self.calf.origin, self.foot.centre)
         if x or z or not all(offset[:2] == (0, 0) and offset[2] < 0 for offset in offsets):
@@ -238,7 +251,7 @@ def _leg_signs(leg: str) -> Array:
     return np.array([1.0 if leg[0] == "F" else -1.0, 1.0 if leg[1] == "R" else -1.0, 1.0])
 
 
-def _build_leg(file: _RobotFile, leg: str) -> tuple[Link, ...]:
+def _build_leg(file: Description, leg: str) -> tuple[Link, ...]:
     hip_signs = _leg_signs(leg)
     side_signs = np.array([1.0, hip_signs[1], 1.0])
     segments = (file.hip, file.thigh, file.calf)
@@ -258,19 +271,17 @@ def _build_leg(file: _RobotFile, leg: str) -> tuple[Link, ...]:
     )
 
 
-def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot:
-    """Return a robot from its file.
+def go1_values() -> dict[str, Any]:
+    """Return the content of `config/go1.yaml`."""
+    return read_yaml(share_directory() / "config" / "go1.yaml", "robot")
 
-    Args:
-        name: "go1" for `config/go1.yaml`, or the path of a file with the same keys.
-        changes: values that replace the file's, nested as they are there.
-    """
-    path = share_directory() / "config" / "go1.yaml" if name == "go1" else user_path(name)
-    file = parse_settings(_RobotFile, overlaid(read_yaml(path, "robot"), changes or {}), path)
+
+def build_robot(file: Description, source: str | Path) -> Robot:
+    """Return the robot of a whole description; an error names `source`."""
     parameters = {"model": "servo"} | file.actuator
     if (model := str(parameters.pop("model"))) not in ACTUATORS:
         raise SoftLocomotionError(
-            f"{path}: unknown actuator '{model}'; {suggest(model, ACTUATORS)}"
+            f"{source}: unknown actuator '{model}'; {suggest(model, ACTUATORS)}"
         )
     joints = (file.hip, file.thigh, file.calf) * len(LEG_NAMES)
     rotors = np.array([joint.rotor.inertia for joint in joints])[range(12), _SEGMENT_AXES * 4]
@@ -304,11 +315,11 @@ def load_robot(name: str | Path, changes: dict[str, Any] | None = None) -> Robot
         max_speed=max_speed,
         full_torque_speed_fraction=file.full_torque_speed_fraction,
         folded_pose=symmetric_pose(file.folded_pose),
-        actuator=parse_settings(ACTUATORS[model], parameters, f"{path}: actuator"),
+        actuator=parse_settings(ACTUATORS[model], parameters, f"{source}: actuator"),
     )
 
 
 @functools.cache
 def go1() -> Robot:
     """Return the Unitree Go1. Only entry points call this; other code is given its robot."""
-    return load_robot("go1")
+    return build_robot(parse_settings(Description, go1_values(), "go1.yaml"), "go1.yaml")

@@ -2,22 +2,12 @@
 
 import numpy as np
 
-from soft_locomotion.files.settings import NonNegative, Settings
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.sensors import SensorErrors
 from soft_locomotion.robot.state import RobotState
 from soft_locomotion.util.arrays import Array
 
-
-class SensorErrors(Settings):
-    """Half-widths of uniform errors: noise is drawn every step, the rest once an episode."""
-
-    tilt_noise: NonNegative = 0.0  # rad
-    gyro_noise: NonNegative = 0.0  # rad/s
-    joint_position_noise: NonNegative = 0.0  # rad
-    joint_velocity_noise: NonNegative = 0.0  # rad/s
-    tilt_offset: NonNegative = 0.0  # rad
-    gyro_bias: NonNegative = 0.0  # rad/s
-    joint_zero_offset: NonNegative = 0.0  # rad
+__all__ = ["SensorErrors", "Sensors"]
 
 
 class Sensors:

@@ -231,7 +231,7 @@ def foot_mobility(robot: Robot) -> float:
     """
     angles = np.linspace(robot.lower_stop[:3], robot.upper_stop[:3], 9).T
     poses = np.tile(list(itertools.product(*angles)), 4)
-    inertia = np.diag(robot.motors.armature[:3])
+    inertia = np.diag(np.reshape(robot.motors.armature, (4, 3)).min(axis=0))
     for link, pitch_joints in enumerate(([0, 0, 0], [0, 1, 0], [0, 1, 1])):
         part = merge_parts(robot.legs[0][link].parts)
         motion = point_jacobians(poses, robot, link, np.tile(part.centre, (4, 1)))[:, 0]
