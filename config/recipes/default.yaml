@@ -182,6 +182,7 @@ learner: # PPO, with one critic for each of the two rewards
     - { signal: standing }
   mirror_symmetry: true # keep the networks left-right symmetric, which doubles the data
   bfloat16: true # compute in it where the processor has it; the policy file is always float32
+  optimiser: soap # or adam; soap costs a little more time, and needs far fewer samples
   epochs: 2 # passes over each batch
   minibatches: 8 # gradient steps in each pass
   discount: 0.98 # per control step
@@ -192,7 +193,7 @@ learner: # PPO, with one critic for each of the two rewards
   estimator_weight: 1.0 # of the estimator's loss
   entropy_weight: 0.002 # of the bonus for exploration
   max_gradient_norm: 1.0 # a longer gradient is scaled down to this
-  learning_rate: [[0, 0.002], [800, 0.0008], [1600, 0.0002], [2000, 0.00001]] # Adam's
+  learning_rate: [[0, 0.002], [800, 0.0008], [1600, 0.0002], [2000, 0.00001]] # the optimiser's
   target_kl: 0.08 # the rate is lowered to hold this KL divergence; null follows the schedule alone
   first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
   min_deviation: [[0, 0.1]] # its lower limit

@@ -155,6 +155,7 @@ learner: # framework
   critic_observation: *observation
   mirror_symmetry: false
   bfloat16: false
+  optimiser: adam
   epochs: 4
   minibatches: 8
   discount: 0.99

@@ -233,6 +233,7 @@ def test_the_shipped_recipes_are_those_that_made_the_shipped_policy_but_for_sand
     for name in ("refine", "polish", "default"):
         stored = upgrade_stored_recipe(stage.recipe)
         stored["ground"]["sand_share"] = DEFAULT.ground.sand_share
+        stored["learner"]["optimiser"] = DEFAULT.learner.optimiser
         assert Recipe(**stored) == load_recipe(name)
         stage = stage.parent
     assert stage is None

@@ -8,7 +8,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.robot.description import go1
 from soft_training import symmetry
 from soft_training.networks import Normaliser
-from soft_training.ppo import clipped_surrogate
+from soft_training.ppo import surrogate_slope
 from soft_training.recipe import load_recipe
 from soft_training.rollout import advantages
 from soft_training.run import flushing_denormals
@@ -51,8 +51,8 @@ def test_advantages_match_worked_numbers(fell, timed_out, first, second):
 
 
 def test_each_reward_is_clipped_on_its_own():
-    objective = clipped_surrogate(torch.tensor([1.5]), torch.tensor([[2.0, -2.0]]), 0.2)
-    np.testing.assert_allclose(objective, [1.2 * 2.0, 1.5 * -2.0], rtol=1e-6)
+    slope = surrogate_slope(torch.tensor([1.5, 1.1, 0.5]), torch.tensor([[2.0], [-3.0]]), 0.2)
+    np.testing.assert_array_equal(slope, [[0.0, 2.0, 2.0], [-3.0, -3.0, 0.0]])
 
 
 def test_the_normaliser_agrees_with_numpy():

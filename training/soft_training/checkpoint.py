@@ -14,7 +14,7 @@ from soft_training.migration import upgrade_checkpoint
 FORMAT_VERSION = 2
 CHECKPOINT_NAME = "checkpoint.pt"
 POLICY_NAME = "policy.onnx"
-CHECKPOINT_SIZE_LIMIT = 256 << 20
+CHECKPOINT_SIZE_LIMIT = 1 << 30
 _SECTIONS = ("recipe", "progress", "agent", "optimiser", "numpy_random")
 
 

@@ -35,7 +35,7 @@ _BEFORE_THE_KEY_EXISTED = {
             "self_contact": 0.0,
         },
     },
-    "learner": {"critic_warmup": 0},
+    "learner": {"optimiser": "adam", "critic_warmup": 0},
 }
 # These had the paper's names for the joints, where "hip" is the Go1's thigh.
 _RENAMED_BANDS = {"roll_joint": "hip_angle", "hip_joint": "thigh_angle", "knee_joint": "calf_angle"}

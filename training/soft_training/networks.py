@@ -42,11 +42,13 @@ class Normaliser(nn.Module):
         self.register_buffer("scale", torch.ones(len(mirror)))
 
     def forward(self, values: Tensor) -> Tensor:
-        """Return (..., size) values in standard deviations from the mean."""
-        return (values - self.offset).mul_(self.scale).clamp_(-NORMALISED_LIMIT, NORMALISED_LIMIT)
+        """Return all features, or the leading ones, in standard deviations from the mean."""
+        size = values.shape[-1]
+        scaled = (values - self.offset[:size]).mul_(self.scale[:size])
+        return scaled.clamp_(-NORMALISED_LIMIT, NORMALISED_LIMIT)
 
     def restore(self, normalised: Tensor) -> Tensor:
-        """Undo `forward`, for all features or the leading ones."""
+        """Undo `forward`."""
         size = normalised.shape[-1]
         return normalised / self.scale[:size] + self.offset[:size]
 
@@ -67,32 +69,35 @@ class Normaliser(nn.Module):
 
 
 class MLP(nn.Module):
-    """Linear layers with leaky ReLUs. All but the last compute in the input's precision."""
+    """Linear layers with leaky ReLUs.
+
+    Attributes:
+        mirrors: of the input, each hidden layer and the output.
+    """
 
     def __init__(self, inputs: Mirror, hidden: tuple[int, ...], outputs: Mirror) -> None:
         super().__init__()
-        self._mirrors = [inputs, *map(Mirror.of_hidden_layer, hidden), outputs]
-        self.layers = [nn.Linear(len(a), len(b)) for a, b in itertools.pairwise(self._mirrors)]
+        self.mirrors = [inputs, *map(Mirror.of_hidden_layer, hidden), outputs]
+        self.layers = [nn.Linear(len(a), len(b)) for a, b in itertools.pairwise(self.mirrors)]
         for index, layer in enumerate(self.layers):
             self.add_module(f"layer{index}", layer)
 
     def forward(self, values: Tensor) -> Tensor:
-        """Return (n, outputs) float32."""
+        """Return (n, outputs)."""
         for layer in self.layers[:-1]:
-            weight, bias = layer.weight.to(values.dtype), layer.bias.to(values.dtype)
-            values = functional.leaky_relu_(functional.linear(values, weight, bias), LEAK)
-        return functional.linear(values.float(), self.layers[-1].weight, self.layers[-1].bias)
+            values = functional.leaky_relu_(layer(values), LEAK)
+        return functional.linear(values, self.layers[-1].weight, self.layers[-1].bias)
 
     def mirrored_parameters(self) -> Iterator[tuple[Tensor, Mirror]]:
         """Yield each parameter with the mirror that a symmetric network leaves it unchanged by."""
-        mirrors = itertools.pairwise(self._mirrors)
+        mirrors = itertools.pairwise(self.mirrors)
         for layer, (inputs, outputs) in zip(self.layers, mirrors, strict=True):
             yield layer.weight, outputs.of_weights_from(inputs)
             yield layer.bias, outputs
 
 
 class Agent(nn.Module):
-    """All that is learned."""
+    """All that is learned. Training computes with it through `FoldedAgent`."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
@@ -109,11 +114,13 @@ class Agent(nn.Module):
         self.standard_critic = MLP(critic_input, learner.critic, symmetry.SCALAR)
         self.barrier_critic = MLP(critic_input, learner.critic, symmetry.SCALAR)
         self.log_std = nn.Parameter(torch.full((12,), math.log(learner.first_deviation)))
+        self.networks = (self.estimator, self.actor, self.standard_critic, self.barrier_critic)
+        self.symmetric = symmetric
 
         self._mirrored: list[tuple[Tensor, Mirror]] = []
         if symmetric:
             self._mirrored.append((self.log_std, symmetry.JOINTS.unsigned()))
-            for network in (self.estimator, self.actor, self.standard_critic, self.barrier_critic):
+            for network in self.networks:
                 self._mirrored += network.mirrored_parameters()
         with torch.no_grad():
             # The first actions then scatter around the stand pose.
@@ -136,29 +143,14 @@ class Agent(nn.Module):
         self.observation_normaliser.frozen = len(self.observation_normaliser.offset)
         self.critic_normaliser.frozen = ESTIMATE_SIZE
 
-    def actor_input(self, normalised_observation: Tensor) -> Tensor:
-        """Append the estimate. No policy gradient reaches the estimator through it."""
-        estimate = self.estimator(normalised_observation).detach()
-        return torch.cat([normalised_observation, estimate.to(normalised_observation.dtype)], dim=1)
-
-    def values(self, normalised_critic_input: Tensor) -> Tensor:
-        """Return the (n, 2) normalised values of the standard and the barrier reward."""
-        critics = (self.standard_critic, self.barrier_critic)
-        return torch.cat([critic(normalised_critic_input) for critic in critics], dim=1)
-
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """Return the mean action and the estimate, in SI units, as the exported policy does."""
-        actor_input = self.actor_input(self.observation_normaliser(observation))
-        estimate = self.critic_normaliser.restore(actor_input[:, -ESTIMATE_SIZE:])
-        return self.actor(actor_input), estimate
+        normalised = self.observation_normaliser(observation)
+        estimate = self.estimator(normalised)
+        action = self.actor(torch.cat([normalised, estimate], dim=1))
+        return action, self.critic_normaliser.restore(estimate)
 
     def symmetrise_weights(self) -> None:
         """Make the networks symmetric, if the recipe asks for that."""
         for parameter, mirror in self._mirrored:
             mirror.symmetrise_(parameter.data)
-
-    def symmetrise_gradients(self) -> None:
-        """Give the gradients that the mirrored samples would have added."""
-        for parameter, mirror in self._mirrored:
-            assert parameter.grad is not None
-            mirror.symmetrise_(parameter.grad)

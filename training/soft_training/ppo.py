@@ -4,105 +4,148 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.errors import SoftLocomotionError
-from soft_training.networks import Agent
+from soft_training import symmetry
+from soft_training.folded import FoldedAgent, FoldedMLP
+from soft_training.kernels import Halves
 from soft_training.ranks import ProcessGroup
 from soft_training.recipe import LearnerRecipe, value_at
-from soft_training.rollout import Batch
+from soft_training.rollout import Batch, Tile
+from soft_training.soap import Soap
 
 _KL_DEAD_BAND = 1.3
 _RATE_STEP = 1.1
 _MIN_LEARNING_RATE = 1e-5
 _WARM_UP_RATE = 2e-3
+_MAX_LOG_RATIO = 10.0
 
 
-def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """Return PPO's objective for each column of the (n, k) `advantage`."""
-    ratio = ratio[:, None]
-    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean(dim=0)
+def surrogate_slope(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """Return the derivative of PPO's objective by the (n,) `ratio`, for (k, n) advantages.
+
+    The objective is min(ratio x advantage, clipped ratio x advantage).
+    """
+    return advantage * ((ratio - 1.0) * advantage.sign() <= clip)
 
 
 class Learner:
-    """Improves an agent from batches of its own experience, in step with the other ranks."""
+    """Improves an agent from batches of its own experience, in step with the other ranks.
 
-    def __init__(self, recipe: LearnerRecipe, agent: Agent, ranks: ProcessGroup) -> None:
-        self._recipe, self._agent, self._ranks = recipe, agent, ranks
+    The loss is the weighted sum of the critics' and the estimator's mean squared errors, less the
+    entropy and PPO's objective. No policy gradient reaches the estimator.
+    """
+
+    def __init__(self, recipe: LearnerRecipe, folded: FoldedAgent, ranks: ProcessGroup) -> None:
+        self._recipe, self._folded, self._agent, self._ranks = recipe, folded, folded.agent, ranks
         shares = [1.0 - recipe.barrier_share, recipe.barrier_share]
-        self._shares = torch.tensor(shares, device=agent.device)
-        rate = value_at(recipe.learning_rate, 0.0)
-        self.optimiser = torch.optim.Adam(agent.parameters(), rate, fused=True)
+        self._shares = torch.tensor(shares, device=self._agent.device)
+        rate, log_std = value_at(recipe.learning_rate, 0.0), self._agent.log_std
+        self._by_log_std = torch.zeros_like(log_std)
+        self._gradients = [self._by_log_std, *(each.gradient for each in folded.networks)]
+        self.optimiser: torch.optim.Optimizer
+        if recipe.optimiser == "soap":
+            networks = ((each.weights, each.shapes) for each in folded.networks)
+            self.optimiser = Soap([(log_std, [log_std.shape]), *networks], rate)
+        else:
+            self.optimiser = torch.optim.Adam(self._agent.parameters(), rate, fused=True)
 
+    @torch.no_grad()
     def update(self, batch: Batch, iteration: float, warming_up: bool = False) -> dict[str, float]:
-        """Learn from one batch; return figures for the log.
+        """Learn from the batch that was just collected; return figures for the log.
 
         While `warming_up`, the critics alone learn, and faster.
         """
         recipe, agent, ranks = self._recipe, self._agent, self._ranks
-        parameters = list(agent.parameters())
         deviations = (recipe.min_deviation, recipe.max_deviation)
         lowest, highest = (math.log(value_at(schedule, iteration)) for schedule in deviations)
-        old = _log_likelihood(batch.action, batch.action_mean, batch.log_std)
         if warming_up:
             self.optimiser.param_groups[0]["lr"] = _WARM_UP_RATE
         for _ in range(recipe.epochs):
             figures = []
-            order = torch.randperm(len(old)).to(agent.device)
-            for samples in order.tensor_split(recipe.minibatches):
-                loss, of_minibatch = self._loss(batch, samples, old[samples])
-                self.optimiser.zero_grad()
-                torch.autograd.backward(loss)
-                ranks.average_([each.grad for each in parameters if each.grad is not None])
-                agent.symmetrise_gradients()
-                if warming_up:
-                    agent.actor.zero_grad()
-                    agent.estimator.zero_grad()
-                    agent.log_std.grad = None
-                norm = torch.nn.utils.clip_grad_norm_(
-                    parameters, recipe.max_gradient_norm, foreach=True
-                )
-                if not norm.isfinite():
-                    raise SoftLocomotionError(
-                        "training diverged; the last checkpoint is intact, but check the recipe"
-                    )
-                self.optimiser.step()
-                agent.log_std.data.clamp_(lowest, highest)
-                figures.append(of_minibatch)
+            for chosen in torch.randperm(len(batch.tiles)).tensor_split(recipe.minibatches):
+                figures.append(self.find_gradients(batch, [batch.tiles[i] for i in chosen]))
+                ranks.average_(self._gradients)
+                self._step(warming_up)
+                agent.log_std.clamp_(lowest, highest)
+        if isinstance(self.optimiser, Soap):
+            for network in self._folded.critics if warming_up else self._folded.networks:
+                network.store_weights()
         agent.symmetrise_weights()  # rounding would otherwise add up
-        ranks.broadcast_([each.data for each in parameters])  # processors may round differently
+        ranks.broadcast_([each.data for each in agent.parameters()])  # processors round differently
         kl, value_loss, estimator_loss = ranks.mean(torch.stack(figures).mean(dim=0)).tolist()
         return {
             "learner/kl": kl,
             "learner/value_loss": value_loss,
             "learner/estimator_loss": estimator_loss,
-            "learner/deviation": float(agent.log_std.detach().exp().mean()),
+            "learner/deviation": float(agent.log_std.exp().mean()),
             "learner/learning_rate": self._adapt_rate(kl, iteration),
         }
 
-    def _loss(self, batch: Batch, samples: Tensor, old: Tensor) -> tuple[Tensor, Tensor]:
-        recipe, agent = self._recipe, self._agent
-        actor_input = batch.actor_input.index_select(0, samples)
-        critic_input = batch.critic_input.index_select(0, samples)
-        action = batch.action.index_select(0, samples)
-        log_ratio = _log_likelihood(action, agent.actor(actor_input), agent.log_std) - old
-        log_ratio = log_ratio.clamp(max=10.0)
-        ratio = log_ratio.exp()
-        surrogate = clipped_surrogate(ratio, batch.advantage[samples], recipe.clip) @ self._shares
-        value_loss = functional.mse_loss(agent.values(critic_input), batch.value_target[samples])
-        estimator_loss = functional.mse_loss(
-            agent.estimator(actor_input[:, :-ESTIMATE_SIZE]),
-            critic_input[:, :ESTIMATE_SIZE].float(),
-        )
-        loss = (
-            recipe.value_weight * value_loss
-            + recipe.estimator_weight * estimator_loss
-            - recipe.entropy_weight * agent.log_std.sum()
-            - surrogate
-        )
-        kl = (ratio - 1.0 - log_ratio).mean()
-        return loss, torch.stack([kl, value_loss, estimator_loss]).detach()
+    @torch.no_grad()
+    def find_gradients(self, batch: Batch, tiles: list[Tile]) -> Tensor:
+        """Leave the gradient of the loss on these tiles in the folded networks and `log_std`.
+
+        Return the KL divergence, and the critics' and the estimator's loss.
+        """
+        recipe, folded, by_log_std = self._recipe, self._folded, self._by_log_std
+        for gradient in self._gradients:
+            gradient.zero_()
+        self._agent.log_std.grad = by_log_std.sub_(recipe.entropy_weight)
+        share = 1.0 / sum(tile.actor_input[0].shape[1] for tile in tiles)  # of each sample
+        figures = by_log_std.new_zeros(3)
+        for tile in tiles:
+            figures[0] += self._improve_actor(batch, tile, share, by_log_std)
+            observation = folded.observation_in(tile.actor_input)
+            truth = tile.of(batch.estimator_target)
+            figures[2] += _regress(
+                folded.estimator, observation, truth, share / len(truth), recipe.estimator_weight
+            )
+            for critic, target in zip(folded.critics, tile.of(batch.value_target), strict=True):
+                figures[1] += _regress(
+                    critic, tile.critic_input, target, share / 2, recipe.value_weight
+                )
+        if self._agent.symmetric:
+            symmetry.JOINTS.unsigned().to(by_log_std.device).symmetrise_(by_log_std)
+        return figures
+
+    def _improve_actor(self, batch: Batch, tile: Tile, share: float, by_log_std: Tensor) -> Tensor:
+        """Add the gradient of PPO's objective; return the tile's part of the KL divergence."""
+        actor, log_std = self._folded.actor, self._agent.log_std
+        precision = (-log_std).exp()[:, None]
+        noise = (tile.of(batch.action) - actor.forward(tile.actor_input)).mul_(precision)
+        squares = noise.square()
+        log_ratio = -0.5 * squares.sum(dim=0) - log_std.sum() - tile.of(batch.log_likelihood)
+        ratio = log_ratio.clamp_(max=_MAX_LOG_RATIO).exp()
+        slope = self._shares @ surrogate_slope(ratio, tile.of(batch.advantage), self._recipe.clip)
+        by_log_ratio = slope.mul_(ratio).mul_(log_ratio < _MAX_LOG_RATIO).mul_(-share)
+        by_log_std.addmv_(squares.sub_(1.0), by_log_ratio)
+        actor.backward(tile.actor_input, noise.mul_(precision).mul_(by_log_ratio))
+        return share * (ratio - 1.0 - log_ratio).sum()
+
+    def _step(self, critics_only: bool) -> None:
+        """Clip the gradient and follow it. SOAP moves the folded weights, and Adam the plain."""
+        networks = self._folded.critics if critics_only else self._folded.networks
+        squares = [network.squared_gradient() for network in networks]
+        norm = math.sqrt(sum(squares, 0.0 if critics_only else self._by_log_std.square().sum()))
+        if not math.isfinite(norm):
+            raise SoftLocomotionError(
+                "training diverged; the last checkpoint is intact, but check the recipe"
+            )
+        if norm > self._recipe.max_gradient_norm:
+            for gradient in self._gradients:
+                gradient.mul_(self._recipe.max_gradient_norm / norm)
+        self.optimiser.zero_grad()
+        self._agent.log_std.grad = None if critics_only else self._by_log_std
+        is_soap = isinstance(self.optimiser, Soap)
+        for network in networks:
+            if is_soap:
+                network.weights.grad = network.gradient
+            else:
+                network.store_gradient()
+        self.optimiser.step()
+        if not is_soap:
+            self._folded.load_weights()
 
     def _adapt_rate(self, kl: float, iteration: float) -> float:
         """Follow the schedule, or stay below it as far as the target KL divergence asks."""
@@ -115,7 +158,11 @@ class Learner:
         return rate
 
 
-def _log_likelihood(action: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
-    """Up to a constant."""
-    standardised = (action - mean) * (-log_std).exp()
-    return -0.5 * standardised.square().sum(dim=1) - log_std.sum()
+def _regress(
+    network: FoldedMLP, inputs: Halves, target: Tensor, share: float, weight: float
+) -> Tensor:
+    """Return `share` of the sum of squared errors, and add the gradient of `weight` times that."""
+    error = network.forward(inputs).sub_(target)
+    loss = share * error.view(-1).dot(error.view(-1))
+    network.backward(inputs, error.mul_(2.0 * share * weight))
+    return loss

@@ -231,6 +231,7 @@ class LearnerRecipe(Settings):
     critic_observation: Terms
     mirror_symmetry: bool
     bfloat16: bool
+    optimiser: Literal["adam", "soap"]
     epochs: Count
     minibatches: Count
     discount: Fraction

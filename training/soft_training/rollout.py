@@ -1,6 +1,8 @@
 """Collecting experience, and the advantages of each of the two rewards."""
 
 import functools
+import itertools
+import math
 import time
 from dataclasses import dataclass
 
@@ -8,25 +10,44 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from soft_locomotion.control.contract import ESTIMATE_SIZE
 from soft_locomotion.util.arrays import Array
 from soft_training.environment import Environment
-from soft_training.networks import Agent
+from soft_training.folded import FoldedAgent
+from soft_training.kernels import Halves
 from soft_training.ranks import ProcessGroup
 from soft_training.recipe import Recipe
+
+_TILE_SAMPLES = 2048  # more leave the processor's cache, and fewer make slower products
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The networks' inputs for some robots at one step, normalised and folded.
+
+    A minibatch is a random choice of tiles, so no sample is ever copied. Robots are independent
+    of each other, so that mixes as well as a choice of single samples.
+    """
+
+    step: int
+    robots: slice
+    actor_input: Halves
+    critic_input: Halves
+
+    def of(self, values: Tensor) -> Tensor:
+        """Return this tile's part of (steps, ..., robots) values."""
+        return values[self.step, ..., self.robots]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """One iteration's samples, (samples, ...). Inputs and targets are normalised."""
+    """One iteration's samples. Targets are normalised."""
 
-    actor_input: Tensor
-    critic_input: Tensor  # begins with the estimator's targets
-    action: Tensor
-    action_mean: Tensor
-    log_std: Tensor  # (12,)
-    advantage: Tensor  # (samples, 2), each column standardised
-    value_target: Tensor  # (samples, 2)
+    tiles: list[Tile]
+    action: Tensor  # (steps, 12, robots)
+    log_likelihood: Tensor  # (steps, robots) of that action, up to a constant
+    advantage: Tensor  # (steps, 2, robots), standardised for each reward
+    value_target: Tensor  # (steps, 2, robots)
+    estimator_target: Tensor  # (steps, estimates, robots)
 
 
 def advantages(
@@ -53,13 +74,23 @@ def advantages(
 class Collector:
     """Runs the agent in this rank's environment, into buffers that are made once."""
 
-    def __init__(self, recipe: Recipe, env: Environment, agent: Agent, ranks: ProcessGroup) -> None:
-        self._learner, self._env, self._agent, self._ranks = recipe.learner, env, agent, ranks
-        precision = _fastest_precision(agent.device) if recipe.learner.bfloat16 else torch.float32
-        self._steps, (count, size) = recipe.steps_per_iteration, env.observation.shape
-        zeros = functools.partial(torch.zeros, dtype=precision, device=agent.device)
-        self._actor_input = zeros(self._steps, count, size + ESTIMATE_SIZE)
-        self._critic_inputs = zeros(self._steps + 1, *env.critic_input.shape)
+    def __init__(
+        self, recipe: Recipe, env: Environment, folded: FoldedAgent, ranks: ProcessGroup
+    ) -> None:
+        self._learner, self._env, self._folded, self._ranks = recipe.learner, env, folded, ranks
+        self._agent, device = folded.agent, folded.agent.device
+        self._steps, count = recipe.steps_per_iteration, len(env.observation)
+        inputs = (folded.actor.inputs, folded.critics[0].inputs)
+        self._tiles = [
+            [
+                Tile(step, slice(first, end), *(each.empty(end - first, device) for each in inputs))
+                for first, end in itertools.pairwise(_tile_edges(recipe, count, device))
+            ]
+            for step in range(self._steps + 1)  # the last step only gives values
+        ]
+        zeros = functools.partial(torch.zeros, device=device)
+        self._action, self._values = zeros(self._steps, 12, count), zeros(self._steps + 1, 2, count)
+        self._truth = zeros(self._steps, len(self._agent.estimator.mirrors[-1]), count)
 
     @torch.no_grad()
     def collect(self) -> tuple[Batch, dict[str, float]]:
@@ -67,36 +98,37 @@ class Collector:
         agent, env, learner, ranks = self._agent, self._env, self._learner, self._ranks
         agent.observation_normaliser.update(self._tensor(env.observation), ranks)
         agent.critic_normaliser.update(self._tensor(env.critic_input), ranks)
-        noise = torch.randn(self._steps, len(env.observation), 12).to(agent.device)
-        noise *= agent.log_std.exp()
-        means, feedback, simulating = torch.empty_like(noise), [], 0.0
+        self._folded.load_weights()
+        noise = torch.randn(self._action.shape).to(agent.device)
+        torch.mul(noise, agent.log_std.exp()[:, None], out=self._action)
+        feedback, simulating = [], 0.0
         for step in range(self._steps):
-            means[step] = self._act(step)
-            action = (means[step] + noise[step]).cpu().numpy()
+            self._truth[step] = self._tensor(env.critic_input.T[: self._truth.shape[1]])
+            self._evaluate(step)
+            self._act(step)
+            action = self._action[step].cpu().numpy().T
             started = time.perf_counter()
             feedback.append(env.step(action))
             simulating += time.perf_counter() - started
-        self._critic_inputs[-1] = agent.critic_normaliser(self._tensor(env.critic_input))
+        self._evaluate(self._steps)
 
         rewards, terminated, truncated, error = (
             self._tensor(np.stack([getattr(step, name) for step in feedback]))
             for name in ("rewards", "terminated", "truncated", "tracking_error")
         )
-        values = torch.stack([agent.values(step) for step in self._critic_inputs])
-        values = agent.return_normaliser.restore(values)
+        values = agent.return_normaliser.restore(self._values.mT).contiguous()
         advantage = advantages(
             rewards, values, terminated, truncated, learner.discount, learner.gae_lambda
         )
-        returns = (advantage + values[:-1]).flatten(0, 1)
-        agent.return_normaliser.update(returns, ranks)
+        returns = advantage + values[:-1]
+        agent.return_normaliser.update(returns.flatten(0, 1), ranks)
         batch = Batch(
-            actor_input=self._actor_input.flatten(0, 1),
-            critic_input=self._critic_inputs[:-1].flatten(0, 1),
-            action=(means + noise).flatten(0, 1),
-            action_mean=means.flatten(0, 1),
-            log_std=agent.log_std.clone(),
-            advantage=_standardised(advantage.flatten(0, 1), ranks),
-            value_target=agent.return_normaliser(returns),
+            tiles=[tile for tiles in self._tiles[:-1] for tile in tiles],
+            action=self._action,
+            log_likelihood=-0.5 * noise.square_().sum(dim=1) - agent.log_std.sum(),
+            advantage=_standardised(advantage, ranks).mT.contiguous(),
+            value_target=agent.return_normaliser(returns).mT.contiguous(),
+            estimator_target=agent.critic_normaliser(self._truth.mT).mT,
         )
         figures = {
             "task/tracking_error": error.mean(),
@@ -107,29 +139,36 @@ class Collector:
         overall = ranks.mean(torch.stack(list(figures.values()))).tolist()
         return batch, {**dict(zip(figures, overall, strict=True)), "time/simulation": simulating}
 
-    def _act(self, step: int) -> Tensor:
-        """Keep that step's inputs, and return the (n, 12) mean action."""
-        agent = self._agent
-        # The environment's arrays are transposed, and only `contiguous` turns them round quickly.
-        critic_input = agent.critic_normaliser(self._tensor(self._env.critic_input))
-        self._critic_inputs[step] = critic_input.contiguous()
-        observation = agent.observation_normaliser(self._tensor(self._env.observation))
-        observation = observation.contiguous().to(self._actor_input.dtype)
-        self._actor_input[step] = agent.actor_input(observation)
-        mean: Tensor = agent.actor(self._actor_input[step])
-        return mean
+    def _evaluate(self, step: int) -> None:
+        """Keep the critics' inputs at that step, and their normalised values."""
+        critics, normaliser = self._folded.critics, self._agent.critic_normaliser
+        raw = np.ascontiguousarray(self._env.critic_input.T)
+        for tile in self._tiles[step]:
+            critics[0].inputs.normalise(raw, tile.robots.start, normaliser, tile.critic_input)
+            tile.of(self._values).copy_(torch.cat([c.forward(tile.critic_input) for c in critics]))
+
+    def _act(self, step: int) -> None:
+        """Keep the actor's inputs at that step, and add its mean action to the noise."""
+        folded, normaliser = self._folded, self._agent.observation_normaliser
+        raw = np.ascontiguousarray(self._env.observation.T)
+        for tile in self._tiles[step]:
+            observation = folded.observation_in(tile.actor_input)
+            folded.estimator.inputs.normalise(raw, tile.robots.start, normaliser, observation)
+            tile.of(self._action).add_(folded.act(tile.actor_input))
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.from_numpy(values).to(self._agent.device)
 
 
 def _standardised(values: Tensor, ranks: ProcessGroup) -> Tensor:
-    _, mean, mean_square = ranks.moments(values)
+    _, mean, mean_square = ranks.moments(values.flatten(0, 1))
     std = (mean_square - mean.square()).clamp(min=0.0).sqrt()
     return (values - mean.float()) / (std.float() + 1e-8)
 
 
-def _fastest_precision(device: torch.device) -> torch.dtype:
-    """Return bfloat16 where it is faster. Most processors emulate it, and a GPU gains nothing."""
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.bfloat16 if native and device.type == "cpu" else torch.float32
+def _tile_edges(recipe: Recipe, robots: int, device: torch.device) -> list[int]:
+    """Return where a step's robots are cut, so that all minibatches get as many tiles."""
+    minibatches = recipe.learner.minibatches
+    fewest = minibatches // math.gcd(minibatches, recipe.steps_per_iteration)
+    tiles = fewest * (math.ceil(robots / fewest / _TILE_SAMPLES) if device.type == "cpu" else 1)
+    return sorted({robots * edge // tiles for edge in range(tiles + 1)})

@@ -40,6 +40,11 @@ class Mirror:
         """Hidden units swap in pairs, which commutes with any activation."""
         return cls.of(reversed(range(size)), [1.0] * size)
 
+    @classmethod
+    def identity(cls, size: int) -> "Mirror":
+        """Return the mirror that changes nothing."""
+        return cls.of(range(size), [1.0] * size)
+
     def __len__(self) -> int:
         return len(self.source)
 

@@ -1,9 +1,11 @@
 """One training run's state: what an iteration changes and a checkpoint keeps."""
 
+import contextlib
 import copy
 import dataclasses
 import subprocess
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,7 @@ from soft_locomotion.files.resources import share_directory
 from soft_locomotion.robot.description import go1
 from soft_training.environment import Environment
 from soft_training.export import export_policy
+from soft_training.folded import FoldedAgent
 from soft_training.networks import Agent
 from soft_training.ppo import Learner
 from soft_training.ranks import SINGLE_PROCESS, ProcessGroup
@@ -65,7 +68,8 @@ class Trainer:
         torch.manual_seed(progress.seed)
         self._random = np.random.default_rng(progress.seed)
         self.agent = Agent(recipe).move_to(device)
-        self._learner = Learner(recipe.learner, self.agent, ranks)
+        folded = FoldedAgent(self.agent)
+        self._learner = Learner(recipe.learner, folded, ranks)
         if saved is not None:
             self.agent.load_state_dict(saved["agent"])
             self._learner.optimiser.load_state_dict(saved["optimiser"])
@@ -90,7 +94,7 @@ class Trainer:
             progress.backend,
             threads,
         )
-        self._collector = Collector(recipe, self.env, self.agent, ranks)
+        self._collector = Collector(recipe, self.env, folded, ranks)
         self._commit = _source_commit()
 
     @property
@@ -128,11 +132,13 @@ class Trainer:
         progress, ground = self.progress, self.recipe.ground
         self.env.iteration = iteration = self._curriculum_iteration
         started = time.perf_counter()
-        batch, figures = self._collector.collect()
+        with self._precision():
+            batch, figures = self._collector.collect()
         collected = time.perf_counter()
         if self.fraction_done >= _MAX_WARMUP_SHARE:
             progress.skipped_warmup += max(0, self._warmup - progress.iterations)
-        figures |= self._learner.update(batch, iteration, progress.iterations < self._warmup)
+        with self._precision():
+            figures |= self._learner.update(batch, iteration, progress.iterations < self._warmup)
         figures["time/acting"] = collected - started - figures["time/simulation"]
         figures["time/learning"] = time.perf_counter() - collected
         slope, soft = value_at(ground.max_slope, iteration), value_at(ground.soft_share, iteration)
@@ -140,6 +146,18 @@ class Trainer:
         progress.steepest_slope = max(progress.steepest_slope, slope)
         progress.met_soft_ground |= soft > 0.0
         return figures | {"curriculum/max_slope": slope, "curriculum/soft_share": soft}
+
+    @contextlib.contextmanager
+    def _precision(self) -> Iterator[None]:
+        """Let torch multiply in bfloat16 where the processor has it. Most would emulate it."""
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        before = torch.get_float32_matmul_precision()
+        if self.recipe.learner.bfloat16 and native and self.agent.device == _CPU:
+            torch.set_float32_matmul_precision("medium")
+        try:
+            yield
+        finally:
+            torch.set_float32_matmul_precision(before)
 
     def checkpoint(self) -> dict[str, Any]:
         """Return all that the run needs to go on."""
