@@ -72,6 +72,7 @@ setup(
         "view": VIEW,
         "report": REPORT,
         "mujoco": ["mujoco>=3.17"],
+        "import": [*SIM, "onnx>=1.16"],
         "ros": ROS_WHEELS,
         "train": [*SIM, "torch>=2.4", "onnx>=1.16", "tensorboard"],
         "test": [

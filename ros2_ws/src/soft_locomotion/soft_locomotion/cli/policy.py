@@ -1,13 +1,14 @@
-"""Check whether a policy may run on a robot, or show what it is."""
+"""Check whether a policy may run on a robot, show what it is, or import another trainer's."""
 
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from soft_locomotion.cli.common import Report, action_adder
+from soft_locomotion.cli.common import Report, action_adder, add_backend_flag
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.resources import preset_names
 from soft_locomotion.util.extras import needs_extra
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _FILE = "a policy file, or a shipped policy such as go1_soft"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the two actions and their flags."""
+    """Declare the actions and their flags."""
     action = action_adder(parser)
     summary = "Test a policy in MuJoCo and store the result in its file. Exit with 1 on a fail."
     check = action("check", summary, "runs/first/policy.onnx", _check)
@@ -28,6 +29,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     show = action("show", "Say what a policy is, how it was made and checked.", "go1_soft", _show)
     show.add_argument("file", metavar="FILE", help=_FILE)
+    summary = (
+        "Make one of our policy files from another trainer's, and walk it in simulation. "
+        "Exit with 1 if the robot does not follow its commands."
+    )
+    bring = action("import", summary, "policy.onnx --layout playground --out ours.onnx", _import)
+    add = bring.add_argument
+    add("file", metavar="FILE", help="the trainer's export: ONNX, or TorchScript")
+    layouts = f"{', '.join(preset_names('layouts'))}; or rl_sar's config.yaml, or a layout file"
+    add("--layout", required=True, metavar="NAME|FILE", help=layouts)
+    add("--out", required=True, metavar="F", help="the policy file to write")
+    text = "convert a TorchScript file. That runs its code, which can do all that you can"
+    add("--trust-torchscript", action="store_true", help=text)
+    add_backend_flag(bring)
 
 
 def _check(arguments: argparse.Namespace) -> Report:
@@ -51,6 +65,31 @@ def check_file(name: str | Path, out: Path | None = None) -> Report:
     values = {"policy": path, "sha256": policy.sha256, **report.values(record)}
     text = "\n".join([report.describe(record, path), *stored])
     return Report(values | {"notes": stored}, text, int(not record.passed))
+
+
+def _import(arguments: argparse.Namespace) -> Report:
+    with needs_extra("import"):
+        from soft_locomotion.importing import trial
+        from soft_locomotion.importing.convert import Foreign, store
+    from soft_locomotion.sim.backends import check_backend
+
+    check_backend(arguments.backend)
+    foreign = Foreign.load(user_path(arguments.file), arguments.layout, arguments.trust_torchscript)
+    policy, out = foreign.policy(), user_path(arguments.out)
+    store(policy, out)
+    attempts = trial.short_walk(policy, arguments.backend)
+    follows = all(attempt.followed for attempt in attempts)
+    order = None if follows else trial.order_that_walks(foreign, arguments.backend)
+    verdict = trial.verdict(attempts, order, out)
+    values = {
+        "policy": out,
+        "sha256": policy.sha256,
+        "follows": follows,
+        "walk": [vars(attempt) | {"followed": attempt.followed} for attempt in attempts],
+        "joints_that_walk": order,
+        "verdict": verdict.values(),
+    }
+    return Report(values, verdict.text(), int(not follows))
 
 
 def _show(arguments: argparse.Namespace) -> Report:

@@ -103,14 +103,19 @@ class Policy:
                 )
 
 
-def _open_session(content: bytes, path: Path) -> Any:
+def new_session(content: bytes) -> Any:
+    """Return onnxruntime's session for an ONNX file's bytes, which runs on the calling thread."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
+    return onnxruntime.InferenceSession(
+        content, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
+def _open_session(content: bytes, path: Path) -> Any:
     try:
-        return onnxruntime.InferenceSession(
-            content, options, providers=["CPUExecutionProvider"], enable_fallback=False
-        )
+        return new_session(content)
     except Exception:  # onnxruntime's errors have no narrower base
         raise SoftLocomotionError(
             f"{path}: not a whole ONNX model; the file is cut short, damaged or of another kind"
@@ -126,7 +131,7 @@ def _read_metadata(session: Any, path: Path) -> contract.Metadata:
     if values is None:
         raise SoftLocomotionError(
             f"{path}: an ONNX model without a policy's metadata; "
-            "make one with 'soft-locomotion train'"
+            "bring it in with 'soft-locomotion policy import'"
         )
     check_format_version(values.pop("format_version", None), contract.FORMAT_VERSION, path)
     return parse_settings(contract.Metadata, values, path)
