@@ -95,7 +95,7 @@ def test_the_architecture_lists_every_folder_of_the_package():
     assert sorted(listed) == sorted(file.parent.name for file in package.glob("*/__init__.py"))
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/backends.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/backends.md", "docs/evaluation.md"])
 def test_the_python_example_runs(name, capsys):
     (code,) = blocks(ROOT / name, "python")
     exec(code, {})

@@ -26,7 +26,7 @@ def results(policy):
         def outcome(condition, faults, random):
             values = dict.fromkeys(("sinkage", "power", "displacement", "roughness"), 0.0)
             values |= {"tracking_error": 0.07, "fell": False, "lifted_a_foot": False}
-            values |= {"crossing_time": 6.0, "peak_joint_speed": 5.0}
+            values |= {"crossing_time": 6.0, "peak_joint_speed": 5.0, "rest_time": 0.2}
             values |= {"stages": 3, **faults.get("", {}), **faults.get(condition.name, {})}
             values = {name: np.broadcast_to(value, count) for name, value in values.items()}
             values["tracking_error"] = values["tracking_error"] + random.normal(0, 0.005, count)

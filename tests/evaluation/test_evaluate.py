@@ -96,6 +96,18 @@ def test_policies_are_compared_on_a_users_ground_and_their_names_stay_text(tmp_p
         assert {row["policy"] for row in csv.DictReader(file)} == {"go1_soft", f"'{ODD_NAME}"}
 
 
+def test_a_robot_file_gives_its_load_and_its_delay(everything, tmp_path):
+    robot = tmp_path / "slow.yaml"
+    robot.write_text("{base: go1, delay: 0.03, payloads: [{mass: 4, centre: [0, 0, 0.05]}]}")
+    values = evaluate(tmp_path / "out", "--robot", robot, "--parts", "stand", "--episodes", 2)
+    assert values["delay_s"] == pytest.approx([0.025, 0.035])
+    plan = parts.plan(["unseen"], delay=(0.025, 0.035))
+    assert {c.delay for c in plan["unseen"]} == {(0.025, 0.035), (0.04, 0.04)}
+    assert f"--robot {robot}" in values["verdict"]["next"]
+    loaded, plain = (run["stand"][1]["mean_sinkage_m"] for run in (values, everything[1]))
+    assert loaded > 1.1 * plain
+
+
 def test_a_ground_on_which_every_robot_falls_is_the_verdict_whatever_the_parts(tmp_path, capsys):
     bog = tmp_path / "bog.yaml"
     bog.write_text("{k_min: 5, k_max: 5, l_t: 1, c_down: 20, c_up: 20, mu_k: 0.5, mu_s: 0.5}")
@@ -116,6 +128,8 @@ def test_a_ground_on_which_every_robot_falls_is_the_verdict_whatever_the_parts(t
     [
         (["--episodes", "0"], "from 1 to"),
         (["--seed", "-1"], "--seed"),
+        (["--time-step", "0.001"], "from 0.2 to 1 ms"),
+        (["--robot", "go1_warn"], "did you mean 'go1_worn'"),
         (["--parts", "grid,sweep"], "did you mean 'sweeps'"),
         (["--ground", "matress"], "did you mean 'mattress'"),
         (["--backend", "natve"], "did you mean 'native'"),

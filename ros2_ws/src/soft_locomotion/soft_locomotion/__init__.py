@@ -10,9 +10,17 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from soft_locomotion.control.controller import Controller
     from soft_locomotion.errors import SoftLocomotionError
+    from soft_locomotion.evaluation.trajectory import Trajectory, simulate
     from soft_locomotion.robot.state import JointCommand, RobotState
 
-__all__ = ["Controller", "JointCommand", "RobotState", "SoftLocomotionError"]
+__all__ = [
+    "Controller",
+    "JointCommand",
+    "RobotState",
+    "SoftLocomotionError",
+    "Trajectory",
+    "simulate",
+]
 
 # Each loads at its first use, so that a program can take charge of Ctrl-C before any slow import.
 _MODULES = {
@@ -20,6 +28,8 @@ _MODULES = {
     "JointCommand": "robot.state",
     "RobotState": "robot.state",
     "SoftLocomotionError": "errors",
+    "Trajectory": "evaluation.trajectory",
+    "simulate": "evaluation.trajectory",
 }
 
 

@@ -6,7 +6,13 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from soft_locomotion.cli.common import Report, add_backend_flag, count_up_to, finite_number
+from soft_locomotion.cli.common import (
+    Report,
+    add_backend_flag,
+    add_robot_flag,
+    count_up_to,
+    finite_number,
+)
 from soft_locomotion.errors import SoftLocomotionError
 
 EXAMPLE = """--out runs/grid
@@ -25,10 +31,12 @@ parts:
   climb     on, across and off mattresses of 15 to 35 cm, the sofa and a rigid box
   speed     the fastest forward speed that is held, on rigid ground, a mattress and sand
   shove     a shove of 2.5 m/s on a mattress
+  motors    worn motors, and the same with one weak knee
+  lifted    held in the air at zero command: how soon the legs are at rest
   terrain   the presets with bumps or blocks: getting on, crossing and getting off
   sweep-slope, sweep-delay, sweep-friction, sweep-payload, sweep-push
             one thing made harder until the policy stops working
-  goals     all parts from grid to shove;  sweeps: all five sweeps;  all: everything"""
+  goals     all parts from grid to lifted;  sweeps: all five sweeps;  all: everything"""
 
 _JSON, _CSV = "report.json", "cells.csv"
 _NATIVE_EPISODES, _LATTICE_EPISODES, _OTHER_EPISODES = 1000, 32, 4
@@ -43,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_list("--policy", metavar="F", help="files or shipped names to compare (default: go1_soft)")
     add_list("--parts", metavar="PART", help="what to run; see below")
     add_list("--ground", metavar="NAME|FILE", help="your own grounds; sweeps run on the first")
+    add_robot_flag(parser)
     add_backend_flag(parser)
     text = "of the physics, 0.2 to 1 (default: 2.5 native, else 0.2); MuJoCo is far quicker at 1"
     add("--time-step", type=finite_number, metavar="MS", help=text)
@@ -56,11 +65,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Report:
     """Check everything, run the episodes, and write the report."""
     from soft_locomotion.control.policy import Policy
-    from soft_locomotion.evaluation import conclusion, parts, report, results, runner
+    from soft_locomotion.evaluation import conclusion, parts, protocol, report, results, runner
     from soft_locomotion.ground.files import LatticeGround, load_ground
     from soft_locomotion.reports.data import json_text
     from soft_locomotion.reports.folder import OutputFolder
-    from soft_locomotion.robot.description import go1
+    from soft_locomotion.robot.files import load_robot
     from soft_locomotion.sim.backends import check_backend
 
     backend, seed, episodes = arguments.backend, arguments.seed, arguments.episodes
@@ -80,8 +89,10 @@ def run(arguments: argparse.Namespace) -> Report:
     if len(arguments.policy or ()) > _MAX_POLICIES:
         raise SoftLocomotionError(f"--policy takes at most {_MAX_POLICIES} policies")
     policies = [Policy(name) for name in arguments.policy or [None]]
+    robot = load_robot(arguments.robot)
+    delay = protocol.delays_of(robot)
     named = [name for given in arguments.parts or () for name in given.split(",") if name]
-    plan = parts.plan(named or ([] if grounds else ["grid"]), grounds)
+    plan = parts.plan(named or ([] if grounds else ["grid"]), grounds, delay)
     conditions = list(itertools.chain(*plan.values()))
     shaped = [c.name for c in conditions if c.terrain and c.terrain.height.any()]
     if shaped and backend == "raisim":
@@ -89,21 +100,21 @@ def run(arguments: argparse.Namespace) -> Report:
     folder = OutputFolder(arguments.out, [report.PAGE, *report.PICTURES, _JSON, _CSV])
 
     work = runner.batches(conditions, episodes, backend)
-    outcomes = runner.run(policies, go1(), backend, work, seed, time_step)
+    outcomes = runner.run(policies, robot, backend, work, seed, time_step)
     names = _distinct_names([policy.path for policy in policies])
     scored = [
-        results.Result(name, policy, plan, outcome)
+        results.Result(name, policy, plan, outcome, delay)
         for name, policy, outcome in zip(names, policies, outcomes, strict=True)
     ]
 
     flags = {name: getattr(arguments, name) for name in ("policy", "ground", "episodes", "out")}
     flags |= {"parts": named, "backend": backend != "native" and backend, "seed": seed or None}
-    flags["time_step"] = arguments.time_step
+    flags |= {"time_step": arguments.time_step, "robot": robot.file and arguments.robot}
     verdict, kept = conclusion.conclude(scored, flags)
     values = results.as_values(scored, backend, episodes, seed)
-    values["time_step_s"] = time_step
+    values |= {"time_step_s": time_step, "robot": robot.file, "delay_s": delay}
     values |= {"verdict": verdict.values(), "keep": kept.name if kept else None}
-    files = report.render(scored, verdict, backend, seed)
+    files = report.render(scored, verdict, backend, seed, robot)
     folder.write({_JSON: json_text(values), _CSV: results.as_csv(scored), **files})
     folder.remove(set(report.PICTURES) - set(files))
     page = folder.path / report.PAGE

@@ -7,7 +7,7 @@ from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.ground.files import Ground, load_ground
 
 _SPEED = 0.5  # m/s
-_SURE_SPEED = 0.3  # m/s; this allows 10 s for a mattress, of which the walking takes 6
+_SURE_SPEED = 0.25  # m/s; this allows 12 s for a mattress, of which the walking takes 6
 _HEADING_ERROR = 0.3  # rad
 _THICKNESSES = (15, 20, 25, 30, 35)  # cm
 _K_MIN = (700.0, 1500.0, 3000.0)  # N/m
@@ -15,12 +15,16 @@ _K_MIN = (700.0, 1500.0, 3000.0)  # N/m
 
 def climbs() -> list[Condition]:
     """Return the mattresses from thin to thick, the sofa, and the box."""
-    mattresses = [over_mattress(cm, k_min) for cm in _THICKNESSES for k_min in _K_MIN]
+    mattresses = [each for cm in _THICKNESSES for each in over_mattresses(cm)]
     return [*mattresses, _over("sofa", load_ground("sofa")), over_box()]
 
 
-def over_mattress(centimetres: int, k_min: float) -> Condition:
-    """Return the climb over `mattress_20cm` with that thickness and that stiffness, N/m."""
+def over_mattresses(centimetres: int) -> list[Condition]:
+    """Return the climbs over `mattress_20cm` with that thickness: soft, medium and firm."""
+    return [_over_mattress(centimetres, k_min) for k_min in _K_MIN]
+
+
+def _over_mattress(centimetres: int, k_min: float) -> Condition:
     cover = load_ground("mattress").model_copy(update={"k_min": k_min, "k_max": 2.0 * k_min})
     condition = _over(f"mattress {centimetres} cm, k_min {k_min:g}", _block(cover, centimetres))
     return replace(condition, labels={"thickness_m": centimetres / 100, "k_min": k_min})

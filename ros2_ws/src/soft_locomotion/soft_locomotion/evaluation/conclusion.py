@@ -11,7 +11,7 @@ import numpy as np
 from soft_locomotion.evaluation import goals
 from soft_locomotion.evaluation.conditions import Condition
 from soft_locomotion.evaluation.metrics import ERROR_UNIT
-from soft_locomotion.evaluation.protocol import DELAY, PAPER_TRACKING_ERROR
+from soft_locomotion.evaluation.protocol import PAPER_TRACKING_ERROR
 from soft_locomotion.evaluation.results import FEW_EPISODES, Result
 from soft_locomotion.evaluation.statistics import Cell, mean_interval
 from soft_locomotion.reports.page import Marked, Tone
@@ -87,13 +87,13 @@ def _error_gain(one: Result, other: Result) -> tuple[float, float] | None:
 
 def _judge(result: Result, given: str, flags: Mapping[str, Any]) -> tuple[Tone, str, str]:
     """Return the tone, what follows the policy's name in the sentence, and the next command."""
-    own = result.own_grounds
+    own, robot = result.own_grounds, flags.get("robot")
     if failed := result.failed_grounds:
-        return "bad", _failure(result), _fine_tuning_command(given, failed[0])
+        return "bad", _failure(result), _fine_tuning_command(given, failed[0], robot)
     walks = f"walks on {', '.join(dict.fromkeys(c.source for c in own))}" if own else ""
     if result.missed:
         finding = f"{walks}, but {_failure(result)}" if own else _failure(result)
-        return "bad", finding, _fine_tuning_command(given, own[0] if own else None)
+        return "bad", finding, _fine_tuning_command(given, own[0] if own else None, robot)
     if not result.goals:
         again = command("evaluate", **{**flags, "parts": ["goals", *flags["parts"]]})
         if useless := [name for name, limit in result.limits.items() if limit.works_to is None]:
@@ -104,13 +104,13 @@ def _judge(result: Result, given: str, flags: Mapping[str, Any]) -> tuple[Tone, 
     if falls := sum(cell.falls for cell in _judged_cells(result)):
         finding += f", with {falls} falling after a shove, where a few may"
     if partly := [c for c in own if c.crossing_left_out and c.terrain and c.terrain.all_laws]:
-        watch = command("walk", ground=partly[0].source, policy=given, view=True)
+        watch = command("walk", ground=partly[0].source, policy=given, robot=robot, view=True)
         left_out = f"on {partly[0].name} {partly[0].crossing_left_out}"
         return "warning", f"{finding}, but {left_out}", watch
     if result.max_episodes < _TOO_FEW_EPISODES:
         again = command("evaluate", **{**flags, "episodes": FEW_EPISODES})
         return "warning", f"{finding}, but too few episodes ran to be sure", again
-    return "good", finding, command("policy", "check", given)
+    return "good", finding, command("policy", "check", given, robot=robot)
 
 
 def _failure(result: Result) -> str:
@@ -148,10 +148,10 @@ def _why_others_lost(others: Sequence[Result], kept: Result) -> str:
     return "; ".join(f"{other.name} {reason(other)}" for other in others)
 
 
-def _fine_tuning_command(policy: str, ground: Condition | None) -> str:
+def _fine_tuning_command(policy: str, ground: Condition | None, robot: str | None) -> str:
     if ground and ground.lattice:  # training needs a point law, and this leads to one
         return command("ground", "press", ground.source)
-    flags = {"from": policy, "ground": ground.source if ground else None}
+    flags = {"from": policy, "ground": ground.source if ground else None, "robot": robot}
     folders = itertools.chain(["runs/tuned"], (f"runs/tuned_{n}" for n in itertools.count(2)))
     unused = next(folder for folder in folders if not Path(folder).exists())
     return command("train", **flags, minutes=_TUNING_MINUTES, out=unused)
@@ -182,9 +182,9 @@ def _figures(result: Result) -> Iterator[tuple[str, object]]:
         yield f"Error on your ground, {ERROR_UNIT}", _errors(walks, PAPER_TRACKING_ERROR)
     if counted := _judged_cells(result):
         yield "Falls in all" if cells else "Falls", _falls(counted)
-    delays, inside = f"{1000 * DELAY[0]:g} to {1000 * DELAY[1]:g} ms", None
+    delays, inside = result.delay_text, None
     if trained := result.policy.metadata.trained:
-        inside = trained.delay[0] <= DELAY[0] and DELAY[1] <= trained.delay[1]
+        inside = trained.delay[0] <= result.delay[0] and result.delay[1] <= trained.delay[1]
         delays += f", {'as' if inside else 'not as'} trained"
     yield "Simulated latency", judged(delays, inside)
     if grid := result.cells_of(result.plan.get("grid", ())):

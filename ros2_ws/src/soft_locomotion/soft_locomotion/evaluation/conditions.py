@@ -12,6 +12,8 @@ from soft_locomotion.ground.files import Ground, LatticeGround
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.mixed_law import MixedLaw
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.robot import rotations
+from soft_locomotion.robot.actuator import Motors
 from soft_locomotion.sim.interface import Scene, Variation
 from soft_locomotion.sim.sensor_errors import SensorErrors
 from soft_locomotion.util.arrays import Array
@@ -35,6 +37,9 @@ class Condition:
     payload: float = 0.0  # kg
     push: float = 0.0  # m/s, one sudden change of velocity in a drawn direction along the ground
     sensors: SensorErrors | None = None
+    motors: Motors | None = None  # in place of the robot's own
+    knee_strength: float = 1.0  # multiplies that of one knee of `motors`: each leg's in turn
+    lifted: bool = False  # after the lead-in, the trunk is held in the air at a drawn tilt
     command: tuple[Range, Range, Range] = ((-1.0, 1.0), (-1.0, 1.0), (-1.0, 1.0))  # vx, vy, wz
     heading: Range = (-math.pi, math.pi)  # rad
     start: tuple[Range, Range] = ((0.0, 0.0), (0.0, 0.0))  # m, in the ground's or route's frame
@@ -99,6 +104,7 @@ class Draws:
     position: Array  # (n, 2) m
     push_time: Array  # (n,) s
     push: Array  # (n, 3) m/s
+    tilt: Array  # (n, 4) the quaternion of a trunk that is lifted: from level to upside down
     lane_shift: Array  # (n,) m by which its block and its start were moved, sideways of the route
 
 
@@ -120,15 +126,31 @@ def draw(shares: Sequence[Share], seed: int) -> Draws:
         terrain, shifts = _side_by_side(conditions, common.route)
         shift = np.repeat(shifts, counts)
         position = position + np.outer(shift, common.route.sideways)
+    # A lifted robot is not pushed, so it can have those numbers, and the others stay as they are.
+    angle = np.interp(push_time, PUSH_TIME, (0.0, math.pi))
+    tilt = rotations.multiply(rotations.about_axis(0, angle), rotations.about_axis(2, direction))
+    variation = Variation(payload=payload, motors=_motors(shares))
     return Draws(
-        Scene(law, slope, delay, Variation(payload=payload), terrain, common.lattice),
+        Scene(law, slope, delay, variation, terrain, common.lattice),
         command=values[:, 4:7],
         heading=heading,
         position=position,
         push_time=push_time,
         push=(push * [np.cos(direction), np.sin(direction), np.zeros_like(push)]).T,
+        tilt=tilt,
         lane_shift=shift,
     )
+
+
+def _motors(shares: Sequence[Share]) -> Motors | None:
+    """Return the motors of shares of one condition, with a row of strengths for each episode."""
+    common = shares[0].condition
+    if common.motors is None:
+        return None
+    episodes = np.concatenate([share.first + np.arange(share.count) for share in shares])
+    is_weak = np.arange(12) == 3 * (episodes[:, None] % 4) + 2
+    strength = common.motors.strength * np.where(is_weak, common.knee_strength, 1.0)
+    return replace(common.motors, strength=strength)
 
 
 def _side_by_side(conditions: Sequence[Condition], route: Route) -> tuple[Terrain, Array]:

@@ -24,6 +24,8 @@ from soft_locomotion.sim.sensor_errors import Sensors
 from soft_locomotion.util.arrays import Array
 
 _SETTING_UP = threading.Lock()  # so that only one thread compiles or loads an engine
+_LIFT_HEIGHT = 1.0  # m
+_AT_REST = 0.3  # rad/s
 
 
 class BreakdownError(SoftLocomotionError):
@@ -44,6 +46,7 @@ class Episodes(Scores):
         Array  # s until the last of those stages; it means nothing if that was not passed
     )
     peak_joint_speed: Array  # rad/s, of any joint at any sample
+    rest_time: Array  # s after which every joint stays at rest
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
@@ -64,7 +67,11 @@ class Outcome(NamedTuple):
 
 
 class SimulatedController(Controller):
-    """Controls `count` simulated robots through their `sensors`, and measures its roughness."""
+    """Controls `count` simulated robots through their `sensors`, and measures its roughness.
+
+    Attributes:
+        target: (count, 12) rad, the last that the policy gave.
+    """
 
     def __init__(self, policy: Policy, robot: Robot, count: int, sensors: Sensors | None) -> None:
         super().__init__(policy, robot)
@@ -79,6 +86,7 @@ class SimulatedController(Controller):
             command = super().step(sensors.measure(state) if sensors else state, velocity)
         except SoftLocomotionError as error:
             raise BreakdownError(str(error)) from None
+        self.target = command.position
         self.roughness.add(command.position)
         zero = sensors.joint_zero if sensors else 0.0
         return dataclasses.replace(command, position=command.position - zero)
@@ -97,7 +105,8 @@ def run_batch(
     draws, common = draw(shares, seed), shares[0].condition
     count, edges = len(draws.command), np.cumsum([0, *(share.count for share in shares)])
     random = np.random.default_rng([seed, 1, shares[0].first])
-    sensors = Sensors(common.sensors, random, count) if common.sensors else None
+    errors = common.sensors.at_least(robot.sensors) if common.sensors else robot.sensors
+    sensors = Sensors(errors, random, count) if errors else None
     controller = SimulatedController(policy, robot, count, sensors)
     start = Start.resting(controller.stand_pose, draws.heading)
     start = dataclasses.replace(start, position=draws.position)
@@ -117,16 +126,23 @@ def run_batch(
             scorer.watch(snapshot)
             on_step()
 
+    fell_before = scorer.scores().fell
+    if common.lifted:
+        in_the_air = Start(_LIFT_HEIGHT, draws.tilt, snapshot.joint_position)
+        simulator.place(dataclasses.replace(draws.scene, held=True), in_the_air)
+
     controller.roughness.restart()
     origin, velocity, traced = snapshot.position, np.zeros((count, 3)), []
     crossing = Crossing(common.route, robot, count, draws.lane_shift) if common.route else None
-    lift, joint_speed = FootLift(count, period), np.zeros(count)
+    lift, (peak_speed, rest_time) = FootLift(count, period), np.zeros((2, count))
     push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / period), -1)
     for snapshot in episode_steps(controller, simulator, draws.command, common.seconds):
         scorer.score(snapshot, draws.command)
         lift.add(snapshot.foot_load, snapshot.foot_clearance)
         velocity += snapshot.planar_velocity
-        joint_speed = np.maximum(joint_speed, np.abs(snapshot.state.joint_velocity).max(axis=1))
+        joint_speed = np.abs(snapshot.joint_velocity).max(axis=1)
+        peak_speed = np.maximum(peak_speed, joint_speed)
+        rest_time[joint_speed > _AT_REST] = scorer.steps * period
         signals = (snapshot.foot_load, snapshot.foot_clearance, snapshot.joint_torque)
         traced.append([signal[edges[:-1]] for signal in signals])
         if crossing:
@@ -145,7 +161,10 @@ def run_batch(
         roughness=controller.roughness.rms(),
         stages=crossing.stages if crossing else np.zeros(count, int),
         crossing_time=crossing.steps * period if crossing else np.zeros(count),
-        peak_joint_speed=joint_speed,
+        peak_joint_speed=peak_speed,
+        rest_time=rest_time,
     )
+    if common.lifted:  # a tilt in the air is no fall
+        episodes = dataclasses.replace(episodes, fell=fell_before)
     traces = zip(*(np.stack(signal, axis=1) for signal in zip(*traced, strict=True)), strict=True)
     return [Outcome(episodes[edges[i] : edges[i + 1]], trace) for i, trace in enumerate(traces)]

@@ -25,6 +25,7 @@ _PLAIN_NAMES = {
     "not crossed": "robots that do not get across",
     "share crossed": "share of robots that get across",
     "speed, m/s": "fastest speed that is held, m/s",
+    "time to rest, s": "time until the legs are at rest, s",
     "share followed": "share of the command that is followed",
     "second difference, rad": "roughness of the joint targets, rad",
     "kp": "joint stiffness kp, N m/rad",
@@ -132,6 +133,8 @@ _GOALS = {
         _speed(lowest=2.5, on="sand, *"),
     ),
     "shove": (_Goal("fall rate", "fall_rate", 0.02),),
+    "motors": (_error(0.08, on="*worn motors"), _error(0.15, on="*weak knee"), _NO_FALL),
+    "lifted": (_Goal("time to rest, s", "rest_time_s", 1.0),),
 }
 _GAINS = (_Goal("kp", "kp", 40.0), _Goal("kd", "kd", 1.0))
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.evaluation import climbing, crossing
-from soft_locomotion.evaluation.conditions import Condition
-from soft_locomotion.evaluation.protocol import grid_law, standard_grid
+from soft_locomotion.evaluation.conditions import Condition, Range
+from soft_locomotion.evaluation.protocol import DELAY, grid_law, standard_grid
 from soft_locomotion.files.resources import preset_names
 from soft_locomotion.ground.files import Ground, SoilGround, load_ground
 from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.sim.sensor_errors import SensorErrors
 
 BASE = Condition("k_min 3000, c_down 100", grid_law(3000.0, 100.0))
@@ -22,7 +23,7 @@ _FIXED_COMMAND_EPISODES = 32
 _START_WITHIN = 2.0  # m of a terrain's middle
 _MAX_ROUTES = 16  # on one ground
 _SPEEDS = (1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0)  # m/s
-_SPEED_EPISODES = 100
+_SPEED_EPISODES = _LIFTED_EPISODES = 100
 _RUN_UP = 2.0  # s
 _SHOVE = 2.5  # m/s
 
@@ -59,7 +60,7 @@ SWEEPS = {
 
 _GOALS = (
     *("grid", "slope", "unseen", "stand", "slow", "gait", "calm", "soils"),
-    *("sand", "climb", "speed", "shove"),
+    *("sand", "climb", "speed", "shove", "motors", "lifted"),
 )
 _SWEEP_PARTS = tuple(f"sweep-{name}" for name in SWEEPS)
 PARTS = (*_GOALS, "terrain", *_SWEEP_PARTS)
@@ -68,10 +69,13 @@ GROUPS = {"goals": _GOALS, "sweeps": _SWEEP_PARTS, "all": PARTS}
 Plan = dict[str, list[Condition]]  # by part; a condition may be in several
 
 
-def plan(names: Iterable[str], grounds: Sequence[tuple[str, Ground]] = ()) -> Plan:
+def plan(
+    names: Iterable[str], grounds: Sequence[tuple[str, Ground]] = (), delay: Range = DELAY
+) -> Plan:
     """Return the conditions of those parts or groups of parts, and of the user's named grounds.
 
-    The sweeps run on the first of those grounds, if there is one.
+    The sweeps run on the first of those grounds, if there is one. `delay`, s, replaces the
+    protocol's, in each condition that is not about a delay of its own.
     """
     own = [condition for ground in grounds for condition in _on_ground(*ground)]
     parts = {"grounds": [_grid()[0], *own]} if own else {}
@@ -82,7 +86,12 @@ def plan(names: Iterable[str], grounds: Sequence[tuple[str, Ground]] = ()) -> Pl
         parts["traces"] = [
             _at_command(ground, (0.5, 0.0, 0.0), 1) for ground in _rigid_and_mattress()
         ]
-    return parts
+    if delay == DELAY:
+        return parts
+    moved = {
+        c: replace(c, delay=delay) for each in parts.values() for c in each if c.delay == DELAY
+    }
+    return {part: [moved.get(c, c) for c in each] for part, each in parts.items()}
 
 
 def expand_parts(
@@ -166,6 +175,26 @@ def _speeds() -> list[Condition]:
     ]
 
 
+def _worn_motors() -> list[Condition]:
+    robot = load_robot("go1_worn")
+    return [
+        replace(
+            ground,
+            name=f"{ground.name}, {name}",
+            motors=robot.motors,
+            sensors=robot.sensors,
+            knee_strength=knee_strength,
+        )
+        for name, knee_strength in (("worn motors", 1.0), ("one weak knee", 1 / 3))
+        for ground in _rigid_and_mattress()
+    ]
+
+
+def _lifted() -> list[Condition]:
+    standing = _at_command(_grid()[0], (0.0, 0.0, 0.0), _LIFTED_EPISODES)
+    return [replace(standing, name="lifted into the air", lifted=True)]
+
+
 def _at_command(
     ground: Condition, command: tuple[float, float, float], episodes: int = _FIXED_COMMAND_EPISODES
 ) -> Condition:
@@ -229,5 +258,7 @@ _CONDITIONS: dict[str, Callable[[], list[Condition]]] = {
     "climb": climbing.climbs,
     "speed": _speeds,
     "shove": lambda: [replace(_preset("mattress"), name="mattress, shoved", push=_SHOVE)],
+    "motors": _worn_motors,
+    "lifted": _lifted,
     "terrain": lambda: _presets(lambda ground: not ground.is_uniform),
 }

@@ -7,7 +7,8 @@ import numpy as np
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.evaluation.metrics import Scorer, Scores
 from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
-from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, steps_in
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.sim.interface import MAX_DELAY, Scene, Simulator, Snapshot, Start, steps_in
 from soft_locomotion.util.arrays import Array, Numeric
 
 PAPER_TRACKING_ERROR = 0.2259
@@ -32,6 +33,15 @@ def standard_grid() -> dict[str, SoftLaw]:
         for c_down in _GRID_C_DOWN
     }
     return {"rigid": RigidLaw(0.7), **cells}
+
+
+def delays_of(robot: Robot) -> tuple[float, float]:
+    """Return the protocol's delays, s, or as wide a range about the delay in a robot's file."""
+    if robot.delay is None:
+        return DELAY
+    width = DELAY[1] - DELAY[0]
+    low = min(max(robot.delay - 0.5 * width, 0.0), MAX_DELAY - width)
+    return low, min(low + width, MAX_DELAY)
 
 
 def sample_period(control_period: float) -> float:

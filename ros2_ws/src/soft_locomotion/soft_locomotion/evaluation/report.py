@@ -12,6 +12,8 @@ from soft_locomotion.evaluation.results import Result, all_remarks, error_text, 
 from soft_locomotion.evaluation.statistics import Cell
 from soft_locomotion.reports.page import Marked, Page
 from soft_locomotion.reports.verdict import Verdict
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.files import robot_summary
 
 PAGE = "report.html"
 PICTURES = ("grid.png", "sweeps.png", "gait.png", "comparison.png")
@@ -90,7 +92,7 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
     "climb": (
         "Climbing",
         "Robots start on the floor, up to 0.3 rad askew, and are steered straight at 0.5 m/s. "
-        "They have 10 s to get on, across and off 2 m.",
+        "They have 12 s to get on, across and off 2 m.",
         _CROSSING,
     ),
     "speed": (
@@ -100,6 +102,16 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
         _SPEED,
     ),
     "shove": ("Shove", "A sudden 2.5 m/s from any side, during the protocol.", _TRACKING),
+    "motors": (
+        "Worn motors",
+        "The motors and sensors of go1_worn. The weak knee has a third of their strength.",
+        _TRACKING,
+    ),
+    "lifted": (
+        "Lifted into the air",
+        "At zero command, the trunk is held at any tilt for 5 s. The worst episode counts.",
+        {"Legs at rest after, s": lambda cell: _fixed(cell.rest_time_s, 2)},
+    ),
     "terrain": (
         "Terrain",
         "Robots start anywhere on the shapes. Those that go across walk straight over them "
@@ -110,7 +122,7 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
 
 
 def render(
-    results: Sequence[Result], verdict: Verdict, backend: str, seed: int
+    results: Sequence[Result], verdict: Verdict, backend: str, seed: int, robot: Robot
 ) -> dict[str, str | bytes]:
     """Return the page, and the first policy's pictures, by file name."""
     first, files = results[0], dict[str, str | bytes]()
@@ -157,6 +169,7 @@ def render(
         rows = [[n, *(limit_text(n, r.limits[n]) for r in results)] for n in first.limits]
         page.table(["Sweep", *(result.name for result in results)], rows)
     _method(page, results)
+    page.paragraph(f"The robot: {robot_summary(robot.file)}")
     return {PAGE: page.html(), **files}
 
 
@@ -206,7 +219,8 @@ def _method(page: Page, results: Sequence[Result]) -> None:
     page.section("Method")
     page.paragraph(
         "A robot starts in its stand pose at a random heading. It runs 1 s at zero command, then "
-        "5 s at one command drawn from -1 to 1 m/s and rad/s, with a delay of 10 to 20 ms. The "
+        "5 s at one command drawn from -1 to 1 m/s and rad/s, with a delay of "
+        f"{results[0].delay_text}. The "
         "tracking error is the norm of the (vx, vy, wz) error, averaged over those 5 s and over "
         "the episodes without a fall. A robot that does not move scores 0.96. A fall is a tilt of "
         "over 60 degrees, or the trunk down on the ground; it may touch a block. "

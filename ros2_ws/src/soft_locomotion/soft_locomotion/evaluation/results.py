@@ -8,16 +8,20 @@ from typing import Any, NamedTuple
 
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation import goals
-from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.conditions import Condition, Range
 from soft_locomotion.evaluation.episodes import Outcome
 from soft_locomotion.evaluation.parts import SWEEPS, Plan
+from soft_locomotion.evaluation.protocol import DELAY
 from soft_locomotion.evaluation.statistics import Cell, paired_difference, summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.reports.data import csv_text
 
 FORMAT_VERSION = 1
 FEW_EPISODES = 100
-_LISTED_PARTS = ("grounds", "grid", "slope", "unseen", "gait", "soils", "sand", "shove", "terrain")
+_LISTED_PARTS = (
+    *("grounds", "grid", "slope", "unseen", "gait", "soils"),
+    *("sand", "shove", "motors", "terrain"),
+)
 
 # What is printed for the parts in which the tracking error says little.
 _OTHER_FIGURES: dict[str, Callable[[Cell], str]] = {
@@ -45,6 +49,7 @@ class Result:
 
     Attributes:
         parts: the plan, less the episodes that are only there to be drawn.
+        delay: the range, s, of the conditions that have no delay of their own.
         own_grounds: the conditions on the user's grounds, without the rigid reference.
         listed: the conditions whose error is printed, once each; the user's come first.
         goals: those on the user's grounds, and then those of the parts.
@@ -53,9 +58,15 @@ class Result:
     """
 
     def __init__(
-        self, name: str, policy: Policy, plan: Plan, outcomes: dict[Condition, Outcome]
+        self,
+        name: str,
+        policy: Policy,
+        plan: Plan,
+        outcomes: dict[Condition, Outcome],
+        delay: Range = DELAY,
     ) -> None:
         self.name, self.policy, self.plan, self.outcomes = name, policy, plan, outcomes
+        self.delay = delay
         self.cells = cells = {c: summarise_cell(c, own.episodes) for c, own in outcomes.items()}
         self.parts = {part: conditions for part, conditions in plan.items() if part != "traces"}
         self.own_grounds = plan.get("grounds", [])[1:]
@@ -76,6 +87,11 @@ class Result:
         self.failed_grounds = sorted(failed, key=lambda condition: -failed[condition])
         self.max_episodes = max(cell.episodes for cell in cells.values())
         self.limits = {name: self._limit(name) for name in SWEEPS if f"sweep-{name}" in plan}
+
+    @property
+    def delay_text(self) -> str:
+        """The `delay` in words."""
+        return f"{1000 * self.delay[0]:.3g} to {1000 * self.delay[1]:.3g} ms"
 
     def cells_of(self, conditions: Iterable[Condition]) -> list[Cell]:
         """Return the figures of those conditions."""

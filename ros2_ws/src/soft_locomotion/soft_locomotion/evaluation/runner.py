@@ -23,25 +23,31 @@ Batch = list[Share]  # the episodes of one simulator
 
 
 def batches(conditions: Iterable[Condition], episodes: int, backend: str) -> list[Batch]:
-    """Split large conditions and pack small ones, since much of a step's cost is per simulator."""
+    """Return the work of running the first `episodes` of each condition once."""
+    unique = dict.fromkeys(conditions)
+    return packed([Share(c, 0, min(episodes, c.max_episodes or episodes)) for c in unique], backend)
+
+
+def packed(shares: Iterable[Share], backend: str) -> list[Batch]:
+    """Split large shares and pack small ones, since much of a step's cost is per simulator."""
     usual = _NATIVE_BATCH if backend == "native" else _OTHER_BATCH
-    packed: list[Batch] = []
+    work: list[Batch] = []
     filling: dict[object, Batch] = {}
-    for condition in dict.fromkeys(conditions):
+    for whole in shares:
+        condition, end = whole.condition, whole.first + whole.count
         most = _LATTICE_BATCH if condition.lattice else usual
-        wanted = min(episodes, condition.max_episodes or episodes)
         # Sensor noise is drawn for a whole batch, so other conditions would change it.
-        alone = condition if condition.sensors else None
+        alone = condition if condition.sensors or condition.motors else None
         terrain = None if condition.is_one_lane else condition.terrain
-        timing = (condition.route, condition.run_up)
-        kind = (terrain, condition.lattice, condition.law.kind, timing, alone)
-        for first in range(0, wanted, most):
-            share = Share(condition, first, min(most, wanted - first))
+        course = (condition.route, condition.run_up, condition.lifted)
+        kind = (terrain, condition.lattice, condition.law.kind, course, alone)
+        for first in range(whole.first, end, most):
+            share = Share(condition, first, min(most, end - first))
             if kind not in filling or size(filling[kind]) + share.count > most:
                 filling[kind] = []
-                packed.append(filling[kind])
+                work.append(filling[kind])
             filling[kind].append(share)
-    return packed
+    return work
 
 
 def size(batch: Batch) -> int:

@@ -41,6 +41,7 @@ class Cell:
     forward_speed_m_s: float | None  # after a run-up
     swing_height_m: float  # the mean peak of a swing, of the foot that lifts most
     peak_joint_speed_rad_s: float  # the mean of each episode's greatest
+    rest_time_s: float | None  # until the legs of a lifted robot stay at rest, in the worst episode
 
     @property
     def fall_rate(self) -> float:
@@ -70,10 +71,10 @@ def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
     """Return the figures of one condition."""
     up, count, command = episodes[~episodes.fell], len(episodes.fell), condition.fixed_command
     falls = count - len(up.fell)
-    standing = command is not None and not command.any()
+    standing = command is not None and not command.any() and not condition.lifted
     followed, route = None, condition.route
     crossed = up[up.stages == len(STAGES)]
-    if command is not None and not standing:
+    if command is not None and command.any():
         followed = _mean(up.velocity @ command / (command @ command))
     return Cell(
         tracking_error=_mean(up.tracking_error),
@@ -96,6 +97,7 @@ def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
         forward_speed_m_s=_mean(up.velocity[:, 0]) if condition.run_up else None,
         swing_height_m=max(map(_mean, up.foot_lift.T)),
         peak_joint_speed_rad_s=_mean(up.peak_joint_speed),
+        rest_time_s=float(episodes.rest_time.max()) if condition.lifted else None,
     )
 
 
