@@ -129,7 +129,7 @@ CASES = {
         {"trunk_right", "trunk_left"},
     ),
     "the head on an edge": Case(
-        [Block((0.48, 0.0), (0.5, 0.16, 0.3), RIGID)],
+        [Block((0.45, 0.0), (0.5, 0.16, 0.3), RIGID)],
         Start(0.36, LEVEL, STAND),
         STAND,
         {"trunk_right", "trunk_left"},

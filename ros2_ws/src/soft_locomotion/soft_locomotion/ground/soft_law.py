@@ -51,7 +51,7 @@ class SoftLaw(ContactLaw):
     def tangential(self, load: Numeric, slip_speed: Numeric, state: Array) -> Tangential:
         """Eq. 5. Near rest it is linear, and single precision would not resolve a lower speed."""
         speed = np.maximum(slip_speed, 0.01 * self.v_coulomb)
-        return Tangential(load * self.friction_coefficient(speed) / speed, self.mu_s * load)
+        return Tangential(self.friction_coefficient(speed) * (load / speed), self.mu_s * load)
 
 
 class RigidLaw(SoftLaw):

@@ -72,7 +72,7 @@ class Step:
         stable, but long steps add damping. A block gives its `crush_depth`, m; where only some of
         the points are in one, the others give `math.inf`.
         """
-        self._law, self._state, self._depth = law, state, depth
+        self.law, self._state, self._depth = law, state, depth
         self._time_step, self._implicit = time_step, implicit
         self._ahead = time_step if implicit else 0.0
         self._normal = law.normal(depth, velocity, state)
@@ -110,7 +110,7 @@ class Step:
 
     def tangential(self, load: Numeric, slip: Array) -> Tangential:
         """Return what resists `slip`, m/s. The damping includes the spring's growth in the step."""
-        damping, limit, stiffness, stretch = self._law.tangential(load, length(slip), self._state)
+        damping, limit, stiffness, stretch = self.law.tangential(load, length(slip), self._state)
         return Tangential(damping + self._ahead * stiffness, limit, stiffness, stretch)
 
     def friction(self, load: Numeric, slip: Array, free: Array, mobility: Numeric) -> Array:
@@ -122,4 +122,4 @@ class Step:
     def next_state(self, velocity: Array, load: Numeric) -> Array:
         """Return the law's state after a step at that (3, ...) m/s under `load`, N."""
         depth = self._depth - velocity[2] * self._ahead
-        return self._law.next_state(self._state, depth, velocity, load, self._time_step)
+        return self.law.next_state(self._state, depth, velocity, load, self._time_step)

@@ -6,7 +6,6 @@ import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.description import Robot
-from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.util.arrays import Array, Numeric
@@ -24,16 +23,28 @@ class DelayLine:
     """
 
     def __init__(self, robot: Robot, count: int, period: float) -> None:
-        self._robot, self._period = robot, period
+        self._period = period
+        # With a copy for each robot, NumPy clamps several times as fast.
+        ends = np.array([[robot.lowest_target], [robot.highest_target]], np.float32)
+        self._target_range = ends.repeat(count, axis=1)
+        self._gains: bytes | None = None  # the latest, if they served all robots
+        self._same_gains = 0  # how often in a row they have been sent again
         self.sent = np.zeros((math.ceil(MAX_DELAY / period) + 2, 3, count, 12), np.float32)
         self.per_robot = np.zeros(self.sent.shape[:2], np.uintp)
         self.due: Array = np.zeros((2, count), np.intp)
         self.switch_time, self.periods = np.zeros(count), 0
-        self._whole_periods, self._first_period = np.zeros((2, count), np.intp)
+        self._whole_periods = np.zeros((2, count), np.intp)  # by which `due` are late
+        self._first_period = np.zeros(count, np.intp)
+
+    @property
+    def gains_are_steady(self) -> bool:
+        """Whether all robots have the same gains throughout this period and the last."""
+        return self._same_gains > len(self.sent)
 
     def restart(self, robots: Array, delay: Numeric) -> None:
         """Give these robots a new delay, s. Their next command also stands for all earlier ones."""
-        self._whole_periods[robots], self.switch_time[robots] = np.divmod(delay, self._period)
+        whole, self.switch_time[robots] = np.divmod(delay, self._period)
+        self._whole_periods[:, robots] = whole + np.array([[1], [0]])
         self._first_period[robots] = self.periods
 
     def send(self, command: JointCommand) -> None:
@@ -44,13 +55,16 @@ class DelayLine:
             rows if own else rows[0] for rows, own in zip(self.sent[slot], per_robot, strict=True)
         )
         position[:], kp[:], kd[:] = command.position, command.kp, command.kd
-        # This is several times faster than clamping a strided original.
-        position[:] = clamp_targets(position, self._robot)
+        lowest, highest = self._target_range if per_robot[0] else self._target_range[:, 0]
+        np.minimum(np.maximum(position, lowest, out=position), highest, out=position)
         if not all(np.isfinite(values).all() for values in (position, kp, kd)):
             raise SoftLocomotionError("the joint command is not finite")
         self.per_robot[slot] = per_robot
-        sent_in = np.array([[self.periods - 1], [self.periods]]) - self._whole_periods
-        self.due = np.maximum(sent_in, self._first_period) % len(self.sent)
+        gains = None if any(per_robot[1:]) else kp.tobytes() + kd.tobytes()
+        self._same_gains = self._same_gains + 1 if gains and gains == self._gains else 0
+        self._gains = gains
+        ages = np.minimum(self._whole_periods, self.periods - self._first_period)
+        self.due = ((slot - np.arange(len(self.sent))) % len(self.sent)).take(ages)
         self.periods += 1
 
     def acting(self) -> Array:

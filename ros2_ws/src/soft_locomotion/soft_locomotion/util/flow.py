@@ -7,10 +7,9 @@ made inside can leave it only through a `Memory`. A bound of a loop and an index
 
 import contextlib
 import copy
-import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -21,8 +20,9 @@ from numpy.typing import ArrayLike
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.lanes import Lanes, Traced
 
-Record = TypeVar("Record")
+Item, Record = TypeVar("Item"), TypeVar("Record")
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_PURE = ("readnone", "nounwind")
 
 
 class _Shared:
@@ -37,7 +37,7 @@ class Flow(_Shared):
 
     def __init__(self, builder: ir.IRBuilder, width: int) -> None:
         self.builder, self.width = builder, width
-        self.vector = ir.VectorType(_FLOAT, width)
+        self.vector, self._tags = ir.VectorType(_FLOAT, width), itertools.count()
         self._loops: list[tuple[ir.Block, ir.Block]] = []  # where each goes on, and where it ends
 
     def broadcast(self, scalar: ir.Value) -> Traced:
@@ -62,6 +62,12 @@ class Flow(_Shared):
             yield
 
     @contextlib.contextmanager
+    def unless(self, condition: Traced) -> Iterator[None]:
+        """Run the body only if `condition` holds for no robot."""
+        with self.builder.if_then(self.builder.not_(self._any(condition))):
+            yield
+
+    @contextlib.contextmanager
     def loop(self, stop: Traced = 2**31, start: Traced = 0) -> Iterator[Traced]:
         """Run the body with each uniform number from `start` up to `stop`."""
         builder, end = self.builder, self.whole(stop)
@@ -70,24 +76,34 @@ class Flow(_Shared):
             yield _Index(self, index)
 
     @contextlib.contextmanager
-    def each(self, conditions: Sequence[Traced]) -> Iterator[Traced]:
+    def each(self, conditions: Iterable[Traced]) -> Iterator[Traced]:
         """Run the body with the index of each of up to 31 conditions that holds for any robot.
 
         This costs less than a branch for each, which the processor would often guess wrong.
         """
         builder, kind = self.builder, _INT
-        vector = ir.VectorType(kind, self.width)
-        bits = (
-            builder.select(condition.value, vector([1 << index] * self.width), vector(None))
-            for index, condition in enumerate(conditions)
-            if condition is not False
-        )
-        signature, name = ir.FunctionType(kind, [vector]), f"llvm.vector.reduce.or.v{self.width}i32"
-        any_lane = cgutils.get_or_insert_function(builder.module, signature, name)
-        first = builder.call(any_lane, [functools.reduce(builder.or_, bits)])
+        first = kind(0)
+        for index, condition in enumerate(conditions):
+            if condition is not False:
+                bit = builder.shl(builder.zext(self._any(condition), kind), kind(index))
+                first = self.disguised(builder.or_(first, bit))  # so that it is worked out here
         with self._turns(first, lambda i: builder.and_(i, builder.sub(i, kind(1)))) as left:
             self._go_on_if(builder.icmp_unsigned("!=", left, kind(0)), self._loops[-1][1])
             yield _Index(self, builder.zext(builder.cttz(left, cgutils.true_bit), cgutils.intp_t))
+
+    def interleaved(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Yield the items of a Python loop, and then mix the instructions of its turns.
+
+        The turns may neither branch nor depend on each other. A processor looks only some dozens
+        of instructions ahead, so it would otherwise wait through one turn after another.
+        """
+        code = self.builder.block.instructions
+        edges = [len(code)]
+        for item in items:
+            yield item
+            edges.append(len(code))
+        turns = itertools.zip_longest(*(code[a:b] for a, b in itertools.pairwise(edges)))
+        code[edges[0] :] = [each for mixed in turns for each in mixed if each is not None]
 
     def continue_unless(self, condition: Traced) -> None:
         """Skip the rest of this turn of the loop, unless `condition` holds for any robot."""
@@ -100,6 +116,11 @@ class Flow(_Shared):
     def break_unless(self, condition: Traced) -> None:
         """Leave the loop, unless `condition` holds for any robot."""
         self._go_on_if(self._any(condition), self._loops[-1][1])
+
+    def disguised(self, value: ir.Value) -> ir.Value:
+        """Pass an integer or a pointer through an empty instruction, which LLVM cannot see into."""
+        code = ir.InlineAsm(ir.FunctionType(value.type, [value.type, _INT]), "", "=r,0,i")
+        return self.builder.call(code, [value, _INT(next(self._tags))], attrs=_PURE)
 
     def memory(self, shape: tuple[int, ...], values: Traced = None) -> "Memory":
         """Return room on the kernel's stack, filled with `values` if there are any."""
@@ -177,16 +198,25 @@ class Memory(_Shared):
     def __getitem__(self, key: Any) -> Traced:
         builder = self._flow.builder
         load = np.frompyfunc(lambda address: Lanes(builder, builder.load(address, align=4)), 1, 1)
-        return load(self.addresses(key))
+        return load(self._addresses(key))
 
     def __setitem__(self, key: Any, values: Traced) -> None:
         flow = self._flow
-        for address, value in np.broadcast(self.addresses(key), np.asarray(values, object)):
+        for address, value in np.broadcast(self._addresses(key), np.asarray(values, object)):
             store = flow.builder.store(flow.widen(value), address, align=4)
             if any(isinstance(part, Lanes) for part in np.asarray(key, object).flat):
                 store.__class__ = _VolatileStore
 
-    def addresses(self, key: Any) -> Array:
+    def afresh(self, key: Any = ...) -> Traced:
+        """Return lanes that are loaded where they are used, so they follow later writes.
+
+        LLVM would keep what an earlier line has loaded or stored. Once the registers are full,
+        it copies that to the stack and loads it from there, which only adds work.
+        """
+        addresses = self._addresses(key, disguised=True)
+        return np.frompyfunc(lambda address: _Field(self._flow.builder, address), 1, 1)(addresses)
+
+    def _addresses(self, key: Any, disguised: bool = False) -> Array:
         """Return the kernel's pointers to those registers."""
         flow, builder = self._flow, self._flow.builder
         stride = cgutils.intp_t(flow.width) if self._stride is None else self._stride
@@ -198,6 +228,7 @@ class Memory(_Shared):
                     first, [builder.mul(flow.whole(part), builder.mul(size, stride))]
                 )
             fixed.append(0 if isinstance(part, Lanes | float) else part)
+        first = flow.disguised(first) if disguised else first
         places = np.asarray(self._places[tuple(fixed)])
         addresses = np.empty(places.shape, object)
         for index, place in enumerate(places.ravel().tolist()):
@@ -223,7 +254,7 @@ class Records(_Shared, Generic[Record]):
         self._memory[index] = fields
 
     def __getitem__(self, index: Traced) -> Record:
-        fields = (_Field(self._flow.builder, address) for address in self._memory.addresses(index))
+        fields = iter(self._memory.afresh(index))
         return copy.deepcopy(self._template, {Lanes: lambda _: next(fields)})  # type: ignore[dict-item]
 
 

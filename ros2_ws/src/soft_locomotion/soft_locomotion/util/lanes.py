@@ -7,6 +7,7 @@ always vectorised. Products with 0 and 1 are dropped on the way, which makes spa
 
 import functools
 import hashlib
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -87,6 +88,8 @@ class Lanes:
         return self if _equals(other, 0.0) else _arithmetic("fadd", self, other)
 
     def __sub__(self, other: Traced) -> Traced:
+        if other is self:
+            return 0.0
         return self if _equals(other, 0.0) else _arithmetic("fsub", self, other)
 
     def __rsub__(self, other: Traced) -> Traced:
@@ -179,6 +182,16 @@ class Columns:
         return self._builder.bitcast(address, self._zero.value.type.as_pointer())
 
 
+def greatest(values: Iterable[Traced]) -> Traced:
+    """Return each robot's greatest of some lanes."""
+    return functools.reduce(np.maximum, values)
+
+
+def least(values: Iterable[Traced]) -> Traced:
+    """Return each robot's least of some lanes."""
+    return functools.reduce(np.minimum, values)
+
+
 def listing(function: Callable[[Array], Iterable[object]], inputs: int) -> str:
     """Return the instructions that `function` turns into, when it is given that many `Lanes`."""
     kind = ir.FunctionType(ir.VoidType(), [ir.VectorType(ir.FloatType(), 1)] * inputs)
@@ -237,7 +250,11 @@ def _integers(x: Lanes, value: int) -> ir.Constant:
 
 
 def _polynomial(x: Traced, coefficients: Sequence[float]) -> Traced:
-    return functools.reduce(lambda total, term: total * x + term, reversed(coefficients))
+    """Estrin's scheme, whose steps wait less for each other than Horner's."""
+    if len(coefficients) == 1:
+        return coefficients[0]
+    pairs = itertools.zip_longest(coefficients[0::2], coefficients[1::2], fillvalue=0.0)
+    return _polynomial(x * x, [x * odd + even for even, odd in pairs])
 
 
 def _exp(x: Traced) -> Traced:

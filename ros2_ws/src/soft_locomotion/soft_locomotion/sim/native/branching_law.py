@@ -1,12 +1,13 @@
 """A law for each robot, of which the kernel works out only those that the batch needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from soft_locomotion.ground.laws import MAX_STATE_SIZE, ContactLaw, Normal, Tangential
 from soft_locomotion.ground.mixed_law import Kinds, parameter_names
+from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.flow import Flow
 from soft_locomotion.util.lanes import Traced
@@ -17,14 +18,10 @@ class BranchingLaw(ContactLaw):
     """Like a `MixedLaw`. A robot whose choice is -1 follows none, and gets zeros."""
 
     flow: Flow
-    laws: tuple[ContactLaw, ...]
+    kinds: Kinds
     choice: Traced
-
-    @classmethod
-    def of_rows(cls, flow: Flow, kinds: Kinds, rows: Array, radius: Traced) -> "BranchingLaw":
-        """Return the law in the rows of a `LawTable`, as a shape of that radius, m, feels it."""
-        laws = (kind(*rows[1 : 1 + len(parameter_names(kind))]) for kind in kinds)
-        return cls(flow, tuple(law.for_radius(radius) for law in laws), rows[0])
+    parameters: Array  # as in the rows of a `LawTable`
+    radius: Traced  # m, of the shape that touches
 
     def normal(self, depth: Numeric, velocity: Numeric, state: Array) -> Normal:
         """See `ContactLaw`."""
@@ -55,9 +52,23 @@ class BranchingLaw(ContactLaw):
     ) -> Array:
         """Return `size` numbers, which begin with each robot's own law's answer."""
         result = self.flow.memory((size,), 0.0)
-        for index, law in enumerate(self.laws):
+
+        def work_out(chosen: Traced, law: ContactLaw) -> None:
+            law = law.for_radius(self.radius)
+            for row, value in enumerate(answer(law, state[: law.STATE_SIZE])):
+                result[row] = np.where(chosen, value, result[row])
+
+        for index, kind in enumerate(self.kinds):
             with self.flow.when(chosen := self.choice == index):
-                for row, value in enumerate(answer(law, state[: law.STATE_SIZE])):
-                    result[row] = np.where(chosen, value, result[row])
+                law = kind(*self.parameters[: len(parameter_names(kind))])
+                if type(law) is not SoftLaw:
+                    work_out(chosen, law)
+                    continue
+                # On rigid ground, its power and its hump are multiplied by zero, and drop out.
+                curved = chosen & ((law.k_max != law.k_min) | (law.mu_s != law.mu_k))
+                with self.flow.when(curved):
+                    work_out(chosen, law)
+                with self.flow.unless(curved):
+                    work_out(chosen, replace(law, k_max=law.k_min, mu_s=law.mu_k))
         numbers: Array = result[...]
         return numbers

@@ -3,9 +3,6 @@
 Vectors here are in the frame of the surface: two tangents, then the normal.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from soft_locomotion.ground.laws import Tangential
@@ -16,14 +13,12 @@ from soft_locomotion.sim.native.motion import Motion
 from soft_locomotion.sim.native.spatial import point_velocity
 from soft_locomotion.sim.native.table import Batch
 from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.util.flow import Memory
 from soft_locomotion.util.lanes import Traced
 
-
-class Side(NamedTuple):
-    """The part of the robot on one side of a contact."""
-
-    leg: Traced  # uniform; any leg for the trunk
-    link: Traced  # the last joint that moves it; -1 for the trunk
+# A contact's rows, each with a column for each of its axes.
+_COASTING, _MOBILITY, _OF_TRUNK, _OF_LEGS, CONTACT_ROWS = 0, slice(1, 3), slice(3, 9), 9, 15
+_SYMMETRIC = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
 
 
 def surface_frame(normal: Array) -> Array:
@@ -45,76 +40,97 @@ def surface_frame(normal: Array) -> Array:
 
 
 class Contact:
-    """How a contact answers a force that acts for one step.
-
-    Attributes:
-        rising: m/s along the normal, before the step.
-    """
+    """How a contact answers a force that acts for one step."""
 
     def __init__(
-        self,
-        batch: Batch,
-        now: Motion,
-        change: VelocityChange,
-        sides: Sequence[Side],
-        place: Array,
-        normal: Array,
-        gravity: Array,
-        time_step: Numeric,
+        self, change: VelocityChange, room: Memory, index: Traced, legs: Traced, time_step: Numeric
     ) -> None:
-        """Work out the contact's mobility.
+        """Refer to a contact whose numbers are in `room[index]`, once it is `prepared`.
+
+        Args:
+            change: the step's velocity change, which forces will be added to.
+            room: (contacts, CONTACT_ROWS, 3).
+            index: uniform.
+            legs: uniform, one for a contact with the ground; any leg for the trunk. A second one is
+                pushed the opposite way.
+            time_step: s.
+        """
+        self._flow, self._change, self._time_step = change.flow, change, time_step
+        self._room, self._index = room, index
+        self._sides = [
+            (leg, slice(_OF_LEGS + 3 * i, _OF_LEGS + 3 * i + 3)) for i, leg in enumerate(legs)
+        ]
+
+    def prepare(
+        self, batch: Batch, now: Motion, links: Traced, place: Array, normal: Array, gravity: Array
+    ) -> Traced:
+        """Work out the contact's mobility, and return its m/s along the normal before the step.
 
         Args:
             batch: the robots.
             now: their motion.
-            change: the step's velocity change, which forces will be added to.
-            sides: one for a contact with the ground. A second one is pushed the opposite way.
+            links: for each of the legs, the last joint that moves the contact; -1 for the trunk.
             place: (3,) m from the trunk's origin, in the ground's axes.
             normal: (3,) in the ground's frame.
             gravity: (3,) m/s2 in the ground's frame.
-            time_step: s.
         """
-        self._flow, self._time_step = batch.flow, time_step
-        self._trunk, self._legs = change.trunk, change.legs
-        frame = surface_frame(normal)
-        rotation, point = frame @ now.rotation, place @ now.rotation
-        if len(sides) == 1:
-            on_trunk = np.array([[*cross(point, row), *row] for row in rotation]).T
-            velocity, fall = frame @ now.velocity + now.trunk @ on_trunk, frame @ gravity
-        else:
-            on_trunk, velocity, fall = np.zeros((6, 3)), np.zeros(3), np.zeros(3)
-        self._of_legs = []
-        for sign, (leg, link) in zip((1.0, -1.0), sides, strict=False):
-            factor = change.factors[leg]
+        flow, change, room, index = self._flow, self._change, self._room, self._index
+        on_ground, point = len(self._sides) == 1, flow.memory((3,), place @ now.rotation)
+        velocity = point_velocity(now.trunk, point[...]) if on_ground else np.zeros(3)
+        of_joints = flow.memory((len(self._sides), 3, 3))  # in the trunk's axes
+        for side, ((leg, _), link) in enumerate(zip(self._sides, links, strict=False)):
+            factor, sign = change.factors[leg], (1.0, -1.0)[side]
             on_joints = np.array(
                 [
-                    rotation @ point_velocity(axis, point) * np.where(link >= joint, sign, 0.0)
+                    point_velocity(axis, point[...]) * np.where(link >= joint, sign, 0.0)
                     for joint, axis in enumerate(factor.axes)
                 ]
             )
             velocity = velocity + batch["joint_velocity"][leg] @ on_joints
-            of_leg = factor.joints.solve_lower(on_joints)
-            on_trunk = on_trunk - factor.coupling.T @ of_leg
-            self._of_legs.append((leg, of_leg))
-        self._of_trunk = change.trunk_factor.solve_lower(on_trunk)
-        self.rising, self._coasting = velocity[2], velocity + fall * time_step
-        responses = np.vstack([self._of_trunk, *(of_leg for _, of_leg in self._of_legs)])
-        self._mobility = np.empty((3, 3), object)  # m/s per N
-        for row, column in zip(*np.triu_indices(3), strict=True):
-            entry = responses[:, row] @ responses[:, column] * time_step
-            self._mobility[row, column] = self._mobility[column, row] = entry
+            of_joints[side] = factor.joints.solve_lower(on_joints)
+        velocity = now.rotation @ velocity + (now.velocity if on_ground else 0.0)
+        frame = flow.memory((3, 3), surface_frame(normal))
+        falling = velocity + gravity * (self._time_step if on_ground else 0.0)
+        room[index, _COASTING], rising = frame[...] @ falling, frame[2] @ velocity
+
+        for column in range(3):
+            direction = frame.afresh(column) @ now.rotation
+            on_trunk = np.concatenate([cross(point.afresh(), direction), direction]) * float(
+                on_ground
+            )
+            for side, (leg, rows) in enumerate(self._sides):
+                room[index, rows, column] = of_leg = of_joints.afresh(side) @ direction
+                for share, coupling in zip(of_leg, change.factors[leg].coupling, strict=True):
+                    on_trunk = on_trunk - coupling * share
+            room[index, _OF_TRUNK, column] = change.trunk_factor.solve_lower(on_trunk)
+        pairs, sums = np.triu_indices(3), np.zeros(6)
+        for response in self._rows[_OF_TRUNK.start : self._sides[-1][1].stop]:
+            sums = sums + response[pairs[0]] * response[pairs[1]]
+        room[index, _MOBILITY] = np.reshape(sums * self._time_step, (2, 3))
+        return rising
+
+    @property
+    def _rows(self) -> Traced:
+        return self._room.afresh(self._index)
+
+    @property
+    def _mobility(self) -> Traced:
+        """(3, 3) m/s per N."""
+        return self._rows[_MOBILITY].ravel()[_SYMMETRIC]
 
     def apply(self, force: Array) -> None:
         """Add a (3,) force, N."""
-        impulse = force * self._time_step
-        self._trunk[...] += self._of_trunk @ impulse
-        for leg, of_leg in self._of_legs:
-            self._legs[leg] += of_leg @ impulse
+        impulse, own, change = force * self._time_step, self._rows, self._change
+        change.trunk[...] += own[_OF_TRUNK] @ impulse
+        for leg, rows in self._sides:
+            change.legs[leg] += own[rows] @ impulse
 
     def velocity(self) -> Array:
         """Return the (3,) m/s at the end of the step, under the forces so far."""
-        of_legs = sum(self._legs[leg] @ of_leg for leg, of_leg in self._of_legs)
-        velocity: Array = self._coasting + of_legs + self._trunk[...] @ self._of_trunk
+        own, change = self._rows, self._change
+        of_legs = sum((change.legs[leg] @ own[rows] for leg, rows in self._sides), own[_COASTING])
+        trunk, of_trunk = change.trunk[...], own[_OF_TRUNK]
+        velocity: Array = of_legs + trunk[:3] @ of_trunk[:3] + trunk[3:] @ of_trunk[3:]
         return velocity
 
     def speed_change(self, force: Array) -> Array:
@@ -134,7 +150,8 @@ class Contact:
 
         # Friction is solved with the load eliminated, as a leg couples the two strongly.
         slip = velocity[:2] + coupling * (load - force[2])
-        tangential = step.tangential(load, slip)
+        tangential, mobility = step.tangential(load, slip), self._mobility
+        coupling = mobility[2, :2]
         # A load that is at zero or at its limit, as it mostly is in sand, does not answer friction.
         base, give = np.where(load == line, frictionless, load), np.where(load == line, slope, 0.0)
         reduced = mobility[:2, :2] - np.outer(coupling * give, coupling)

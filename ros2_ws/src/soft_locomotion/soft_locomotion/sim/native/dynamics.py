@@ -1,6 +1,6 @@
 """The robot's equations of motion, by the composite-body and Newton-Euler algorithms.
 
-Everything is in the trunk's axes, seen by an observer who moves with the trunk's origin at this
+The results are in the trunk's axes, seen by an observer who moves with the trunk's origin at this
 instant and falls freely. Gravity and the trunk's linear velocity then drop out.
 """
 
@@ -11,11 +11,11 @@ import numpy as np
 
 from soft_locomotion.robot.description import GRAVITY
 from soft_locomotion.sim.native.motion import LinkMotion, Motion, ground_to_world
-from soft_locomotion.sim.native.spatial import Cholesky, Inertia, cross_force
+from soft_locomotion.sim.native.spatial import Cholesky, Frame, Inertia, point_velocity
 from soft_locomotion.sim.native.table import Batch
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.flow import Memory, Records
-from soft_locomotion.util.lanes import Traced
+from soft_locomotion.util.lanes import Traced, greatest
 
 _HOLDING_INERTIA = 1e8  # kg and kg m2, beside which the legs and the ground do not count
 
@@ -34,6 +34,9 @@ class VelocityChange:
 
     With the mass matrix factored as L L^T, it is kept as L^T times the change. An impulse then
     touches six numbers for the trunk and three for one leg, since legs meet only at the trunk.
+
+    Attributes:
+        tip_speeds: (4,) m/s of the fastest sphere of each leg, before the step.
     """
 
     def __init__(
@@ -48,27 +51,43 @@ class VelocityChange:
             added_inertia: (4, 3) kg m2 added to the mass matrix's diagonal.
             time_step: s.
         """
-        self._flow = batch.flow
+        self.flow = batch.flow
         trunk = Inertia.of_body(*(batch[f"trunk_{n}"][...] for n in ("mass", "centre", "inertia")))
         holding, stopping = _hold(batch, now, time_step)
-        turning = cross_force(now.trunk, trunk @ now.trunk) * time_step
-        impulse = self._flow.memory((6,), stopping - turning)
-        matrix = self._flow.memory((6, 6), trunk.matrix() + holding)
-        self.factors = Records[LegFactor](self._flow, 4)
-        self.legs = self._flow.memory((4, 3))
-        with now.each_leg() as (leg, motions):
-            inertias, forces = _subtree_sums(motions, batch["leg_mass_scale"][...])
+        turning = trunk.force(now.trunk[:3], np.zeros(3), np.zeros(3)) * time_step
+        impulse = self.flow.memory((6,), stopping - turning)
+        matrix = self.flow.memory((6, 6), trunk.matrix() + holding)
+        self.factors = Records[LegFactor](self.flow, 4)
+        self.legs = self.flow.memory((4, 3))
+        self.tip_speeds = self.flow.memory((4,))
+        sliding = self.flow.memory((3,), now.velocity @ now.rotation)
+        with now.each_leg() as (leg, hip, motions):
+            along, scale = sliding.afresh() @ hip.rotation, batch["leg_mass_scale"].afresh()
+            tips = (along + point_velocity(motion.velocity, motion.tip) for motion in motions)
+            self.tip_speeds[leg] = np.sqrt(greatest(tip @ tip for tip in tips))
+            whole, force, momenta, bias = _subtree_sums(motions)
             axes = np.array([motion.axis for motion in motions])
-            momenta = np.array([body @ axis for body, axis in zip(inertias, axes, strict=True)])
-            joints = Cholesky(axes @ momenta.T + np.diag(added_inertia[leg]))
-            coupling = joints.solve_lower(momenta)
-            bias = np.array([axis @ force for axis, force in zip(axes, forces, strict=True)])
-            self.legs[leg] = own = joints.solve_lower((torque[leg] - bias) * time_step)
+            # While the factor's divisions take their time, other work goes on.
+            joints = Cholesky(axes @ momenta.T * scale + np.diag(added_inertia[leg]))
+            impulse[...] -= hip.outer_force(force) * (scale * time_step)
+            matrix[...] += hip.outer_inertia(whole).matrix() * scale
+            coupling = np.array(list(map(hip.outer_force, joints.solve_lower(momenta * scale))))
+            axes = np.array(list(map(hip.outer_motion, axes)))
             self.factors[leg] = LegFactor(axes, joints, coupling)
-            matrix[...] += inertias[0].matrix() - coupling.T @ coupling
-            impulse[...] -= forces[0] * time_step + coupling.T @ own
-        self.trunk_factor = Cholesky(matrix[...])
-        self.trunk = self._flow.memory((6,), self.trunk_factor.solve_lower(impulse[...]))
+            self.legs[leg] = own = joints.solve_lower((torque[leg] - bias * scale) * time_step)
+            coupling = self.factors[leg].coupling
+            for row in range(6):
+                for share, speed, column in zip(coupling[:, row], own, coupling, strict=True):
+                    matrix[row, row:] -= column[row:] * share
+                    impulse[row] -= speed * share
+        self._trunk_factor = Records[Cholesky](self.flow, 1)
+        self._trunk_factor[0] = factor = Cholesky(matrix[...])
+        self.trunk = self.flow.memory((6,), factor.solve_lower(impulse[...]))
+
+    @property
+    def trunk_factor(self) -> Cholesky:
+        """The factor of the trunk's block, with the legs eliminated."""
+        return self._trunk_factor[0]
 
     def of_trunk(self) -> Array:
         """Return the (6,) change of the trunk's spatial velocity."""
@@ -87,22 +106,19 @@ def _hold(batch: Batch, now: Motion, time_step: Numeric) -> tuple[Array, Array]:
     return np.eye(6) * inertia, np.concatenate([now.trunk[:3], falling @ now.rotation]) * -inertia
 
 
-def _link_inertia(motion: LinkMotion, mass_scale: Numeric) -> Inertia:
-    centre = motion.origin + motion.rotation @ motion.part.centre
-    about_centre = motion.rotation @ (motion.part.inertia * mass_scale) @ motion.rotation.T
-    return Inertia.of_body(motion.part.mass * mass_scale, centre, about_centre)
-
-
 def _subtree_sums(
-    motions: Sequence[LinkMotion], mass_scale: Numeric
-) -> tuple[list[Inertia], list[Array]]:
-    """Return, for each joint, the inertia of the links beyond it and their bias force."""
-    inertias: list[Inertia] = []
-    forces: list[Array] = []
+    motions: Sequence[LinkMotion],
+) -> tuple[Inertia, Array, Array, Array]:
+    """Return a leg's inertia and (6,) bias force, and two sums over the links beyond each joint.
+
+    These are their (3, 6) momentum per rad/s of that joint, and their (3,) bias torque on it.
+    """
+    whole, force = Inertia(0.0, np.zeros(3), np.zeros((3, 3))), np.zeros(6)
+    momenta, torques = [], []
     for motion in reversed(motions):
-        inertia = _link_inertia(motion, mass_scale)
-        momentum = inertia @ motion.velocity
-        force = inertia @ motion.bias_acceleration + cross_force(motion.velocity, momentum)
-        inertias.insert(0, inertia + inertias[0] if inertias else inertia)
-        forces.insert(0, force + forces[0] if forces else force)
-    return inertias, forces
+        link, body = Frame(motion.origin, np.eye(3)), motion.inertia
+        own = body.force(motion.velocity[:3], motion.angular_acceleration, motion.acceleration)
+        force, whole = force + link.outer_force(own), whole + link.outer_inertia(body)
+        momenta.append(whole @ motion.axis)
+        torques.append(motion.axis @ force)
+    return whole, force, np.array(momenta[::-1]), np.array(torques[::-1])

@@ -38,13 +38,13 @@ prefetch = intrinsic(_type_prefetch)
 
 @register_jitable  # type: ignore[untyped-decorator]
 def deliver(
-    table: Array, sent: Array, per_robot: Array, due: Array, first: int, width: int
+    table: Array, sent: Array, per_robot: Array, due: Array, fields: int, first: int, width: int
 ) -> None:
-    """Copy the commands that are due into a batch's (rows, width) table."""
+    """Copy the first `fields` of the commands that are due into a batch's (rows, width) table."""
     for robot in range(np.uintp(first), np.uintp(min(first + width, due.shape[1]))):
         for side in range(2):
             slot = np.uintp(due[side, robot])
-            for field in range(3):
+            for field in range(fields):
                 owner = robot * per_robot[slot, field]
                 for joint in range(12):
                     row = np.uintp(_FIRST_ROW + 36 * side + 12 * field + joint)

@@ -1,5 +1,7 @@
 """Torques at a joint: its motor, its friction and its stops."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from soft_locomotion.robot.actuator import Joint, Motors
@@ -24,7 +26,7 @@ def joint_terms(batch: Batch, time_step: Numeric, elapsed: Numeric) -> tuple[Mem
     before_switch = (batch["switch_time"][...] - elapsed) / time_step
     earlier_share = np.minimum(np.maximum(before_switch, 0.0), 1.0)
     torques, inertias = batch.flow.memory((4, 3)), batch.flow.memory((4, 3))
-    for index, place in enumerate(np.ndindex(4, 3)):
+    for index, place in _each_joint(batch):
         angle, speed = batch["joint_position"][place], batch["joint_velocity"][place]
         motor, reported = Motors(*batch["motors"][:, index]), batch["reported_speed"][place]
         joint = Joint(robot, motor, angle, speed, list(batch["actuator_state"][index]), index)
@@ -41,11 +43,17 @@ def joint_terms(batch: Batch, time_step: Numeric, elapsed: Numeric) -> tuple[Mem
 
 def report_speeds(batch: Batch, time_step: Numeric) -> None:
     """Let the motors measure the speeds at the end of a step."""
-    for index, place in enumerate(np.ndindex(4, 3)):
+    for index, place in _each_joint(batch):
         speeds = batch["joint_velocity"][place], batch["reported_speed"][place]
         batch["reported_speed"][place] = batch.model.robot.actuator.reported_speed(
             Motors(*batch["motors"][:, index]), *speeds, time_step
         )
+
+
+def _each_joint(batch: Batch) -> Iterator[tuple[int, tuple[int, int]]]:
+    for leg in range(4):
+        for joint in batch.flow.interleaved(range(3)):
+            yield 3 * leg + joint, (leg, joint)
 
 
 def _add_stops(batch: Batch, torques: Memory, inertias: Memory, time_step: Numeric) -> None:

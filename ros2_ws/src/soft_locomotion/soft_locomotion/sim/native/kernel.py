@@ -24,11 +24,12 @@ from soft_locomotion.util.arrays import Array, Numeric
 from soft_locomotion.util.flow import Flow, Lookup
 from soft_locomotion.util.lanes import compiled, fingerprint
 
-# (the batches' tables, the readout, the `Inputs`, a `DelayLine`'s sent, per_robot and due, the
-# batches to step, first step of the period, end step, time step in s). With no steps, it only
+# (the batches' tables, the readout, the `Inputs`, a `DelayLine`'s sent, per_robot and due, how
+# many of a command's fields may have changed, the batches to step,
+# first step of the period, end step, time step in s). With no steps, it only
 # writes the readout.
 Kernel = Callable[
-    [Array, Array, tuple[Array, ...], Array, Array, Array, Array, int, int, float], None
+    [Array, Array, tuple[Array, ...], Array, Array, Array, int, Array, int, int, float], None
 ]
 
 _INPUT_COUNT = len(dataclasses.fields(Inputs))
@@ -135,6 +136,7 @@ def compile_kernel(model: Model) -> Kernel:
         sent: Array,
         per_robot: Array,
         due: Array,
+        fields: int,
         batches: Array,
         begin: int,
         stop: int,
@@ -143,7 +145,7 @@ def compile_kernel(model: Model) -> Kernel:
         for batch in batches:
             rows, robot = tables[batch], batch * width
             if begin == 0 < stop:
-                deliver(rows, sent, per_robot, due, robot, width)
+                deliver(rows, sent, per_robot, due, fields, robot, width)
                 prefetch_commands(sent, per_robot, due, robot + width, width)
             for step in range(begin, stop):
                 for index in range(step - begin, len(ahead), stop - begin):
@@ -155,4 +157,4 @@ def compile_kernel(model: Model) -> Kernel:
 
     arrays = f"f4[:, :, ::1], f4[:, ::1], UniTuple(f4[::1], {_INPUT_COUNT})"
     commands = "f4[:, :, :, ::1], uintp[:, ::1], intp[:, ::1]"
-    return compiled(run, f"void({arrays}, {commands}, intp[::1], intp, intp, f4)", key)
+    return compiled(run, f"void({arrays}, {commands}, intp, intp[::1], intp, intp, f4)", key)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from soft_locomotion.ground.geometry import Box, to_own_axes
-from soft_locomotion.sim.native.table import Batch
+from soft_locomotion.sim.native.table import BLOCK_ROWS, LISTED_BLOCKS, SPARE_ROOM, Batch, Grid
 from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.flow import Memory
 from soft_locomotion.util.lanes import Traced
 
 
@@ -20,24 +21,51 @@ class Floor(NamedTuple):
     law: Traced
 
 
-class NearBlock(NamedTuple):
-    """One block for each robot."""
+class FloorArea(NamedTuple):
+    """The floor within each robot's reach."""
 
-    exists: Traced  # false for a robot that has no further block in reach
-    index: Traced
-    box: Box
-    crush_depth: Traced  # m
-    law: Traced
+    ceiling: Traced  # m, its highest point
+    uneven: Traced  # whether its height or its law varies
+    law: Traced  # if it does not
 
 
-def floor_under(batch: Batch, point: Array) -> Floor:
-    """Return the floor under a (3,) point, m."""
-    settings, heights = batch.settings, batch.inputs.heights
-    result = batch.flow.memory((5,), [0.0, 0.0, 0.0, 1.0, 0.0])
+class NearBlock:
+    """One block for each robot. Its values are loaded where they are used."""
+
+    def __init__(self, listed: Memory, turn: Traced) -> None:
+        self._listed, self._turn = listed, turn
+
+    @property
+    def box(self) -> Box:
+        """Its shape."""
+        return Box(*self._listed.afresh(self._turn)[: len(Box._fields)])
+
+    @property
+    def exists(self) -> Traced:
+        """False for a robot that has no further block in reach."""
+        return self.labels[-1] >= 0.0
+
+    @property
+    def labels(self) -> Traced:
+        """Its crush depth, m, the number of its law, and its own index."""
+        return self._listed.afresh(self._turn)[len(Box._fields) :]
+
+
+def floor_around(batch: Batch) -> FloorArea:
+    """Return what the floor is like around each trunk."""
+    settings, numbers = batch.settings, batch.flow.memory((3,), 0.0)
     with batch.flow.when(settings.uneven > 0.0):
-        spacing, columns = settings.floor_spacing, settings.floor_columns
-        row, along_x, on_x = _cell(point[0] - settings.floor_x, spacing, settings.floor_rows)
-        column, along_y, on_y = _cell(point[1] - settings.floor_y, spacing, columns)
+        numbers[...] = batch.inputs.areas.row(_cell_of_trunk(batch, settings.areas))[:3]
+    return FloorArea(numbers[0], numbers[1] > 0.0, numbers[2])
+
+
+def floor_under(batch: Batch, point: Array, area: FloorArea) -> Floor:
+    """Return the floor under a (3,) point, m, that is within the robot's `area`."""
+    result = batch.flow.memory((5,), [area.ceiling, 0.0, 0.0, 1.0, area.law])
+    with batch.flow.when(area.uneven):
+        (x, y, spacing, rows, columns), heights = batch.settings.floor, batch.inputs.heights
+        row, along_x, on_x = _cell(point[0] - x, spacing, rows)
+        column, along_y, on_y = _cell(point[1] - y, spacing, columns)
         first = row * columns + column
         near, near_left, far, far_left = (
             heights[first + offset] for offset in (0.0, 1.0, columns, columns + 1.0)
@@ -46,38 +74,68 @@ def floor_under(batch: Batch, point: Array) -> Floor:
         rise_y = near_left - near + twist * along_x
         normal = np.array([-(rise_x + twist * along_y) * on_x, -rise_y * on_y, spacing])
         nearest = first + np.floor(along_x + 0.5) * columns + np.floor(along_y + 0.5)
-        result[0] = near + rise_x * along_x + rise_y * along_y
-        result[1:4] = normal * (1.0 / np.sqrt(normal @ normal))
-        result[4] = batch.inputs.patches[nearest]
+        height, law = near + rise_x * along_x + rise_y * along_y, batch.inputs.patches[nearest]
+        found = np.array([height, *(normal * (1.0 / np.sqrt(normal @ normal))), law])
+        result[...] = np.where(area.uneven, found, result[...])
     return Floor(result[0], result[1:4], result[4])
 
 
 @contextlib.contextmanager
-def each_block(batch: Batch, trunk: Array, spread: Traced, lowest: Traced) -> Iterator[NearBlock]:
-    """Loop over the blocks that come within `spread` m of `trunk` sideways, and above `lowest` m.
+def each_block(batch: Batch, spread: Traced) -> Iterator[NearBlock]:
+    """Loop over the blocks that come within `spread` m of the trunk sideways, and a few more.
 
-    Each robot passes over its other blocks by itself, so the body runs only as often as the robot
-    with the most blocks needs.
+    The table keeps a list of them, with some room to spare. It is made anew when a robot has used
+    that room up. If it is too short, it is filled and gone through several times in every step.
     """
-    flow, settings = batch.flow, batch.settings
-    spacing, rows, columns = settings.cells_spacing, settings.cells_rows, settings.cells_columns
-    row = _cell(trunk[0] - settings.cells_x, spacing, rows + 1.0)[0]
-    column = _cell(trunk[1] - settings.cells_y, spacing, columns + 1.0)[0]
-    entry = flow.memory((), row * columns + column)
+    flow, (x, y, radius) = batch.flow, batch["listed_around"][...]
+    trunk = batch["position"][...]
+    stale = flow.memory(
+        (), np.where(np.hypot(trunk[0] - x, trunk[1] - y) + spread > radius, 1.0, 0.0)
+    )
+    entry = flow.memory((), -1.0)
+    with flow.loop():
+        more = flow.memory((), 0.0)
+        with flow.when(stale[...] > 0.0):
+            resumed = entry[...] >= 0.0
+            entry[...] = np.where(resumed, entry[...], _cell_of_trunk(batch, batch.settings.cells))
+            _list_blocks(batch, entry, spread + SPARE_ROOM, more)
+            complete = np.where(resumed | (more[...] > 0.0), 0.0, 1.0)
+            batch["listed_around"][...] = [*trunk[:2], (spread + SPARE_ROOM) * complete]
+        with flow.loop(batch["blocks_listed"][...]) as turn:
+            yield NearBlock(batch["listed"], turn)
+        flow.break_unless(more[...] > 0.0)
+
+
+def _list_blocks(batch: Batch, entry: Memory, radius: Traced, more: Memory) -> None:
+    """List the blocks within `radius`, m, from an `entry` of `near_blocks` on, and move that on.
+
+    Each robot passes over its other blocks by itself, so the list is only as long as the robot
+    with the most blocks needs. `more` is set to 1 if it has no room for all.
+    """
+    flow, count, cells = batch.flow, batch["blocks_listed"], batch.settings.cells
+    count[...], stride = 0.0, cells.rows * cells.columns
     with flow.loop():
         index = batch.inputs.near_blocks[entry[...]]
-        exists = index >= 0.0
-        flow.break_unless(exists)
-        numbers = batch.inputs.blocks.row(index)
-        box, (crush_depth, law, *_) = Box(*numbers[: len(Box._fields)]), numbers[len(Box._fields) :]
-        along, across, _ = np.abs(to_own_axes(box, trunk))
-        aside = np.maximum(along - box.half_length, across - box.half_width)
-        in_reach = (aside < spread) & (lowest < box.top)
+        flow.break_unless(exists := index >= 0.0)
+        numbers = batch.inputs.blocks.row(index)[: BLOCK_ROWS - 1]
+        box = Box(*numbers[: len(Box._fields)])
+        along, across, _ = np.abs(to_own_axes(box, batch["position"][...]))
+        in_reach = np.maximum(along - box.half_length, across - box.half_width) < radius
         passing = exists & ~in_reach
-        entry[...] += np.where(passing, rows * columns, 0.0)
+        entry[...] += np.where(passing, stride, 0.0)
         flow.continue_if(passing)
-        entry[...] += np.where(exists, rows * columns, 0.0)
-        yield NearBlock(exists, index, box, crush_depth, law)
+        more[...] = np.where(count[...] < LISTED_BLOCKS, 0.0, 1.0)
+        flow.break_unless(count[...] < LISTED_BLOCKS)
+        entry[...] += np.where(exists, stride, 0.0)
+        batch["listed"][count[...]] = [*numbers, index]
+        count[...] += 1.0
+
+
+def _cell_of_trunk(batch: Batch, grid: Grid) -> Traced:
+    """Return the flat index of the cell that each trunk is over, or nearest to."""
+    x, y = batch["position"][:2]
+    row = _cell(x - grid.x, grid.spacing, grid.rows + 1.0)[0]
+    return row * grid.columns + _cell(y - grid.y, grid.spacing, grid.columns + 1.0)[0]
 
 
 def _cell(offset: Traced, spacing: Traced, nodes: Traced) -> tuple[Traced, Traced, Traced]:

@@ -1,8 +1,10 @@
 """The ground of a scene, as the arrays that the kernel looks up."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground import blocks
@@ -10,7 +12,7 @@ from soft_locomotion.ground.mixed_law import LAW_ROWS, LawTable
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.interface import Scene
-from soft_locomotion.sim.native.table import SPHERES, Inputs, Model, Settings
+from soft_locomotion.sim.native.table import SPARE_ROOM, SPHERES, Grid, Inputs, Model, Settings
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.flow import Lookup
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 _FEET = 4
 _MOST_ENTRIES = 2**24  # the kernel counts in single precision
 _TRAVEL = 0.05  # m in one step
+_AREA = 0.25  # m, the side of a cell of `_areas`
 
 
 class Scenery:
@@ -36,7 +39,7 @@ class Scenery:
     def __init__(self, robot: Robot, count: int, body_contact: bool) -> None:
         self._own_laws = np.zeros((LAW_ROWS, count))
         self.laws = LawTable(self._own_laws, Model.laws)
-        self._reach, self._body_contact = _reach(robot) + _TRAVEL, body_contact
+        self._reach, self._body_contact = _reach(robot) + _TRAVEL + SPARE_ROOM, body_contact
         self._points = SPHERES if body_contact else _FEET  # that a lattice feels
         self._lattice_forces = np.zeros((count, SPHERES, 3), np.float32)
         self._terrain: Terrain | None = None
@@ -89,20 +92,47 @@ class Scenery:
         for index, block in enumerate(terrain.blocks):
             numbers = *block.box, block.crush_depth, 1 + len(terrain.laws) + index
             boxes[index, : len(numbers)] = numbers
+        areas, area_grid = _areas(terrain, self._reach)
         settings = Settings(
             self._body_contact,
             self.mattresses is not None,
-            1 + len(laws),
+            bool(terrain.blocks),
             terrain.height.any() or terrain.patch.any(),
-            terrain.height.max(),
-            *(*terrain.corner, terrain.spacing, *terrain.height.shape),
-            *(*grid.corner, blocks.CELL, *grid.table.shape[1:]),
+            1 + len(laws),
+            Grid(*terrain.corner, terrain.spacing, *terrain.height.shape),
+            area_grid,
+            Grid(*grid.corner, blocks.CELL, *grid.table.shape[1:]),
         )
+        floor = terrain.height, terrain.patch, areas
         arrays: Inputs[object] = Inputs(
-            settings, rows, terrain.height, terrain.patch, near_blocks, boxes, self._lattice_forces
+            np.hstack(settings), rows, *floor, near_blocks, boxes, self._lattice_forces
         )
         self.inputs = tuple(np.asarray(a, np.float32).ravel() for a in vars(arrays).values())
         self._terrain = given
+
+
+def _areas(terrain: Terrain, reach: float) -> tuple[Array, Grid]:
+    """Return for each cell of a coarse grid a row with the `FloorArea` within `reach`, m."""
+    nodes = math.ceil(_AREA / terrain.spacing)  # along a cell
+    side = nodes * terrain.spacing
+    rim = math.ceil(reach / side) + 1  # cells; the outermost then see only the floor's edge
+
+    def around(values: Array, extreme: np.ufunc) -> Array:
+        for _ in "xy":
+            padded = np.pad(
+                values, [((2 * rim + 1) * nodes, (2 * rim + 2) * nodes), (0, 0)], "edge"
+            )
+            cells = extreme.reduceat(padded, np.arange(0, len(padded), nodes))
+            values = extreme.reduce(sliding_window_view(cells, 2 * rim + 1, 0), -1).T
+        return values
+
+    ceiling, law = (around(values, np.maximum) for values in (terrain.height, terrain.patch))
+    uneven = (around(terrain.height, np.minimum) < ceiling) | (
+        around(terrain.patch, np.minimum) < law
+    )
+    rows = np.zeros((*ceiling.shape, Lookup.ROW), np.float32)
+    rows[..., :3] = np.stack([ceiling, uneven, law], axis=-1)
+    return rows, Grid(*np.subtract(terrain.corner, (rim + 1) * side), side, *ceiling.shape)
 
 
 def _reach(robot: Robot) -> float:

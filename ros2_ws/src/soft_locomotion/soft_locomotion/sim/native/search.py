@@ -4,7 +4,6 @@ Most shapes are far from everything. So each test begins with a cheap bound, and
 the rest unless a robot of the batch is within it.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -12,9 +11,9 @@ import numpy as np
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.motion import Motion
-from soft_locomotion.sim.native.spatial import point_velocity
 from soft_locomotion.sim.native.table import DEPTH, FIRST_SLOTS, FOUND_ROWS, KEY, SLOTS, Batch
 from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.flow import Memory
 from soft_locomotion.util.lanes import Traced
 
 # A blow can speed a point up within the step. One that gains more than this is found a step late.
@@ -26,38 +25,51 @@ class Search:
 
     Attributes:
         offsets: (spheres, 3) m from the trunk's origin to their centres, in the ground's axes.
-        margins: (spheres,) m that each may move in this step.
+        margins: (limbs,) m that any point of each may move in this step.
         found: (slots, FOUND_ROWS). Each robot's contacts of a group are sorted, the deepest first.
         slots_used: (groups,) by the robot that has the most.
     """
 
-    def __init__(self, batch: Batch, now: Motion, time_step: Traced) -> None:
+    def __init__(self, batch: Batch, now: Motion, leg_speeds: Array, time_step: Traced) -> None:
+        """`leg_speeds` are the (4,) m/s of each leg's fastest sphere."""
         self.batch, self.now, self.flow = batch, now, batch.flow
         self.found = self.flow.memory((sum(SLOTS), FOUND_ROWS))
         self.slots_used = self.flow.memory((len(SLOTS),), 0.0)
-        self.offsets = self.flow.memory((table.SPHERES, 3))
-        self.margins = self.flow.memory((table.SPHERES,))
-        trunk_velocity = now.velocity @ now.rotation
-        with self.flow.loop(table.SPHERES) as sphere:
-            centre = now.centres[sphere]
-            velocity = trunk_velocity + point_velocity(now.carriers[sphere], centre)
-            self.offsets[sphere] = now.rotation @ centre
-            self.margins[sphere] = (np.sqrt(velocity @ velocity) + _SPEED_MARGIN) * time_step
+        self.found[list(FIRST_SLOTS), KEY] = 0.0
+        self.offsets, rotation = self.flow.memory((table.SPHERES, 3)), now.rotation
+        for index, sphere in enumerate(now.robot.spheres):
+            centre = sphere.centre if sphere.leg is None else now.centres[index]
+            self.offsets[index] = rotation @ centre
+        arm = max(float(np.linalg.norm(s.centre)) for s in now.robot.spheres if s.leg is None)
+        velocity, turning = now.velocity, now.trunk[:3]
+        trunk_speed = np.sqrt(velocity @ velocity) + np.sqrt(turning @ turning) * arm
+        margins = (np.array([*leg_speeds, trunk_speed]) + _SPEED_MARGIN) * time_step
+        self.margins = self.flow.memory((table.LIMBS,), margins)
 
     def add(self, group: Traced, near: Traced, contact: Array) -> None:
         """Give the robots that are `near` this contact, which is FOUND_ROWS long."""
         flow, used = self.flow, self.slots_used[group]
         with flow.when(near):
-            first, carried = flow.pick(FIRST_SLOTS, group), flow.memory((FOUND_ROWS,), contact)
-            carried[KEY] = np.where(near, contact[KEY], 0.0)
-            carried[DEPTH] = np.where(near, contact[DEPTH], -math.inf)
-            with flow.loop(first + used, first) as slot:
-                new, held = carried[...], self.found[slot]
-                deeper = new[DEPTH] > held[DEPTH]
-                self.found[slot] = np.where(deeper, new, held)
-                carried[...] = np.where(deeper, held, new)
-            with flow.when((carried[KEY] > 0.0) & (used < flow.pick(SLOTS, group))):
-                self.found[first + used], self.slots_used[group] = carried[...], used + 1.0
+            first, contact = flow.pick(FIRST_SLOTS, group), contact.copy()
+            contact[KEY] = np.where(near, contact[KEY], 0.0)
+            contact[DEPTH] = np.where(near, contact[DEPTH], -math.inf)
+            taken = self.found[first, KEY] > 0.0
+            with flow.unless(near & taken):
+                self.found[first] = np.where(taken, self.found.afresh(first), contact)
+                self.slots_used[group] = np.maximum(used, 1.0)
+            with flow.when(near & taken):
+                self._insert(group, first, used, flow.memory((FOUND_ROWS,), contact))
+
+    def _insert(self, group: Traced, first: Traced, used: Traced, carried: Memory) -> None:
+        flow = self.flow
+        with flow.loop(first + used, first) as slot:
+            deeper = carried[DEPTH] > self.found[slot, DEPTH]
+            for row in range(FOUND_ROWS):
+                new, held = carried[row], self.found[slot, row]
+                self.found[slot, row] = np.where(deeper, new, held)
+                carried[row] = np.where(deeper, held, new)
+        with flow.when((carried[KEY] > 0.0) & (used < flow.pick(SLOTS, group))):
+            self.found[first + used], self.slots_used[group] = carried[...], used + 1.0
 
 
 def contact_rows(key: Traced, depth: Traced, place: Array, normal: Array) -> Array:
@@ -84,8 +96,3 @@ def limb_of(leg: int | None) -> int:
 def link_of(link: int | None) -> int:
     """Return the last joint that moves a sphere or a shape, given its link; -1 on the trunk."""
     return -1 if link is None else link
-
-
-def greatest(values: Traced) -> Traced:
-    """Return each robot's greatest of some lanes."""
-    return functools.reduce(np.maximum, values)

@@ -15,13 +15,12 @@ from soft_locomotion.sim.native.search import (
     Search,
     bounding_radii,
     contact_rows,
-    greatest,
     limb_of,
     link_of,
 )
 from soft_locomotion.sim.native.table import GROUPS, LIMBS
 from soft_locomotion.util.arrays import Array
-from soft_locomotion.util.lanes import Traced
+from soft_locomotion.util.lanes import Traced, greatest, least
 
 _TINY = 1e-12
 
@@ -41,21 +40,27 @@ def search_self(search: Search) -> None:
     boxes, radii = [], bounding_radii(robot)
     for limb in range(LIMBS):
         own = [i for i, sphere in enumerate(robot.spheres) if limb_of(sphere.leg) == limb]
-        boxes.append(_bounds(search, own, [radii[index] for index in own]))
+        boxes.append(_bounds(search, own, [radii[index] for index in own], search.margins[limb]))
     meeting = [
         bool(own) and _overlap(boxes[limbs[0]], boxes[limbs[1]])
         for limbs, own in zip(GROUPS, by_group, strict=True)
     ]
     with flow.each(meeting) as group:
         first, end = flow.pick(ranges, group)
+        margin = sum(
+            map(search.margins.__getitem__, flow.pick([(g[0], g[-1]) for g in GROUPS], group))
+        )
         with flow.loop(end, first) as pair:
-            _search_pair(search, group, pair + 1.0, flow.pick(pairs, pair))
+            _search_pair(search, group, pair + 1.0, flow.pick(pairs, pair), margin)
 
 
-def _search_pair(search: Search, group: Traced, key: Traced, pair: Array) -> None:
+def _search_pair(search: Search, group: Traced, key: Traced, pair: Array, margin: Traced) -> None:
     """`pair` is both shapes' indices, and then each one's two spheres, radius and link."""
     (*ends, radius, link), (*other_ends, other_radius, other_link) = pair[2:].reshape(2, 4)
-    boxes = _bounds(search, ends, [radius] * 2), _bounds(search, other_ends, [other_radius] * 2)
+    boxes = (
+        _bounds(search, ends, [0.0] * 2, radius + other_radius + margin),
+        _bounds(search, other_ends, [0.0] * 2, 0.0),
+    )
     search.flow.continue_unless(near := _overlap(*boxes))
 
     a, b, c, d = (search.now.centres[sphere] for sphere in (*ends, *other_ends))
@@ -63,7 +68,6 @@ def _search_pair(search: Search, group: Traced, key: Traced, pair: Array) -> Non
     on_one, on_other = a + (b - a) * share, c + (d - c) * other_share
     distance = np.sqrt((on_one - on_other) @ (on_one - on_other) + _TINY)
     depth, normal = radius + other_radius - distance, (on_one - on_other) * (1.0 / distance)
-    margin = sum(np.maximum(*map(search.margins.__getitem__, two)) for two in (ends, other_ends))
     search.flow.continue_unless(near := near & (depth > -margin))
 
     place, rotation = on_one - normal * (radius - 0.5 * depth), search.now.rotation
@@ -76,16 +80,14 @@ def _search_pair(search: Search, group: Traced, key: Traced, pair: Array) -> Non
     search.add(group, near, rows)
 
 
-def _bounds(search: Search, spheres: Sequence[Traced], radii: Sequence[Traced]) -> Array:
-    """Return the (2, 3) lowest and highest corner, m, of what they may sweep in this step."""
-    centres = np.array([search.now.centres[sphere] for sphere in spheres])
-    reaches = np.array([[search.margins[s] + r] for s, r in zip(spheres, radii, strict=True)])
-    return np.array(
-        [
-            [-greatest(axis) for axis in (reaches - centres).T],
-            [greatest(axis) for axis in (centres + reaches).T],
-        ]
-    )
+def _bounds(
+    search: Search, spheres: Sequence[Traced], radii: Sequence[float], margin: Traced
+) -> Array:
+    """Return the (2, 3) lowest and highest corner, m, of a box that is `margin` clear of them."""
+    axes = np.array([search.now.centres[sphere] for sphere in spheres]).T
+    lowest, highest = [least(a - radii) for a in axes], [greatest(a + radii) for a in axes]
+    corners: Array = np.array([lowest, highest]) + np.array([[-margin], [margin]])
+    return corners
 
 
 def _overlap(one: Array, other: Array) -> Traced:

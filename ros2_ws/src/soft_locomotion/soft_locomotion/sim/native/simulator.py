@@ -77,6 +77,7 @@ class NativeSimulator(Simulator):
             joints = np.broadcast_to(getattr(start, name), (len(robots), 12))
             self._write(robots, **{name: joints.reshape(-1, 4, 3)})
         self._write(robots, joint_torque=0.0, specific_force=0.0, actuator_state=0.0)
+        self._write(robots, listed_around=0.0)
         self._forget_contacts(robots)
         self._set_scene(scene, robots)
         lanes = self._lanes(robots)
@@ -117,7 +118,9 @@ class NativeSimulator(Simulator):
         if not self._scenery.holds(scene):
             self._forget_contacts(np.arange(self.count))
             self._stale[:] = True
+            self._view("listed_around")[:] = self._view("slot_laws")[..., -1] = 0.0
         self._scenery.assign(robots, scene)
+        self._view("slot_laws")[..., -1][self._lanes(robots)] = 0.0
         self._delay.restart(robots, scene.delay)
         self._write(robots, switch_time=self._delay.switch_time[robots], held=scene.held)
         build = scene.variation.applied_to(self.robot, len(robots))
@@ -166,7 +169,8 @@ class NativeSimulator(Simulator):
             lattice = _READOUT_ROWS["touch"]
             rows = lattice.stop if self._scenery.mattresses else lattice.start
             self._readout = np.empty((rows, lines * _FLOATS_PER_CACHE_LINE), np.float32)
-        commands = self._delay.sent, self._delay.per_robot, self._delay.due
+        delay = self._delay
+        commands = delay.sent, delay.per_robot, delay.due, 1 if delay.gains_are_steady else 3
         arrays = self._tables, self._readout, self._scenery.inputs, *commands
         threads = self._threads if end_step else 1
         edges = [len(batches) * thread // threads for thread in range(threads + 1)]

@@ -15,13 +15,13 @@ from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.ground.step import Step
 from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.branching_law import BranchingLaw
-from soft_locomotion.sim.native.contact import Contact, Side
+from soft_locomotion.sim.native.contact import CONTACT_ROWS, Contact
 from soft_locomotion.sim.native.dynamics import VelocityChange
-from soft_locomotion.sim.native.search import Search, greatest
+from soft_locomotion.sim.native.search import Search
 from soft_locomotion.sim.native.table import DEPTH, FIRST_SLOTS, FORCE, GROUPS, KEY, LIMBS, STATE
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.flow import Memory, Records
-from soft_locomotion.util.lanes import Traced
+from soft_locomotion.util.lanes import Traced, greatest
 
 # A contact is relaxed again while its speed changes by much. Feet barely feel each other through
 # the heavy trunk, so the first sweeps are enough for them.
@@ -33,8 +33,8 @@ _SELF_LAW = RigidLaw(0.5)
 
 class _Entry(NamedTuple):
     slot: Traced
-    step: Step
-    kind: Traced  # of the law
+    legs: Traced
+    step: Step  # without its law, which is in the table
     coupled: Traced  # 0 for the first contact of a leg if that is its foot's, else 1
 
 
@@ -65,10 +65,13 @@ class _Contacts:
         ground: bool,
     ) -> None:
         self._search, self._batch, self._flow = search, search.batch, search.flow
-        self._ground, self._time_step = ground, time_step
+        self._change, self._ground, self._time_step = change, ground, time_step
         flow, groups = self._flow, slice(0, LIMBS) if ground else slice(LIMBS, len(GROUPS))
         most = sum(table.SLOTS[groups])
-        self._contacts, self._entries = Records[Contact](flow, most), Records[_Entry](flow, most)
+        self._room, self._entries = (
+            flow.memory((most, CONTACT_ROWS, 3)),
+            Records[_Entry](flow, most),
+        )
         self._forces = flow.memory((most, 3))
         self._velocities = flow.memory((most, 3))  # at which each was last relaxed
         self._count, used = flow.memory((), 0.0), search.slots_used[...]
@@ -76,18 +79,23 @@ class _Contacts:
         with flow.each(wanted) as group:
             first = flow.pick(FIRST_SLOTS, group)
             legs = flow.pick([(limbs[0] % 4, limbs[-1] % 4) for limbs in GROUPS], group)
+            legs = legs[: 1 if ground else 2]
             with flow.loop(first + search.slots_used[group], first) as slot:
-                index, found = self._count[...], search.found[slot]
-                sides = [Side(legs[0], found[table.LINK]), Side(legs[1], found[table.OTHER_LINK])]
-                where = sides[: 1 if ground else 2], found[table.PLACE], found[table.NORMAL]
-                contact = Contact(self._batch, search.now, change, *where, gravity, time_step)
-                self._contacts[index], found = contact, search.found[slot]
-                past = self._recall(group, found)
-                self._contacts[index].apply(past[FORCE])
+                index, found = self._count[...], search.found.afresh(slot)
+                contact = Contact(change, self._room, index, legs, time_step)
+                where = (
+                    found[[table.LINK, table.OTHER_LINK]],
+                    found[table.PLACE],
+                    found[table.NORMAL],
+                )
+                rising = contact.prepare(self._batch, search.now, *where, gravity)
+                past = self._recall(group, found := search.found.afresh(slot))
+                contact.apply(past[FORCE])
                 self._forces[index], self._velocities[index] = past[FORCE], math.inf
                 lone_foot = (slot == first) & (found[table.SHAPE] == group) & (group < table.TRUNK)
-                step, kind = self._step(slot, found, past, contact.rising)
-                self._entries[index] = _Entry(slot, step, kind, np.where(lone_foot, 0.0, 1.0))
+                step = self._step(slot, found, past, rising)
+                step.law = _SELF_LAW
+                self._entries[index] = _Entry(slot, legs, step, np.where(lone_foot, 0.0, 1.0))
                 self._count[...] = index + 1.0
 
     def sweep(self, early: Traced, sweeping: Traced, unsettled: Memory) -> None:
@@ -95,32 +103,51 @@ class _Contacts:
         # A lattice has given its forces already.
         count = self._count[...] * (1.0 - self._batch.settings.on_lattice * float(self._ground))
         with self._flow.loop(count) as index:
-            contact, entry, force = self._contacts[index], self._entries[index], self._forces[index]
+            (contact, entry), force = self._listed(index), self._forces[index]
             velocity, depth = contact.velocity(), self._search.found[entry.slot, DEPTH]
             arriving = depth > np.minimum(velocity[2] * self._time_step, 0.0)
             moved = greatest(np.abs(velocity - self._velocities[index])) > _SETTLED
             active = sweeping & (early | moved) & (arriving | (force @ force > 0.0))
             self._flow.continue_unless(active)
-            relaxed = np.where(active, contact.relaxed(entry.step, force, velocity), force)
-            contact.apply(relaxed - force)
+            relaxed, force = (
+                contact.relaxed(entry.step, force, velocity),
+                self._forces.afresh(index),
+            )
+            relaxed = np.where(active, relaxed, force)
+            contact.apply(added := relaxed - force)
             self._forces[index] = relaxed
             # What a coupled contact does to its own speed also counts as a change.
-            own = contact.speed_change(relaxed - force)
+            own = contact.speed_change(added)
             settled = velocity + own * (1.0 - entry.coupled)
-            self._velocities[index] = np.where(active, settled, self._velocities[index])
+            self._velocities[index] = np.where(active, settled, self._velocities.afresh(index))
             unsettled[...] = np.maximum(unsettled[...], greatest(np.abs(own)) * entry.coupled)
 
     def remember(self) -> None:
         """Write the contacts into the table."""
         slots = self._batch["slots"]
         with self._flow.loop(self._count[...]) as index:
-            contact, entry, force = self._contacts[index], self._entries[index], self._forces[index]
+            (contact, entry), force = self._listed(index), self._forces[index]
             slots[entry.slot, : table.KIND] = self._search.found[entry.slot, : table.KIND]
-            slots[entry.slot, table.KIND], slots[entry.slot, FORCE] = entry.kind, force
+            slots[entry.slot, FORCE] = force
             if self._ground:
+                slots[entry.slot, table.KIND] = self._batch["slot_laws"][entry.slot, 0]
                 velocity, depth = contact.velocity(), self._search.found[entry.slot, DEPTH]
                 slots[entry.slot, STATE] = entry.step.next_state(velocity, force[2])
                 slots[entry.slot, table.PRESSED] = depth - velocity[2] * self._time_step
+
+    def _listed(self, index: Traced) -> tuple[Contact, _Entry]:
+        entry = self._entries[index]
+        entry.step.law = self._law(entry.slot)
+        return Contact(self._change, self._room, index, entry.legs, self._time_step), entry
+
+    def _law(self, slot: Traced) -> ContactLaw:
+        if not self._ground:
+            return _SELF_LAW
+        found, rows = self._search.found.afresh(slot), self._batch["slot_laws"].afresh(slot)
+        choice = np.where(found[KEY] > 0.0, rows[0], -1.0)
+        return BranchingLaw(
+            self._flow, self._batch.model.laws, choice, rows[1:], found[table.RADIUS]
+        )
 
     def _recall(self, group: Traced, found: Array) -> Array:
         """Return the slot that a contact had after the last step; a new one starts from zeros.
@@ -143,24 +170,20 @@ class _Contacts:
         recalled: Array = past[...]
         return recalled
 
-    def _step(self, slot: Traced, found: Array, past: Array, rising: Traced) -> tuple[Step, Traced]:
-        """Return a contact's step, and the kind of its law."""
+    def _step(self, slot: Traced, found: Array, past: Array, rising: Traced) -> Step:
         batch, depth = self._batch, np.where(found[KEY] > 0.0, found[DEPTH], 0.0)
         if not self._ground:
-            return Step(_SELF_LAW, np.zeros(0), depth, rising, self._time_step), 0.0
+            return Step(_SELF_LAW, np.zeros(0), depth, rising, self._time_step)
         self._search.found[slot, table.LAW] = number = past[table.LAW]
-        own = batch.settings.first_robot_law + batch["robot"][...]
-        rows = batch.inputs.laws.row(np.where(number > 0.0, number, own))
-        rows[0] = np.where(found[KEY] > 0.0, rows[0], -1.0)
-        law: ContactLaw = BranchingLaw.of_rows(
-            self._flow, batch.model.laws, rows, found[table.RADIUS]
-        )
+        row = np.where(number > 0.0, number, batch.settings.first_robot_law + batch["robot"][...])
+        with self._flow.when((found[KEY] > 0.0) & (batch["slot_laws"][slot, -1] != row)):
+            batch["slot_laws"][slot] = [*batch.inputs.laws.row(row), row]
         # One law cannot read the state of another.
-        state = np.where(rows[0] == past[table.KIND], past[STATE], 0.0)
+        state = np.where(batch["slot_laws"][slot, 0] == past[table.KIND], past[STATE], 0.0)
         of_capsule = (found[KEY] > 0.0) & (found[table.SUNK] > 0.0)
         depth = np.where(of_capsule, earned_depth(depth, past[table.PRESSED]), depth)
         self._search.found[slot, DEPTH] = np.where(of_capsule, depth, found[DEPTH])
         # A capsule bottoms out at the same place as a sphere, though less of its depth counts.
         uncounted = np.where(of_capsule, found[table.SUNK] - depth, 0.0)
         crush_depth = np.maximum(found[table.CRUSH_DEPTH] - uncounted, _THINNEST)
-        return Step(law, state, depth, rising, self._time_step, crush_depth=crush_depth), rows[0]
+        return Step(self._law(slot), state, depth, rising, self._time_step, crush_depth=crush_depth)

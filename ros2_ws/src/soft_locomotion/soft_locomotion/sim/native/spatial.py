@@ -10,6 +10,8 @@ import numpy as np
 from soft_locomotion.robot.rotations import cross
 from soft_locomotion.util.arrays import Array, Numeric
 
+_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
+
 
 def axis_rotation(axis: int, angle: Numeric) -> Array:
     """Return the (3, 3) rotation by `angle` about x, y or z."""
@@ -23,20 +25,18 @@ def axis_rotation(axis: int, angle: Numeric) -> Array:
 
 def point_velocity(motion: Array, point: Array) -> Array:
     """Return the (3,) velocity at `point` of a body with that spatial velocity."""
-    velocity: Array = motion[3:] + cross(motion[:3], point)
-    return velocity
+    return _plus_cross(motion[3:], motion[:3], point)
 
 
-def cross_motion(velocity: Array, motion: Array) -> Array:
-    """Return the rate of change of a `motion` vector carried along at `velocity`."""
-    linear = cross(velocity[:3], motion[3:]) + cross(velocity[3:], motion[:3])
-    return np.concatenate([cross(velocity[:3], motion[:3]), linear])
+def point_acceleration(spin: Array, spin_up: Array, arm: Array) -> Array:
+    """Return the (3,) m/s2 of a point relative to a body's origin, at (3,) rad/s and rad/s2."""
+    return _plus_cross(cross(spin_up, arm), spin, cross(spin, arm))
 
 
-def cross_force(velocity: Array, force: Array) -> Array:
-    """Return the rate of change of a `force` vector carried along at `velocity`."""
-    angular = cross(velocity[:3], force[:3]) + cross(velocity[3:], force[3:])
-    return np.concatenate([angular, cross(velocity[:3], force[3:])])
+def _plus_cross(vector: Array, left: Array, right: Array) -> Array:
+    """Add a cross product. In this order it takes only fused multiply-adds."""
+    result: Array = vector + left[_NEXT] * right[_LAST] - left[_LAST] * right[_NEXT]
+    return result
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,7 @@ class Inertia:
     def of_body(cls, mass: Numeric, centre: Array, about_centre: Array) -> "Inertia":
         """Return the inertia of a body with its centre of mass at `centre`."""
         moment = centre * mass
-        rotational = about_centre + np.eye(3) * (moment @ centre) - np.outer(moment, centre)
-        # Sharing the mirrored entries lets the compiler drop the work on the lower ones.
-        for row, column in ((1, 0), (2, 0), (2, 1)):
-            rotational[row, column] = rotational[column, row]
-        return cls(mass, moment, rotational)
+        return cls(mass, moment, _off_axis(about_centre, moment, centre))
 
     def __add__(self, other: "Inertia") -> "Inertia":
         return Inertia(
@@ -65,42 +61,98 @@ class Inertia:
         )
 
     def __matmul__(self, motion: Array) -> Array:
-        angular = self.rotational @ motion[:3] + cross(self.first_moment, motion[3:])
-        linear = motion[3:] * self.mass - cross(self.first_moment, motion[:3])
+        angular = _plus_cross(self.rotational @ motion[:3], self.first_moment, motion[3:])
+        linear = _plus_cross(motion[3:] * self.mass, motion[:3], self.first_moment)
         return np.concatenate([angular, linear])
+
+    def force(self, spin: Array, spin_up: Array, acceleration: Array) -> Array:
+        """Return the (6,) force under which it has those (3,) rad/s, rad/s2 and origin's m/s2."""
+        torque = _plus_cross(self.rotational @ spin_up, spin, self.rotational @ spin)
+        linear = point_acceleration(spin, spin_up, self.first_moment) + acceleration * self.mass
+        return np.concatenate([_plus_cross(torque, self.first_moment, acceleration), linear])
 
     def matrix(self) -> Array:
         """Return the (6, 6) form."""
         return np.array([self @ unit for unit in np.eye(6)])
 
 
+@dataclass(frozen=True)
+class Frame:
+    """A frame that is at rest in an outer one."""
+
+    origin: Array  # (3,) m
+    rotation: Array  # (3, 3) to the outer frame
+
+    def inner_motion(self, motion: Array) -> Array:
+        """Return the outer frame's spatial velocity in this one."""
+        linear = point_velocity(motion, self.origin)
+        return np.concatenate([motion[:3] @ self.rotation, linear @ self.rotation])
+
+    def outer_point(self, point: Array) -> Array:
+        """Return a (3,) point of this frame in the outer one."""
+        outer: Array = self.origin + self.rotation @ point
+        return outer
+
+    def outer_motion(self, motion: Array) -> Array:
+        """Likewise, a spatial velocity."""
+        angular = self.rotation @ motion[:3]
+        return np.concatenate(
+            [angular, _plus_cross(self.rotation @ motion[3:], self.origin, angular)]
+        )
+
+    def outer_force(self, force: Array) -> Array:
+        """Likewise, a spatial force or momentum."""
+        linear = self.rotation @ force[3:]
+        return np.concatenate([_plus_cross(self.rotation @ force[:3], self.origin, linear), linear])
+
+    def outer_inertia(self, body: Inertia) -> Inertia:
+        """Likewise, an inertia."""
+        turned, origin = self.rotation @ body.first_moment, self.origin
+        moment = turned + origin * body.mass
+        rotational = _off_axis(self.rotation @ body.rotational @ self.rotation.T, turned, origin)
+        return Inertia(body.mass, moment, _off_axis(rotational, origin, moment))
+
+
+def _off_axis(inertia: Array, moment: Array, arm: Array) -> Array:
+    """Add the term of the parallel-axis theorem. The lower triangle is a copy of the upper."""
+    result = np.empty((3, 3), object)
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        row, column = sorted((i, j))
+        result[i, i] = inertia[i, i] + moment[j] * arm[j] + moment[k] * arm[k]
+        result[i, j] = result[j, i] = inertia[row, column] - moment[row] * arm[column]
+    return result
+
+
 class Cholesky:
-    """The factor L of a small symmetric positive definite matrix L L^T."""
+    """The factor L of a small symmetric positive definite matrix L L^T.
+
+    It is kept as a triangle with ones on its diagonal, and a scale for each column. Then no step
+    of a solution has to wait for a square root or a scaling.
+    """
 
     def __init__(self, matrix: Array) -> None:
         """Factor `matrix`, of which only the upper triangle is read."""
-        self._size = len(matrix)
-        self._lower = np.zeros(matrix.shape).astype(object)
-        self._reciprocal: list[Numeric] = []
-        for column in range(self._size):
-            known = self._lower[column]
-            remainders = [
-                matrix[column, row] - self._lower[row] @ known for row in range(column, self._size)
-            ]
-            self._reciprocal.append(1.0 / np.sqrt(remainders[0]))
-            for row, remainder in enumerate(remainders[1:], column + 1):
-                self._lower[row, column] = remainder * self._reciprocal[column]
+        rest, size = matrix.astype(object), len(matrix)
+        self._unit, self._scales = np.zeros((size, size), object), np.zeros(size, object)
+        for column in range(size):
+            reciprocal = 1.0 / rest[column, column]
+            for row in range(column + 1, size):
+                self._unit[row, column] = share = rest[column, row] * reciprocal
+                rest[row, row:] -= rest[column, row:] * share
+            self._scales[column] = np.sqrt(reciprocal)
 
     def solve_lower(self, right: Array) -> Array:
         """Return L^-1 `right`, for a vector or a matrix."""
-        solution = np.zeros(right.shape).astype(object)
-        for row in range(self._size):
-            solution[row] = (right[row] - self._lower[row] @ solution) * self._reciprocal[row]
-        return solution
+        rest = right.astype(object)
+        for column, scale in enumerate(self._scales):
+            for row in range(column + 1, len(rest)):
+                rest[row] = rest[row] - rest[column] * self._unit[row, column]
+            rest[column] = rest[column] * scale
+        return rest
 
     def solve_upper(self, right: Array) -> Array:
-        """Return L^-T `right`."""
-        solution = np.zeros(right.shape).astype(object)
-        for row in reversed(range(self._size)):
-            solution[row] = (right[row] - self._lower[:, row] @ solution) * self._reciprocal[row]
-        return solution
+        """Return L^-T `right`, for a vector."""
+        rest: Array = right * self._scales
+        for row in reversed(range(len(rest))):
+            rest[:row] -= self._unit[row, :row] * rest[row]
+        return rest

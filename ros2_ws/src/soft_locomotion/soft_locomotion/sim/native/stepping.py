@@ -20,7 +20,7 @@ def advance(batch: Batch, time_step: Numeric, elapsed: Numeric) -> None:
     torque, added_inertia = joint_terms(batch, time_step, elapsed)
     now = Motion(batch)
     change = VelocityChange(batch, now, torque, added_inertia, time_step)
-    search = Search(batch, now, time_step)
+    search = Search(batch, now, change.tip_speeds[...], time_step)
     GroundSearch(search).run()
     with batch.flow.when(batch.settings.body_contact > 0.0):
         search_self(search)
@@ -37,7 +37,7 @@ def advance(batch: Batch, time_step: Numeric, elapsed: Numeric) -> None:
     velocity = (now.velocity + gravity * time_step + now.rotation @ of_trunk[3:]) * free
     angular_velocity = (now.trunk[:3] + of_trunk[:3]) * free
     turn = np.array([1.0, *(angular_velocity * (0.5 * time_step))])
-    quaternion = rotations.multiply(now.quaternion, turn)
+    quaternion = rotations.multiply(batch["quaternion"][...], turn)
     batch["position"][...] = now.position + velocity * time_step
     batch["quaternion"][...] = quaternion * (1.0 / np.sqrt(quaternion @ quaternion))
     batch["velocity"][...] = velocity

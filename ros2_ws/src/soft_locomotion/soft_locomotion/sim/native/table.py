@@ -14,7 +14,7 @@ from numba.core import cgutils
 
 from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.laws import MAX_STATE_SIZE
-from soft_locomotion.ground.mixed_law import Kinds
+from soft_locomotion.ground.mixed_law import LAW_ROWS, Kinds
 from soft_locomotion.ground.soft_law import SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.robot.actuator import Motors
@@ -40,7 +40,7 @@ LAW = 6  # 0 for the robot's own, else a row of `Inputs.laws`
 # The search for contacts also fills these, ...
 PLACE = slice(7, 10)  # m from the trunk's origin
 DEPTH, CRUSH_DEPTH, RADIUS = 10, 11, 12  # m
-LINK, OTHER_LINK = 13, 14  # see `contact.Side`
+LINK, OTHER_LINK = 13, 14  # the last joint that moves it; -1 on the trunk
 SUNK = 15  # m: the whole depth of a capsule between its ends; -inf for a sphere
 FOUND_ROWS = 16
 # ... and in their place the solver leaves these for the next step.
@@ -48,6 +48,9 @@ KIND = 7  # of the law
 FORCE = slice(8, 11)  # N along two tangents, then the normal
 PRESSED = 11  # m of depth at the end of the step
 STATE = slice(12, 12 + MAX_STATE_SIZE)
+
+LISTED_BLOCKS, BLOCK_ROWS = 6, 11  # see `lookups.each_block` and `lookups.NearBlock`
+SPARE_ROOM = 0.06  # m
 
 # From here on, vectors are in the ground's frame unless their name says otherwise.
 _TABLE: dict[str, tuple[int, ...]] = {
@@ -74,8 +77,13 @@ _TABLE: dict[str, tuple[int, ...]] = {
     "kd_scale": (),
     "motors": (len(dataclasses.fields(Motors)), 12),
     "robot": (),  # its index
+    "listed_around": (3,),  # m: x, y and radius of the disc whose blocks are listed
+    "blocks_listed": (),  # for the robot that has the most
     "slots_used": (len(GROUPS),),  # by any robot of the batch
     "slots": (sum(SLOTS), STATE.stop),
+    "listed": (LISTED_BLOCKS, BLOCK_ROWS),
+    # The row of `Inputs.laws` that each slot with the ground has last used, and then its index.
+    "slot_laws": (sum(SLOTS[:LIMBS]), LAW_ROWS + 1),
 }
 # The fields of a `Snapshot` and of its state, which give their units and frames.
 READOUT: dict[str, tuple[int, ...]] = {
@@ -127,25 +135,27 @@ class Model:
         return _TABLE | {"actuator_state": (12, self.robot.actuator.state_size)}
 
 
+class Grid(NamedTuple):
+    """Square cells or nodes in rows along x and columns along y."""
+
+    x: Traced  # m, of its corner
+    y: Traced
+    spacing: Traced  # m
+    rows: Traced
+    columns: Traced
+
+
 class Settings(NamedTuple):
     """Numbers that all robots share. A switch is 0 or 1."""
 
     body_contact: Traced
     on_lattice: Traced
-    first_robot_law: Traced  # the row of `Inputs.laws`
+    has_blocks: Traced
     uneven: Traced  # whether the floor is more than a plane of each robot's own law
-    ceiling: Traced  # m, the floor's highest point
-    # These two grids are each given by x and y of their corner, their spacing, and their shape.
-    floor_x: Traced
-    floor_y: Traced
-    floor_spacing: Traced
-    floor_rows: Traced
-    floor_columns: Traced
-    cells_x: Traced
-    cells_y: Traced
-    cells_spacing: Traced
-    cells_rows: Traced
-    cells_columns: Traced
+    first_robot_law: Traced  # the row of `Inputs.laws`
+    floor: Grid  # of `Inputs.heights`
+    areas: Grid  # of `Inputs.areas`
+    cells: Grid  # of `Inputs.near_blocks`
 
 
 @dataclasses.dataclass
@@ -156,6 +166,7 @@ class Inputs(Generic[Value]):
     laws: Value  # rows as in a `LawTable`: those of the terrain, and then each robot's own
     heights: Value  # m at the floor's nodes
     patches: Value  # likewise, the number of the law
+    areas: Value  # rows: the `FloorArea` in reach of each cell
     near_blocks: Value  # (k, cells): the blocks in reach of each cell, and then -1
     blocks: Value  # rows: a `Box`, its crush depth and the number of its law
     lattice_forces: Value  # (robots, SPHERES, 3) N
@@ -167,8 +178,15 @@ class Batch:
     def __init__(self, flow: Flow, model: Model, table: ir.Value, inputs: Inputs[Lookup]) -> None:
         """`table` points to the batch's first float."""
         self.flow, self.model, self.inputs = flow, model, inputs
-        self.settings = Settings(*map(inputs.settings.uniform, range(len(Settings._fields))))
         self._quantities = quantities(flow, model.table, table)
+
+    @property
+    def settings(self) -> Settings:
+        """They are loaded here, so that no register has to hold them through the step."""
+        numbers = map(self.inputs.settings.uniform, itertools.count())
+        switches = list(itertools.islice(numbers, Settings._fields.index("floor")))
+        grids = (Grid(*itertools.islice(numbers, len(Grid._fields))) for _ in range(3))
+        return Settings(*switches, *grids)
 
     def __getitem__(self, name: str) -> Memory:
         return self._quantities[name]
