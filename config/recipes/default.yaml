@@ -24,29 +24,29 @@ format_version: 1
 base: default # the shipped recipe that gives every key which is missing here
 
 task: walking # the starts, commands, rewards and endings: a name in soft_training.tasks.TASKS
-iterations: 2000 # each collects one batch of samples and learns from it
+iterations: 3000 # each collects one batch of samples and learns from it
 robots: 1024 # simulated at the same time, over all ranks
-steps_per_iteration: 24 # control steps of each robot in a batch
-episode_seconds: 6.0 # the longest episode
+steps_per_iteration: 16 # control steps of each robot in a batch
+episode_seconds: 7.0 # the longest episode
 time_step: 0.0025 # s, of the physics; a shorter one is slower and more exact
 checkpoint_seconds: 30 # wall-clock time between saves
 
 control: # how the policy is run; stored in the policy file
   period: 0.01 # s between actions
   stand_pose: [0.0, 0.78, -1.48] # rad: hip, thigh, calf of the front right leg
-  kp: 40.0 # N m/rad, the joints' stiffness; at most 40
-  kd: 1.0 # N m s/rad, the joints' damping; at most 1
-  action_scale: 0.25 # a joint's target is the stand pose plus this many rad per unit of action
+  kp: 36.0 # N m/rad, the joints' stiffness; at most 40
+  kd: 0.8 # N m s/rad, the joints' damping; at most 1. More rings, since the speed is filtered
+  action_scale: 0.28 # a joint's target is the stand pose plus this many rad per unit of action
   gait:
     period: 0.36 # s, one stride of the trot's clock
     stand_below: 0.03 # the robot stands if the norm of its command is at most this
   observation: # the policy's input: each signal as it was `lags` seconds ago (default: now)
-    - { signal: up } # the world's z axis in the trunk's frame
-    - { signal: angular_velocity, lags: [0, 0.01, 0.02, 0.04, 0.06, 0.12] }
+    - { signal: up, lags: [0, 0.2] } # the world's z axis in the trunk's frame
+    - { signal: angular_velocity, lags: [0, 0.01, 0.02, 0.04, 0.08, 0.14] }
     - { signal: joint_position }
-    - { signal: joint_velocity, lags: [0, 0.01, 0.02, 0.03, 0.04, 0.06, 0.12, 0.18] }
-    - { signal: joint_error, lags: [0.01, 0.02, 0.03, 0.04, 0.06, 0.12, 0.18] } # target - position
-    - { signal: foot_position, lags: [0, 0.01, 0.02, 0.03, 0.04] } # in the trunk's frame
+    - { signal: joint_velocity, lags: [0, 0.01, 0.02, 0.04] }
+    - { signal: joint_error, lags: [0.01, 0.02, 0.04, 0.08, 0.14, 0.2] } # target - position
+    - { signal: foot_position, lags: [0, 0.03, 0.08, 0.2] } # in the trunk's frame
     - { signal: joint_target, lags: [0, 0.01] }
     - { signal: command }
     - { signal: clock } # sine and cosine of the gait's phase
@@ -59,11 +59,13 @@ commands:
   slow_share: 0.15 # of commands that are scaled down to between 5 and 50%
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
   changes_per_second: 0.4 # how often a robot gets a new command, on average
+  run_share: 0.18 # of the commands on an open, nearly level plane that are faster than the limit
+  run_speed: [[100, 1.3], [1100, 3.7]] # m/s, the highest vx of those
 
 ground:
-  soft_share: [[30, 0.0], [200, 0.75]] # of episodes on soft ground; the rest are rigid, or soil
-  max_slope: [[100, 0.0], [500, 0.51]] # rise over run
-  level_share: 0.4 # of episodes without a slope
+  soft_share: [[0, 0.75]] # of episodes on soft ground; the rest are rigid, or soil
+  max_slope: [[100, 0.0], [700, 0.51]] # rise over run
+  level_share: 0.55 # of episodes without a slope
   steepest_share: 0.2 # of episodes at max_slope; the rest draw their slope from 0 to that
   k_min: [700, 40000] # N/m, the stiffness at the surface; drawn log-uniformly
   k_max_ratio: [1.5, 2.5] # the stiffness deep down, over k_min
@@ -78,32 +80,58 @@ ground:
   softest_share: 0.2 # of soft grounds that take k_min and c_down from the lowest quarter
   soil_share: 0.4 # of the grounds that are not soft; their friction is drawn as mu_k is
   young_modulus: [1.0e+5, 1.0e+8] # Pa, of those soils; drawn log-uniformly
-  sand_share: 0.15 # of the soft grounds that are loose sand instead; its friction is drawn as mu_k is
-  sigma_flat: [1.0e+6, 1.0e+7] # N/m3, the sand's resistance at first; drawn log-uniformly
+  sand_share: 0.25 # of the soft grounds that are loose sand instead; its friction is drawn as mu_k is
+  sigma_flat: [7.0e+5, 8.0e+6] # N/m3, the sand's resistance at first; drawn log-uniformly
   sigma_cone: [2.0e+5, 6.0e+5] # N/m3, likewise deeper down
-  terrain_share: [[200, 0.0], [500, 0.2]] # of episodes among blocks and bumps, without a slope
+  terrain_share: [[200, 0.0], [600, 0.08]] # of episodes among blocks and bumps, without a slope
   terrain_seed: 0 # fixes the layout of those blocks and bumps
   max_step: 0.08 # m, the thickest block. Blocks have vertical sides; most are soft, some rigid
   max_bump: 0.06 # m, the highest bumps, from trough to crest
   focus: null # a ground to train on most: a ground file's keys. `train --ground` sets it
   focus_share: 0.6 # of episodes on it; stiffness, damping and friction vary by up to 1.4 times
 
+# A course of mattresses, sofas and boxes with vertical sides. Robots are steered over one each.
+climbing:
+  share: [[60, 0.0], [150, 0.36]] # of episodes
+  height: [0.04, 0.38] # m, of the lowest and the highest block
+  first_height: 0.06 # m, the highest in use at first. It grows as the robots get onto them
+  success_share: 0.5 # of the hardest attempts, above which it grows
+  soft_share: 0.8 # of the blocks; their laws are drawn as under `ground`
+  steered_share: 0.9 # of the robots; the rest meet their block in any direction
+  speed: [0.3, 1.0] # m/s, of a steered robot's command
+  askew: 0.45 # rad, the most by which it meets the edge at an angle
+  # At an edge, one score from 0 to 1 replaces tracking and the barriers.
+  progress_share: 0.55 # of the score is for the speed across the edge; the rest is for feet on top
+  standard_reward: 14.0 # for a full score. With more, a robot would rather stay on the edge
+  barrier_reward: 0.5 # likewise
+  style_share: 0.1 # of the penalties that count there, except those for smoothness and safety
+
 robot: # how the simulated robots differ. A scale multiplies the robot's nominal value
   delay: [0.005, 0.035] # s from a sensor sample to its torque
   payload: [-1.0, 2.5] # kg added to the trunk
   trunk_shift: 0.02 # m, the largest shift of the trunk's centre of mass along each axis
   leg_mass_scale: [0.9, 1.1]
-  motor_strength: [0.9, 1.1] # torque given, over torque asked for
+  motor_strength: [0.8, 1.1] # torque given, over torque asked for
   kp_scale: [0.9, 1.1]
-  kd_scale: [0.8, 1.2]
+  kd_scale: [0.7, 1.25]
   rotor_inertia_scale: [0.8, 1.8]
   joint_friction_scale: [0.25, 2.0] # dry friction
   joint_damping_scale: [0.0, 6.0] # viscous friction
+  strength_spread: 0.06 # each motor's strength differs from the others' by up to this share
+  weak_share: 0.07 # of robots with one weak motor, most often a knee's
+  weak_strength: [0.28, 0.7] # of that motor
+  torque_lag: [0.0, 0.007] # s, added to the robot's own, as are the last two of these four
+  speed_filter_scale: [0.5, 1.5]
+  backlash: [0.0, 0.025] # rad
+  friction_per_torque: [0.0, 0.18] # joint_friction_scale multiplies it
+  held_share: 0.06 # of episodes on a plane: the trunk is held in the air, and the legs have to rest
   start_joint_offset: 0.25 # rad, the most by which a joint starts away from the stand pose
   start_speed: 0.5 # m/s and rad/s, the trunk's highest starting speed along and about each axis
   start_tilt: 0.2 # rad, the largest starting roll and pitch
   pushes_per_second: 0.15 # how often a robot is pushed, on average
   push_speed: 0.5 # m/s, the most that a push adds along each axis of the ground
+  shoves_per_second: 0.16 # how often a robot on an open, nearly level plane is shoved
+  shove_speed: [[200, 0.6], [1400, 2.9]] # m/s, the hardest shove; the lightest is 40% of it
   # N of the ground on the knees and thighs together; more counts as a fall. With null, a new policy
   # kneels through whole episodes, and learns more slowly.
   max_knee_load: 30.0
@@ -121,16 +149,16 @@ sensors: # each error is uniform within plus or minus this. Noise is drawn every
 standard_reward:
   linear_tracking: 8.0 # weight of exp(-tracking_sharpness x the squared error in vx and vy)
   yaw_tracking: 4.0 # weight of exp(-tracking_sharpness x the squared error in wz)
-  tracking_sharpness: 4.0
+  tracking_sharpness: 2.5
   fine_tracking: 26.0 # weight of exp(-fine_tracking_sharpness x the norm of the whole error)
-  fine_tracking_sharpness: 5.5
+  fine_tracking_sharpness: 5.0
   penalty_scale: 0.2
   # The weight of each term in soft_training.tasks.rewards.REWARD_TERMS. A term is a sum of squares,
   # except for `power`, `self_contact` and the three that count only while standing.
   penalties:
     foot_slip: 0.3 # m/s, of the feet that bear load
-    target_step: 0.5 # rad, the change of the joint targets since the last step
-    target_second_difference: 0.75 # rad, the change of that change
+    target_step: 2.0 # rad, the change of the joint targets since the last step
+    target_second_difference: 6.0 # rad, the change of that change
     tilt: 5.0 # rad, between the trunk and the ground
     torque: 0.0005 # N m
     power: 0.004 # W, the sum of |torque x speed|
@@ -140,9 +168,12 @@ standard_reward:
     standing_lifted_feet: 0.7 # the number of feet without load
     standing_joint_speed: 0.1 # rad/s, the norm over the joints
     standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
-    target_jump: 15.0 # rad, the part of a target's step beyond 0.25 rad
+    target_jump: 30.0 # rad, the part of a target's step beyond 0.25 rad
     leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m; it speeds up finding the trot
-    self_contact: 0.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
+    self_contact: 3.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
+    overload: 5.0 # the share of each motor's limit that its torque has beyond 0.55
+  smoothness_scale: [[0, 0.04], [700, 0.12], [2200, 1.0]] # of the weights of the three target_ steps
+  style_scale: [[0, 0.4], [1500, 1.0]] # of all other penalties, except the last two
   bonuses: {} # weights of terms from the same table that are added to the tracking
   fall: -100.0 # the reward of a step that ends in a fall
 
@@ -153,23 +184,23 @@ barrier_reward:
   form: exponential
   scale: 0.02
   floor: -25.0 # the lowest value of one barrier
-  swing_height: 0.085 # m, the wanted height of a swinging sole above the undisturbed surface
+  swing_height: 0.07 # m, the wanted height of a swinging sole above the undisturbed surface
   bands: # the paper's Table I. `weight` multiplies a band's barrier (default: 1)
     gait: { bounds: [-0.6, 2.0], delta: 0.1 } # from -1 to 1: a foot's agreement with the clock
     foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01, weight: 1.5 } # m above swing_height
     hip_angle: { bounds: [-0.5235988, 0.5235988], delta: 0.08 } # rad from the stand pose
     thigh_angle: { bounds: [-0.7853982, 0.7853982], delta: 0.08 }
     calf_angle: { bounds: [-1.2566371, 0.3926991], delta: 0.08 }
-    body_height: { bounds: [0.28, 0.36], delta: 0.04 } # m, of the hips above the feet's dents
+    body_height: { bounds: [0.29, 0.38], delta: 0.04 } # m, of the hips above the feet's dents
     velocity_error: { bounds: [-0.4, 0.4], delta: 0.2 } # m/s and rad/s, in vx, vy and wz
     roll_pitch_rate: { bounds: [-0.3, 0.3], delta: 0.3, weight: 0.5 } # rad/s
     vertical_velocity: { bounds: [-0.3, 0.3], delta: 0.2 } # m/s, of the trunk
     joint_velocity: { bounds: [-12.0, 12.0], delta: 2.0, weight: 0.3 } # rad/s
 
 learner: # PPO, with one critic for each of the two rewards
-  actor: [192, 128] # sizes of the hidden layers
+  actor: [256, 128] # sizes of the hidden layers
   estimator: [128, 64] # it estimates the trunk's velocity and the feet's state for the actor
-  critic: [128, 96] # each of the two
+  critic: [160, 96] # each of the two
   critic_observation: # the critics see this without sensor errors, and the true state as well
     - { signal: up }
     - { signal: angular_velocity }
@@ -180,10 +211,11 @@ learner: # PPO, with one critic for each of the two rewards
     - { signal: command }
     - { signal: clock }
     - { signal: standing }
+  critic_details: true # also the edges ahead, each motor's strength, and whether it is held
   mirror_symmetry: true # keep the networks left-right symmetric, which doubles the data
   bfloat16: true # compute in it where the processor has it; the policy file is always float32
   optimiser: soap # or adam; soap costs a little more time, and needs far fewer samples
-  epochs: 2 # passes over each batch
+  epochs: 1 # passes over each batch
   minibatches: 8 # gradient steps in each pass
   discount: 0.98 # per control step
   gae_lambda: 0.85 # of generalised advantage estimation
@@ -191,11 +223,15 @@ learner: # PPO, with one critic for each of the two rewards
   barrier_share: 0.3 # the barrier reward's share of the policy's objective
   value_weight: 1.0 # of the critics' loss
   estimator_weight: 1.0 # of the estimator's loss
-  entropy_weight: 0.002 # of the bonus for exploration
+  velocity_weight: 12.0 # of a Huber loss on the estimated velocity, which tracking needs exact
+  # Standardise the advantages within each situation, such as walking, climbing or staggering, and
+  # end their sums at a push or a new command. Otherwise the rare large ones drown the rest.
+  split_advantages: true
+  entropy_weight: 0.003 # of the bonus for exploration
   max_gradient_norm: 1.0 # a longer gradient is scaled down to this
-  learning_rate: [[0, 0.002], [800, 0.0008], [1600, 0.0002], [2000, 0.00001]] # the optimiser's
-  target_kl: 0.08 # the rate is lowered to hold this KL divergence; null follows the schedule alone
+  learning_rate: [[0, 0.004], [600, 0.0018], [2200, 0.0007], [3000, 0.00003]] # the optimiser's
+  target_kl: 0.04 # the rate is lowered to hold this KL divergence; null follows the schedule alone
   first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
-  min_deviation: [[0, 0.1]] # its lower limit
+  min_deviation: [[1200, 0.25], [2400, 0.1]] # its lower limit
   max_deviation: [[0, 1.0]] # its upper limit
   critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run

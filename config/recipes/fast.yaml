@@ -1,5 +1,5 @@
 # A first walking policy in two minutes, for trying things in simulation: `train --config fast`.
-# It is not for the robot: it meets no slope, block or sand.
+# It is not for the robot: it meets no slope, block, sand or shove.
 format_version: 1
 base: default
 
@@ -23,6 +23,7 @@ control:
 commands:
   first_stand_share: 0.1
   slow_share: 0.05
+  run_share: 0.0
 
 ground:
   soft_share: [[0, 0.75]]
@@ -30,16 +31,27 @@ ground:
   sand_share: 0.0
   terrain_share: [[0, 0.0]]
 
+climbing:
+  share: [[0, 0.0]]
+
+robot:
+  weak_share: 0.0
+  held_share: 0.0
+  shoves_per_second: 0.0
+
 standard_reward: # wider, so that a robot which is far off its command is still drawn toward it
   tracking_sharpness: 2.0
   fine_tracking_sharpness: 2.5
   penalty_scale: 0.1
+  smoothness_scale: [[0, 0.15]]
+  style_scale: [[0, 1.0]]
 
 learner:
   actor: [128, 64]
   estimator: [96, 48]
   critic: [96, 64]
-  epochs: 1 # a new sample teaches more than a second pass, for little more time
+  critic_details: false
   minibatches: 6
+  min_deviation: [[0, 0.1]]
   discount: 0.97
   learning_rate: [[0, 0.004], [360, 0.002], [600, 0.0001]]

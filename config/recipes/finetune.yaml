@@ -6,19 +6,21 @@ base: default
 iterations: 300
 
 ground:
-  soft_share: [[0, 0.75]]
   max_slope: [[0, 0.51]]
-  terrain_share: [[0, 0.2]]
+  terrain_share: [[0, 0.08]]
 
-# As in the shipped policy's last stage, so that it keeps its gait smooth and its legs apart.
+commands:
+  run_speed: [[0, 3.7]]
+
+climbing:
+  share: [[0, 0.36]]
+
+robot:
+  shove_speed: [[0, 2.9]]
+
 standard_reward:
-  penalties:
-    target_second_difference: 8.0
-    power: 0.008
-    self_contact: 5.0
-
-barrier_reward:
-  swing_height: 0.11 # a hind foot that swings lower catches on a mattress's edge
+  smoothness_scale: [[0, 1.0]]
+  style_scale: [[0, 1.0]]
 
 learner:
   critic_warmup: 50
@@ -26,3 +28,4 @@ learner:
   learning_rate: [[0, 0.00015], [150, 0.00015], [300, 0.00001]]
   target_kl: 0.04
   first_deviation: 0.15
+  min_deviation: [[0, 0.1]]

@@ -49,6 +49,8 @@ commands:
   slow_share: 0.0
   axis_off_chance: 0.0
   changes_per_second: 0.0
+  run_share: 0.0
+  run_speed: [[0, 1.0]]
 
 ground:
   soft_share: [[4000, 0.0], [7000, 1.0]] # paper
@@ -78,6 +80,20 @@ ground:
   focus: null
   focus_share: 0.6
 
+climbing:
+  share: [[0, 0.0]]
+  height: [0.04, 0.38]
+  first_height: 0.06
+  success_share: 0.5
+  soft_share: 0.8
+  steered_share: 0.9
+  speed: [0.3, 1.0]
+  askew: 0.45
+  progress_share: 0.55
+  standard_reward: 8.0
+  barrier_reward: 0.0
+  style_share: 0.1
+
 robot:
   delay: [0.01, 0.02] # paper
   payload: [0.0, 0.0]
@@ -89,11 +105,21 @@ robot:
   rotor_inertia_scale: [1.0, 1.0]
   joint_friction_scale: [1.0, 1.0]
   joint_damping_scale: [1.0, 1.0]
+  strength_spread: 0.0
+  weak_share: 0.0
+  weak_strength: [0.3, 0.7]
+  torque_lag: [0.0, 0.0]
+  speed_filter_scale: [1.0, 1.0]
+  backlash: [0.0, 0.0]
+  friction_per_torque: [0.0, 0.0]
+  held_share: 0.0
   start_joint_offset: 0.2 # framework
   start_speed: 0.5 # framework
   start_tilt: 0.4 # framework
   pushes_per_second: 0.0
   push_speed: 0.0
+  shoves_per_second: 0.0
+  shove_speed: [[0, 1.0]]
   max_knee_load: 30.0
 
 sensors:
@@ -128,6 +154,8 @@ standard_reward: # framework
     target_jump: 0.0
     leg_crossing: 0.0
     self_contact: 0.0
+  smoothness_scale: [[0, 1.0]]
+  style_scale: [[0, 1.0]]
   bonuses: {}
   fall: -10.0
 
@@ -153,6 +181,7 @@ learner: # framework
   estimator: [256, 128]
   critic: [256, 128, 64]
   critic_observation: *observation
+  critic_details: false
   mirror_symmetry: false
   bfloat16: false
   optimiser: adam
@@ -164,6 +193,8 @@ learner: # framework
   barrier_share: 0.5
   value_weight: 0.5
   estimator_weight: 0.1
+  velocity_weight: 0.0
+  split_advantages: false
   entropy_weight: 0.01
   max_gradient_norm: 0.5
   learning_rate: [[1999, 0.00025], [2000, 0.000125]]

@@ -58,7 +58,7 @@ def test_the_examples_term_matches_a_worked_value():
     assert rewards.REWARD_TERMS["steady_trunk"](step) == pytest.approx(math.exp(-0.25))
     # Perfect tracking earns 8 + 4 + 26.
     unpenalised = recipe.standard_reward.model_copy(update={"penalties": {}})
-    assert rewards.standard_reward(unpenalised, step) == pytest.approx(38 + 2 * math.exp(-0.25))
+    assert rewards.tracking_reward(unpenalised, step) == pytest.approx(38 + 2 * math.exp(-0.25))
 
 
 def test_the_examples_term_reaches_the_learner():
@@ -99,7 +99,7 @@ def test_a_toy_task_decides_starts_commands_rewards_and_endings(tmp_path, monkey
     monkeypatch.setitem(tasks.TASKS, "dropping", Dropping)
     config = tmp_path / "dropping.yaml"
     level = TINY_RECIPE.read_text().replace("[[0, 0.3]]", "[[0, 0.0]]")
-    config.write_text(f"{level}task: dropping\nepisode_seconds: 1.0e+4\n")
+    config.write_text(f"base: fast\n{level}task: dropping\nepisode_seconds: 1.0e+4\n")
     env = Environment(load_recipe(config), go1(), 4, np.random.default_rng(0))
     steps = [env.step(np.zeros((4, 12))) for _ in range(22)]
     assert not env.commands.any()

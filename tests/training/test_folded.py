@@ -65,6 +65,8 @@ def test_the_gradient_is_that_of_the_plain_loss(symmetric):
     estimate = agent.estimator(observation)
     estimator_loss = functional.mse_loss(estimate, truth[:, : estimate.shape[1]])
     loss = 0.7 * value_loss + 1.3 * estimator_loss - 0.7 * objective[0] - 0.3 * objective[1]
+    huber = functional.huber_loss(estimate[:, :3], truth[:, :3], delta=0.1)
+    loss = loss + 1.3 * learner.velocity_weight * 2.0 * huber * 3 / estimate.shape[1]
     (loss - learner.entropy_weight * agent.log_std.sum()).backward()
     if symmetric:
         symmetry.JOINTS.unsigned().symmetrise_(agent.log_std.grad)

@@ -19,9 +19,8 @@ from soft_locomotion.robot.description import go1
 from soft_training.environment import Environment
 from soft_training.export import copy_policy_weights
 from soft_training.grounds import Grounds, widened_to_focus
-from soft_training.migration import upgrade_stored_recipe
 from soft_training.networks import Agent
-from soft_training.recipe import Recipe, load_recipe
+from soft_training.recipe import load_recipe
 from soft_training.request import Request
 from soft_training.run import train
 from soft_training.trainer import Progress, Trainer
@@ -33,8 +32,11 @@ SMALL = "robots: 32\nsteps_per_iteration: 8\nlearner: {critic_warmup: 2}\n"
 
 
 def draw(iteration=2000, **changes):
-    grounds = Grounds(DEFAULT.ground.model_copy(update=changes), np.random.default_rng(0), 8000)
-    return grounds.terrain, *grounds.draw(np.arange(8000), iteration)
+    """Draw the default recipe's grounds, without its climbing course."""
+    ground, climbing = DEFAULT.ground.model_copy(update=changes), load_recipe("paper").climbing
+    recipe = DEFAULT.model_copy(update={"ground": ground, "climbing": climbing})
+    grounds = Grounds(recipe, np.random.default_rng(0), 8000)
+    return grounds.terrain, *grounds.draw(np.arange(8000), iteration)[:3]
 
 
 def fine_tune(folder, iterations, *flags, parent="go1_soft"):
@@ -58,8 +60,8 @@ def test_the_default_recipe_ends_on_soil_on_sand_and_among_blocks_too():
     terrain, law, slope, place = draw()
     on_terrain, kinds = (np.abs(place) < 13.0).all(axis=1), np.array([one.kind for one in law.laws])
     assert np.mean(kinds[law.choice] == SoilLaw) == pytest.approx(0.25 * 0.4, abs=0.02)
-    assert np.mean(kinds[law.choice] == GranularLaw) == pytest.approx(0.75 * 0.15, abs=0.02)
-    assert on_terrain.mean() == pytest.approx(0.2, abs=0.02)
+    assert np.mean(kinds[law.choice] == GranularLaw) == pytest.approx(0.75 * 0.25, abs=0.02)
+    assert on_terrain.mean() == pytest.approx(0.08, abs=0.02)
     assert not slope[on_terrain].any()
     x, y = place[on_terrain].T
     assert 0.3 < ((terrain.top(x, y)[1] >= 0) | (terrain.patch_at(x, y) > 0)).mean() < 0.7
@@ -104,7 +106,8 @@ def test_a_run_on_a_ground_with_patches_starts_on_and_beside_them():
 
 def test_no_robot_starts_in_a_sofa_or_astride_its_edge():
     ground = DEFAULT.ground.model_copy(update={"focus": load_ground("sofa").model_dump()})
-    recipe = DEFAULT.model_copy(update={"ground": ground})
+    robot = DEFAULT.robot.model_copy(update={"held_share": 0.0})
+    recipe = DEFAULT.model_copy(update={"ground": ground, "robot": robot})
     first = Environment(recipe, go1(), 200, np.random.default_rng(0)).simulator.read()
     assert 10 < (first.position[:, 2] > 0.5).sum() < 100
     assert np.ptp(first.foot_clearance, axis=1).max() < 0.2  # a start is also tilted
@@ -177,7 +180,7 @@ def test_what_comes_with_the_parent_cannot_be_set_in_silence(tmp_path, text, par
         Request(tmp_path, str(tmp_path / "mine.yaml"), parent=str(parent)).read_inputs()
 
 
-@pytest.mark.parametrize("config", [None, "default", "polish", "refine", str(TINY_RECIPE)])
+@pytest.mark.parametrize("config", [None, "default", "finetune", str(TINY_RECIPE)])
 def test_a_recipe_that_does_not_contradict_the_parent_takes_its_sizes(tmp_path, config):
     recipe, _ = Request(tmp_path, config, parent=str(DATA / "run_v1")).read_inputs()
     assert recipe.learner.actor == (8,)
@@ -208,7 +211,7 @@ def test_a_fine_tuned_policy_names_its_parent_and_its_ground_and_resumes(tmp_pat
 
 def test_a_runs_folder_hands_down_its_critics_too():
     parent = Parent.load(str(DATA / "run_v1"))
-    agent = Agent(inherit_from_policy(load_recipe("polish"), parent.policy))
+    agent = Agent(inherit_from_policy(load_recipe("finetune"), parent.policy))
     parent.initialise(agent)
     saved = torch.load(DATA / "run_v1" / "checkpoint.pt")["agent"]["standard_critic.layer0.weight"]
     assert torch.equal(agent.standard_critic.layers[0].weight, saved)
@@ -226,14 +229,3 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, capsys, flags
     assert fine_tune(tmp_path, 1, *flags, parent=parent) == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
-
-
-def test_the_shipped_recipes_are_those_that_made_the_shipped_policy_but_for_sand(policy):
-    stage = policy.metadata.provenance
-    for name in ("refine", "polish", "default"):
-        stored = upgrade_stored_recipe(stage.recipe)
-        stored["ground"]["sand_share"] = DEFAULT.ground.sand_share
-        stored["learner"]["optimiser"] = DEFAULT.learner.optimiser
-        assert Recipe(**stored) == load_recipe(name)
-        stage = stage.parent
-    assert stage is None

@@ -9,8 +9,9 @@ from soft_locomotion.robot.description import go1
 from soft_training import symmetry
 from soft_training.networks import Normaliser
 from soft_training.ppo import surrogate_slope
+from soft_training.ranks import SINGLE_PROCESS
 from soft_training.recipe import load_recipe
-from soft_training.rollout import advantages
+from soft_training.rollout import _standardised, advantages
 from soft_training.run import flushing_denormals
 from soft_training.trainer import Progress, Trainer
 from support import moving_state
@@ -31,7 +32,7 @@ def short_run(name, robots, iterations):
 
 @pytest.fixture(scope="module")
 def trained():
-    return short_run("default", 128, 40)
+    return short_run("default", 256, 80)
 
 
 @pytest.mark.parametrize(
@@ -120,3 +121,9 @@ def test_a_mirrored_robot_gets_the_mirrored_action(trained):
     np.testing.assert_allclose(
         action(mirrored, (0.5, -0.3, 0.4), 1.0 + np.pi), other_side(plain), atol=1e-4
     )
+
+
+def test_advantages_are_standardised_within_each_situation():
+    values = torch.tensor([[[1.0], [300.0]], [[3.0], [-500.0]]]).expand(2, 2, 2)
+    result = _standardised(values, torch.tensor([[0, 2], [0, 2]]), SINGLE_PROCESS)
+    np.testing.assert_allclose(result[..., 0], [[-1.0, 1.0], [1.0, -1.0]], atol=1e-6)

@@ -70,3 +70,10 @@ def test_a_checkpoint_keeps_its_exploration_noise(file, name):
     agent = Agent(Recipe(**saved["recipe"]))
     agent.load_state_dict(saved["agent"])
     assert torch.equal(agent.log_std, torch.load(DATA / file, weights_only=True)["agent"][name])
+
+
+@pytest.mark.parametrize("base", ["polish", "refine"])
+def test_a_file_that_is_based_on_a_former_stage_opens(tmp_path, base):
+    (tmp_path / "mine.yaml").write_text(f"base: {base}\nrobots: 512\n")
+    expected = load_recipe("finetune").model_copy(update={"robots": 512})
+    assert load_recipe(tmp_path / "mine.yaml") == expected

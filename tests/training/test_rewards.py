@@ -10,6 +10,7 @@ from soft_locomotion.sim.interface import Snapshot
 from soft_training.recipe import load_recipe
 from soft_training.tasks import rewards
 from soft_training.tasks.interface import Step
+from soft_training.tasks.walking import Walking
 
 PAPER = load_recipe("paper")
 POSE = np.array(PAPER.contract().stand_pose)
@@ -95,15 +96,17 @@ def test_stand_mode_lifts_the_gait_constraints():
     assert np.all(variables["foot_clearance"] == 0.0)
 
 
+def standard(step, recipe=PAPER):
+    return Walking(recipe, go1()).rewards(step, np.zeros(1, bool))[0]
+
+
 def test_the_standard_reward_matches_worked_numbers():
-    assert rewards.standard_reward(PAPER.standard_reward, ideal()) == pytest.approx(16.0)
+    assert standard(ideal()) == pytest.approx(16.0)
     slow_and_slipping = ideal(
         linear_velocity=np.array([[0.3, 0.0, 0.0]]), foot_slip=np.ones((1, 4))
     )
     expected = (8 * math.exp(-5 * 0.04) + 8) * math.exp(-0.2 * 0.5 * 2)
-    assert rewards.standard_reward(PAPER.standard_reward, slow_and_slipping) == pytest.approx(
-        expected
-    )
+    assert standard(slow_and_slipping) == pytest.approx(expected)
 
 
 def test_a_standing_trunk_is_charged_for_its_distance_from_the_plumb_line():

@@ -9,9 +9,10 @@ from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.sensor_errors import Sensors
-from soft_training.environment import Environment, draw_robots
+from soft_training.environment import Environment
 from soft_training.grounds import Grounds
 from soft_training.recipe import load_recipe
+from soft_training.robots import draw_robots
 from soft_training.tasks.rewards import REWARD_TERMS
 from soft_training.tasks.walking import Walking
 from support import TINY_RECIPE
@@ -31,8 +32,8 @@ def test_the_paper_recipe_has_the_published_numbers():
 
 def draw_scene(recipe, iteration):
     random = np.random.default_rng(0)
-    law, slope, _ = Grounds(recipe.ground, random, 4000).draw(np.arange(4000), iteration)
-    return Scene(law, slope, *draw_robots(recipe.robot, random, 4000))
+    law, slope, *_ = Grounds(recipe, random, 4000).draw(np.arange(4000), iteration)
+    return Scene(law, slope, *draw_robots(recipe.robot, go1(), random, 4000))
 
 
 @pytest.mark.parametrize(("iteration", "share"), [(0, 0), (4000, 0), (5500, 0.5), (7000, 1)])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.util.arrays import Array
-from soft_training.recipe import GroundRecipe, value_at
+from soft_training.climbing import BLOCKS, Course
+from soft_training.recipe import GroundRecipe, Recipe, value_at
 
 _SIDE = 24.0  # m, of the terrain
 _SQUARE = 2.0  # m; each such square of it has one block or patch
@@ -29,14 +31,27 @@ _SOFTEST = 0.25  # of the logarithmic ranges of stiffness and damping
 _FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
 
 
+class Drawn(NamedTuple):
+    """The grounds of n episodes."""
+
+    law: ContactLaw
+    slope: Array  # (n,) rise over run
+    position: Array  # (n, 2) m, where the robot starts unless it climbs
+    climbing: Array  # (n,) whether it is on the climbing course
+    on_plane: Array  # (n,) whether nothing is in its way
+
+
 class Grounds:
     """The grounds of one run.
 
     Attributes:
         terrain: shared by all robots, or None if the run has none.
+        scattered: that terrain without the climbing course.
+        course: the climbing course, or None.
     """
 
-    def __init__(self, recipe: GroundRecipe, random: np.random.Generator, count: int) -> None:
+    def __init__(self, whole: Recipe, random: np.random.Generator, count: int) -> None:
+        recipe, self._climbing = whole.ground, whole.climbing
         self._recipe, self._random = recipe, random
         self._shape_lots, self._law_lots = (_lots(random, count) for _ in range(2))
         focus = recipe.focus_ground()
@@ -45,9 +60,15 @@ class Grounds:
         self._terrain_is_focus = self.terrain is not None
         if self.terrain is None and recipe.has_terrain:
             self.terrain = _draw_terrain(recipe, np.random.default_rng(recipe.terrain_seed))
+        self.scattered, self.course = self.terrain, None
+        if whole.climbing.is_used:
+            layout = np.random.default_rng(recipe.terrain_seed)
+            laws = _block_laws(recipe, layout, layout.random(BLOCKS) < whole.climbing.soft_share)
+            self.course = Course(whole.climbing, self.terrain, laws, layout, random, count)
+            self.terrain = self.course.terrain
 
-    def draw(self, robots: Array, iteration: float) -> tuple[ContactLaw, Array, Array]:
-        """Return the law, the (n,) slope and the (n, 2) starting place, m, of those robots."""
+    def draw(self, robots: Array, iteration: float) -> Drawn:
+        """Return the grounds of a new episode of those robots."""
         recipe, random, count = self._recipe, self._random, len(robots)
         kind = random.random(count)
         slope = np.where(kind < 1.0 - recipe.steepest_share, random.random(count), 1.0)
@@ -57,19 +78,23 @@ class Grounds:
         if self._terrain_is_focus:
             shaped = focused = lots < share
         else:
-            focused = random.random(count) < share
+            focused = lots < share
             shaped = lots < value_at(recipe.terrain_share, iteration)
-        slope *= ~(shaped | focused)  # their friction was not chosen to hold a slope
+        climbing = ~shaped & (
+            1.0 - lots < (1.0 - share) * value_at(self._climbing.share, iteration)
+        )
+        slope *= ~(shaped | focused | climbing)  # their friction was not chosen to hold a slope
+        soft &= ~climbing
         law = _draw_law(recipe, random, slope, soft, self._law_lots[robots])
         if self._focus is not None:
             factors = _FOCUS_SCATTER ** random.uniform(-1.0, 1.0, (3, count))
             law = MixedLaw([law, self._focus.scaled(*factors)], focused)
-        return law, slope, self._places(shaped)
+        return Drawn(law, slope, self._places(shaped), climbing, ~(shaped | climbing))
 
     def _places(self, shaped: Array) -> Array:
-        if self.terrain is None:
-            return np.zeros((len(shaped), 2))
-        low, high = self.terrain.extent
+        if self.scattered is None:
+            return np.full((len(shaped), 2), _BEYOND_TERRAIN if self.course else 0.0)
+        low, high = self.scattered.extent
         within = self._random.uniform(low - 0.5, high + 0.5, (len(shaped), 2))
         return np.where(shaped[:, None], within, high + _BEYOND_TERRAIN)
 
@@ -143,12 +168,15 @@ def _draw_law(
     return MixedLaw(laws, choice)
 
 
+def _block_laws(ground: GroundRecipe, random: np.random.Generator, soft: Array) -> list[ContactLaw]:
+    count, solid = len(soft), ground.model_copy(update={"sand_share": 0.0})
+    return list(split(_draw_law(solid, random, np.zeros(count), soft, random.random(count)), count))
+
+
 def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:
     """Return scattered mattresses and boards, patches that are level with the floor, and bumps."""
     per_side = round(_SIDE / _SQUARE)
-    count, solid = per_side**2, ground.model_copy(update={"sand_share": 0.0})
-    soft, lots = random.random(count) < _SOFT_SHARE, random.random(count)
-    laws = split(_draw_law(solid, random, np.zeros(count), soft, lots), count)
+    laws = _block_laws(ground, random, random.random(per_side**2) < _SOFT_SHARE)
     blocks, patches, numbers = [], [], np.zeros((per_side, per_side), np.int32)
     for square, law in zip(np.ndindex(numbers.shape), laws, strict=True):
         if random.random() < _PATCH_SHARE or ground.max_step < _THINNEST:

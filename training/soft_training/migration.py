@@ -25,9 +25,38 @@ _BEFORE_THE_KEY_EXISTED = {
         "focus": None,
         "focus_share": 0.6,
     },
-    "robot": {"max_knee_load": 30.0},  # a low trunk used to end the episode
+    "commands": {"run_share": 0.0, "run_speed": [[0.0, 1.0]]},
+    "climbing": {
+        "share": [[0.0, 0.0]],
+        "height": [0.04, 0.38],
+        "first_height": 0.08,
+        "success_share": 0.5,
+        "soft_share": 0.75,
+        "steered_share": 0.9,
+        "speed": [0.3, 1.0],
+        "askew": 0.45,
+        "progress_share": 0.5,
+        "standard_reward": 12.0,
+        "barrier_reward": 0.5,
+        "style_share": 0.1,
+    },
+    "robot": {
+        "max_knee_load": 30.0,  # a low trunk used to end the episode
+        "strength_spread": 0.0,
+        "weak_share": 0.0,
+        "weak_strength": [0.3, 0.8],
+        "torque_lag": [0.0, 0.0],
+        "speed_filter_scale": [1.0, 1.0],
+        "backlash": [0.0, 0.0],
+        "friction_per_torque": [0.0, 0.0],
+        "held_share": 0.0,
+        "shoves_per_second": 0.0,
+        "shove_speed": [[0.0, 1.0]],
+    },
     "standard_reward": {
         "bonuses": {},
+        "style_scale": [[0.0, 1.0]],
+        "smoothness_scale": [[0.0, 1.0]],
         "penalties": {
             "standing_offset": 0.0,
             "target_jump": 0.0,
@@ -35,7 +64,13 @@ _BEFORE_THE_KEY_EXISTED = {
             "self_contact": 0.0,
         },
     },
-    "learner": {"optimiser": "adam", "critic_warmup": 0},
+    "learner": {
+        "optimiser": "adam",
+        "critic_warmup": 0,
+        "critic_details": False,
+        "velocity_weight": 0.0,
+        "split_advantages": False,
+    },
 }
 # These had the paper's names for the joints, where "hip" is the Go1's thigh.
 _RENAMED_BANDS = {"roll_joint": "hip_angle", "hip_joint": "thigh_angle", "knee_joint": "calf_angle"}
@@ -45,6 +80,8 @@ _SELF_CONTACT_WEIGHT = 5.0  # the finetune recipe's
 def upgrade_recipe_file(values: dict[str, Any]) -> Any:
     """Return a recipe file's values under today's names."""
     values = copy.deepcopy(values)
+    if values.get("base") in ("polish", "refine"):  # both were changes to this one
+        values["base"] = "finetune"
     if bands := _section(values, "barrier_reward", "bands"):
         values["barrier_reward"]["bands"] = _renamed(bands, _RENAMED_BANDS)
     # Before legs collided, close feet could end an episode. Now their contact is charged for.

@@ -105,7 +105,8 @@ class Agent(nn.Module):
         observation = symmetry.observation_mirror(recipe.control.observation)
         estimate = symmetry.PRIVILEGED.first(ESTIMATE_SIZE)
         noiseless = symmetry.observation_mirror(learner.critic_observation)
-        critic_input = Mirror.joined([symmetry.PRIVILEGED, noiseless])
+        details = [symmetry.DETAILS] if learner.critic_details else []
+        critic_input = Mirror.joined([symmetry.PRIVILEGED, noiseless, *details])
         self.observation_normaliser = Normaliser(observation, symmetric)
         self.critic_normaliser = Normaliser(critic_input, symmetric)
         self.return_normaliser = Normaliser(Mirror.joined([symmetry.SCALAR] * 2), symmetric)

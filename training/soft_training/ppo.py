@@ -19,6 +19,7 @@ _RATE_STEP = 1.1
 _MIN_LEARNING_RATE = 1e-5
 _WARM_UP_RATE = 2e-3
 _MAX_LOG_RATIO = 10.0
+_SMALL_ERROR = 0.1  # standard deviations; Huber's loss is a square up to this
 
 
 def surrogate_slope(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
@@ -99,7 +100,12 @@ class Learner:
             observation = folded.observation_in(tile.actor_input)
             truth = tile.of(batch.estimator_target)
             figures[2] += _regress(
-                folded.estimator, observation, truth, share / len(truth), recipe.estimator_weight
+                folded.estimator,
+                observation,
+                truth,
+                share / len(truth),
+                recipe.estimator_weight,
+                recipe.velocity_weight,
             )
             for critic, target in zip(folded.critics, tile.of(batch.value_target), strict=True):
                 figures[1] += _regress(
@@ -159,10 +165,20 @@ class Learner:
 
 
 def _regress(
-    network: FoldedMLP, inputs: Halves, target: Tensor, share: float, weight: float
+    network: FoldedMLP,
+    inputs: Halves,
+    target: Tensor,
+    share: float,
+    weight: float,
+    extra: float = 0.0,
 ) -> Tensor:
-    """Return `share` of the sum of squared errors, and add the gradient of `weight` times that."""
+    """Return `share` of the sum of squared errors, and add the gradient of `weight` times that.
+
+    The first three outputs get `extra` times more for the small part of their errors.
+    """
     error = network.forward(inputs).sub_(target)
     loss = share * error.view(-1).dot(error.view(-1))
+    if extra:
+        error[:3] += extra * error[:3].clamp(-_SMALL_ERROR, _SMALL_ERROR)
     network.backward(inputs, error.mul_(2.0 * share * weight))
     return loss

@@ -89,6 +89,36 @@ class CommandRecipe(Settings):
     slow_share: Fraction
     axis_off_chance: Fraction
     changes_per_second: NonNegative
+    run_share: Fraction
+    run_speed: Schedule
+
+
+class ClimbingRecipe(Settings):
+    """The climbing course, and the reward at its edges."""
+
+    share: FractionSchedule
+    height: PositiveInterval
+    first_height: Positive
+    success_share: Fraction
+    soft_share: Fraction
+    steered_share: Fraction
+    speed: PositiveInterval
+    askew: Annotated[NonNegative, Field(le=1.0)]
+    progress_share: Fraction
+    standard_reward: NonNegative
+    barrier_reward: NonNegative
+    style_share: Fraction
+
+    @property
+    def is_used(self) -> bool:
+        """Whether any episode starts on the course."""
+        return any(share for _, share in self.share)
+
+    @model_validator(mode="after")
+    def _check_heights(self) -> "ClimbingRecipe":
+        if not 0.01 <= self.height[0] <= self.first_height <= self.height[1] <= 1.0:
+            raise ValueError("height should be within 0.01 to 1 m, and first_height within it")
+        return self
 
 
 class GroundRecipe(Settings):
@@ -151,11 +181,21 @@ class RobotRecipe(Settings):
     rotor_inertia_scale: PositiveInterval
     joint_friction_scale: NonNegativeInterval
     joint_damping_scale: NonNegativeInterval
+    strength_spread: Fraction
+    weak_share: Fraction
+    weak_strength: PositiveInterval
+    torque_lag: NonNegativeInterval
+    speed_filter_scale: NonNegativeInterval
+    backlash: NonNegativeInterval
+    friction_per_torque: NonNegativeInterval
+    held_share: Fraction
     start_joint_offset: NonNegative
     start_speed: NonNegative
     start_tilt: NonNegative
     pushes_per_second: NonNegative
     push_speed: NonNegative
+    shoves_per_second: NonNegative
+    shove_speed: Schedule
     max_knee_load: NonNegative | None
 
     @model_validator(mode="after")
@@ -178,6 +218,8 @@ class StandardRecipe(Settings):
     penalty_scale: NonNegative
     penalties: dict[str, NonNegative]  # weights, by the names in `REWARD_TERMS`
     bonuses: dict[str, NonNegative]
+    smoothness_scale: FractionSchedule
+    style_scale: FractionSchedule
     fall: Number
 
 
@@ -229,6 +271,7 @@ class LearnerRecipe(Settings):
     estimator: Layers
     critic: Layers
     critic_observation: Terms
+    critic_details: bool
     mirror_symmetry: bool
     bfloat16: bool
     optimiser: Literal["adam", "soap"]
@@ -240,6 +283,8 @@ class LearnerRecipe(Settings):
     barrier_share: Fraction
     value_weight: NonNegative
     estimator_weight: NonNegative
+    velocity_weight: NonNegative
+    split_advantages: bool
     entropy_weight: NonNegative
     max_gradient_norm: Positive
     learning_rate: Schedule
@@ -263,6 +308,7 @@ class Recipe(Settings):
     control: ControlRecipe
     commands: CommandRecipe
     ground: GroundRecipe
+    climbing: ClimbingRecipe
     robot: RobotRecipe
     sensors: SensorErrors
     standard_reward: StandardRecipe
@@ -282,7 +328,11 @@ class Recipe(Settings):
         """Return how the trained policy is to be run."""
         pose = tuple(symmetric_pose(self.control.stand_pose).tolist())
         control = {**dict(self.control), "stand_pose": pose}
-        return Contract(**control, joint_names=JOINT_NAMES, command_limit=self.commands.limit)
+        limit, fastest = self.commands.limit, max(speed for _, speed in self.commands.run_speed)
+        top_speed = fastest if self.commands.run_share and fastest > limit[0] else None
+        return Contract(
+            **control, joint_names=JOINT_NAMES, command_limit=limit, top_speed=top_speed
+        )
 
 
 def load_recipe(name_or_path: str | Path = "default", base: str = "default") -> Recipe:

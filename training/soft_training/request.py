@@ -56,9 +56,12 @@ class Request:
             focus = load_ground(self.ground)
             focus.contact_law()  # likewise refuses a ground that has none
             changes["focus"] = focus.model_dump(mode="json", exclude_none=True)
-        if self.backend not in (None, "native") and recipe.ground.has_terrain:
+        has_blocks = recipe.ground.has_terrain or recipe.climbing.is_used
+        if self.backend not in (None, "native") and has_blocks:
             print("Training without the recipe's blocks and bumps, which need the native engine.")
-            changes["terrain_share"] = ((0.0, 0.0),)
+            changes["terrain_share"] = never = ((0.0, 0.0),)
+            climbing = recipe.climbing.model_copy(update={"share": never})
+            recipe = recipe.model_copy(update={"climbing": climbing})
         grounds = widened_to_focus(recipe.ground.model_copy(update=changes))
         return recipe.model_copy(update={"ground": grounds}), parent
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from soft_locomotion.util.arrays import Array
-from soft_training.environment import Environment
+from soft_training.environment import SITUATIONS, Environment
 from soft_training.folded import FoldedAgent
 from soft_training.kernels import Halves
 from soft_training.ranks import ProcessGroup
@@ -117,6 +117,11 @@ class Collector:
             for name in ("rewards", "terminated", "truncated", "tracking_error")
         )
         values = agent.return_normaliser.restore(self._values.mT).contiguous()
+        situations = None
+        if learner.split_advantages:
+            # What a push or a new command does to the return is no merit of the actions before it.
+            truncated |= self._tensor(np.stack([step.disturbed for step in feedback])) & ~terminated
+            situations = self._tensor(np.stack([step.situation for step in feedback]))
         advantage = advantages(
             rewards, values, terminated, truncated, learner.discount, learner.gae_lambda
         )
@@ -126,7 +131,7 @@ class Collector:
             tiles=[tile for tiles in self._tiles[:-1] for tile in tiles],
             action=self._action,
             log_likelihood=-0.5 * noise.square_().sum(dim=1) - agent.log_std.sum(),
-            advantage=_standardised(advantage, ranks).mT.contiguous(),
+            advantage=_standardised(advantage, situations, ranks).mT.contiguous(),
             value_target=agent.return_normaliser(returns).mT.contiguous(),
             estimator_target=agent.critic_normaliser(self._truth.mT).mT,
         )
@@ -160,7 +165,16 @@ class Collector:
         return torch.from_numpy(values).to(self._agent.device)
 
 
-def _standardised(values: Tensor, ranks: ProcessGroup) -> Tensor:
+def _standardised(values: Tensor, situations: Tensor | None, ranks: ProcessGroup) -> Tensor:
+    """Standardise (steps, n, 2) values over all ranks, or within each of (steps, n) situations.
+
+    Over all samples at once, the falls after shoves would drown what a calm step has to teach.
+    """
+    if situations is not None:
+        members = torch.nn.functional.one_hot(situations.flatten(), SITUATIONS).float()
+        shares, flat = (members / members.sum(dim=0).clamp(min=1.0)).T, values.flatten(0, 1)
+        centred = flat - members @ (shares @ flat)
+        return (centred / (members @ (shares @ centred.square()).sqrt() + 1e-8)).view_as(values)
     _, mean, mean_square = ranks.moments(values.flatten(0, 1))
     std = (mean_square - mean.square()).clamp(min=0.0).sqrt()
     return (values - mean.float()) / (std.float() + 1e-8)

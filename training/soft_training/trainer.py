@@ -40,6 +40,7 @@ class Progress:
     seconds: float = 0.0
     steepest_slope: float = 0.0
     met_soft_ground: bool = False
+    highest_block: float | None = None  # m, where the climbing curriculum stands
     backend: str = "native"
     parent: dict[str, Any] | None = None  # the provenance of the policy that it began from
     parent_ranges: dict[str, Any] | None = None  # what that policy was trained on
@@ -82,6 +83,9 @@ class Trainer:
             parent.initialise(self.agent)
             progress.parent = parent.provenance.model_dump(mode="json")
             progress.parent_ranges = parent.trained.model_dump(mode="json")
+            progress.highest_block = (
+                parent.trained.highest_block if recipe.climbing.is_used else None
+            )
         if progress.parent is not None:
             self.agent.freeze_normalisers()
         count, threads = ranks.share(recipe.robots), torch.get_num_threads()
@@ -94,6 +98,8 @@ class Trainer:
             progress.backend,
             threads,
         )
+        if self.env.course and progress.highest_block:
+            self.env.course.frontier = progress.highest_block
         self._collector = Collector(recipe, self.env, folded, ranks)
         self._commit = _source_commit()
 
@@ -145,6 +151,8 @@ class Trainer:
         progress.iterations += 1
         progress.steepest_slope = max(progress.steepest_slope, slope)
         progress.met_soft_ground |= soft > 0.0
+        if (course := self.env.course) and value_at(self.recipe.climbing.share, iteration):
+            figures["curriculum/highest_block"] = progress.highest_block = float(course.frontier)
         return figures | {"curriculum/max_slope": slope, "curriculum/soft_share": soft}
 
     @contextlib.contextmanager
@@ -179,6 +187,7 @@ class Trainer:
             k_min=recipe.ground.k_min if progress.met_soft_ground else None,
             c_down=recipe.ground.c_down if progress.met_soft_ground else None,
             mu_k=recipe.ground.mu_k,
+            highest_block=progress.highest_block,
         )
         if progress.parent_ranges and not self.actor_iterations:
             trained = TrainedRanges(**progress.parent_ranges)

@@ -9,6 +9,7 @@ from soft_locomotion.control.contract import Provenance, TrainedRanges
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
+from soft_locomotion.files.resources import preset_names
 from soft_locomotion.files.settings import parse_settings
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, load_checkpoint
 from soft_training.export import copy_policy_weights, is_export_of
@@ -16,7 +17,15 @@ from soft_training.migration import upgrade_stored_recipe
 from soft_training.networks import Agent
 from soft_training.recipe import Recipe, load_recipe, read_layers
 
-_INHERITED_FROM_LEARNER = ("actor", "estimator", "critic", "critic_observation", "mirror_symmetry")
+_INHERITED_FROM_LEARNER = (
+    "actor",
+    "estimator",
+    "critic",
+    "critic_observation",
+    "critic_details",
+    "mirror_symmetry",
+)
+_SKILLS = {"climbing.share", "commands.run_share", "robot.shoves_per_second", "robot.held_share"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Parent:
 def recipe_for(parent: Parent, config: str, base: str) -> Recipe:
     """Return the recipe for fine-tuning. Refuse one that sets what has to come from the parent."""
     recipe = load_recipe(config, base)
-    inherited = inherit_from_policy(recipe, parent.policy)
+    inherited = _without_new_skills(inherit_from_policy(recipe, parent.policy), parent, config)
     stated = {key for changes in read_layers(config, base)[1:] for key in _dotted_keys(changes)}
     stated = {key for key in stated if key.startswith(("control.", "learner."))}
     if clashes := [key for key in stated if attrgetter(key)(recipe) != attrgetter(key)(inherited)]:
@@ -88,6 +97,27 @@ def recipe_for(parent: Parent, config: str, base: str) -> Recipe:
     return inherited
 
 
+def _without_new_skills(recipe: Recipe, parent: Parent, config: str) -> Recipe:
+    """Leave out what the parent never practised, unless the user's own recipe asks for it.
+
+    It would come at full difficulty at once, and a short run would lose more than it gains.
+    """
+    theirs = _recipe_of(parent.policy)
+    asked = () if config in preset_names("recipes") else _dotted_keys(read_layers(config)[-1])
+    for key in _SKILLS - set(asked):
+        unpractised = attrgetter(key)(theirs)
+        if not (theirs.climbing.is_used if key == "climbing.share" else unpractised):
+            section, name = key.split(".")
+            values = getattr(recipe, section).model_copy(update={name: unpractised})
+            recipe = recipe.model_copy(update={section: values})
+    return recipe
+
+
+def _recipe_of(policy: Policy) -> Recipe:
+    stored = upgrade_stored_recipe(Parent(policy, None).provenance.recipe)
+    return parse_settings(Recipe, stored, policy.path)
+
+
 def _dotted_keys(values: dict[str, Any]) -> Iterator[str]:
     for key, value in values.items():
         if isinstance(value, dict):
@@ -98,8 +128,7 @@ def _dotted_keys(values: dict[str, Any]) -> Iterator[str]:
 
 def inherit_from_policy(recipe: Recipe, policy: Policy) -> Recipe:
     """Return `recipe` with the gains, observation and network sizes that `policy` has."""
-    stored = upgrade_stored_recipe(Parent(policy, None).provenance.recipe)
-    theirs = parse_settings(Recipe, stored, policy.path)
+    theirs = _recipe_of(policy)
     learner = {name: getattr(theirs.learner, name) for name in _INHERITED_FROM_LEARNER}
     changes = {"control": theirs.control, "learner": recipe.learner.model_copy(update=learner)}
     return recipe.model_copy(update=changes)

@@ -15,6 +15,7 @@ from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot, Start
 from soft_locomotion.util.arrays import Array
+from soft_training.climbing import Edges
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Step:
     past_targets: tuple[Array, Array]  # the same, one and two steps earlier
     stand_pose: Array  # (12,) rad
     iteration: float = 0.0  # the run's place in the recipe's schedules
+    edges: Edges | None = None  # how each robot stands to its block; None without a course
+    held: Array | bool = False  # (n,) whether a hand holds the trunk in the air
 
     @cached_property
     def feet_down(self) -> Array:

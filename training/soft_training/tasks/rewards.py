@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from soft_locomotion.evaluation.metrics import joint_power, tracking_error
+from soft_locomotion.evaluation.metrics import joint_power
 from soft_locomotion.robot import rotations
 from soft_locomotion.util.arrays import Array, Numeric
-from soft_training.recipe import BarrierRecipe, StandardRecipe
+from soft_training.climbing import Edges
+from soft_training.recipe import BarrierRecipe, StandardRecipe, value_at
 from soft_training.tasks.interface import Step
 
 _TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
@@ -16,6 +17,8 @@ _SWING_BELOW = -0.6  # a foot whose clock is lower than this has to be in the ai
 _JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
 _MIN_FOOT_GAP = 0.08  # m; a new policy that may step closer is slow to find the trot
 _HARD_STRIKE = 20.0  # N; a harder one costs no more, since impacts would swamp the other terms
+_SAFE_LOAD = 0.55  # of a motor's limit; a guard stops the robot after half a second above 0.7
+_SLOWEST_CLIMB = 0.1  # m/s
 _JOINT_OFFSET_SCALE = np.tile(np.array([1.0, 0.5, 0.5], np.float32), 4)
 _FOOT_PLACEMENT_SCALE = np.tile(np.array([0.5, 1.0, 0.0], np.float32), 4)
 
@@ -29,37 +32,76 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
     ),
     "tilt": lambda step: 2.0 * (1.0 - step.snapshot.ground_normal[:, 2]),  # about the angle squared
     "torque": lambda step: _squared(step.snapshot.joint_torque),
-    "power": lambda step: joint_power(
-        step.snapshot.joint_torque, step.snapshot.state.joint_velocity
-    ),
+    "power": lambda step: joint_power(step.snapshot.joint_torque, step.snapshot.joint_velocity),
     "target_offset": lambda step: _squared(step.target - step.stand_pose),
     "joint_offset": lambda step: _squared(step.joint_offset * _JOINT_OFFSET_SCALE),
     "foot_placement": lambda step: _squared(step.foot_offsets[0] * _FOOT_PLACEMENT_SCALE),
     "standing_lifted_feet": lambda step: step.standing * (~step.feet_down).sum(1, np.float32),
     "standing_joint_speed": lambda step: (
-        step.standing * np.sqrt(_squared(step.snapshot.state.joint_velocity))
+        step.standing * np.sqrt(_squared(step.snapshot.joint_velocity))
     ),
     "standing_offset": lambda step: step.standing * _lean(step),
     "leg_crossing": lambda step: _squared(np.maximum(_MIN_FOOT_GAP - _foot_gaps(step), 0.0)),
     "self_contact": lambda step: np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0),
+    "overload": lambda step: _squared(
+        np.maximum(np.abs(step.snapshot.joint_torque) / step.robot.max_torque - _SAFE_LOAD, 0.0)
+    ),
     "target_jump": lambda step: _squared(
         np.maximum(np.abs(step.target - step.past_targets[0]) - _JUMP, 0.0)
     ),
 }
 
 
-def standard_reward(recipe: StandardRecipe, step: Step) -> Array:
-    """Return the (n,) reward: tracking plus the bonuses, shrunk by the penalties."""
-    velocity = step.snapshot.planar_velocity
-    squared = np.square(step.command - velocity).T * -recipe.tracking_sharpness
-    error = tracking_error(step.command, velocity)
-    tracking = (
-        recipe.linear_tracking * np.exp(squared[0] + squared[1])
-        + recipe.yaw_tracking * np.exp(squared[2])
-        + recipe.fine_tracking * np.exp(-recipe.fine_tracking_sharpness * error)
+# These matter as much on an edge or in a run, where the other penalties are eased.
+_SMOOTHNESS = ("target_step", "target_second_difference", "target_jump")
+_SAFETY = ("self_contact", "overload")
+
+
+def tracking_reward(recipe: StandardRecipe, step: Step, pace: Numeric = 1.0) -> Array:
+    """Return the (n,) reward for tracking, plus the bonuses. Errors are divided by `pace`."""
+    squared = np.square((step.command - step.snapshot.planar_velocity).T / pace)
+    reward: Array = (
+        recipe.linear_tracking * np.exp(-recipe.tracking_sharpness * (squared[0] + squared[1]))
+        + recipe.yaw_tracking * np.exp(-recipe.tracking_sharpness * squared[2])
+        + recipe.fine_tracking * np.exp(-recipe.fine_tracking_sharpness * np.sqrt(squared.sum(0)))
+        + weighted_sum(recipe.bonuses, step)
     )
-    bonus, penalty = weighted_sum(recipe.bonuses, step), weighted_sum(recipe.penalties, step)
-    reward: Array = (tracking + bonus) * np.exp(-recipe.penalty_scale * penalty)
+    return reward
+
+
+def penalty_factor(recipe: StandardRecipe, step: Step, style: Numeric = 1.0) -> Array:
+    """Return (n,), from 0 to 1, by which the penalties shrink the reward.
+
+    `style` multiplies those that are about neither smoothness nor safety.
+    """
+    weights = dict(recipe.penalties)
+    smoothness, safety = (
+        weighted_sum({name: weights.pop(name, 0.0) for name in names}, step)
+        for names in (_SMOOTHNESS, _SAFETY)
+    )
+    smoothness *= value_at(recipe.smoothness_scale, step.iteration)
+    style = style * value_at(recipe.style_scale, step.iteration)
+    total = smoothness + safety + style * weighted_sum(weights, step)
+    factor: Array = np.exp(-recipe.penalty_scale * total)
+    return factor
+
+
+def climbing_reward(edges: Edges, speed: Array, progress_share: float) -> Array:
+    """Return (n,), from 0 to 1, for crossing an edge at the (n,) `speed`, m/s, and for feet on top.
+
+    Moving back costs what moving forward earns, so nothing is gained by rocking.
+    """
+    ratio = edges.speed / np.maximum(speed, _SLOWEST_CLIMB)
+    progress = np.clip(np.minimum(ratio, 3.0 - ratio), -1.0, 1.0)
+    score = progress_share * progress + (1.0 - progress_share) * edges.feet_up.mean(axis=1)
+    reward: Array = np.maximum(0.25 + 0.75 * score, 0.0) * np.exp(-2.0 * edges.heading_error**2)
+    return reward
+
+
+def resting_reward(step: Step) -> Array:
+    """Return (n,), from 0 to 1, for legs that are still and near the stand pose."""
+    speed = np.sqrt(_squared(step.snapshot.joint_velocity))
+    reward: Array = np.exp(-0.08 * speed - 0.5 * _squared(step.joint_offset))
     return reward
 
 
@@ -69,9 +111,14 @@ def weighted_sum(weights: Mapping[str, float], step: Step) -> Array:
     return sum(terms, np.zeros(len(step.command), np.float32))
 
 
-def barrier_reward(recipe: BarrierRecipe, step: Step) -> Array:
-    """Return the (n,) reward for keeping each variable of Table I within its band."""
+def barrier_reward(recipe: BarrierRecipe, step: Step, pace: Numeric = 1.0) -> Array:
+    """Return the (n,) reward for keeping each variable of Table I within its band.
+
+    The speeds among them are divided by `pace`, and so is the sum.
+    """
     variables = constraint_variables(step, recipe.swing_height)
+    for name in ("velocity_error", "roll_pitch_rate", "vertical_velocity", "joint_velocity"):
+        variables[name] = (variables[name].T / pace).T
     values = np.concatenate([each.T for each in variables.values()], dtype=np.float32)
     bands = (getattr(recipe.bands, name) for name in variables)
     table = np.array([(*band.bounds, band.delta, band.weight) for band in bands], np.float32)
@@ -80,7 +127,7 @@ def barrier_reward(recipe: BarrierRecipe, step: Step) -> Array:
     terms = relaxed_log(values - lower, delta) + relaxed_log(upper - values, delta)
     if recipe.form == "exponential":
         terms -= 2.0 * relaxed_log(0.5 * (upper - lower), delta)
-    total: Array = recipe.scale * (weight * np.maximum(terms, recipe.floor)).sum(axis=0)
+    total: Array = recipe.scale / pace * (weight * np.maximum(terms, recipe.floor)).sum(axis=0)
     return np.exp(total) if recipe.form == "exponential" else total
 
 
@@ -99,7 +146,7 @@ def constraint_variables(step: Step, swing_height: float) -> dict[str, Array]:
         "velocity_error": step.command - snapshot.planar_velocity,
         "roll_pitch_rate": snapshot.state.angular_velocity[:, :2],
         "vertical_velocity": snapshot.linear_velocity[:, 2:],
-        "joint_velocity": snapshot.state.joint_velocity,
+        "joint_velocity": snapshot.joint_velocity,
     }
 
 

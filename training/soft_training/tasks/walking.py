@@ -13,7 +13,13 @@ from soft_locomotion.sim.interface import Start
 from soft_locomotion.util.arrays import Array
 from soft_training.recipe import Recipe
 from soft_training.tasks.interface import Step
-from soft_training.tasks.rewards import barrier_reward, standard_reward
+from soft_training.tasks.rewards import (
+    barrier_reward,
+    climbing_reward,
+    penalty_factor,
+    resting_reward,
+    tracking_reward,
+)
 
 
 class Walking:
@@ -62,11 +68,28 @@ class Walking:
         """Return which robots have fallen, or have gone down on a knee."""
         snapshot, most = step.snapshot, self.recipe.robot.max_knee_load
         on_thighs = snapshot.shape_load[:, self._thighs].sum(axis=1) - snapshot.self_load
-        fell: Array = has_fallen(snapshot) | (on_thighs > (math.inf if most is None else most))
-        return fell
+        kneeling = on_thighs > (math.inf if most is None else most)
+        fell: Array = has_fallen(snapshot) | (
+            kneeling & ~step.edges.near if step.edges else kneeling
+        )
+        return fell & np.logical_not(step.held)
 
     def rewards(self, step: Step, terminated: Array) -> tuple[Array, Array]:
         """Return the recipe's two rewards. A fall replaces the standard one."""
-        recipe = self.recipe.standard_reward
-        standard = np.where(terminated, recipe.fall, standard_reward(recipe, step))
-        return standard, barrier_reward(self.recipe.barrier_reward, step)
+        recipe, climbing = self.recipe, self.recipe.climbing
+        # A runner's errors and motions are judged in proportion to its speed.
+        pace = np.maximum(step.command[:, 0] / np.float32(recipe.commands.limit[0]), 1.0)
+        earned = tracking_reward(recipe.standard_reward, step, pace)
+        barrier, style = barrier_reward(recipe.barrier_reward, step, pace), pace**-2
+        if edges := step.edges:
+            # No trot gets over an edge, so there only the progress counts.
+            progress = climbing_reward(edges, step.command[:, 0], climbing.progress_share)
+            earned = np.where(edges.crossing, climbing.standard_reward * progress, earned)
+            barrier = np.where(edges.crossing, climbing.barrier_reward * progress, barrier)
+            style = np.where(edges.near, climbing.style_share, style)
+        if np.any(step.held):
+            rest = resting_reward(step)
+            earned = np.where(step.held, climbing.standard_reward * rest, earned)
+            barrier, style = np.where(step.held, rest, barrier), np.where(step.held, 0.0, style)
+        standard = earned * penalty_factor(recipe.standard_reward, step, style)
+        return np.where(terminated, recipe.standard_reward.fall, standard), barrier

@@ -12,7 +12,7 @@ from soft_locomotion.util.extras import needs_extra
 
 EXAMPLE = """--minutes 10 --out runs/first
 
-The recipes are default, fast, paper, finetune, polish and refine. Your file changes one of them.
+The recipes are default, fast, paper and finetune. Your file changes one of them.
 A run without --minutes repeats exactly from its seed, on the same machine and ranks.
 With --ground, 60% of the episodes are on that ground. Its stiffness, damping and friction vary
 by up to 1.4 times. mujoco and raisim train without the recipe's blocks and bumps.

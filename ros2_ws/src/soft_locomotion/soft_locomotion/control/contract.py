@@ -121,6 +121,7 @@ class TrainedRanges(Settings):
     k_min: Interval | None  # N/m; None if it met rigid ground only
     c_down: Interval | None  # N s/m
     mu_k: Interval
+    highest_block: Positive | None = None  # m, that its climbing curriculum reached
 
 
 class Provenance(Settings):

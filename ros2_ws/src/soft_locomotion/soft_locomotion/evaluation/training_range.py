@@ -126,8 +126,10 @@ class TrainingRange:
         if condition.payload:
             yield Comparison("payload", condition.payload, robot.get("payload"))
         if condition.push:
-            pushes = (0.0, robot.get("push_speed", 0.0)) if robot.get("pushes_per_second") else None
-            yield Comparison("push", condition.push, pushes)
+            hardest = robot.get("push_speed", 0.0) if robot.get("pushes_per_second") else 0.0
+            if robot.get("shoves_per_second"):
+                hardest = max(hardest, robot["shove_speed"][-1][1])
+            yield Comparison("push", condition.push, (0.0, hardest) if hardest else None)
         for name, size in condition.sensors or ():
             yield Comparison(name, size, (0.0, self._sensors.get(name, 0.0)))
         if condition.terrain and (step := _highest_step(condition.terrain)):
@@ -144,7 +146,8 @@ class TrainingRange:
     @property
     def met_terrain(self) -> bool:
         """Whether any ground in training varied from place to place."""
-        return self._drew_terrain or (self._focus is not None and not self._focus.is_uniform)
+        in_focus = self._focus is not None and not self._focus.is_uniform
+        return self._drew_terrain or in_focus or self._trained.highest_block is not None
 
     @property
     def met_only_ramps(self) -> bool:
@@ -155,6 +158,7 @@ class TrainingRange:
         """Return the highest step and the highest bumps of training, m."""
         drawn, focus = self._ground if self._drew_terrain else {}, self._focus
         step, bumps = drawn.get("max_step", 0.0), drawn.get("max_bump", 0.0)
+        step = max(step, self._trained.highest_block or 0.0)
         if focus and (terrain := focus.terrain()):
             step = max(step, _highest_step(terrain))
             bumps = max(bumps, focus.bumps.height if focus.bumps else 0.0)
