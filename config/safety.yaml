@@ -51,3 +51,17 @@ min_battery: 10.0 # percent, under which it lies down
 quiet_seconds: 0.5 # for which it has to stay under the next two limits
 quiet_joint_speed: 1.0 # rad/s of any joint
 quiet_torque: 2.0 # N m of any joint, beyond what damping explains
+quiet_trunk_speed: 0.5 # rad/s about any axis, for get_up and identify; a carried robot sways
+
+# Getting up.
+get_up_timeout: 6.0 # s, after which the robot is stopped
+upright_seconds: 0.5 # for which it has to stand still, before the walking policy takes over
+max_switch_time: 0.25 # s in which the controller has to change to the other policy
+
+# Identifying. safety/chirp.py has the motion.
+max_hanging_tilt: 0.35 # rad from the vertical
+min_hanging_depth: 0.15 # m from the hips down to each foot; on its belly a Go1 has under 0.1
+min_leg_gap: 0.03 # m between two legs on the way into the motion
+chirp_margin: 0.2 # rad by which a joint may leave the range of its targets
+max_free_torque: 4.0 # N m of any joint, averaged; about 20 N at the foot
+touch_time_constant: 0.05 # s over which that torque is averaged

@@ -9,14 +9,16 @@ import pytest
 
 from soft_locomotion import Controller
 from soft_locomotion.go1.address import Address
-from soft_locomotion.go1.driver import Driver
+from soft_locomotion.go1.driver import CheckedGetUp, Driver
 from soft_locomotion.go1.links import open_link
+from soft_locomotion.go1.packet_log import LoggedLink
 from soft_locomotion.go1.virtual import VirtualGo1
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.limits import load_safety_limits
-from soft_locomotion.safety.modes import Mode, Target
+from soft_locomotion.safety.modes import Mode
+from soft_locomotion.safety.switch import PolicySwitch
 from soft_locomotion.sim.interface import Scene
 
 MATTRESS = Scene(load_ground("mattress").contact_law(), delay=0.015)
@@ -26,14 +28,28 @@ COMMAND = (0.6, 0.2, -0.3)
 class Bench:
     """`wire` and `truth` hold, for each 2 ms, what the robot received or None, and its motion."""
 
-    def __init__(self, policy, link="udp", gain_scale=1.0, sport=False, scene=MATTRESS, **faults):
+    def __init__(
+        self,
+        policy,
+        link="udp",
+        gain_scale=1.0,
+        sport=False,
+        scene=MATTRESS,
+        get_up=None,
+        spool=None,
+        **faults,
+    ):
         self.robot = VirtualGo1(scene, go1(), port=0, sport=sport)
         self.robot.faults.update(faults)
         address = Address(robot_ip="127.0.0.1", robot_port=self.robot.port, local_port=0, link=link)
         self.link = open_link(address)
         contract, limits = policy.metadata.contract, load_safety_limits()
-        self.driver = Driver(self.link, contract, go1(), limits, gain_scale, max_delay=0.035)
+        self.log = spool and LoggedLink(self.link, spool, lambda: self.now)
+        checked = get_up and CheckedGetUp(get_up.metadata.contract, 0.03)
+        link = self.log or self.link
+        self.driver = Driver(link, contract, go1(), limits, gain_scale, 0.035, checked)
         self.machine, self.controller = self.driver.machine, Controller(policy)
+        self.switch = PolicySwitch(self.controller, get_up)
         self.now, self.compute_time, self.answers = 1.8e9, 0.0, collections.deque()
         self.wire, self.truth, self.samples = [], [], []
         self.steady, self.slew, self.rope = 0.0, 0.0, None
@@ -53,15 +69,14 @@ class Bench:
         self.driver.receive(self.now, self.steady)
         if sample := self.driver.take_sample(self.now):
             self.samples.append(sample)
-            if self.machine.mode.runs_policy:
-                velocity = np.multiply(COMMAND, self.machine.mode is Mode.WALKING)
-                answer = self.controller.step(sample.state, velocity)
-            else:
-                answer = self.controller.follow(sample.state, sample.health.joint_torque)
-            self.answers.append(Target(sample.state.time, answer.position))
+            mode, torque = self.machine.mode, sample.health.joint_torque
+            velocity = np.multiply(COMMAND, mode is Mode.WALKING)
+            self.answers.append(self.switch.answer(mode, sample.state, velocity, torque))
         while self.answers and self.answers[0].time + self.compute_time <= self.now + 1e-6:
             self.machine.offer(self.answers.popleft())
         self.driver.send(self.now)
+        if self.log:
+            self.log.flush()
         (command,) = self.robot.receive() or [None]
         self.wire.append(command)
         self.truth.append(self.robot.snapshot)

@@ -60,7 +60,7 @@ def edited_policy(path, edit):
 
 def checked_policy(path, edit=lambda _: None, passed=True, **ranges):
     """As `edited_policy`, with a made-up result of the check; `ranges` are the record's keys."""
-    policy = Policy(edited_policy(path, edit))
+    policy = Policy(edited_policy(path, edit), task=None)
     covered = {"command_limit": policy.metadata.contract.command_limit, "delay": (0.005, 0.035)}
     falls = Check(name="falls", value=0 if passed else 3, limit=0, unit="", passed=passed)
     record = CheckRecord(**covered | ranges, checks=[falls], simulator="none", date="2026-01-01")

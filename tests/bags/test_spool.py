@@ -6,14 +6,12 @@ import sys
 import numpy as np
 import pytest
 
-from soft_locomotion.bags.storage import spool
 from soft_locomotion.bags.storage.spool import SpoolReader, SpoolWriter
 
 
 @pytest.mark.parametrize(("pause", "loses"), [(30, False), (400, True)])
-def test_every_message_is_read_or_counted_as_lost(tmp_path, monkeypatch, pause, loses):
-    monkeypatch.setattr(spool, "SIZE", 10_000)
-    random, writer = np.random.default_rng(0), SpoolWriter(tmp_path / "node")
+def test_every_message_is_read_or_counted_as_lost(tmp_path, pause, loses):
+    random, writer = np.random.default_rng(0), SpoolWriter(tmp_path / "node", 10_000)
     reader, written, read, lost = SpoolReader(tmp_path / "node"), [], [], 0
     for _ in range(100):
         for _ in range(random.integers(pause)):

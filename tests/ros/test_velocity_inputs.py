@@ -26,6 +26,7 @@ PADS = {
     "Switch Pro": ("A B Y X capture L1 R1 L2 R2 back start guide l3 r3", 6),
 }
 MEANT = {"A": "stand", "X": "walk", "Y": "lie_down", "start": "clear_estop"}
+MEANT |= {"up": "get_up", "back": "identify"}
 
 
 class Inputs:

@@ -114,12 +114,14 @@ def _walk_in_view(
     """The robot gets up under the mode machine, and only the time that it walks is scored."""
     from soft_locomotion.live.ground_setting import GroundSetting
     from soft_locomotion.live.simulation import Simulation
+    from soft_locomotion.safety.switch import load_get_up
     from soft_locomotion.viewer.live_walk import LiveWalk
 
     setting = GroundSetting.load(arguments.ground, arguments.slope)
     with open_view(arguments.port, "Simulated Go1", robot) as view:
         view.status.show_compiling()
-        simulation = Simulation(arguments.backend, policy.metadata.contract, setting, _DELAY, robot)
+        contract = policy.metadata.contract
+        simulation = Simulation(arguments.backend, contract, setting, _DELAY, robot, load_get_up())
         with stop_requests() as stop:
             if arguments.seconds is None:
                 print("The robot starts when the page is opened. Ctrl-C ends the run.", flush=True)

@@ -12,10 +12,12 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1.address import Address
+from soft_locomotion.go1.driver import CheckedGetUp
 from soft_locomotion.go1.reading import Reading
 from soft_locomotion.safety.modes import Reply, Request, Status, Target
 
@@ -33,6 +35,8 @@ class Setup:
     contract: Contract
     gain_scale: float
     max_delay: float  # s from a sample to its torque, up to which the policy has been checked
+    get_up: CheckedGetUp | None = None
+    spools: Path | None = None  # the folder in which the recorder looks for the full-rate log
 
 
 @dataclass(frozen=True)

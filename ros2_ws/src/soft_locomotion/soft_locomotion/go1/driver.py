@@ -4,6 +4,7 @@ import collections
 import math
 import statistics
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.safety.gamepad import Buttons
 from soft_locomotion.safety.limits import SafetyLimits
 from soft_locomotion.safety.mode_machine import ModeMachine
-from soft_locomotion.safety.modes import Reply
+from soft_locomotion.safety.modes import Mode, Reply
 from soft_locomotion.safety.moves import damping_command
 
 SEND_PERIOD = 0.002  # s
@@ -44,6 +45,13 @@ def check_period(contract: Contract) -> None:
         )
 
 
+class CheckedGetUp(NamedTuple):
+    """A get-up policy that has passed its check."""
+
+    contract: Contract
+    max_delay: float  # s from a sample to its torque
+
+
 class Driver:
     """Drives one robot. Every method takes the time, s, and none of them waits.
 
@@ -60,6 +68,7 @@ class Driver:
         limits: SafetyLimits,
         gain_scale: float = 1.0,
         max_delay: float = math.inf,
+        get_up: CheckedGetUp | None = None,
     ) -> None:
         """The robot stays down if over `max_delay` s pass from a sample to its torque."""
         check_period(contract)
@@ -67,7 +76,8 @@ class Driver:
         self._max_delay, self._damping = max_delay, damping_command(robot, limits)
         self._receiver, self._buttons, self._round_trip = Receiver(), Buttons(), RoundTrip()
         self._first_contact: FirstContact | None = None
-        self.machine = ModeMachine(contract, robot, limits, gain_scale)
+        get_up_contract, self._max_get_up_delay = get_up or (None, math.inf)
+        self.machine = ModeMachine(contract, robot, limits, gain_scale, get_up_contract)
         self.machine.not_ready = _NOT_MEASURED
         self.remote_reply: Reply | None = None
         self._reading: Reading | None = None
@@ -220,15 +230,12 @@ class Driver:
         self._delay_checked = now
         ours = statistics.median(self._latencies or [0.0])
         link = round_trip.seconds + lateness.lasting
-        reason = NO_ECHO if math.isinf(link) else None
-        if not reason and link + ours > self._max_delay:
-            reason = (
-                f"the delay is {1000 * (link + ours):.0f} ms ({1000 * link:.0f} to the motors and "
-                f"back, {1000 * ours:.0f} in this computer), and the policy is checked up to "
-                f"{1000 * self._max_delay:.0f}; use a direct cable and close other programs"
-            )
-        self.machine.set_reason_to_lie_down("delay", reason)
-        self.machine.not_ready = None
+        machine, reason = self.machine, _check_delay(link, ours, "policy", self._max_delay)
+        machine.cannot_get_up = _check_delay(link, ours, "get-up policy", self._max_get_up_delay)
+        if machine.mode is Mode.GETTING_UP:
+            reason = reason or machine.cannot_get_up
+        machine.set_reason_to_lie_down("delay", reason)
+        machine.not_ready = None
 
     def _is_moving(self, reading: Reading) -> bool:
         speeds = reading.state.joint_velocity.tolist()
@@ -254,6 +261,19 @@ class Driver:
         if rejection:
             return f"no valid state from the robot: it sends {rejection}"
         return "no state from the robot; check the cable, and run 'soft-locomotion go1 check'"
+
+
+def _check_delay(link: float, ours: float, policy: str, checked: float) -> str | None:
+    """The s to the motors and back, and those in this computer, have to be within `checked`."""
+    if math.isinf(link):
+        return NO_ECHO
+    if link + ours > checked:
+        return (
+            f"the delay is {1000 * (link + ours):.0f} ms ({1000 * link:.0f} to the motors and "
+            f"back, {1000 * ours:.0f} in this computer), and the {policy} is checked up to "
+            f"{1000 * checked:.0f}; use a direct cable and close other programs"
+        )
+    return None
 
 
 class _Durations:

@@ -26,9 +26,10 @@ class Link(Protocol):
 
     name: str
     socket: socket.socket
+    received: list[bytes]  # the datagrams that the last `receive` saw, oldest first
 
-    def send(self, command: JointCommand, servo: bool = True) -> None:
-        """Send one packet, if the network takes it. Without `servo` the firmware damps."""
+    def send(self, command: JointCommand, servo: bool = True) -> bytes | None:
+        """Send a packet; return it if the network took it. Without `servo` the firmware damps."""
 
     def receive(self, time: float) -> Arrival | None:
         """Return the newest of what has arrived, stamped with `time`, and drop the rest."""
@@ -91,17 +92,20 @@ class UdpLink:
 
     def __init__(self, address: Address) -> None:
         self.socket = _connect(address)
+        self.received: list[bytes] = []
 
-    def send(self, command: JointCommand, servo: bool = True) -> None:
+    def send(self, command: JointCommand, servo: bool = True) -> bytes | None:
         """See `Link.send`."""
         datagram = encode_command(command, servo)
         # A pulled cable or an absent robot shows as silence, which the driver guards against.
         with contextlib.suppress(OSError):
             self.socket.send(datagram)
+            return datagram
+        return None
 
     def receive(self, time: float) -> Arrival | None:
         """See `Link.receive`."""
-        datagrams = waiting_datagrams(self)
+        self.received = datagrams = waiting_datagrams(self)
         return decode_state(datagrams[-1], time) if datagrams else None
 
 
@@ -119,8 +123,9 @@ class SdkLink:
         self._command, self._state = sdk.LowCmd(), sdk.LowState()
         self._udp.InitCmdData(self._command)
         self._datagram = b""
+        self.received: list[bytes] = []
 
-    def send(self, command: JointCommand, servo: bool = True) -> None:
+    def send(self, command: JointCommand, servo: bool = True) -> bytes | None:
         """See `Link.send`."""
         # Going through our codec gives the library values that it cannot wrap.
         if (datagram := encode_command(command, servo)) != self._datagram:
@@ -131,10 +136,11 @@ class SdkLink:
                 motor.Kp = kp / packets.COUNTS_PER_UNIT["Kp"]
                 motor.Kd = kd / packets.COUNTS_PER_UNIT["Kd"]
         self._udp.SetSend(self._command)
-        self._udp.Send()
+        return datagram if self._udp.Send() > 0 else None
 
     def receive(self, time: float) -> Arrival | None:
         """See `Link.receive`."""
+        self.received = []
         try:
             waiting = self.socket.recv(2048, socket.MSG_PEEK | socket.MSG_DONTWAIT)
         except OSError:
@@ -142,7 +148,10 @@ class SdkLink:
         result = self._udp.Recv()
         if result == _SDK_ACCEPTED:
             self._udp.GetRecv(self._state)
-            return reading.from_sdk(self._state, time)
+            newest = reading.from_sdk(self._state, time)  # the library has dropped the others
+            self.received = [reading.to_datagram(newest, self._state.footForce)]
+            return newest
+        self.received = [waiting]
         try:  # the library does not tell a wrong length from a wrong head or CRC
             packets.verify(waiting, packets.LOW_STATE)
         except packets.PacketError as error:

@@ -14,13 +14,14 @@ from soft_locomotion.util.arrays import Array
 
 _IMU_FIELDS = ("quaternion", "gyroscope", "accelerometer")
 _MOTOR_FIELDS = ("q", "dq", "tauEst", "temperature", "mode")
-_STATE_FIELDS = packets.Fields(
-    packets.LOW_STATE,
+_NAMES = (
     *(f"imu.{name}" for name in _IMU_FIELDS),
     *(f"motorState.{name}" for name in _MOTOR_FIELDS),
     *("bms.SOC", "bms.current", "tick", "SN", "version", "bms.cell_vol", "wirelessRemote"),
 )
-# Places among those values.
+_STATE_FIELDS = packets.Fields(packets.LOW_STATE, *_NAMES)
+_LOGGED_FIELDS = packets.Fields(packets.LOW_STATE, "head", "levelFlag", "footForce", *_NAMES)
+# Places among the values of `_STATE_FIELDS`.
 _ACCELEROMETER, _HEALTH, _MODES = slice(7, 10), slice(34, 70), slice(58, 70)
 _CHARGE, _CURRENT, _TICK = 70, 71, 72
 _IDENTITY, _CELLS, _REMOTE = slice(73, 77), slice(77, 87), slice(87, 127)
@@ -94,15 +95,20 @@ def from_sdk(state: Any, time: float) -> Reading:
     """Return the reading in the SDK's `LowState`."""
     imu, battery, motors = state.imu, state.bms, state.motorState[:12]
     measured = {name: [getattr(motor, name) for motor in motors] for name in _MOTOR_FIELDS}
-    measured["tauEst"] = [torque * packets.COUNTS_PER_UNIT["tau"] for torque in measured["tauEst"]]
+    measured["tauEst"] = [round(tau * packets.COUNTS_PER_UNIT["tau"]) for tau in measured["tauEst"]]
     values = [
         *(value for name in _IMU_FIELDS for value in getattr(imu, name)),
         *(value for of_motors in measured.values() for value in of_motors),
         *(battery.SOC, battery.current, state.tick, *state.SN, *state.version),
-        *(millivolts / packets.MILLIVOLTS_PER_COUNT for millivolts in battery.cell_vol),
+        *(millivolts // packets.MILLIVOLTS_PER_COUNT for millivolts in battery.cell_vol),
         *state.wirelessRemote,
     ]
     return _assemble(tuple(values), time)
+
+
+def to_datagram(reading: Reading, foot_force: list[int]) -> bytes:
+    """Return a `LOW_STATE` packet with those values, and zeros in the fields that nobody reads."""
+    return _LOGGED_FIELDS.write([*packets.HEAD, packets.LOW_LEVEL, *foot_force, *reading.values])
 
 
 def _assemble(values: tuple[Any, ...], time: float) -> Reading:

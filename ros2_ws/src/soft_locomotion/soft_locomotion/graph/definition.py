@@ -31,6 +31,7 @@ from soft_locomotion.graph.parameters import (
 )
 from soft_locomotion.graph.recording import recording_environment
 from soft_locomotion.safety.policy_check import require_checked
+from soft_locomotion.safety.switch import NO_GET_UP, load_get_up
 from soft_locomotion.sim.backends import check_backend
 
 # The graph goes on if one of these nodes dies. The launch then still ends with a failure.
@@ -54,6 +55,7 @@ def sim_graph(values: Mapping[str, str]) -> Graph:
     arguments = arguments.model_copy(update={"backend": arguments.chosen_backend()})
     check_backend(arguments.backend)
     Policy(arguments.policy)
+    load_get_up(arguments.get_up_policy)
     graph = _graph(arguments, sim_bridge=SimBridgeParameters, controller=ControllerParameters)
     claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_SIMULATION)
     graph.nodes["controller"]["simulated"] = True
@@ -72,6 +74,8 @@ def go1_real_graph(values: Mapping[str, str]) -> Graph:
     policy = Policy(arguments.policy)
     check_period(policy.metadata.contract)
     require_checked(policy)
+    if get_up := load_get_up(arguments.get_up_policy):
+        require_checked(get_up)
     graph = _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
     claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_ROBOT)
     _add_recorder(graph, arguments, "go1_real")
@@ -96,7 +100,7 @@ def replay_graph(values: Mapping[str, str]) -> Graph:
     Policy(arguments.policy)
     arguments = arguments.model_copy(update={"cmd_vel_stamped": False})  # as the player sends it
     graph = _graph(arguments, player=PlayerParameters, controller=ControllerParameters)
-    graph.nodes["controller"]["simulated"] = True
+    graph.nodes["controller"] |= {"simulated": True, "get_up_policy": NO_GET_UP}
     _add_recorder(graph, arguments, "replay")
     _add_displays(graph, arguments, "replay")
     return dataclasses.replace(graph, namespace=f"{graph.namespace.rstrip('/')}/replay")

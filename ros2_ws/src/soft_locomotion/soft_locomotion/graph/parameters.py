@@ -10,6 +10,7 @@ from soft_locomotion.files.settings import NonNegative, Number, Settings
 from soft_locomotion.go1.address import Address
 from soft_locomotion.graph.discovery import Discovery
 from soft_locomotion.live.ground_setting import GroundSetting, Stiffness
+from soft_locomotion.safety.switch import NO_GET_UP, SHIPPED_GET_UP
 from soft_locomotion.sim.backends import default_backend
 from soft_locomotion.viewer.opening import DEFAULT_PORT
 
@@ -21,6 +22,12 @@ _NAME = r"[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
 
 class _WithPolicy(Settings):
     policy: str = Field(default="", description="a policy file; empty for the shipped one")
+
+
+class _WithGetUp(Settings):
+    get_up_policy: str = Field(
+        default=SHIPPED_GET_UP, description=f"the policy file that get_up runs, or {NO_GET_UP}"
+    )
 
 
 class _WithVelocity(_WithPolicy):
@@ -41,14 +48,14 @@ class _WithSpeedLimit(Settings):
     )
 
 
-class ControllerParameters(_WithSticks, _WithSpeedLimit):
+class ControllerParameters(_WithSticks, _WithGetUp, _WithSpeedLimit):
     """Of the `controller` node."""
 
     demo: bool = Field(default=False, description=_DEMO)
     simulated: bool = Field(default=False, description="refuse to run beside a hardware node")
 
 
-class _Simulation(_WithPolicy):
+class _Simulation(_WithPolicy, _WithGetUp):
     ground: str = Field(default="mattress", description="a preset's name, or a ground file")
     slope: Number = Field(default=0.0, description="percent; uphill if above 0")
     stiffness: Stiffness = Field(default=1.0, description="multiplies the ground's stiffness")
@@ -85,7 +92,7 @@ class SimBridgeParameters(_Simulation):
     summary_file: str = Field(default="", description="where to write the run's scores as JSON")
 
 
-class HardwareParameters(Address, _WithPolicy):
+class HardwareParameters(Address, _WithPolicy, _WithGetUp):
     """Of the `go1_hardware` node."""
 
     gain_scale: Number = Field(

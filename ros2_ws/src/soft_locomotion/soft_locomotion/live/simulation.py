@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from soft_locomotion.control.contract import Contract
+from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.live.ground_setting import GroundSetting
@@ -27,16 +28,24 @@ class Simulation:
 
     Attributes:
         machine: takes the controller's targets.
+        get_up: the policy that the controller has to run in the mode `getting_up`.
         setting: the present ground.
         auto_start: whether the robot stands up and walks without being asked.
     """
 
     def __init__(
-        self, backend: str, contract: Contract, setting: GroundSetting, delay: float, robot: Robot
+        self,
+        backend: str,
+        contract: Contract,
+        setting: GroundSetting,
+        delay: float,
+        robot: Robot,
+        get_up: Policy | None = None,
     ) -> None:
         self._delay, self.setting = delay, setting
         self._robot = SimulatedRobot(backend, contract.period, setting.scene(delay), robot)
-        self.machine = ModeMachine(contract, robot, load_safety_limits())
+        self.get_up, of_get_up = get_up, get_up.metadata.contract if get_up else None
+        self.machine = ModeMachine(contract, robot, load_safety_limits(), get_up=of_get_up)
         self.auto_start = False
         self._walk = Walk(contract.period)
         self._unscored: Mode | None = None  # the mode of a step that has yet to be scored

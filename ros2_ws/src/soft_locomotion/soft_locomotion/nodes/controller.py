@@ -31,6 +31,7 @@ from soft_locomotion.robot.state import RobotState
 from soft_locomotion.robot.urdf import BASE_FRAME
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.safety.policy_check import require_checked
+from soft_locomotion.safety.switch import PolicySwitch, load_get_up
 from soft_locomotion.util.arrays import Array
 
 _CLOCK_RESTART = 0.5  # s; a sample this much older than the last is not merely late
@@ -50,6 +51,9 @@ class ControllerNode:
         if parameters.simulated:
             look_for_hardware(runtime)
         self._controller = Controller(self._policy)
+        get_up = load_get_up(parameters.get_up_policy)
+        self._switch = PolicySwitch(self._controller, get_up)
+        self._get_up_frame = packed.get_up_frame(get_up.sha256) if get_up else ""
         self._is_robot = not parameters.simulated
         # `go1_hardware` refuses a policy that has not passed, and a simulator takes any.
         limit = self._policy.metadata.contract.command_limit
@@ -154,13 +158,10 @@ class ControllerNode:
         if self._time is not None and state.time <= self._time:
             return
         wanted = self._source.velocity(state.time, self._mode is Mode.WALKING)
-        torque = _NO_TORQUE
-        if self._mode.runs_policy:
-            command = controller.step(state, wanted)
-        else:
-            torque = joints.effort
-            command = controller.follow(state, torque)
-        self._targets.publish(packed.pack_targets(joints.stamp, command.position))
+        torque = _NO_TORQUE if self._mode.runs_policy else joints.effort
+        target = self._switch.answer(self._mode, state, wanted, torque)
+        frame = self._get_up_frame if target.gets_up else ""
+        self._targets.publish(packed.pack_targets(joints.stamp, target.position, frame))
 
         os.sched_yield()  # the rest can wait for whoever that has woken on this core
         stamp = messages.to_stamp(joints.stamp)
@@ -171,7 +172,7 @@ class ControllerNode:
         self._publish_odometry(stamp, state)
         if self._observations.get_subscription_count():
             self._observations.publish(Float32MultiArray(data=controller.observation.tolist()))
-        self._time, self._last_target = state.time, command.position
+        self._time, self._last_target = state.time, self._switch.walking_target
 
     def _publish_record(self, state: RobotState, velocity: Array | None, torque: Array) -> None:
         if self._time is None:

@@ -18,10 +18,11 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.go1 import priority
 from soft_locomotion.go1.channel import DriverProcess, Setup
-from soft_locomotion.go1.driver import check_period
+from soft_locomotion.go1.driver import CheckedGetUp, check_period
 from soft_locomotion.go1.reading import Reading
 from soft_locomotion.graph.claims import HARDWARE_NODE, claim
 from soft_locomotion.graph.parameters import HardwareParameters
+from soft_locomotion.graph.recording import Recording
 from soft_locomotion.nodes import diagnostics, messages
 from soft_locomotion.nodes.lean_executor import LeanExecutor
 from soft_locomotion.nodes.mode_server import ModeServer
@@ -33,6 +34,7 @@ from soft_locomotion.robot.description import go1
 from soft_locomotion.safety import gamepad
 from soft_locomotion.safety.modes import Mode, Status
 from soft_locomotion.safety.policy_check import require_checked
+from soft_locomotion.safety.switch import load_get_up
 
 _POLL = 0.05  # s
 _LAUNCHER_PERIOD = 0.015  # s
@@ -49,13 +51,14 @@ class HardwareNode:
         runtime: Runtime,
         parameters: HardwareParameters,
         policy: Policy,
+        get_up: Policy | None,
         driver: DriverProcess,
     ) -> None:
         self._runtime, self._parameters, self._driver = runtime, parameters, driver
         self._sensors = SensorPublisher(runtime.node, go1())
         self._battery = runtime.node.create_publisher(BatteryState, "battery_state", OUTPUT)
         self._remote = runtime.node.create_publisher(Joy, REMOTE_TOPIC, OUTPUT)
-        self._modes = ModeServer(runtime, policy, driver)
+        self._modes = ModeServer(runtime, policy, driver, get_up)
         self._replies = Replies(runtime.node)
         self._modes.check_age_of_calls()
         self._figures: dict[str, object] = {}
@@ -167,7 +170,15 @@ def _serve(runtime: Runtime) -> None:
     policy = Policy(parameters.policy)
     check_period(policy.metadata.contract)
     max_delay = require_checked(policy).delay[1]
-    setup = Setup(parameters.address(), policy.metadata.contract, parameters.gain_scale, max_delay)
+    get_up, recording = load_get_up(parameters.get_up_policy), Recording.of_this_graph()
+    setup = Setup(
+        parameters.address(),
+        policy.metadata.contract,
+        parameters.gain_scale,
+        max_delay,
+        get_up and CheckedGetUp(get_up.metadata.contract, require_checked(get_up).delay[1]),
+        recording and recording.spools,
+    )
     with claim(runtime.node.get_namespace()), contextlib.closing(DriverProcess(setup)) as driver:
         # No service is offered until there is a driver to answer it.
         while not (updates := driver.updates(_POLL)):
@@ -176,9 +187,10 @@ def _serve(runtime: Runtime) -> None:
         runtime.log.info(
             f"{parameters.robot_ip}:{parameters.robot_port} over the {updates[0].figures['link']} "
             f"link, gain scale {parameters.gain_scale:g}. "
-            "B stops. With R1: A stands, X walks, Y lies down, start clears a stop."
+            "B stops. With R1: A stands, X walks, Y lies down, start clears a stop, "
+            "up gets up after a fall, select identifies a hanging robot."
         )
-        HardwareNode(runtime, parameters, policy, driver).run()
+        HardwareNode(runtime, parameters, policy, get_up, driver).run()
 
 
 def main() -> int:

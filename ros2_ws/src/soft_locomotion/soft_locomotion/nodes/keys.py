@@ -9,6 +9,7 @@ Hold a key to drive:     q  w  e     w s    forward, back (or the arrows)
                          z     c     z c    sideways
 + -  faster, slower      space  EMERGENCY STOP        Ctrl-C  leave
 With Shift:  U  stand up     G  walk     L  lie down     R  clear a stop
+             P  get up after a fall       I  identify a hanging robot
 """
 _FORWARD, _BACK, _LEFT, _RIGHT = (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)
 KEY_DIRECTIONS: dict[str, Velocity] = {
@@ -22,6 +23,8 @@ KEY_REQUESTS: dict[str, Request] = {
     "U": "stand",
     "G": "walk",
     "L": "lie_down",
+    "P": "get_up",
+    "I": "identify",
     "R": "clear_estop",
 }
 KEY_SPEED_STEPS = {"+": 0.1, "=": 0.1, "-": -0.1}

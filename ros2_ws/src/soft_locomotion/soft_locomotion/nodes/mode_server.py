@@ -28,7 +28,10 @@ class ModeServer:
         answered: the monotonic time, s, at which the controller's last targets came.
     """
 
-    def __init__(self, runtime: Runtime, policy: Policy, machine: Supervisor) -> None:
+    def __init__(
+        self, runtime: Runtime, policy: Policy, machine: Supervisor, get_up: Policy | None
+    ) -> None:
+        self._get_up_frame = packed.get_up_frame(get_up.sha256) if get_up else ""
         self._runtime, self._policy, self._machine = runtime, policy, machine
         self.operated, self.answered = False, -math.inf
         self._late_requests: LateRequestGuard | None = None
@@ -140,7 +143,9 @@ class ModeServer:
         layout = gamepad.layout_of(message.buttons, message.axes)
         if layout is gamepad.UNKNOWN and any(message.buttons):
             self._runtime.warn(gamepad.unknown_pad(message.buttons, message.axes))
-        if request := self._buttons.update(layout.held(message.buttons), time.monotonic()):
+        if request := self._buttons.update(
+            layout.held(message.buttons, message.axes), time.monotonic()
+        ):
             self.log_refusal(self._ask(request, "the gamepad"))
 
     def _on_policy(self, message: Any) -> None:
@@ -151,11 +156,14 @@ class ModeServer:
         # A publisher is discovered before it is heard, so no stranger's target gets past this.
         self._check_graph()
         try:
-            stamp, position = packed.unpack_targets(raw)
+            stamp, position, frame = packed.unpack_targets(raw, self._get_up_frame)
+            gets_up = frame.startswith(packed.GET_UP_MARK)
+            if gets_up and frame != self._get_up_frame:
+                raise SoftLocomotionError("they come from another get-up policy than this node's")
         except SoftLocomotionError as error:
             self._runtime.warn(f"ignoring joint_targets: {error}")
         else:
-            self._machine.offer(Target(messages.join_time(stamp), position))
+            self._machine.offer(Target(messages.join_time(stamp), position, gets_up))
             self.answered = time.monotonic()
 
 

@@ -4,6 +4,7 @@ rclpy's message objects would take a third of that time. What is on the wire is 
 a message that another publisher has laid out otherwise is read the usual way.
 """
 
+import functools
 import itertools
 import struct
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from soft_locomotion.robot.description import JOINT_NAMES
 from soft_locomotion.robot.urdf import IMU_FRAME
 from soft_locomotion.util.arrays import Array
 
+GET_UP_MARK = "get_up:"
 _LITTLE_ENDIAN_CDR = b"\0\1\0\0"
 _STAMP_SIZE = 8
 _JOINT_FIELDS = ("position", "velocity", "effort")
@@ -64,7 +66,6 @@ class _Layout:
 
 
 _NAMED: tuple[str | int, ...] = ("", 12, *JOINT_NAMES)
-_TARGETS = _Layout(*_NAMED, 12, range(12), 0, 0)
 _JOINTS = _Layout(*_NAMED, 12, range(12), 12, range(12), 12, range(12))
 _IMU = _Layout(IMU_FRAME, range(4), _COVARIANCE, range(3), _COVARIANCE, range(3), _COVARIANCE)
 _W_LAST, _W_FIRST = np.array([1, 2, 3, 0]), np.array([3, 0, 1, 2])
@@ -100,9 +101,14 @@ def pack_imu(sample: ImuSample, specific_force: Array) -> bytes:
     return _IMU.pack(sample.stamp, turn, sample.angular_velocity, specific_force)
 
 
-def pack_targets(stamp: Stamp, position: Array) -> bytes:
+def get_up_frame(policy_sha256: str) -> str:
+    """Return the `frame_id` that marks joint targets as those of that get-up policy."""
+    return GET_UP_MARK + policy_sha256
+
+
+def pack_targets(stamp: Stamp, position: Array, frame: str = "") -> bytes:
     """Return a serialised `JointState` with positions alone."""
-    return _TARGETS.pack(stamp, position)
+    return _targets(frame).pack(stamp, position)
 
 
 def unpack_joints(raw: bytes) -> JointSample:
@@ -128,12 +134,18 @@ def unpack_imu(raw: bytes) -> ImuSample:
     return ImuSample(_stamp_of(message), *map(np.array, vectors))
 
 
-def unpack_targets(raw: bytes) -> tuple[Stamp, Array]:
-    """Return the stamp and the (12,) positions of any serialised `JointState`, or raise."""
-    if known := _TARGETS.unpack(raw):
-        return known
+def unpack_targets(raw: bytes, likely_frame: str = "") -> tuple[Stamp, Array, str]:
+    """Return the stamp, (12,) positions and `frame_id` of any serialised `JointState`, or raise."""
+    for frame in ("", likely_frame):
+        if known := _targets(frame).unpack(raw):
+            return *known, frame
     message = _deserialise(raw, JointState)
-    return _stamp_of(message), messages.joint_values(message, "position")
+    return _stamp_of(message), messages.joint_values(message, "position"), message.header.frame_id
+
+
+@functools.cache
+def _targets(frame: str) -> _Layout:
+    return _Layout(frame, *_NAMED[1:], 12, range(12), 0, 0)
 
 
 def _deserialise(raw: bytes, kind: Any) -> Any:

@@ -1,7 +1,7 @@
 """The `recorder` node: writes the graph's topics to a new rosbag2, and disturbs nothing.
 
-It shares the processor with the robot's loop. So it never deserialises, and rather than waking
-for each message it empties its inputs 25 times a second, at a low priority.
+It shares the processor with the robot's loop. So it deserialises no message, and rather than waking
+for each one it empties its inputs 25 times a second, at a low priority.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.graph.parameters import RecorderParameters
+from soft_locomotion.graph.recording import SHARED_MEMORY
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.nodes import diagnostics
 from soft_locomotion.nodes.recorder_inputs import Inputs
@@ -145,6 +146,10 @@ class Recorder:
     def _end(self) -> None:
         running = self._inputs.running_nodes()
         self._write(*self._inputs.take())
+        if not self._parameters.simulated and self._inputs.lacks_full_rate_log():
+            self._write(
+                [], [Loss(f"there is no full-rate log: {SHARED_MEMORY} had no room", 0, [])]
+            )
         self._close(f"{' and '.join(running)} went on" if running else None)
         for name in self._inputs.unheard_topics():
             self._log.warning(f"{name} was not recorded: nothing published it")

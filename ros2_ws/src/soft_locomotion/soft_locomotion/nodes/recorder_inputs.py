@@ -18,6 +18,8 @@ from soft_locomotion.bags.storage import messages
 from soft_locomotion.bags.storage.losses import Loss
 from soft_locomotion.bags.storage.spool import SpoolReader
 from soft_locomotion.bags.storage.writer import qos_text
+from soft_locomotion.go1 import packet_log
+from soft_locomotion.go1.log_messages import log_messages
 from soft_locomotion.graph.parameters import RecorderParameters
 from soft_locomotion.graph.recording import LATCHED_TEXTS, STREAMS, Recording
 from soft_locomotion.nodes.recorded_node import parse_label
@@ -139,6 +141,14 @@ class Inputs:
         others = (spool for name, spool in self._spools.items() if name != self._node.get_name())
         return [spool.name for spool in others if not spool.is_closed()]
 
+    def lacks_full_rate_log(self) -> bool:
+        """Return whether a launched graph has had samples, but no driver's spool."""
+        has_samples = (
+            self._node.resolve_topic_name("joint_states"),
+            messages.JOINT_STATE,
+        ) in self._sources
+        return bool(self._recording) and has_samples and packet_log.SPOOL_NAME not in self._spools
+
     def unheard_topics(self) -> list[str]:
         """Return the topics that the user has named and that nobody has published."""
         return sorted(self._awaited - {name for name, _ in self._sources})
@@ -193,6 +203,9 @@ class Inputs:
         for spool in self._spools.values():
             found, lost = spool.read()
             losses += lost
+            if spool.name == packet_log.SPOOL_NAME:
+                batch += log_messages(found, self._node.get_namespace())
+                continue
             for written, content in found:
                 label, _, data = content.partition(b"\n")
                 if not (source := self._labels.get(label)):

@@ -29,6 +29,7 @@ from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_ha
 from soft_locomotion.nodes.sim_controls import SETTABLE, PageWatcher, PhasePublisher, SimControls
 from soft_locomotion.robot.description import LEG_NAMES, go1
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.safety.switch import load_get_up
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.pacing import Pacer
 
@@ -46,7 +47,8 @@ class SimBridge:
         setting, policy, node = parameters.setting(), Policy(parameters.policy), runtime.node
         backend, contract = parameters.chosen_backend(), policy.metadata.contract
         self._phase = PhasePublisher(node)
-        self._simulation = Simulation(backend, contract, setting, parameters.delay, go1())
+        get_up = load_get_up(parameters.get_up_policy)
+        self._simulation = Simulation(backend, contract, setting, parameters.delay, go1(), get_up)
         self._period = contract.period
         self._simulation.auto_start = parameters.demo
         look_for_hardware(runtime)
@@ -55,7 +57,7 @@ class SimBridge:
             f"slope {parameters.slope:g}%, delay {1000 * parameters.delay:g} ms"
         )
         self._machine = self._simulation.machine
-        self._modes = ModeServer(runtime, policy, self._machine)
+        self._modes = ModeServer(runtime, policy, self._machine, get_up)
         self._controls = SimControls(runtime, self._simulation, self._phase)
         self._page = PageWatcher(node, self._simulation, parameters.page_wait)
         self._commands = collections.deque([(-np.inf, np.zeros(3))], maxlen=4)

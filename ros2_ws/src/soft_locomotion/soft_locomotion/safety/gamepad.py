@@ -18,6 +18,8 @@ _WITH_ENABLE: dict[str, Request] = {
     "A": "stand",
     "X": "walk",
     "Y": "lie_down",
+    "up": "get_up",
+    "select": "identify",
     "start": "clear_estop",
 }
 
@@ -46,10 +48,13 @@ class Layout:
 
     buttons: Mapping[str, int]  # by the names on Unitree's remote
     sticks: tuple[int, ...] = ()  # left stick up, left stick left, right stick left
+    up_axis: int | None = None  # where the direction pad is an axis, which is 1 for up
 
-    def held(self, buttons: Sequence[int]) -> set[str]:
+    def held(self, buttons: Sequence[int], axes: Sequence[float] = ()) -> set[str]:
         """Return the names of the buttons that are down."""
-        return {name for name, at in self.buttons.items() if at < len(buttons) and buttons[at]}
+        down = {name for name, at in self.buttons.items() if at < len(buttons) and buttons[at]}
+        is_up = self.up_axis is not None and self.up_axis < len(axes) and axes[self.up_axis] > 0.5
+        return down | {"up"} if is_up else down
 
     def deflections(self, axes: Sequence[float]) -> list[float]:
         """Return the three `sticks`, each -1 to 1, or nothing if the pad has none."""
@@ -57,10 +62,13 @@ class Layout:
 
 
 _FACE = {"A": 0, "B": 1, "X": 2, "Y": 3}
-_GAME_CONTROLLER = Layout({**_FACE, "start": 6, "L1": 9, "R1": 10}, (1, 0, 2))
+_GAME_CONTROLLER = Layout(
+    {**_FACE, "select": 4, "start": 6, "L1": 9, "R1": 10, "up": 11}, (1, 0, 2)
+)
 _GAME_CONTROLLER_SIZE = (21, 6)  # buttons and axes, for every pad under `game_controller_node`
 UNKNOWN = Layout({"B": 1})
-_WIRED_XBOX = Layout({**_FACE, "L1": 4, "R1": 5, "start": 7}, (1, 0, 3))  # under `joy_node`
+# As `joy_node` numbers it.
+_WIRED_XBOX = Layout({**_FACE, "L1": 4, "R1": 5, "select": 6, "start": 7}, (1, 0, 3), up_axis=7)
 # Programs that stand in for that pad often send only the first eight buttons, or no axes.
 _LAYOUTS = {
     _GAME_CONTROLLER_SIZE: _GAME_CONTROLLER,

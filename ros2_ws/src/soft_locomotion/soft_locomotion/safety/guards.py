@@ -8,6 +8,7 @@ Guards that need more than one sample are in these places:
 
 - torque, power, heat and battery: `HealthMonitor` in `health.py`
 - feet that bear no weight: `support.py`
+- the time limit of `get_up`: `getting_up.py`; a leg that `identify` finds touched: `hanging.py`
 - the link to the real robot (stale states, delay, servo mode): `go1/driver.py`
 - a driver that dies or stalls: `go1/watchdog.py`
 - a second publisher, or a controller with another policy: `nodes/mode_server.py`

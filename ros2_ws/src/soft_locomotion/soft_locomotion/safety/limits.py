@@ -44,6 +44,16 @@ class SafetyLimits(Settings):
     quiet_seconds: Positive
     quiet_joint_speed: Positive
     quiet_torque: Positive
+    quiet_trunk_speed: Positive
+    get_up_timeout: Positive
+    upright_seconds: Positive
+    max_switch_time: Positive
+    max_hanging_tilt: Positive
+    min_hanging_depth: Positive
+    min_leg_gap: Positive
+    chirp_margin: Positive
+    max_free_torque: Positive
+    touch_time_constant: Positive
 
 
 def load_safety_limits() -> SafetyLimits:

@@ -8,7 +8,7 @@ import numpy as np
 
 from soft_locomotion.util.arrays import Array
 
-Request = Literal["stand", "walk", "lie_down", "estop", "clear_estop"]
+Request = Literal["stand", "walk", "lie_down", "get_up", "identify", "estop", "clear_estop"]
 REQUESTS: tuple[Request, ...] = get_args(Request)
 
 
@@ -20,11 +20,13 @@ class Mode(Enum):
     STANDING = "standing"
     WALKING = "walking"
     LYING_DOWN = "lying_down"
+    GETTING_UP = "getting_up"
+    IDENTIFYING = "identifying"
     EMERGENCY_STOP = "emergency_stop"
 
     @property
     def runs_policy(self) -> bool:
-        """Whether the policy's targets may be used. Lying down begins with the policy stopping."""
+        """Whether the walking policy is in charge. Lying down begins with it stopping."""
         return self in (Mode.STANDING, Mode.WALKING, Mode.LYING_DOWN)
 
     @property
@@ -39,14 +41,15 @@ class Target:
 
     time: float
     position: Array  # (12,) rad
+    gets_up: bool = False  # whether it is the get-up policy's
 
     def __reduce__(self) -> tuple[object, ...]:
         """Plain numbers cross to the driver's process in a fraction of an array's time."""
-        return _target_of, (self.time, self.position.tolist())
+        return _target_of, (self.time, self.position.tolist(), self.gets_up)
 
 
-def _target_of(time: float, position: list[float]) -> Target:
-    return Target(time, np.array(position))
+def _target_of(time: float, position: list[float], gets_up: bool) -> Target:
+    return Target(time, np.array(position), gets_up)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import numpy as np
 from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.live.simulation import Simulation
-from soft_locomotion.safety.modes import Mode, Target
+from soft_locomotion.safety.modes import Mode
+from soft_locomotion.safety.switch import PolicySwitch
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.interrupts import StopFlag
 from soft_locomotion.util.pacing import Pacer
@@ -29,6 +30,7 @@ class LiveWalk:
     ) -> None:
         self._view, self._simulation = view, simulation
         self._controller = Controller(policy, view.robot)
+        self._switch = PolicySwitch(self._controller, simulation.get_up)
         self._controls = SimulationControls(view, simulation, policy.metadata.contract)
         self._controls.set_velocity(velocity)
         self._command = np.zeros(3)
@@ -57,14 +59,11 @@ class LiveWalk:
 
     def step(self) -> None:
         """Advance one period of the policy."""
-        simulation, controller = self._simulation, self._controller
+        simulation = self._simulation
         state, mode = simulation.snapshot.state.of_robot(0), simulation.machine.mode
         self._command = self._controls.velocity * (mode is Mode.WALKING)
-        if mode.runs_policy:
-            command = controller.step(state, self._command)
-        else:
-            command = controller.follow(state, simulation.snapshot.joint_torque[0])
-        simulation.machine.offer(Target(state.time, command.position))
+        torque = simulation.snapshot.joint_torque[0]
+        simulation.machine.offer(self._switch.answer(mode, state, self._command, torque))
         simulation.step()
         simulation.score(self._command)
         simulation.advance_start()

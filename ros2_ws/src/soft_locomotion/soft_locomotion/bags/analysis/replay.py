@@ -26,6 +26,7 @@ from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.progress import progress_bar
 
 TOLERANCE = 1e-5  # rad
+_SWITCH = 0.25  # s within which the controller follows a change of mode
 _CLOCK_STEPS = 5  # from which a gait clock that the bag does not give is worked out
 _CLOCK_GRID = 16
 _CLOCK_HALVINGS = 22
@@ -91,12 +92,23 @@ def replay(run: Run, policy: Policy) -> Replay:
     progress = progress_bar("Replaying", _targets(steps, policy, rows), total=len(rows))
     replayed = np.fromiter(progress, np.dtype((float, 12)), len(rows))
     compared = _is_complete(steps, policy) & np.isfinite(steps.target[:, 0])
+    compared &= steps.in_charge | ~_is_getting_up(run, steps.time - run.start)
     if run.policy_sha256 not in (None, policy.sha256):
         compared &= steps.in_charge  # the other steps only echo the motors, through the gains
     if steps.in_charge.any() and not (compared & steps.in_charge).any():
         compared[:] = False  # those others alone would pass for a policy that was reproduced
         notes.append("the bag has lost too much for any step of the policy to be compared")
     return Replay(steps.time - run.start, steps.target, replayed, steps.in_charge, compared, notes)
+
+
+def _is_getting_up(run: Run, time: Array) -> Array:
+    """Return which steps may have the get-up policy's targets, which are not replayed."""
+    inside = np.zeros(len(time), bool)
+    if run.modes:
+        ends = np.r_[run.modes.time[1:], np.inf]
+        for row in np.flatnonzero(run.modes.values == Mode.GETTING_UP.value):
+            inside |= (run.modes.time[row] - _SWITCH < time) & (time < ends[row] + _SWITCH)
+    return inside
 
 
 def _targets(steps: Steps, policy: Policy, rows: range) -> Iterator[Array]:

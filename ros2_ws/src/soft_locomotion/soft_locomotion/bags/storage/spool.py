@@ -25,15 +25,16 @@ _OVERHEAD = _CHECKSUM.size + _HEADER.size
 class SpoolWriter:
     """Makes the spool at `path`, or raises `OSError`. Any thread may write."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, size: int = SIZE) -> None:
+        self._size = size
         path.parent.mkdir(mode=0o700, exist_ok=True)
         hidden = path.with_name(f".{path.name}")
         self._file = os.open(hidden, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         # A page that the system could not supply later would kill the node.
-        os.posix_fallocate(self._file, 0, SIZE)
+        os.posix_fallocate(self._file, 0, size)
         fcntl.flock(self._file, fcntl.LOCK_EX)  # which ends with this process, however that ends
         # All pages are mapped now, so that no write has to wait for the kernel to clear one.
-        self._ring = mmap.mmap(self._file, SIZE, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+        self._ring = mmap.mmap(self._file, size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
         hidden.rename(path)
         self._position = self._number = 0
         self._lock = threading.Lock()
@@ -43,12 +44,12 @@ class SpoolWriter:
         size = _OVERHEAD + len(content)
         with self._lock:
             number, self._number = self._number, self._number + 1
-            if size > SIZE:
+            if size > self._size:
                 return
-            if self._position % SIZE + size > SIZE:
-                self._position += -self._position % SIZE
+            if self._position % self._size + size > self._size:
+                self._position += -self._position % self._size
             record = _HEADER.pack(self._position, number, time.time_ns(), len(content)) + content
-            at = self._position % SIZE
+            at = self._position % self._size
             self._ring[at : at + size] = _CHECKSUM.pack(zlib.crc32(record)) + record
             self._position += size
 
@@ -67,7 +68,8 @@ class SpoolReader:
     def __init__(self, path: Path) -> None:
         self.name = path.name
         self._file = os.open(path, os.O_RDONLY)
-        self._ring = mmap.mmap(self._file, SIZE, prot=mmap.PROT_READ)
+        self._ring = mmap.mmap(self._file, 0, prot=mmap.PROT_READ)
+        self._size = len(self._ring)
         path.unlink()
         self._position = self._number = self._time = 0
 
@@ -85,9 +87,11 @@ class SpoolReader:
         losses = []
         # Once the ring's start is newer than our place, no more is written in our lap.
         newest_lap = first[0] if (first := self._record(0)) else 0
-        far_enough = max(newest_lap, self._position) + SIZE  # in case the writer is the faster
+        far_enough = (
+            max(newest_lap, self._position) + self._size
+        )  # in case the writer is the faster
         while self._position < far_enough:
-            record = self._record(self._position % SIZE)
+            record = self._record(self._position % self._size)
             if record is None or record[0] != self._position:
                 if newest_lap <= self._position:
                     break
@@ -103,11 +107,11 @@ class SpoolReader:
         return found, losses
 
     def _record(self, at: int) -> tuple[int, int, int, bytes] | None:
-        if at + _OVERHEAD > SIZE:
+        if at + _OVERHEAD > self._size:
             return None
         head = self._ring[at : at + _OVERHEAD]
         position, number, written, size = _HEADER.unpack_from(head, _CHECKSUM.size)
-        if position % SIZE != at or not written:
+        if position % self._size != at or not written:
             return None
         content = self._ring[at + _OVERHEAD : at + _OVERHEAD + size]
         checksum = zlib.crc32(content, zlib.crc32(head[_CHECKSUM.size :]))
