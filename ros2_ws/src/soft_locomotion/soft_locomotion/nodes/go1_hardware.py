@@ -171,13 +171,16 @@ def _serve(runtime: Runtime) -> None:
     check_period(policy.metadata.contract)
     max_delay = require_checked(policy).delay[1]
     get_up, recording = load_get_up(parameters.get_up_policy), Recording.of_this_graph()
+    checked = None
+    if get_up:
+        checked = CheckedGetUp(get_up.metadata.contract, require_checked(get_up).delay[1])
     setup = Setup(
         parameters.address(),
         policy.metadata.contract,
         parameters.gain_scale,
         max_delay,
-        get_up and CheckedGetUp(get_up.metadata.contract, require_checked(get_up).delay[1]),
-        recording and recording.spools,
+        checked,
+        recording.spools if recording else None,
     )
     with claim(runtime.node.get_namespace()), contextlib.closing(DriverProcess(setup)) as driver:
         # No service is offered until there is a driver to answer it.

@@ -28,7 +28,7 @@ class PolicySwitch:
 
     def __init__(self, walking: Controller, get_up: Policy | None) -> None:
         self._walking, self._mode = walking, Mode.PASSIVE
-        self._get_up = get_up and Controller(get_up, walking.robot)
+        self._get_up = Controller(get_up, walking.robot) if get_up else None
         self.walking_target = walking.stand_pose
 
     def answer(self, mode: Mode, state: RobotState, velocity: ArrayLike, torque: Array) -> Target:
