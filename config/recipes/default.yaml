@@ -24,9 +24,9 @@ format_version: 1
 base: default # the shipped recipe that gives every key which is missing here
 
 task: walking # the starts, commands, rewards and endings: a name in soft_training.tasks.TASKS
-iterations: 3000 # each collects one batch of samples and learns from it
-robots: 1024 # simulated at the same time, over all ranks
-steps_per_iteration: 16 # control steps of each robot in a batch
+iterations: 2000 # each collects one batch of samples and learns from it
+robots: 2048 # simulated at the same time, over all ranks
+steps_per_iteration: 12 # control steps of each robot in a batch
 episode_seconds: 7.0 # the longest episode
 time_step: 0.0025 # s, of the physics; a shorter one is slower and more exact
 checkpoint_seconds: 30 # wall-clock time between saves
@@ -59,14 +59,14 @@ commands:
   slow_share: 0.15 # of commands that are scaled down to between 5 and 50%
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
   changes_per_second: 0.4 # how often a robot gets a new command, on average
-  run_share: 0.18 # of the commands on an open, nearly level plane that are faster than the limit
-  run_speed: [[100, 1.3], [1100, 3.7]] # m/s, the highest vx of those
+  run_share: 0.15 # of the commands on an open, nearly level plane that are faster than the limit
+  run_speed: [[50, 1.3], [650, 3.6]] # m/s, the highest vx of those
 
 ground:
   soft_share: [[0, 0.75]] # of episodes on soft ground; the rest are rigid, or soil
-  max_slope: [[100, 0.0], [700, 0.51]] # rise over run
-  level_share: 0.55 # of episodes without a slope
-  steepest_share: 0.2 # of episodes at max_slope; the rest draw their slope from 0 to that
+  max_slope: [[40, 0.0], [400, 0.51]] # rise over run
+  level_share: 0.62 # of episodes without a slope
+  steepest_share: 0.15 # of episodes at max_slope; the rest draw their slope from 0 to that
   k_min: [700, 40000] # N/m, the stiffness at the surface; drawn log-uniformly
   k_max_ratio: [1.5, 2.5] # the stiffness deep down, over k_min
   l_t: [0.02, 0.08] # m, the depth over which the ground stiffens
@@ -83,7 +83,7 @@ ground:
   sand_share: 0.25 # of the soft grounds that are loose sand instead; its friction is drawn as mu_k is
   sigma_flat: [7.0e+5, 8.0e+6] # N/m3, the sand's resistance at first; drawn log-uniformly
   sigma_cone: [2.0e+5, 6.0e+5] # N/m3, likewise deeper down
-  terrain_share: [[200, 0.0], [600, 0.08]] # of episodes among blocks and bumps, without a slope
+  terrain_share: [[100, 0.0], [300, 0.07]] # of episodes among blocks and bumps, without a slope
   terrain_seed: 0 # fixes the layout of those blocks and bumps
   max_step: 0.08 # m, the thickest block. Blocks have vertical sides; most are soft, some rigid
   max_bump: 0.06 # m, the highest bumps, from trough to crest
@@ -92,7 +92,7 @@ ground:
 
 # A course of mattresses, sofas and boxes with vertical sides. Robots are steered over one each.
 climbing:
-  share: [[60, 0.0], [150, 0.36]] # of episodes
+  share: [[30, 0.0], [70, 0.4], [1100, 0.4], [1500, 0.3]] # of episodes
   height: [0.04, 0.38] # m, of the lowest and the highest block
   first_height: 0.06 # m, the highest in use at first. It grows as the robots get onto them
   success_share: 0.5 # of the hardest attempts, above which it grows
@@ -100,11 +100,11 @@ climbing:
   steered_share: 0.9 # of the robots; the rest meet their block in any direction
   speed: [0.3, 1.0] # m/s, of a steered robot's command
   askew: 0.45 # rad, the most by which it meets the edge at an angle
-  # At an edge, one score from 0 to 1 replaces tracking and the barriers.
+  # At an edge, one score from 0 to 1 replaces tracking and the barriers. After a shove, another does.
   progress_share: 0.55 # of the score is for the speed across the edge; the rest is for feet on top
   standard_reward: 14.0 # for a full score. With more, a robot would rather stay on the edge
   barrier_reward: 0.5 # likewise
-  style_share: 0.1 # of the penalties that count there, except those for smoothness and safety
+  style_share: 0.1 # of the penalties that count there; more of those for smoothness and safety
 
 robot: # how the simulated robots differ. A scale multiplies the robot's nominal value
   delay: [0.005, 0.035] # s from a sensor sample to its torque
@@ -130,11 +130,11 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   start_tilt: 0.2 # rad, the largest starting roll and pitch
   pushes_per_second: 0.15 # how often a robot is pushed, on average
   push_speed: 0.5 # m/s, the most that a push adds along each axis of the ground
-  shoves_per_second: 0.16 # how often a robot on an open, nearly level plane is shoved
-  shove_speed: [[200, 0.6], [1400, 2.9]] # m/s, the hardest shove; the lightest is 40% of it
+  shoves_per_second: 0.3 # how often a robot on an open, nearly level plane is shoved
+  shove_speed: [[60, 0.8], [700, 2.9]] # m/s, the hardest shove; the lightest is 40% of it
   # N of the ground on the knees and thighs together; more counts as a fall. With null, a new policy
   # kneels through whole episodes, and learns more slowly.
-  max_knee_load: 30.0
+  max_knee_load: 90.0
 
 sensors: # each error is uniform within plus or minus this. Noise is drawn every step
   tilt_noise: 0.02 # rad
@@ -154,7 +154,7 @@ standard_reward:
   fine_tracking_sharpness: 5.0
   penalty_scale: 0.2
   # The weight of each term in soft_training.tasks.rewards.REWARD_TERMS. A term is a sum of squares,
-  # except for `power`, `self_contact` and the three that count only while standing.
+  # except for `power`, the two forces and the three that count only while standing.
   penalties:
     foot_slip: 0.3 # m/s, of the feet that bear load
     target_step: 2.0 # rad, the change of the joint targets since the last step
@@ -170,10 +170,11 @@ standard_reward:
     standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
     target_jump: 30.0 # rad, the part of a target's step beyond 0.25 rad
     leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m; it speeds up finding the trot
+    kneeling: 3.0 # the force of the ground on the knees and thighs, over 20 N; at most 1
     self_contact: 3.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
     overload: 5.0 # the share of each motor's limit that its torque has beyond 0.55
-  smoothness_scale: [[0, 0.04], [700, 0.12], [2200, 1.0]] # of the weights of the three target_ steps
-  style_scale: [[0, 0.4], [1500, 1.0]] # of all other penalties, except the last two
+  smoothness_scale: [[0, 0.04], [600, 0.15], [1500, 1.0]] # of the weights of the three target_ steps
+  style_scale: [[0, 0.4], [1000, 1.0]] # of all other penalties, except the last two
   bonuses: {} # weights of terms from the same table that are added to the tracking
   fall: -100.0 # the reward of a step that ends in a fall
 
@@ -198,8 +199,8 @@ barrier_reward:
     joint_velocity: { bounds: [-12.0, 12.0], delta: 2.0, weight: 0.3 } # rad/s
 
 learner: # PPO, with one critic for each of the two rewards
-  actor: [256, 128] # sizes of the hidden layers
-  estimator: [128, 64] # it estimates the trunk's velocity and the feet's state for the actor
+  actor: [256, 160, 96] # sizes of the hidden layers
+  estimator: [160, 64] # it estimates the trunk's velocity and the feet's state for the actor
   critic: [160, 96] # each of the two
   critic_observation: # the critics see this without sensor errors, and the true state as well
     - { signal: up }
@@ -216,7 +217,7 @@ learner: # PPO, with one critic for each of the two rewards
   bfloat16: true # compute in it where the processor has it; the policy file is always float32
   optimiser: soap # or adam; soap costs a little more time, and needs far fewer samples
   epochs: 1 # passes over each batch
-  minibatches: 8 # gradient steps in each pass
+  minibatches: 12 # gradient steps in each pass
   discount: 0.98 # per control step
   gae_lambda: 0.85 # of generalised advantage estimation
   clip: 0.2 # PPO clips the probability ratio to 1 plus or minus this
@@ -229,9 +230,9 @@ learner: # PPO, with one critic for each of the two rewards
   split_advantages: true
   entropy_weight: 0.003 # of the bonus for exploration
   max_gradient_norm: 1.0 # a longer gradient is scaled down to this
-  learning_rate: [[0, 0.004], [600, 0.0018], [2200, 0.0007], [3000, 0.00003]] # the optimiser's
-  target_kl: 0.04 # the rate is lowered to hold this KL divergence; null follows the schedule alone
+  learning_rate: [[0, 0.004], [300, 0.0015], [1300, 0.0005], [2000, 0.00002]] # the optimiser's
+  target_kl: 0.035 # the rate is lowered to hold this KL divergence; null follows the schedule alone
   first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
-  min_deviation: [[1200, 0.25], [2400, 0.1]] # its lower limit
+  min_deviation: [[700, 0.25], [1500, 0.1]] # its lower limit
   max_deviation: [[0, 1.0]] # its upper limit
   critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run

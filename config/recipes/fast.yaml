@@ -35,6 +35,7 @@ climbing:
   share: [[0, 0.0]]
 
 robot:
+  max_knee_load: 30.0
   weak_share: 0.0
   held_share: 0.0
   shoves_per_second: 0.0

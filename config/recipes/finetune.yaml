@@ -7,13 +7,13 @@ iterations: 300
 
 ground:
   max_slope: [[0, 0.51]]
-  terrain_share: [[0, 0.08]]
+  terrain_share: [[0, 0.07]]
 
 commands:
-  run_speed: [[0, 3.7]]
+  run_speed: [[0, 3.6]]
 
 climbing:
-  share: [[0, 0.36]]
+  share: [[0, 0.3]]
 
 robot:
   shove_speed: [[0, 2.9]]

@@ -61,7 +61,7 @@ def test_the_default_recipe_ends_on_soil_on_sand_and_among_blocks_too():
     on_terrain, kinds = (np.abs(place) < 13.0).all(axis=1), np.array([one.kind for one in law.laws])
     assert np.mean(kinds[law.choice] == SoilLaw) == pytest.approx(0.25 * 0.4, abs=0.02)
     assert np.mean(kinds[law.choice] == GranularLaw) == pytest.approx(0.75 * 0.25, abs=0.02)
-    assert on_terrain.mean() == pytest.approx(0.08, abs=0.02)
+    assert on_terrain.mean() == pytest.approx(0.07, abs=0.02)
     assert not slope[on_terrain].any()
     x, y = place[on_terrain].T
     assert 0.3 < ((terrain.top(x, y)[1] >= 0) | (terrain.patch_at(x, y) > 0)).mean() < 0.7

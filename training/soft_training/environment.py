@@ -29,7 +29,7 @@ _HELD_HEIGHT = 0.6  # m, at which no foot reaches the ground
 _EARLY_END = 0.02  # of an episode's time, by which it may be cut short
 _CROWD, _LONGEST_WAIT = 256, 5  # robots for each step between restarts, and the most steps
 SITUATIONS = 6  # walking; after a shove; at an edge; running; on a steep slope; standing
-_STAGGERING, _STEEP = 1.0, 0.3  # s after a shove, and rise over run
+_STAGGERING, _STEEP = 0.8, 0.3  # s after a shove, and rise over run
 _RELEASE_SHARE = 0.1  # of the changes of command that also reach a robot on its way over a block
 _RUNNING_SLOPE = 0.1  # rise over run; on a steeper one no robot runs or is shoved
 _WHILE_RUNNING = (0.0, 0.2, 0.5)  # the shares of vx, vy and wz that stay in a running command
@@ -97,7 +97,7 @@ class Environment:
         self._target = np.zeros((count, 12), np.float32, order="F")
         self._previous_target = np.zeros_like(self._target)
         self.commands = np.zeros((count, 3), np.float32, order="F")
-        self._details = np.zeros((PRIVILEGED_SIZE + 13, count), np.float32)  # `symmetry.DETAILS`
+        self._details = np.zeros((PRIVILEGED_SIZE + 14, count), np.float32)  # `symmetry.DETAILS`
         self._scene_values = np.zeros((5, count), np.float32)
         self._episode_steps = max(1, round(recipe.episode_seconds / contract.period))
         self._early_end = int(_EARLY_END * self._episode_steps)
@@ -130,6 +130,7 @@ class Environment:
             iteration=self.iteration,
             edges=edges,
             held=self._held,
+            staggering=self._steps < self._staggers_until,
         )
         self._steps_left -= 1
         if self.course and edges:
@@ -160,7 +161,7 @@ class Environment:
 
     def _situations(self, step: Step) -> Array:
         busy = [
-            self._steps < self._staggers_until,
+            step.staggering,
             step.edges.near if step.edges else False,
             step.command[:, 0] > self._recipe.commands.limit[0],
             self._is_steep,
@@ -227,7 +228,7 @@ class Environment:
         self._held[robots], self._ending[robots] = held, False
         assert variation.motors is not None
         strengths = np.transpose(variation.motors.strength) * variation.motor_strength
-        self._details[-13:-1, robots], self._details[-1, robots] = strengths, held
+        self._details[-14:-2, robots], self._details[-2, robots] = strengths, held
         self._is_steep[robots], self._staggers_until[robots] = ground.slope > _STEEP, 0.0
         self._may_run[robots] = ~held & ground.on_plane & (ground.slope < _RUNNING_SLOPE)
         self._sensors.recalibrate(robots)
@@ -261,6 +262,7 @@ class Environment:
             self._scene_values,
         ]
         exact = self._critic_view.observe(snapshot.state, true_target, self.commands)
+        self._details[-1] = np.maximum(self._staggers_until - self._steps, 0.0)
         details = [self._details] if self._recipe.learner.critic_details else []
         self.critic_input = np.concatenate([*privileged, exact.T, *details], dtype=np.float32).T
 

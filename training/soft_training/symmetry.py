@@ -97,9 +97,10 @@ _SIGNALS = {
 # The true values that only the critics see, as `Environment` lists them: the trunk's velocity; each
 # foot's clearance, contact and load; the ground's normal; the height; and five values of the scene.
 PRIVILEGED = Mirror.joined([_VECTOR, *[_PER_FOOT] * 3, _VECTOR, *[SCALAR] * 6])
-# With `critic_details`: those of `Course.edges`; each motor's strength; whether the robot is held.
+# With `critic_details`: those of `Course.edges`; each motor's strength; whether the robot is held;
+# and for how long it may still stagger.
 _EDGES = [*[SCALAR] * 7, _PER_FOOT, _PER_FOOT, Mirror.of([0], [-1])]
-DETAILS = Mirror.joined([*_EDGES, JOINTS.unsigned(), SCALAR])
+DETAILS = Mirror.joined([*_EDGES, JOINTS.unsigned(), SCALAR, SCALAR])
 
 
 def observation_mirror(terms: tuple[Term, ...]) -> Mirror:

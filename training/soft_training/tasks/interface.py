@@ -33,11 +33,19 @@ class Step:
     iteration: float = 0.0  # the run's place in the recipe's schedules
     edges: Edges | None = None  # how each robot stands to its block; None without a course
     held: Array | bool = False  # (n,) whether a hand holds the trunk in the air
+    staggering: Array | bool = False  # (n,) whether it was shoved a moment ago
 
     @cached_property
     def feet_down(self) -> Array:
         """(n, 4) whether each foot bears load."""
         return self.snapshot.foot_load > CONTACT_LOAD
+
+    @cached_property
+    def knee_load(self) -> Array:
+        """(n,) N of the ground on the knees and the thighs together."""
+        thighs = [index for index, shape in enumerate(self.robot.shapes) if shape.link == 1]
+        load = self.snapshot.shape_load[:, thighs].sum(axis=1) - self.snapshot.self_load
+        return np.maximum(load, 0.0)
 
     @cached_property
     def feet(self) -> Array:

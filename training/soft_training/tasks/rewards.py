@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from soft_locomotion.evaluation.metrics import joint_power
+from soft_locomotion.evaluation.metrics import joint_power, tracking_error
 from soft_locomotion.robot import rotations
 from soft_locomotion.util.arrays import Array, Numeric
 from soft_training.climbing import Edges
@@ -43,6 +43,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
     "standing_offset": lambda step: step.standing * _lean(step),
     "leg_crossing": lambda step: _squared(np.maximum(_MIN_FOOT_GAP - _foot_gaps(step), 0.0)),
     "self_contact": lambda step: np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0),
+    "kneeling": lambda step: np.minimum(step.knee_load / _HARD_STRIKE, 1.0),
     "overload": lambda step: _squared(
         np.maximum(np.abs(step.snapshot.joint_torque) / step.robot.max_torque - _SAFE_LOAD, 0.0)
     ),
@@ -52,7 +53,6 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
 }
 
 
-# These matter as much on an edge or in a run, where the other penalties are eased.
 _SMOOTHNESS = ("target_step", "target_second_difference", "target_jump")
 _SAFETY = ("self_contact", "overload")
 
@@ -72,14 +72,14 @@ def tracking_reward(recipe: StandardRecipe, step: Step, pace: Numeric = 1.0) -> 
 def penalty_factor(recipe: StandardRecipe, step: Step, style: Numeric = 1.0) -> Array:
     """Return (n,), from 0 to 1, by which the penalties shrink the reward.
 
-    `style` multiplies those that are about neither smoothness nor safety.
+    `style` multiplies them. Those for smoothness get its square root, and those for safety nothing.
     """
     weights = dict(recipe.penalties)
     smoothness, safety = (
         weighted_sum({name: weights.pop(name, 0.0) for name in names}, step)
         for names in (_SMOOTHNESS, _SAFETY)
     )
-    smoothness *= value_at(recipe.smoothness_scale, step.iteration)
+    smoothness *= np.sqrt(style) * value_at(recipe.smoothness_scale, step.iteration)
     style = style * value_at(recipe.style_scale, step.iteration)
     total = smoothness + safety + style * weighted_sum(weights, step)
     factor: Array = np.exp(-recipe.penalty_scale * total)
@@ -95,6 +95,13 @@ def climbing_reward(edges: Edges, speed: Array, progress_share: float) -> Array:
     progress = np.clip(np.minimum(ratio, 3.0 - ratio), -1.0, 1.0)
     score = progress_share * progress + (1.0 - progress_share) * edges.feet_up.mean(axis=1)
     reward: Array = np.maximum(0.25 + 0.75 * score, 0.0) * np.exp(-2.0 * edges.heading_error**2)
+    return reward
+
+
+def recovery_reward(step: Step) -> Array:
+    """Return (n,), from 0 to 1, for an upright trunk that comes back to its command."""
+    error = tracking_error(step.command, step.snapshot.planar_velocity)
+    reward: Array = np.square(step.snapshot.ground_normal[:, 2]) / (1.0 + 0.5 * error)
     return reward
 
 

@@ -17,6 +17,7 @@ from soft_training.tasks.rewards import (
     barrier_reward,
     climbing_reward,
     penalty_factor,
+    recovery_reward,
     resting_reward,
     tracking_reward,
 )
@@ -30,7 +31,6 @@ class Walking:
     def __init__(self, recipe: Recipe, robot: Robot) -> None:
         self.recipe, self.robot = recipe, robot
         self.stand_pose = np.array(recipe.contract().stand_pose, np.float32)
-        self._thighs = [index for index, shape in enumerate(robot.shapes) if shape.link == 1]
 
     def starts(self, random: np.random.Generator, count: int) -> Start:
         """Return starts near the stand pose, from undisturbed to the recipe's worst."""
@@ -67,8 +67,7 @@ class Walking:
     def terminated(self, step: Step) -> Array:
         """Return which robots have fallen, or have gone down on a knee."""
         snapshot, most = step.snapshot, self.recipe.robot.max_knee_load
-        on_thighs = snapshot.shape_load[:, self._thighs].sum(axis=1) - snapshot.self_load
-        kneeling = on_thighs > (math.inf if most is None else most)
+        kneeling = step.knee_load > (math.inf if most is None else most)
         fell: Array = has_fallen(snapshot) | (
             kneeling & ~step.edges.near if step.edges else kneeling
         )
@@ -87,6 +86,12 @@ class Walking:
             earned = np.where(edges.crossing, climbing.standard_reward * progress, earned)
             barrier = np.where(edges.crossing, climbing.barrier_reward * progress, barrier)
             style = np.where(edges.near, climbing.style_share, style)
+        if np.any(step.staggering):
+            # Any step that catches the robot is right, in time with the clock or not.
+            recovery = recovery_reward(step)
+            earned = np.where(step.staggering, climbing.standard_reward * recovery, earned)
+            barrier = np.where(step.staggering, climbing.barrier_reward * recovery, barrier)
+            style = np.where(step.staggering, climbing.style_share, style)
         if np.any(step.held):
             rest = resting_reward(step)
             earned = np.where(step.held, climbing.standard_reward * rest, earned)
