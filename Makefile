@@ -39,6 +39,7 @@ bench: $(VENV)/.test $(VENV)/.ros
 	$(BIN)/python benchmarks/robot_link.py
 	$(BIN)/python benchmarks/bag_latency.py
 	$(BIN)/python benchmarks/bags.py
+	$(BIN)/python benchmarks/gymnasium_step.py
 	$(BIN)/python benchmarks/lattice.py
 	$(BIN)/python benchmarks/soft_block.py
 

@@ -24,6 +24,7 @@ VIEW = ["viser>=1.1,<2", "websockets>=14"]
 SCIPY = "scipy>=1.11"
 SIM = ["numba>=0.60", SCIPY, *VIEW]
 REPORT = ["matplotlib>=3.5", "pillow", SCIPY]
+GYM = [*SIM, "gymnasium>=1.1"]
 CONFIG_FOLDERS = [path for path in sorted(Path("config").iterdir()) if path.is_dir()]
 
 
@@ -74,7 +75,8 @@ setup(
         "mujoco": ["mujoco>=3.17"],
         "import": [*SIM, "onnx>=1.16"],
         "ros": ROS_WHEELS,
-        "train": [*SIM, "torch>=2.4", "onnx>=1.16", "tensorboard"],
+        "gym": GYM,
+        "train": [*GYM, "torch>=2.4", "onnx>=1.16", "tensorboard"],
         "test": [
             "catkin_pkg",
             "colcon-core",
@@ -87,6 +89,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "stable-baselines3>=2.7",
             "types-PyYAML",
             "types-tqdm",
             # A third party's build of Unitree's library: fit to test the link against, no more.

@@ -76,6 +76,8 @@ def test_the_lines_that_extending_shows_are_in_the_examples():
     pieces = BLOCK.split(EXTENDING.read_text())
     assert len(pieces) > 1
     for text, code in zip(pieces[:-1:3], pieces[2::3], strict=True):
+        if code.startswith(("soft-locomotion ", "pip ")):
+            continue
         name = re.findall(r"\]\(\.\./(examples/[^)]+)\)", text)[-1]
         unread = iter((ROOT / name).read_text().splitlines())
         for line in code.splitlines():

@@ -202,6 +202,7 @@ learner: # PPO, with one critic for each of the two rewards
   actor: [256, 160, 96] # sizes of the hidden layers
   estimator: [160, 64] # it estimates the trunk's velocity and the feet's state for the actor
   critic: [160, 96] # each of the two
+  added_observations: [] # names of your own inputs to both, from the file of `train --plugin`
   critic_observation: # the critics see this without sensor errors, and the true state as well
     - { signal: up }
     - { signal: angular_velocity }
@@ -236,3 +237,6 @@ learner: # PPO, with one critic for each of the two rewards
   min_deviation: [[700, 0.25], [1500, 0.1]] # its lower limit
   max_deviation: [[0, 1.0]] # its upper limit
   critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run
+  # With `train --from` and a new ground or robot: of the KL divergence from that policy, in the
+  # episodes on the old ones.
+  anchor_weight: 0.0

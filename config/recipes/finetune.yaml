@@ -29,3 +29,4 @@ learner:
   target_kl: 0.04
   first_deviation: 0.15
   min_deviation: [[0, 0.1]]
+  anchor_weight: 0.5

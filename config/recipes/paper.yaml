@@ -180,6 +180,7 @@ learner: # framework
   actor: [256, 128, 64]
   estimator: [256, 128]
   critic: [256, 128, 64]
+  added_observations: []
   critic_observation: *observation
   critic_details: false
   mirror_symmetry: false
@@ -203,3 +204,4 @@ learner: # framework
   min_deviation: [[2999, 0.8], [3000, 0.55], [9999, 0.55], [10000, 0.5]]
   max_deviation: [[0, 1.5]]
   critic_warmup: 0
+  anchor_weight: 0.0

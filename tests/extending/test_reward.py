@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import runpy
-import sys
 
 import numpy as np
 import pytest
@@ -21,25 +20,18 @@ from soft_training.tasks.interface import Step
 from soft_training.tasks.walking import Walking
 from support import ROOT, TINY_RECIPE
 
-EXAMPLE = ROOT / "examples" / "toy_reward.py"
+pytestmark = pytest.mark.usefixtures("forget_plugins")
+EXAMPLE = ROOT / "examples" / "toy_plugin.py"
 
 
-@pytest.fixture(autouse=True)
-def _tables_as_shipped():
-    terms = dict(rewards.REWARD_TERMS)
-    yield
-    rewards.REWARD_TERMS.clear()
-    rewards.REWARD_TERMS.update(terms)
-
-
-def test_the_example_trains_with_its_term_and_its_policy_needs_no_example(tmp_path, monkeypatch):
-    flags = ["--minutes", "0.001", "--no-check", "--out", str(tmp_path / "run")]
-    monkeypatch.setattr(sys, "argv", [str(EXAMPLE), *flags])
-    with pytest.raises(SystemExit, match=r"^0$"):
-        runpy.run_path(str(EXAMPLE), run_name="__main__")
-    del rewards.REWARD_TERMS["steady_trunk"]
+def test_a_script_may_add_a_term_and_call_the_command_and_its_policy_needs_neither(tmp_path):
+    rewards.REWARD_TERMS["high"] = lambda step: step.snapshot.height
+    config = tmp_path / "mine.yaml"
+    config.write_text(TINY_RECIPE.read_text() + "standard_reward: {bonuses: {high: 2.0}}\n")
+    assert main(["train", "--config", str(config), "--no-check", "--out", f"{tmp_path}/run"]) == 0
+    del rewards.REWARD_TERMS["high"]
     policy = Policy(tmp_path / "run" / "policy.onnx")
-    assert policy.metadata.provenance.recipe["standard_reward"]["bonuses"] == {"steady_trunk": 2.0}
+    assert policy.metadata.provenance.recipe["standard_reward"]["bonuses"] == {"high": 2.0}
     tuning = ["--from", str(tmp_path / "run"), "--out", str(tmp_path / "tuned")]
     assert main(["train", "--no-check", "--minutes", "0.001", *tuning]) == 0
 

@@ -52,6 +52,7 @@ class Environment:
 
     Attributes:
         course: the climbing course, if the recipe has one.
+        focused: (n,) whether each robot's episodes are on the recipe's focus.
         iteration: the point of the curriculum that new episodes are drawn for.
         commands: (n, 3) vx, vy, wz.
         measured: the sensor sample that `observation` was built from.
@@ -84,7 +85,7 @@ class Environment:
         self._pose = np.array(contract.stand_pose, np.float32)
         self._gains = np.full(12, contract.kp), np.full(12, contract.kd)
         self._grounds = Grounds(recipe, random, count)
-        self.course = self._grounds.course
+        self.course, self.focused = self._grounds.course, self._grounds.focused
         self._may_run, self._held, self._ending, self._is_steep = np.zeros((4, count), bool)
         self._staggers_until = np.zeros(count)
         self._steps, self._event_steps = 0, min(1 + count // _CROWD, _LONGEST_WAIT)
@@ -151,13 +152,17 @@ class Environment:
         situation, disturbed = self._situations(step), np.zeros_like(terminated)
         if has_events:
             disturbed[self._push()] = disturbed[self._change_commands()] = True
-        if restarting:
-            self._restart(np.flatnonzero(terminated | truncated))
-        if restarting or disturbed.any():
+        if len(restarted := self._to_restart(terminated | truncated)):
+            self._restart(restarted)
+        if len(restarted) or disturbed.any():
             snapshot = self.simulator.read()
             edges = self._edges(snapshot)
         self._observe(snapshot, edges)
         return Feedback(rewards, terminated, truncated, error, disturbed, situation)
+
+    def _to_restart(self, ended: Array) -> Array:
+        """Return the robots that start anew in this step, given (n,) whose episode has ended."""
+        return np.flatnonzero(ended)
 
     def _situations(self, step: Step) -> Array:
         busy = [

@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from soft_locomotion.ground.blocks import Block
+from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.mixed_law import MixedLaw, split
@@ -48,6 +50,7 @@ class Grounds:
         terrain: shared by all robots, or None if the run has none.
         scattered: that terrain without the climbing course.
         course: the climbing course, or None.
+        focused: (n,) whether each robot's episodes are on the recipe's focus.
     """
 
     def __init__(self, whole: Recipe, random: np.random.Generator, count: int) -> None:
@@ -56,6 +59,7 @@ class Grounds:
         self._shape_lots, self._law_lots = (_lots(random, count) for _ in range(2))
         focus = recipe.focus_ground()
         self._focus = focus.contact_law() if focus else None
+        self.focused = self._shape_lots < (recipe.focus_share if focus else 0.0)
         self.terrain = focus.terrain() if focus else None
         self._terrain_is_focus = self.terrain is not None
         if self.terrain is None and recipe.has_terrain:
@@ -97,6 +101,13 @@ class Grounds:
         low, high = self.scattered.extent
         within = self._random.uniform(low - 0.5, high + 0.5, (len(shaped), 2))
         return np.where(shaped[:, None], within, high + _BEYOND_TERRAIN)
+
+
+def focused_on(recipe: GroundRecipe, ground: str | Path) -> GroundRecipe:
+    """Return `recipe` with a preset or a ground file as its focus."""
+    focus = load_ground(ground)
+    focus.contact_law()  # refuses a ground that has none
+    return recipe.model_copy(update={"focus": focus.model_dump(mode="json", exclude_none=True)})
 
 
 def widened_to_focus(recipe: GroundRecipe) -> GroundRecipe:

@@ -3,6 +3,8 @@
 Values are (features, samples). Torch would take three to six passes; it serves the GPU.
 """
 
+from typing import TypeVar
+
 import numpy as np
 import torch
 from numba import njit
@@ -14,8 +16,14 @@ from soft_training.networks import LEAK, NORMALISED_LIMIT
 
 Halves = tuple[Tensor, Tensor]  # the even and the odd part of some features
 
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})  # a NaN stays a NaN
-_LEAK, _LIMIT, _HALF, _ZERO = np.float32([LEAK, NORMALISED_LIMIT, 0.5, 0.0])
+_Kernel = TypeVar("_Kernel")
+_LEAK, _LIMIT, _HALF, _ZERO = map(np.float32, (LEAK, NORMALISED_LIMIT, 0.5, 0.0))
+
+
+def _compiled(function: _Kernel) -> _Kernel:
+    """Sums may be reordered, so that they are vectorised. A NaN stays a NaN."""
+    kernel: _Kernel = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})(function)
+    return kernel
 
 
 def activate_(values: Halves, bias: Tensor) -> None:

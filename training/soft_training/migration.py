@@ -70,6 +70,8 @@ _BEFORE_THE_KEY_EXISTED = {
         "critic_details": False,
         "velocity_weight": 0.0,
         "split_advantages": False,
+        "added_observations": [],
+        "anchor_weight": 0.0,
     },
 }
 # These had the paper's names for the joints, where "hip" is the Go1's thigh.

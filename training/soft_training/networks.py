@@ -102,7 +102,8 @@ class Agent(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         learner, symmetric = recipe.learner, recipe.learner.mirror_symmetry
-        observation = symmetry.observation_mirror(recipe.control.observation)
+        self.inputs = recipe.network_input()
+        observation = symmetry.input_mirror(self.inputs, symmetric)
         estimate = symmetry.PRIVILEGED.first(ESTIMATE_SIZE)
         noiseless = symmetry.observation_mirror(learner.critic_observation)
         details = [symmetry.DETAILS] if learner.critic_details else []
@@ -146,7 +147,8 @@ class Agent(nn.Module):
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """Return the mean action and the estimate, in SI units, as the exported policy does."""
-        normalised = self.observation_normaliser(observation)
+        inputs = torch.from_numpy(self.inputs(observation.numpy()))
+        normalised = self.observation_normaliser(inputs)
         estimate = self.estimator(normalised)
         action = self.actor(torch.cat([normalised, estimate], dim=1))
         return action, self.critic_normaliser.restore(estimate)

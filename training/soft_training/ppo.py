@@ -34,7 +34,8 @@ class Learner:
     """Improves an agent from batches of its own experience, in step with the other ranks.
 
     The loss is the weighted sum of the critics' and the estimator's mean squared errors, less the
-    entropy and PPO's objective. No policy gradient reaches the estimator.
+    entropy and PPO's objective. No policy gradient reaches the estimator. Anchored robots add half
+    their mean action's squared distance from the parent's, in fixed standard deviations.
     """
 
     def __init__(self, recipe: LearnerRecipe, folded: FoldedAgent, ranks: ProcessGroup) -> None:
@@ -119,14 +120,19 @@ class Learner:
         """Add the gradient of PPO's objective; return the tile's part of the KL divergence."""
         actor, log_std = self._folded.actor, self._agent.log_std
         precision = (-log_std).exp()[:, None]
-        noise = (tile.of(batch.action) - actor.forward(tile.actor_input)).mul_(precision)
+        mean = actor.forward(tile.actor_input)
+        noise = (tile.of(batch.action) - mean).mul_(precision)
         squares = noise.square()
         log_ratio = -0.5 * squares.sum(dim=0) - log_std.sum() - tile.of(batch.log_likelihood)
         ratio = log_ratio.clamp_(max=_MAX_LOG_RATIO).exp()
         slope = self._shares @ surrogate_slope(ratio, tile.of(batch.advantage), self._recipe.clip)
         by_log_ratio = slope.mul_(ratio).mul_(log_ratio < _MAX_LOG_RATIO).mul_(-share)
         by_log_std.addmv_(squares.sub_(1.0), by_log_ratio)
-        actor.backward(tile.actor_input, noise.mul_(precision).mul_(by_log_ratio))
+        by_mean = noise.mul_(precision).mul_(by_log_ratio)
+        if batch.anchored is not None:
+            weight = share * self._recipe.anchor_weight * precision.square()
+            by_mean += (mean - tile.of(batch.parent_action)) * batch.anchored[tile.robots] * weight
+        actor.backward(tile.actor_input, by_mean)
         return share * (ratio - 1.0 - log_ratio).sum()
 
     def _step(self, critics_only: bool) -> None:

@@ -34,6 +34,7 @@ from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.sim.native.simulator import MAX_TIME_STEP, MIN_TIME_STEP
 from soft_locomotion.sim.sensor_errors import SensorErrors
 from soft_training.migration import upgrade_recipe_file
+from soft_training.observations import NetworkInput
 
 _Points = tuple[tuple[float, float], ...]
 
@@ -270,6 +271,7 @@ class LearnerRecipe(Settings):
     actor: Layers
     estimator: Layers
     critic: Layers
+    added_observations: tuple[str, ...]  # names in `OBSERVATIONS`
     critic_observation: Terms
     critic_details: bool
     mirror_symmetry: bool
@@ -293,6 +295,7 @@ class LearnerRecipe(Settings):
     min_deviation: Schedule
     max_deviation: Schedule
     critic_warmup: Annotated[int, Field(ge=0)]
+    anchor_weight: NonNegative
 
 
 class Recipe(Settings):
@@ -324,10 +327,15 @@ class Recipe(Settings):
             raise ValueError(f"robots x steps_per_iteration should be at most {_MAX_SAMPLES:,}")
         return self
 
+    def network_input(self) -> NetworkInput:
+        """Return what the actor and the estimator see."""
+        return NetworkInput(self.control.observation, self.learner.added_observations)
+
     def contract(self) -> Contract:
         """Return how the trained policy is to be run."""
         pose = tuple(symmetric_pose(self.control.stand_pose).tolist())
         control = {**dict(self.control), "stand_pose": pose}
+        control["observation"] = self.network_input().terms
         limit, fastest = self.commands.limit, max(speed for _, speed in self.commands.run_speed)
         top_speed = fastest if self.commands.run_share and fastest > limit[0] else None
         return Contract(

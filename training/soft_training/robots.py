@@ -4,11 +4,12 @@ import dataclasses
 
 import numpy as np
 
+from soft_locomotion.evaluation.protocol import delays_of
 from soft_locomotion.robot.actuator import Motors
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array
-from soft_training.recipe import RobotRecipe
+from soft_training.recipe import Recipe, RobotRecipe
 
 _WHOLE_ROBOT = [each.name for each in dataclasses.fields(Variation) if type(each.default) is float]
 _WEAK_CHANCES = np.tile([1.0, 1.0, 4.0], 4) / 24.0  # the knees work hardest, and tire first
@@ -24,6 +25,15 @@ def draw_robots(
     shift = random.uniform(-recipe.trunk_shift, recipe.trunk_shift, (count, 3))
     motors = _draw_motors(recipe, robot.motors, random, count)
     return delay, Variation(trunk_shift=shift, motors=motors, **scalars)
+
+
+def widened_to_robot(recipe: Recipe, robot: Robot) -> Recipe:
+    """Return `recipe` with ranges that cover the delay and the sensor errors of a robot's file."""
+    if robot.delay is not None:
+        delays = (*recipe.robot.delay, *delays_of(robot))
+        ranges = recipe.robot.model_copy(update={"delay": (min(delays), max(delays))})
+        recipe = recipe.model_copy(update={"robot": ranges})
+    return recipe.model_copy(update={"sensors": recipe.sensors.at_least(robot.sensors)})
 
 
 def _draw_motors(

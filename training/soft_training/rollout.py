@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from soft_locomotion.util.arrays import Array
+from soft_training.anchor import Anchor, NewAndOld
 from soft_training.environment import SITUATIONS, Environment
 from soft_training.folded import FoldedAgent
 from soft_training.kernels import Halves
@@ -48,6 +49,8 @@ class Batch:
     advantage: Tensor  # (steps, 2, robots), standardised for each reward
     value_target: Tensor  # (steps, 2, robots)
     estimator_target: Tensor  # (steps, estimates, robots)
+    anchored: Tensor | None  # (robots,) 1 for each that has to act as its parent does, else 0
+    parent_action: Tensor  # (steps, 12, robots) the parent's mean, for those
 
 
 def advantages(
@@ -75,7 +78,12 @@ class Collector:
     """Runs the agent in this rank's environment, into buffers that are made once."""
 
     def __init__(
-        self, recipe: Recipe, env: Environment, folded: FoldedAgent, ranks: ProcessGroup
+        self,
+        recipe: Recipe,
+        env: Environment | NewAndOld,
+        folded: FoldedAgent,
+        ranks: ProcessGroup,
+        anchor: Anchor | None = None,
     ) -> None:
         self._learner, self._env, self._folded, self._ranks = recipe.learner, env, folded, ranks
         self._agent, device = folded.agent, folded.agent.device
@@ -91,12 +99,16 @@ class Collector:
         zeros = functools.partial(torch.zeros, device=device)
         self._action, self._values = zeros(self._steps, 12, count), zeros(self._steps + 1, 2, count)
         self._truth = zeros(self._steps, len(self._agent.estimator.mirrors[-1]), count)
+        self._anchor, self._anchored = anchor, zeros(count)
+        self._parent_action = zeros(self._steps if anchor else 0, 12, count)
+        if anchor:
+            self._anchored[self._tensor(anchor.robots)] = 1.0
 
     @torch.no_grad()
     def collect(self) -> tuple[Batch, dict[str, float]]:
         """Return the next batch, and figures about it for the log."""
         agent, env, learner, ranks = self._agent, self._env, self._learner, self._ranks
-        agent.observation_normaliser.update(self._tensor(env.observation), ranks)
+        agent.observation_normaliser.update(self._tensor(agent.inputs(env.observation)), ranks)
         agent.critic_normaliser.update(self._tensor(env.critic_input), ranks)
         self._folded.load_weights()
         noise = torch.randn(self._action.shape).to(agent.device)
@@ -106,6 +118,9 @@ class Collector:
             self._truth[step] = self._tensor(env.critic_input.T[: self._truth.shape[1]])
             self._evaluate(step)
             self._act(step)
+            if anchor := self._anchor:
+                actions = self._tensor(anchor.actions(env.observation))
+                self._parent_action[step][:, self._tensor(anchor.robots)] = actions
             action = self._action[step].cpu().numpy().T
             started = time.perf_counter()
             feedback.append(env.step(action))
@@ -134,6 +149,8 @@ class Collector:
             advantage=_standardised(advantage, situations, ranks).mT.contiguous(),
             value_target=agent.return_normaliser(returns).mT.contiguous(),
             estimator_target=agent.critic_normaliser(self._truth.mT).mT,
+            anchored=self._anchored if self._anchor else None,
+            parent_action=self._parent_action,
         )
         figures = {
             "task/tracking_error": error.mean(),
@@ -155,7 +172,7 @@ class Collector:
     def _act(self, step: int) -> None:
         """Keep the actor's inputs at that step, and add its mean action to the noise."""
         folded, normaliser = self._folded, self._agent.observation_normaliser
-        raw = np.ascontiguousarray(self._env.observation.T)
+        raw = np.ascontiguousarray(self._agent.inputs(self._env.observation).T)
         for tile in self._tiles[step]:
             observation = folded.observation_in(tile.actor_input)
             folded.estimator.inputs.normalise(raw, tile.robots.start, normaliser, observation)

@@ -18,9 +18,11 @@ from tqdm import tqdm
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.resources import write_atomically
+from soft_locomotion.ground.files import Ground
 from soft_locomotion.util.interrupts import StopFlag, stop_requests
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint
 from soft_training.export import is_export_of
+from soft_training.plugins import run_plugin
 from soft_training.ranks import ProcessGroup, RankLostError, choose_device, joined_group
 from soft_training.recipe import Recipe
 from soft_training.request import Request
@@ -39,6 +41,8 @@ class Result:
     samples: int
     minutes: float
     actor_iterations: int  # those after the critics' warm-up
+    parent: Policy | None = None  # that it began from
+    focus: Ground | None = None
 
 
 def train(request: Request, on_save: Callable[[bytes], object] = lambda _: None) -> Result:
@@ -48,8 +52,9 @@ def train(request: Request, on_save: Callable[[bytes], object] = lambda _: None)
     each policy file that is written.
     """
     started, device = time.monotonic(), choose_device(request.device)
+    plugin = None if request.plugin is None else run_plugin(request.plugin)
     with joined_group() as ranks, contextlib.ExitStack() as held, stop_requests() as stop:
-        trainer = _open_run(request, ranks, device, held)
+        trainer = _open_run(request, plugin, ranks, device, held)
         iterations = _iterations(trainer, stop, started - trainer.progress.seconds)
         if ranks.is_leader:
             _record(trainer, iterations, request.out, on_save)
@@ -63,11 +68,17 @@ def train(request: Request, on_save: Callable[[bytes], object] = lambda _: None)
         trainer.samples,
         trainer.progress.seconds / 60.0,
         trainer.actor_iterations,
+        trainer.parent_policy,
+        trainer.recipe.ground.focus_ground(),
     )
 
 
 def _open_run(
-    request: Request, ranks: ProcessGroup, device: torch.device, held: contextlib.ExitStack
+    request: Request,
+    plugin: dict[str, str] | None,
+    ranks: ProcessGroup,
+    device: torch.device,
+    held: contextlib.ExitStack,
 ) -> Trainer:
     """Return this rank's trainer. Only the leader reads files, so machines need no shared disk."""
     trainer: Trainer | None = None
@@ -77,10 +88,13 @@ def _open_run(
         recipe, parent = request.read_inputs()
         held.enter_context(_exclusive(request.out))
         if request.resume:
-            trainer = Trainer(*request.saved_run(recipe, parent), ranks=ranks, device=device)
+            trainer = Trainer(
+                *request.saved_run(recipe, parent, plugin), ranks=ranks, device=device
+            )
         else:
             assert recipe is not None
-            trainer = Trainer(recipe, request.new_run(), None, parent, ranks=ranks, device=device)
+            progress = request.new_run(parent, plugin)
+            trainer = Trainer(recipe, progress, None, parent, ranks=ranks, device=device)
         return trainer.checkpoint()
 
     state = ranks.run_on_leader(open_folder)

@@ -5,12 +5,16 @@ action. Starting from such weights and averaging each gradient with its mirror i
 and is the same as training on every sample and on its reflection.
 """
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from soft_locomotion.control.observation import Term
+from soft_locomotion.errors import SoftLocomotionError
+from soft_training.observations import NetworkInput, agree
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,9 @@ _SIGNALS = {
     "command": Mirror.of(range(3), [1, -1, -1]),
     "clock": Mirror.of(range(2), [-1, -1]),  # a mirrored trot is half a cycle on
     "standing": SCALAR,
+    "elapsed": SCALAR,
+    "last_action": JOINTS,
+    "trunk_velocity": _VECTOR,
 }
 # The true values that only the critics see, as `Environment` lists them: the trunk's velocity; each
 # foot's clearance, contact and load; the ground's normal; the height; and five values of the scene.
@@ -106,3 +113,29 @@ DETAILS = Mirror.joined([*_EDGES, JOINTS.unsigned(), SCALAR, SCALAR])
 def observation_mirror(terms: tuple[Term, ...]) -> Mirror:
     """Return the mirror of an observation with these terms."""
     return Mirror.joined(_SIGNALS[term.signal] for term in terms for _ in term.lags)
+
+
+def input_mirror(inputs: NetworkInput, symmetric: bool) -> Mirror:
+    """Return the mirror of the networks' input. Those of added observations are found by trial."""
+    added = (_found_mirror(inputs, name, symmetric) for name in inputs.added)
+    return Mirror.joined([observation_mirror(inputs.own), *added])
+
+
+@np.errstate(all="ignore")
+def _found_mirror(inputs: NetworkInput, name: str, symmetric: bool) -> Mirror:
+    probes = inputs.probes()
+    mirrored = observation_mirror(inputs.terms)(torch.from_numpy(probes)).numpy()
+    plain, image = (inputs.compute(name, each).astype(float).T for each in (probes, mirrored))
+    if not symmetric:
+        return Mirror.identity(len(plain))
+    source, sign = np.full(len(plain), -1), np.ones(len(plain))
+    while len(free := np.flatnonzero(source < 0)):
+        one, candidates = free[0], itertools.product(free, (1.0, -1.0))
+        found = next((c for c in candidates if agree(image[one], c[1] * plain[c[0]])), None)
+        if found is None:
+            raise SoftLocomotionError(
+                f"value {one} of the observation '{name}' has no mirror image among its values; "
+                "give it for both sides of the robot, or set learner.mirror_symmetry to false"
+            )
+        source[[one, found[0]]], sign[[one, found[0]]] = (found[0], one), found[1]
+    return Mirror.of(source.tolist(), sign.tolist())

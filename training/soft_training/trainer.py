@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import subprocess
 import time
 from collections.abc import Iterator
@@ -13,9 +14,12 @@ import numpy as np
 import torch
 
 from soft_locomotion.control.contract import Provenance, TrainedRanges
+from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.resources import share_directory
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.files import robot_from
+from soft_training.anchor import Anchor, NewAndOld
 from soft_training.environment import Environment
 from soft_training.export import export_policy
 from soft_training.folded import FoldedAgent
@@ -23,6 +27,7 @@ from soft_training.networks import Agent
 from soft_training.ppo import Learner
 from soft_training.ranks import SINGLE_PROCESS, ProcessGroup
 from soft_training.recipe import Recipe, value_at
+from soft_training.robots import widened_to_robot
 from soft_training.rollout import Collector
 from soft_training.warm_start import Parent
 
@@ -44,6 +49,8 @@ class Progress:
     backend: str = "native"
     parent: dict[str, Any] | None = None  # the provenance of the policy that it began from
     parent_ranges: dict[str, Any] | None = None  # what that policy was trained on
+    robot: dict[str, Any] | None = None  # as `Robot.file`
+    plugin: dict[str, str] | None = None  # the name and hash of the user's file; not a path to run
     skipped_warmup: int = 0  # iterations of the critics' warm-up for which the run had no time
     policy_sha256: str | None = None  # of the policy file that the next save replaces
 
@@ -65,6 +72,9 @@ class Trainer:
         batch = recipe.robots // ranks.size * recipe.steps_per_iteration
         if batch < 2 * recipe.learner.minibatches:
             raise SoftLocomotionError(f"{recipe.robots} robots are too few for {ranks.size} ranks")
+        robot = robot_from(progress.robot, "the run's robot")
+        recipe = widened_to_robot(recipe, robot)
+        self.parent_policy = parent.policy if parent else _saved_parent(saved)
         self.recipe, self.progress, self.ranks = recipe, progress, ranks
         torch.manual_seed(progress.seed)
         self._random = np.random.default_rng(progress.seed)
@@ -88,20 +98,36 @@ class Trainer:
             )
         if progress.parent is not None:
             self.agent.freeze_normalisers()
-        count, threads = ranks.share(recipe.robots), torch.get_num_threads()
-        self.env = Environment(
-            recipe,
-            go1(),
-            count,
-            self._random,
-            self._curriculum_iteration,
-            progress.backend,
-            threads,
-        )
-        if self.env.course and progress.highest_block:
-            self.env.course.frontier = progress.highest_block
-        self._collector = Collector(recipe, self.env, folded, ranks)
+        self.env, anchor = self._make_environment(robot)
+        self._parts = self.env.parts if isinstance(self.env, NewAndOld) else (self.env,)
+        for part in self._parts:
+            if part.course and progress.highest_block:
+                part.course.frontier = progress.highest_block
+        self._collector = Collector(recipe, self.env, folded, ranks, anchor)
         self._commit = _source_commit()
+
+    def _make_environment(self, robot: Robot) -> tuple[Environment | NewAndOld, Anchor | None]:
+        """Return this rank's robots, and the anchor if a run with a parent has anything new."""
+        recipe, progress, parent = self.recipe, self.progress, self.parent_policy
+        count = self.ranks.share(recipe.robots)
+        make = functools.partial(
+            Environment,
+            random=self._random,
+            iteration=self._curriculum_iteration,
+            backend=progress.backend,
+            threads=torch.get_num_threads(),
+        )
+        if parent is None or not recipe.learner.anchor_weight:
+            return make(recipe, robot, count), None
+        new = max(1, round(recipe.ground.focus_share * count))
+        if progress.robot == parent.metadata.robot or new == count:
+            env = make(recipe, robot, count)
+            is_mixed = env.focused.any() and not env.focused.all()
+            return env, Anchor(parent, np.flatnonzero(~env.focused)) if is_mixed else None
+        old = recipe.model_copy(update={"ground": recipe.ground.model_copy(update={"focus": None})})
+        old_robot = robot_from(parent.metadata.robot, parent.path)
+        both = make(recipe, robot, new), make(old, old_robot, count - new)
+        return NewAndOld(*both), Anchor(parent, np.arange(new, count))
 
     @property
     def fraction_done(self) -> float:
@@ -136,7 +162,9 @@ class Trainer:
     def iterate(self) -> dict[str, float]:
         """Collect a batch and learn from it; return figures for the log."""
         progress, ground = self.progress, self.recipe.ground
-        self.env.iteration = iteration = self._curriculum_iteration
+        iteration = self._curriculum_iteration
+        for part in self._parts:
+            part.iteration = iteration
         started = time.perf_counter()
         with self._precision():
             batch, figures = self._collector.collect()
@@ -151,7 +179,7 @@ class Trainer:
         progress.iterations += 1
         progress.steepest_slope = max(progress.steepest_slope, slope)
         progress.met_soft_ground |= soft > 0.0
-        if (course := self.env.course) and value_at(self.recipe.climbing.share, iteration):
+        if (course := self._parts[0].course) and value_at(self.recipe.climbing.share, iteration):
             figures["curriculum/highest_block"] = progress.highest_block = float(course.frontier)
         return figures | {"curriculum/max_slope": slope, "curriculum/soft_share": soft}
 
@@ -169,6 +197,7 @@ class Trainer:
 
     def checkpoint(self) -> dict[str, Any]:
         """Return all that the run needs to go on."""
+        parent = self.parent_policy
         return {
             "recipe": self.recipe.model_dump(mode="json"),
             "progress": dataclasses.asdict(self.progress),
@@ -176,6 +205,7 @@ class Trainer:
             "optimiser": _on_cpu(self._learner.optimiser.state_dict()),
             "torch_random": torch.get_rng_state(),
             "numpy_random": self._random.bit_generator.state,
+            "parent_policy": parent and torch.tensor(np.frombuffer(parent.content, np.uint8)),
         }
 
     def policy_file(self) -> bytes:
@@ -201,7 +231,15 @@ class Trainer:
             parent=None if progress.parent is None else Provenance(**progress.parent),
         )
         agent = self.agent if self.agent.device == _CPU else copy.deepcopy(self.agent).move_to(_CPU)
-        return export_policy(agent, recipe, trained, provenance, self.env.observation)
+        return export_policy(
+            agent, recipe, trained, provenance, self.env.observation, progress.robot
+        )
+
+
+def _saved_parent(saved: dict[str, Any] | None) -> Policy | None:
+    """A checkpoint holds its parent's whole file, since that may be moved or replaced."""
+    content = None if saved is None else saved.get("parent_policy")
+    return None if content is None else Policy("parent", content.numpy().tobytes(), task=None)
 
 
 def _on_cpu(state: Any) -> Any:

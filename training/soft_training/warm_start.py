@@ -21,6 +21,7 @@ _INHERITED_FROM_LEARNER = (
     "actor",
     "estimator",
     "critic",
+    "added_observations",
     "critic_observation",
     "critic_details",
     "mirror_symmetry",
@@ -43,6 +44,7 @@ class Parent:
             return cls(Policy(name), None)
         policy, path = Policy(folder / POLICY_NAME), folder / CHECKPOINT_NAME
         saved = load_checkpoint(path)
+        _require_its_observations(policy)
         if not is_export_of(policy, parse_settings(Recipe, saved["recipe"], path), saved["agent"]):
             raise SoftLocomotionError(
                 f"{policy.path} is not the policy of the checkpoint beside it; "
@@ -80,6 +82,7 @@ class Parent:
 def recipe_for(parent: Parent, config: str, base: str) -> Recipe:
     """Return the recipe for fine-tuning. Refuse one that sets what has to come from the parent."""
     recipe = load_recipe(config, base)
+    _require_its_observations(parent.policy)
     inherited = _without_new_skills(inherit_from_policy(recipe, parent.policy), parent, config)
     stated = {key for changes in read_layers(config, base)[1:] for key in _dotted_keys(changes)}
     stated = {key for key in stated if key.startswith(("control.", "learner."))}
@@ -111,6 +114,12 @@ def _without_new_skills(recipe: Recipe, parent: Parent, config: str) -> Recipe:
             values = getattr(recipe, section).model_copy(update={name: unpractised})
             recipe = recipe.model_copy(update={section: values})
     return recipe
+
+
+def _require_its_observations(policy: Policy) -> None:
+    """Refuse a policy whose added observations are missing, or have changed since."""
+    if (recipe := _recipe_of(policy)).learner.added_observations:
+        copy_policy_weights(Agent(recipe), policy)
 
 
 def _recipe_of(policy: Policy) -> Recipe:

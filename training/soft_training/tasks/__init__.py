@@ -11,14 +11,17 @@ from soft_training.tasks.walking import Walking
 
 # A program may add its own entries before it trains.
 TASKS: dict[str, Callable[[Recipe, Robot], Task]] = {"walking": Walking}
+_OWN = " (your own needs --plugin)"
 
 
 def find_task(recipe: Recipe) -> Callable[[Recipe, Robot], Task]:
     """Return what makes the recipe's task. Refuse a task or a reward term that no table has."""
     if recipe.task not in TASKS:
-        raise SoftLocomotionError(f"unknown task '{recipe.task}'; {suggest(recipe.task, TASKS)}")
+        raise SoftLocomotionError(
+            f"unknown task '{recipe.task}'; {suggest(recipe.task, TASKS)}{_OWN}"
+        )
     for name in (*recipe.standard_reward.bonuses, *recipe.standard_reward.penalties):
         if name not in REWARD_TERMS:
             hint = suggest(name, REWARD_TERMS)
-            raise SoftLocomotionError(f"unknown term '{name}' under standard_reward; {hint}")
+            raise SoftLocomotionError(f"unknown term '{name}' under standard_reward; {hint}{_OWN}")
     return TASKS[recipe.task]

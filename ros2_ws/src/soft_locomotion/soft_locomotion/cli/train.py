@@ -3,12 +3,16 @@
 import argparse
 from dataclasses import fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from soft_locomotion.cli.common import INTERRUPTED, Report, finite_number
+from soft_locomotion.cli.common import INTERRUPTED, Report, add_robot_flag, finite_number
 from soft_locomotion.cli.policy import check_file
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.util.extras import needs_extra
+
+if TYPE_CHECKING:
+    from soft_training.run import Result
 
 EXAMPLE = """--minutes 10 --out runs/first
 
@@ -31,12 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=finite_number, metavar="M", help=_MINUTES)
     add("--from", dest="parent", metavar="POLICY", help="fine-tune a file, a run's DIR or go1_soft")
     add("--ground", metavar="NAME|FILE", help="put most episodes on this ground or ones like it")
+    add_robot_flag(parser, "go1, or with --from that policy's")
+    add("--plugin", metavar="FILE.py", help="run your file of reward terms and observations first")
     add("--backend", metavar="B", help="native (default), or the far slower mujoco or raisim")
     add("--device", default="cpu", help="where the networks run: cpu (default), cuda or cuda:N")
     add("--seed", type=int, metavar="N", help="random seed (default: 0); see below")
     add("--resume", action="store_true", help="continue the run in DIR, with its recipe and seed")
     add("--ranks", type=int, default=1, metavar="N", help="processes that share the work")
-    add("--no-check", action="store_true", help="do not end with 'policy check'")
+    add(
+        "--no-check",
+        action="store_true",
+        help="skip the tests at the end: 'policy check', and with --from the comparison",
+    )
 
 
 def run(arguments: argparse.Namespace) -> Report:
@@ -61,16 +71,30 @@ def run(arguments: argparse.Namespace) -> Report:
     if not group_from_environment().is_leader:
         arguments.json = False  # only rank 0 prints a report
         return Report({}, "", 0 if result.finished else INTERRUPTED)
-    values = {**vars(result), "check": None}
+    values = {**vars(result), "check": None, "comparison": None}
+    del values["parent"], values["focus"]
     spent = f"{result.samples / 1e6:.1f}M samples in {result.minutes:.1f} minutes"
     if warmup := result.iterations - result.actor_iterations:
         spent += f" ({warmup} of the {result.iterations} iterations trained only the critics)"
     if not result.finished:
         return Report(values, f"Stopped after {spent} and saved; --resume continues.", INTERRUPTED)
-    return _with_check(Report(values, f"Wrote {result.policy} after {spent}."), arguments.no_check)
+    trained = Report(values, f"Wrote {result.policy} after {spent}.")
+    return _with_check(trained, result, arguments.no_check)
 
 
-def _with_check(trained: Report, skip: bool) -> Report:
+def _with_comparison(trained: Report, result: "Result") -> Report:
+    from soft_locomotion.control.policy import Policy
+    from soft_training import comparison
+
+    if result.parent is None or result.parent.metadata.contract.task != "walking":
+        return trained
+    changes = comparison.compare(result.parent, Policy(result.policy.absolute()), result.focus)
+    values = {"better": comparison.is_better(changes), "conditions": list(map(vars, changes))}
+    text = f"{trained.text}\n{comparison.describe(changes)}"
+    return Report(trained.values | {"comparison": values}, text)
+
+
+def _with_check(trained: Report, result: "Result", skip: bool) -> Report:
     """The run is saved by now, and has succeeded whatever the check finds."""
     from soft_locomotion.safety.policy_check import check_command
 
@@ -78,6 +102,7 @@ def _with_check(trained: Report, skip: bool) -> Report:
     if not skip:
         print(f"Saved {policy}. Checking it for the robot; Ctrl-C skips that.")
         try:
+            trained = _with_comparison(trained, result)
             check = check_file(policy.absolute())
             return Report(trained.values | {"check": check.values}, f"{trained.text}\n{check.text}")
         except SoftLocomotionError as error:
