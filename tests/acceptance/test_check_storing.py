@@ -23,9 +23,9 @@ def check(tmp_path_factory, monkeypatch, capsys):
     def run(*arguments, passed=True, meanwhile=lambda: None):
         made_up = checked_policy(tmp_path_factory.mktemp("result") / "p.onnx", passed=passed)
 
-        def check_policy(*_):
+        def check_policy(_, robot):
             meanwhile()
-            return Policy(made_up).check_record()
+            return Policy(made_up).check_record().model_copy(update={"robot": robot.file})
 
         monkeypatch.setattr("soft_locomotion.acceptance.judging.check_policy", check_policy)
         return main(["policy", "check", *map(str, arguments)]), "".join(capsys.readouterr())
@@ -67,6 +67,25 @@ def test_a_fail_replaces_an_earlier_pass(check, mine, tmp_path, with_out):
     for path in tmp_path.iterdir():
         with pytest.raises(SoftLocomotionError, match="has failed"):
             require_checked(Policy(path))
+
+
+def test_a_result_on_another_robot_goes_only_where_it_was_asked_for(check, mine, tmp_path):
+    shipped, copy = SHIPPED_POLICY.read_bytes(), tmp_path / "copy.onnx"
+    check(mine)
+    status, printed = check(mine, "--robot", "go1_worn", "--out", copy, passed=False)
+    assert (status, "go1_worn: 13.1 kg, strength 0.85" in printed) == (1, True)
+    assert require_checked(Policy(mine)).robot is None
+    assert Policy(copy).check_record().robot["name"] == "go1_worn"
+    check(mine, "--robot", "go1_worn", passed=False)
+    assert not Policy(mine).check_record().passed
+    assert "pass --out" in check("go1_soft", "--robot", "go1_worn")[1]
+    assert SHIPPED_POLICY.read_bytes() == shipped
+
+
+def test_a_robot_with_higher_limits_cannot_earn_a_pass(check, mine, tmp_path):
+    (tmp_path / "strong.yaml").write_text("calf: {max_torque: 60}")
+    status, printed = check(mine, "--robot", tmp_path / "strong.yaml", meanwhile=never)
+    assert (status, "changes its limits" in printed) == (2, True)
 
 
 def test_a_pass_that_cannot_be_taken_back_is_named(check, mine, monkeypatch):

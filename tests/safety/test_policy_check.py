@@ -80,7 +80,7 @@ def move_to_another_network(model):
         (in_contract(command_limit=[3, 3, 3]), "changed since"),
         (in_json(0, swap_two_signals), "changed since"),
         (in_json(1, lambda record: record.update(delay=[0, 0.1])), "changed since"),
-        (in_json(1, lambda record: record.update(format_version=2)), "version 2 is newer"),
+        (in_json(1, lambda record: record.update(format_version=3)), "version 3 is newer"),
         (lambda model: setattr(model.metadata_props[1], "value", "{"), "damaged"),
     ],
 )

@@ -36,7 +36,7 @@ _BAR_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}"
 def check_policy(policy: Policy, robot: Robot) -> CheckRecord:
     """Run the check. It ends after the first trial if the policy cannot walk at all."""
     metadata = policy.metadata
-    first, rest = first_trial(metadata), all_trials(metadata)
+    first, rest = first_trial(metadata), all_trials(metadata, robot)
     checks, total = [], duration(first) + duration(rest)
     with progress_bar("Checking in MuJoCo", total=total, bar_format=_BAR_FORMAT) as bar:
         try:
@@ -47,10 +47,11 @@ def check_policy(policy: Policy, robot: Robot) -> CheckRecord:
             checks.append(_check("breakdowns", 1, 0, "", str(error)))
     return CheckRecord(
         command_limit=metadata.contract.command_limit,
-        delay=delay_range(metadata),
+        delay=delay_range(metadata, robot),
         checks=tuple(checks),
         simulator=f"MuJoCo {mujoco.__version__}",
         date=datetime.date.today().isoformat(),
+        robot=robot.file,
     )
 
 

@@ -67,7 +67,8 @@ def measure(
 
     # A stop can topple a robot at one point of its stride and not at another.
     clock_start = random.uniform(0.0, contract.gait.period, count)
-    controller = SimulatedController(policy, robot, count, Sensors(SENSORS, random, count))
+    sensors = Sensors(SENSORS.at_least(robot.sensors), random, count)
+    controller = SimulatedController(policy, robot, count, sensors)
     controller.reset(clock_start)
     simulator = ExplicitSimulator(robot, make_engine, period)
     simulator.place(trials.scene, Start.resting(controller.stand_pose, trials.heading))
@@ -78,7 +79,8 @@ def measure(
         run(command, _SPEEDING_UP)
         for seen in run(command, _AT_SPEED):
             error = tracking_error(command, seen.planar_velocity)
-            scored.append((error, seen.linear_velocity[:, 0], _power(seen)))
+            power = joint_power(seen.joint_torque, seen.joint_velocity)
+            scored.append((error, seen.linear_velocity[:, 0], power))
     error, forward_speed, power = np.mean(scored, axis=0)
     roughness = controller.roughness.rms() * np.max(contract.kp)
 
@@ -90,7 +92,10 @@ def measure(
         squares = np.square([seen.joint_velocity for seen in still])
         joint_speed = np.sqrt(squares.mean(axis=0)).max(axis=1)
 
-    loads = [np.abs(seen.joint_torque) / robot.max_torque for seen in history]
+    # The guards see the torque that a motor reports, which is more than a weak one gives.
+    strength = trials.scene.variation.applied_to(robot, count).each_motor.strength
+    loads = [np.abs(seen.joint_torque) / strength / robot.max_torque for seen in history]
+    powers = [joint_power(seen.joint_torque / strength, seen.joint_velocity) for seen in history]
     return Measurements(
         fell=np.any([has_fallen(seen) for seen in history], axis=0),
         tracking_error=error,
@@ -98,15 +103,11 @@ def measure(
         power=power,
         roughness=roughness,
         leg_strike=engines[0].peak_self_contact,
-        peak_power=_filtered_peak(list(map(_power, history)), period / limits.power_time_constant),
+        peak_power=_filtered_peak(powers, period / limits.power_time_constant),
         peak_torque_share=_filtered_peak(loads, period / limits.torque_time_constant).max(axis=1),
         drift=drift,
         standing_joint_speed=joint_speed,
     )
-
-
-def _power(seen: Snapshot) -> Array:
-    return joint_power(seen.joint_torque, seen.joint_velocity)
 
 
 def _filtered_peak(samples: list[Array], time_constants_apart: float) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from soft_locomotion.control.check_record import Check, CheckRecord
 from soft_locomotion.reports.text import show
+from soft_locomotion.robot.files import robot_summary
 
 
 class _Words(NamedTuple):
@@ -87,6 +88,8 @@ def describe(record: CheckRecord, path: Path) -> str:
         if not check.passed:
             lines += [_MARGIN + line for line in textwrap.wrap(words.advice, 80)]
     lines.append(f"Checked in {record.simulator} on {record.date}.")
+    if record.robot:
+        lines.append(f"The robot was {robot_summary(record.robot)}.")
     return "\n".join(lines)
 
 
@@ -104,6 +107,7 @@ def values(record: CheckRecord) -> dict[str, Any]:
         "delay_s": record.delay,
         "simulator": record.simulator,
         "date": record.date,
+        "robot": record.robot,
     }
 
 
@@ -117,11 +121,12 @@ def _verdict(record: CheckRecord, path: Path) -> str:
         )
     *faults, last = [_words(check).fault for check in record.checks if not check.passed]
     listed = f"{', '.join(faults)} and {last}" if faults else last
+    robot, flag = ("this robot", "--robot FILE ") if record.robot else ("a robot", "")
     return (
-        f"FAILED: {path} may not run on a robot, because it {listed}. "
+        f"FAILED: {path} may not run on {robot}, because it {listed}. "
         "It still runs in simulation.\n"
         "The shortest way to a policy that passes is to start from the shipped one:\n"
-        "  soft-locomotion train --from go1_soft --minutes 5 --out runs/tuned"
+        f"  soft-locomotion train --from go1_soft {flag}--minutes 5 --out runs/tuned"
     )
 
 

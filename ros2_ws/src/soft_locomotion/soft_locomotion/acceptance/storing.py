@@ -1,7 +1,7 @@
 """Putting a check's result into a policy file, without ever losing a policy.
 
-A fail always replaces an earlier pass. `--out` never replaces another policy. A shipped or
-read-only file that already holds the same verdict is left as it is.
+A fail always replaces an earlier pass on the same robot. `--out` never replaces another policy. A
+shipped or read-only file that holds the same verdict, or one on another robot, is left as it is.
 """
 
 import contextlib
@@ -30,7 +30,10 @@ def require_writable(policy: Policy, out: Path | None) -> None:
 def store(policy: Policy, record: CheckRecord, out: Path | None) -> list[str]:
     """Store the result in `out`, or else in the policy's own file; return notes for the user."""
     old, done = _stored_record(policy), []
-    if old is not None and old.passed and not record.passed:
+    if old and old.robot != record.robot and (out or _is_protected(policy.path)):
+        done.append(f"{policy.path} keeps its result on another robot.")
+        done += ["To get a copy with this result, pass --out."] * (out is None)
+    elif old is not None and old.passed and not record.passed:
         try:
             _write(policy.path, policy, record)
             done.append(f"The earlier pass in {policy.path} no longer counts.")

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import ctypes
+import dataclasses
 import math
 import os
 import sys
@@ -10,7 +11,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from soft_locomotion.cli.common import Report, action_adder, add_ground_flags, finite_number
+from soft_locomotion.cli.common import (
+    Report,
+    action_adder,
+    add_ground_flags,
+    add_robot_flag,
+    finite_number,
+)
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.settings import parse_settings
@@ -20,7 +27,8 @@ from soft_locomotion.go1.links import open_link
 from soft_locomotion.go1.preflight import Finding, preflight
 from soft_locomotion.go1.virtual import FAULTS, VirtualGo1, parse_fault
 from soft_locomotion.ground.files import load_ground
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import USUAL_DELAY, go1
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.policy_check import require_checked
 from soft_locomotion.sim.interface import Scene
@@ -54,8 +62,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, number = virtual.add_argument, finite_number
     add("--port", type=int, default=Address().robot_port, help="its UDP port; 0 for any free one")
     add_ground_flags(virtual)
-    add("--delay", type=number, default=0.015, metavar="S", help="from a command to its torque")
-    add("--sport", action="store_true", help="start standing in sport mode, as after booting")
+    add_robot_flag(virtual)
+    delay = f"from a command to its torque (default: the robot file's, or {USUAL_DELAY})"
+    add("--delay", type=number, metavar="S", help=delay)
+    start = virtual.add_mutually_exclusive_group().add_argument
+    start("--sport", action="store_true", help="start standing in sport mode, as after booting")
+    start("--hang", action="store_true", help="start hung up in the air, as for 'identify'")
+    add("--exact-sensors", action="store_true", help="leave out a real Go1's noise and steps")
     add("--fault", action="append", default=[], metavar="NAME[=SIZE]", help="see below; repeatable")
     add(
         "--seconds",
@@ -92,11 +105,14 @@ def _check(arguments: argparse.Namespace) -> Report:
 
 
 def _virtual(arguments: argparse.Namespace) -> Report:
-    scene = Scene.on(load_ground(arguments.ground), arguments.slope / 100, arguments.delay)
+    described = load_robot(arguments.robot)
+    delay = described.usual_delay if arguments.delay is None else arguments.delay
+    scene = Scene.on(load_ground(arguments.ground), arguments.slope / 100, delay)
+    scene = dataclasses.replace(scene, held=arguments.hang)
     injected = dict(map(parse_fault, arguments.fault))
     with stop_requests() as stop:
-        robot = VirtualGo1(scene, go1(), arguments.port, arguments.sport)
-        robot.faults = injected
+        robot = VirtualGo1(scene, described, arguments.port, arguments.sport)
+        robot.faults, robot.exact_sensors = injected, arguments.exact_sensors
         with robot.socket, _open_trace(arguments.trace) as trace:
             console = virtual_console.Console(robot, trace)
             print(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from soft_locomotion.cli.common import Report, action_adder, add_backend_flag
+from soft_locomotion.cli.common import Report, action_adder, add_backend_flag, add_robot_flag
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.resources import preset_names
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     check.add_argument(
         "--out", type=Path, metavar="F", help="store the result in this copy of the file instead"
     )
+    add_robot_flag(check, "the one that the policy was trained for")
     show = action("show", "Say what a policy is, how it was made and checked.", "go1_soft", _show)
     show.add_argument("file", metavar="FILE", help=_FILE)
     summary = (
@@ -45,21 +46,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check(arguments: argparse.Namespace) -> Report:
-    return check_file(arguments.file, arguments.out and user_path(arguments.out))
+    return check_file(arguments.file, arguments.out and user_path(arguments.out), arguments.robot)
 
 
-def check_file(name: str | Path, out: Path | None = None) -> Report:
+def check_file(name: str | Path, out: Path | None = None, robot: str | None = None) -> Report:
     """Check a policy and store the result. The status is 1 if it fails."""
     from soft_locomotion.acceptance import report, storing
     from soft_locomotion.control.policy import Policy
-    from soft_locomotion.robot.description import go1
+    from soft_locomotion.robot.files import load_robot, require_go1, robot_from
 
     policy = Policy(name)
+    described = load_robot(robot) if robot else robot_from(policy.metadata.robot, policy.path)
+    require_go1(described, "the check")
     storing.require_writable(policy, out)
     with needs_extra("mujoco"):
         from soft_locomotion.acceptance.judging import check_policy
 
-    record = check_policy(policy, go1())
+    record = check_policy(policy, described)
     stored = storing.store(policy, record, out)
     path = out or policy.path
     values = {"policy": path, "sha256": policy.sha256, **report.values(record)}
@@ -116,6 +119,8 @@ def _show(arguments: argparse.Namespace) -> Report:
 
 
 def _facts(metadata: "Metadata") -> Iterator[tuple[str, str]]:
+    from soft_locomotion.robot.files import robot_summary
+
     contract = metadata.contract
     signals, (vx, vy, wz) = [term.signal for term in contract.observation], contract.command_limit
 
@@ -142,6 +147,7 @@ def _facts(metadata: "Metadata") -> Iterator[tuple[str, str]]:
         if (k_min := trained.k_min) and (c_down := trained.c_down):
             ground = f"k_min {span(k_min, ' N/m')}, c_down {span(c_down, ' N s/m')}"
         yield "Trained on", f"ground: {ground}; friction {span(trained.mu_k, '')}"
+        yield "", f"robots around {robot_summary(metadata.robot)}"
         yield "", f"slopes of {span(trained.slope, '%', 100)}"
         yield "", f"delays of {span(trained.delay, ' ms', 1000)}"
     if metadata.provenance:

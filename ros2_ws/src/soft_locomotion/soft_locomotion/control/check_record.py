@@ -23,7 +23,7 @@ from soft_locomotion.files.settings import (
     parse_settings,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the check of format 1 had motors without lag, filter, play or loaded friction
 METADATA_KEY = "soft_locomotion_check"
 # Field numbers in onnx.proto: ModelProto.metadata_props, and an entry's key and value.
 _METADATA_PROPS, _KEY, _VALUE = 14, 1, 2
@@ -49,6 +49,8 @@ class CheckRecord(Settings):
     checks: Annotated[tuple[Check, ...], Field(min_length=1)]
     simulator: str
     date: str
+    robot: dict[str, Any] | None = None  # the `Robot.file` that it was checked on; None for the Go1
+    format_version: int = FORMAT_VERSION
 
     @property
     def passed(self) -> bool:
@@ -70,7 +72,8 @@ def within_limit(velocity: Sequence[float], limit: Sequence[float]) -> tuple[flo
 
 def encode_record(record: CheckRecord, policy_sha256: str) -> str:
     """Return the entry's text, which holds for that policy only."""
-    values = {"format_version": FORMAT_VERSION, **record.model_dump(mode="json")}
+    content = record.model_dump(mode="json", exclude=None if record.robot else {"robot"})
+    values = {"format_version": record.format_version, **content}
     return json.dumps({**values, "digest": _digest(values, policy_sha256)})
 
 
@@ -84,7 +87,6 @@ def decode_record(text: str, policy_sha256: str, path: Path) -> CheckRecord:
     check_format_version(values.get("format_version"), FORMAT_VERSION, source)
     if values.pop("digest", None) != _digest(values, policy_sha256):
         raise SoftLocomotionError(f"{path} has been changed since it was checked")
-    del values["format_version"]
     return parse_settings(CheckRecord, values, source)
 
 

@@ -1,7 +1,8 @@
 """A simulated Go1 that speaks the real protocol on 127.0.0.1, and the faults that it can be given.
 
 Like the real one, it sends 1,000 states a second until 3.9 s after the last command, and its motors
-damp after 28 ms without a command. Its sensors have no noise, and it ignores feed-forward torque.
+damp after 28 ms without a command. Its sensors are noisy, and its motors warm up. It ignores
+feed-forward torque.
 """
 
 import collections
@@ -20,11 +21,16 @@ import numpy as np
 
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.go1 import packets
+from soft_locomotion.go1.virtual_hardware import (
+    CUT_OUT_TEMPERATURE,
+    MotorHeat,
+    measurements,
+    with_noise,
+)
 from soft_locomotion.live.robot import SimulatedRobot
 from soft_locomotion.robot.description import Robot, symmetric_pose
 from soft_locomotion.robot.state import JointCommand
 from soft_locomotion.sim.interface import Scene, Snapshot
-from soft_locomotion.util.arrays import Array
 
 PERIOD = 0.001  # s between states
 # A public log of a Go1 Pro shows these two.
@@ -33,10 +39,9 @@ _STREAM_SECONDS = 3.9  # for which a command makes it send states
 _SO_TIMESTAMPNS = 35  # Linux's; Python has no name for it
 _OLD_STATE_LENGTH = 795
 _OVERTAKEN_BY = 0.005  # s
-_CUT_OUT_TEMPERATURE = 90.0  # chosen; the real motors' is not published
 _HOT_JOINT = 8
 _FLOATS = 34  # of the measurements; the rest are whole numbers
-_DAMPING_MODE_KD = 3.0  # chosen, likewise
+_DAMPING_MODE_KD = 3.0  # chosen; the real motors' is not published
 _HIGHEST_KD = 5.0  # the engine's motors are explicit, and can go unstable from 6
 _IDENTITY = struct.unpack("<4I", bytes([4, 3, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 35, 0, 0]))
 _STATE_FIELDS = packets.Fields(
@@ -94,6 +99,7 @@ def parse_fault(text: str) -> tuple[str, float]:
 class VirtualGo1:
     """Starts folded on the floor, or standing in sport mode as a Go1 does after it has booted.
 
+    In a scene that holds the trunk, it starts hung up.
     The physics takes steps of two periods, and every other state lies half way through one.
 
     Attributes:
@@ -103,6 +109,8 @@ class VirtualGo1:
         sticks: the remote's left stick up, left stick left and right stick left, each -1 to 1.
         skipped: s that have passed on its clock without being simulated.
         physics: the simulator, and the robot's true state.
+        heat: the motors' temperatures.
+        exact_sensors: whether to leave out the noise and the steps of a real Go1's sensors.
         arrivals: the monotonic time, s, at which each command of the last `receive` came in.
     """
 
@@ -127,10 +135,10 @@ class VirtualGo1:
         self.faults: dict[str, float] = {}
         self.buttons: set[str] = set()
         self.sticks = (0.0, 0.0, 0.0)
-        self.skipped = 0.0
-        self._random = np.random.default_rng(seed)
+        self.skipped, self.heat, self.exact_sensors = 0.0, MotorHeat(robot), False
+        self._random, self._noise = np.random.default_rng(seed), np.random.default_rng([seed, 1])
         self._time, self._ticks, self._half_way = 0.0, 1000 * self.snapshot.state.time, False
-        self._measured = _measurements(self.snapshot)
+        self._measured = measurements(self.physics)
         self._damping = JointCommand(robot.folded_pose, np.zeros(12), np.full(12, _DAMPING_MODE_KD))
         self._command: tuple[JointCommand, Modes] = self._damping, _ALL_DAMPING
         self._commanded = self._addressed = -math.inf
@@ -169,17 +177,18 @@ class VirtualGo1:
         measured, self._half_way = self._measured, not self._half_way
         if self._half_way:
             command, self._acting = self._motor_command()
-            if "overheating" in self.faults:
-                working = np.less(self._temperatures(), _CUT_OUT_TEMPERATURE)
-                command = JointCommand(command.position, command.kp * working, command.kd)
+            if True in (off := self._cut_out()):
+                command = JointCommand(command.position, np.where(off, 0.0, command.kp), command.kd)
             self.physics.step(command)
-            self._measured = _measurements(self.snapshot)
+            self.heat.step(self.physics.reported_torque[0], 2 * PERIOD)
+            self._measured = measurements(self.physics)
             measured = 0.5 * (measured + self._measured)
         self._time += PERIOD
         self._ticks += 1000 * PERIOD * (1.0 - self.faults.get("slow_clock", 0.0))
         self._modes.append(self._acting)
         if "frozen_tick" not in self.faults or not self._datagram:
-            self._datagram = self._state_datagram(measured.tolist())
+            sent = measured if self.exact_sensors else with_noise(measured, self._noise)
+            self._datagram = self._state_datagram(sent.tolist())
         self._transmit(self._datagram)
 
     def _motor_command(self) -> tuple[JointCommand, Modes]:
@@ -208,16 +217,20 @@ class VirtualGo1:
         return fault in self.faults and self._random.random() < self.faults[fault]
 
     def _temperatures(self) -> list[int]:
-        temperatures = [35] * 12
-        temperatures[_HOT_JOINT] = int(self.faults.get("overheating", 35))
+        temperatures: list[int] = self.heat.temperature.astype(int).tolist()
+        temperatures[_HOT_JOINT] = int(self.faults.get("overheating", temperatures[_HOT_JOINT]))
         return temperatures
+
+    def _cut_out(self) -> list[bool]:
+        off: list[bool] = self.heat.cut_out.tolist()
+        off[_HOT_JOINT] |= self.faults.get("overheating", 0.0) >= CUT_OUT_TEMPERATURE
+        return off
 
     def _state_datagram(self, measured: list[float]) -> bytes:
         if "zero_state" in self.faults:
             return packets.encode(packets.blank(packets.LOW_STATE))
-        modes, temperatures = list(self._modes[0]), self._temperatures()
-        if temperatures[_HOT_JOINT] >= _CUT_OUT_TEMPERATURE:
-            modes[_HOT_JOINT] = packets.OVERHEATED_MODE
+        motors = zip(self._modes[0], self._cut_out(), strict=True)
+        modes = [packets.OVERHEATED_MODE if off else mode for mode, off in motors]
         charge = int(self.faults.get("low_battery", 90))
         cell = (3400 + 7 * charge) // packets.MILLIVOLTS_PER_COUNT
         held = sum(1 << packets.REMOTE_BUTTONS.index(name) for name in self.buttons)
@@ -228,7 +241,7 @@ class VirtualGo1:
                 *measured[:_FLOATS],
                 *map(int, measured[_FLOATS:]),
                 *modes,
-                *temperatures,
+                *self._temperatures(),
                 *(1, -3000, charge, *[cell] * 6, *[0] * 4),
                 round(self._ticks + 1000 * self.skipped) % 2**32,
                 *struct.pack("<2sH5f16x", b"\x55\x51", held, -left, -turn, 0.0, 0.0, up),
@@ -249,14 +262,6 @@ class VirtualGo1:
             if now - self._addressed <= _STREAM_SECONDS:
                 with contextlib.suppress(OSError):
                     self.socket.sendto(datagram, self._client)
-
-
-def _measurements(snapshot: Snapshot) -> Array:
-    """Return what the sensors read, in the order and the units of a state packet."""
-    state, torque = snapshot.state, snapshot.joint_torque * packets.COUNTS_PER_UNIT["tau"]
-    imu = (state.quaternion, state.angular_velocity, snapshot.specific_force)
-    motors = (state.joint_position, state.joint_velocity, torque)
-    return np.concatenate((*imu, *motors, np.minimum(snapshot.foot_load, 32767)), axis=1).ravel()
 
 
 def _arrival_time(notes: list[tuple[int, int, bytes]]) -> float:

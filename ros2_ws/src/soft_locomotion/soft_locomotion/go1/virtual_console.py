@@ -10,10 +10,13 @@ import sys
 import time
 from typing import BinaryIO
 
+import numpy as np
+
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.go1 import priority
 from soft_locomotion.go1.packets import REMOTE_BUTTONS
 from soft_locomotion.go1.virtual import PERIOD, VirtualGo1, parse_fault
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.interrupts import StopFlag
 
 HELP = """\
@@ -21,6 +24,9 @@ While it runs, type one of these lines:
   press R1+A               press buttons of the remote for 0.1 s
   hold [L1]                hold buttons, or let go of all
   sticks AHEAD LEFT TURN   set the sticks, each from -1 to 1
+  push AHEAD LEFT          shove the robot, by that many m/s
+  hang                     hang it up, level, with its legs down
+  lower                    lay it on the ground, with its legs folded
   fault NAME[=SIZE]        add a fault
   cure                     remove all faults"""
 TRACE_HEADER = "monotonic_s,max_kp,min_kd,vx,vy,wz,height"
@@ -76,6 +82,10 @@ class Console:
             self._release_at = robot.snapshot.state.time + seconds
         elif word == "sticks":
             robot.sticks = _parse_sticks(rest)
+        elif word == "push":
+            robot.physics.push(_parse_push(rest))
+        elif word in ("hang", "lower"):
+            robot.physics.restart(held=word == "hang")
         elif word == "fault":
             robot.faults.update([parse_fault(rest)])
         elif word == "cure":
@@ -120,6 +130,14 @@ def _parse_sticks(text: str) -> tuple[float, float, float]:
         if all(abs(value) <= 1.0 for value in (ahead, left, turn)):
             return ahead, left, turn
     raise SoftLocomotionError("sticks takes three numbers from -1 to 1")
+
+
+def _parse_push(text: str) -> Array:
+    try:
+        ahead, left = map(float, text.split())
+    except ValueError:
+        raise SoftLocomotionError("push takes two numbers, in m/s") from None
+    return np.array([ahead, left, 0.0])
 
 
 def _keyboard() -> list[int]:

@@ -30,6 +30,7 @@ LEG_NAMES = ("FR", "FL", "RR", "RL")
 SEGMENT_NAMES = ("hip", "thigh", "calf")
 JOINT_NAMES = tuple(f"{leg}_{segment}_joint" for leg in LEG_NAMES for segment in SEGMENT_NAMES)
 GRAVITY = 9.81
+USUAL_DELAY = 0.015  # s from a sensor sample to its torque: the middle of a Go1's 10 to 20 ms
 
 _SEGMENT_AXES = (0, 1, 1)
 
@@ -111,6 +112,11 @@ class Robot(JointSpecs):
     def rated_motors(self) -> Motors:
         """Its motors with the maker's limits, whatever these ones reach."""
         return replace(self.motors, max_torque=self.max_torque, max_speed=self.max_speed)
+
+    @property
+    def usual_delay(self) -> float:
+        """Its own `delay`, s, or else that of a Go1."""
+        return USUAL_DELAY if self.delay is None else self.delay
 
     @property
     def mass(self) -> float:
