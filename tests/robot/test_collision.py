@@ -4,14 +4,14 @@ import pytest
 
 from soft_locomotion.files.resources import share_directory
 from soft_locomotion.robot.collision import gaps, pairs_that_can_meet
-from soft_locomotion.robot.description import go1
+from soft_locomotion.robot.description import Description, build_robot, go1, go1_values
 from soft_locomotion.robot.files import load_robot
 from soft_locomotion.robot.mjcf import full_mjcf
 
 
 @pytest.mark.parametrize("changes", [{}, {"trunk_size": [0.3762, 0.16, 0.114]}])
 def test_every_contact_that_mujoco_finds_is_of_a_listed_pair_and_as_deep(changes):
-    robot = load_robot("go1", changes)
+    robot = build_robot(Description(**go1_values() | changes), "test")  # too wide to stand
     model = mujoco.MjModel.from_xml_string(full_mjcf(robot, 0.001))
     data, names, met = mujoco.MjData(model), [shape.name for shape in robot.shapes], set()
     for pose in np.random.default_rng(1).uniform(robot.lower_stop, robot.upper_stop, (400, 12)):
