@@ -8,7 +8,7 @@ from soft_locomotion.evaluation import parts
 from soft_locomotion.evaluation.conditions import Share, draw
 from soft_locomotion.evaluation.crossing import Crossing
 from soft_locomotion.evaluation.episodes import run_batch
-from soft_locomotion.evaluation.metrics import has_fallen
+from soft_locomotion.evaluation.metrics import fall_test, has_fallen
 from soft_locomotion.evaluation.statistics import summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground.files import load_ground, parse_ground
@@ -95,6 +95,28 @@ def test_leaning_on_a_block_is_no_fall_but_lying_on_the_floor_is():
         height=np.array([0.21, *on_its_head]),
     )
     assert has_fallen(touching).tolist() == [False, True, True, True, True]
+
+
+def test_a_low_trunk_may_touch_a_block_while_it_is_clear_of_the_ground_below():
+    """The soles are 0.213 (cos 1.2 + cos 1.2) + 0.02 = 0.174 m under a level trunk's origin."""
+    cases = {
+        "its head against a side": ([0, 0, 0, 0], 1, False),
+        "its belly on an edge": ([-0.117, -0.117, 0, 0], 1, False),
+        "its belly on the ground": ([-0.117] * 4, 1, True),
+        "the same, with one foot over a seam": ([-0.117, -0.117, -0.117, 0], 1, True),
+        "on its back, on an edge": ([1, 1, 1, 1], -1, True),
+    }
+    clearance, up, fallen = map(np.array, zip(*cases.values(), strict=True))
+    touching = SimpleNamespace(
+        ground_normal=np.outer(up, [0, 0, 1]),
+        joint_position=np.tile([0, 1.2, -2.4], (5, 4)),
+        foot_clearance=clearance,
+        trunk_clearance=np.zeros(5),
+        height=0.174 * up + clearance.mean(axis=1),
+    )
+    blocks, bumps = (load_ground(name).terrain() for name in ("sofa", "bumpy_foam"))
+    assert fall_test(go1(), blocks)(touching).tolist() == fallen.tolist()
+    assert fall_test(go1(), bumps)(touching).all()
 
 
 def test_robots_that_start_on_a_table_reach_its_edge_and_fall_off_it(policy):

@@ -16,6 +16,7 @@ from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation import protocol
 from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.metrics import fall_test
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.ground.files import load_ground
@@ -69,7 +70,7 @@ def run(arguments: argparse.Namespace) -> Report:
         return _walk_in_view(arguments, policy, robot, velocity)
     simulator = make_simulator(arguments.backend, 1, controller.period, robot=robot)
     simulator.place(scene, Start.resting(controller.stand_pose))
-    walk, met_patch = Walk(controller.period), False
+    walk, met_patch = Walk(controller.period, fall_test(robot, scene.terrain)), False
     for snapshot in protocol.episode_steps(controller, simulator, np.zeros(3), protocol.LEAD_IN):
         walk.watch(snapshot)
     steps = protocol.episode_steps(controller, simulator, velocity, seconds)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.evaluation.metrics import has_fallen
+from soft_locomotion.evaluation.metrics import FallTest, has_fallen
 from soft_locomotion.ground.files import Ground
 from soft_locomotion.ground.shapes import HeightField
 from soft_locomotion.ground.terrain import Terrain
@@ -88,10 +88,17 @@ class Crossing:
         steps: (count,) how many control steps each took until it was off, or has taken so far.
     """
 
-    def __init__(self, route: Route, robot: Robot, count: int, shift: Numeric = 0.0) -> None:
+    def __init__(
+        self,
+        route: Route,
+        robot: Robot,
+        count: int,
+        shift: Numeric = 0.0,
+        is_down: FallTest = has_fallen,
+    ) -> None:
         """Each robot's lane lies (count,) `shift` m `sideways` of the route's."""
         self._route, self._robot, self._line = route, robot, route.line + shift
-        self.steps = np.zeros(count, int)
+        self.steps, self._is_down = np.zeros(count, int), is_down
         self.stages, self._failed = np.full(count, int(route.from_top)), np.zeros(count, bool)
 
     def add(self, snapshot: Snapshot) -> None:
@@ -101,7 +108,7 @@ class Crossing:
         feet = snapshot.position[:, None] + rotations.rotate(state.quaternion[:, None], feet)
         trunk, feet = (turned(points[..., :2], -route.yaw) for points in (snapshot.position, feet))
         self._failed |= np.abs(trunk[:, 1 - route.axis] - self._line) > route.half_width
-        self._failed |= has_fallen(snapshot)
+        self._failed |= self._is_down(snapshot)
         near, length = route.edges[route.sign < 0], route.edges[1] - route.edges[0]
         trunk, feet = (route.sign * (points[..., route.axis] - near) for points in (trunk, feet))
         on = feet.min(axis=1) > min(_FOOTHOLD, length)

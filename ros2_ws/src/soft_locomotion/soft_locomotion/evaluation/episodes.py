@@ -14,7 +14,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.conditions import Share, draw
 from soft_locomotion.evaluation.crossing import Crossing
-from soft_locomotion.evaluation.metrics import FootLift, Roughness, Scorer, Scores
+from soft_locomotion.evaluation.metrics import FootLift, Roughness, Scorer, Scores, fall_test
 from soft_locomotion.evaluation.protocol import LEAD_IN, episode_steps, sample_period
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.state import JointCommand, RobotState
@@ -115,7 +115,8 @@ def run_batch(
         simulator = make_simulator(backend, count, period, robot=robot, time_step=time_step)
         simulator.place(draws.scene, start.moved_clear(robot, draws.scene.terrain, count))
 
-    scorer = Scorer(count)
+    is_down = fall_test(robot, common.terrain)
+    scorer = Scorer(count, is_down)
     for snapshot in episode_steps(controller, simulator, np.zeros(3), LEAD_IN):
         scorer.watch(snapshot)
         on_step()
@@ -133,7 +134,8 @@ def run_batch(
 
     controller.roughness.restart()
     origin, velocity, traced = snapshot.position, np.zeros((count, 3)), []
-    crossing = Crossing(common.route, robot, count, draws.lane_shift) if common.route else None
+    route = common.route
+    crossing = Crossing(route, robot, count, draws.lane_shift, is_down) if route else None
     lift, (peak_speed, rest_time) = FootLift(count, period), np.zeros((2, count))
     push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / period), -1)
     for snapshot in episode_steps(controller, simulator, draws.command, common.seconds):

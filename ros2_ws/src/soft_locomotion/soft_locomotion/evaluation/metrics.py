@@ -1,10 +1,15 @@
 """The one set of definitions by which runs are scored."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from soft_locomotion.ground.terrain import Terrain
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Snapshot
 from soft_locomotion.util.arrays import Array
 
@@ -12,10 +17,13 @@ FALL_TILT = math.radians(60.0)
 CONTACT_LOAD = 1.0  # N above which a foot counts as down
 _LOW_TRUNK = 0.2  # m
 _HEAD_REACH, _HEAD_RADIUS = 0.225, 0.06  # m; they bound the height from which it can touch a plane
+_CLEAR_OF_THE_GROUND = 0.02  # m
 _SHORTEST_SWING = 0.05  # s; a foot that is unloaded for less has only bounced
 ERROR_UNIT = "m/s and rad/s"  # the tracking error is a norm over both
 # Up to this tracking error and this share of falls, robots count as following their commands.
 WORKING_ERROR, WORKING_FALL_RATE = 0.30, 0.02
+
+FallTest = Callable[[Snapshot], Array]  # gives (n,) whether each robot is down
 
 
 def tracking_error(command: Array, velocity: Array) -> Array:
@@ -42,6 +50,27 @@ def has_fallen(snapshot: Snapshot) -> Array:
     return fallen
 
 
+def fall_test(robot: Robot, terrain: Terrain | None) -> FallTest:
+    """Return what tells a fall on that terrain. Among blocks, a low trunk may touch one too."""
+    if terrain and terrain.blocks:
+        return functools.partial(_has_fallen_among_blocks, robot)
+    return has_fallen
+
+
+def _has_fallen_among_blocks(robot: Robot, snapshot: Snapshot) -> Array:
+    """A head that bumps into a side, or a belly on an edge, is clear of the ground below."""
+    fallen, up = has_fallen(snapshot), snapshot.ground_normal
+    if not fallen.any():
+        return fallen
+    # Heights are from the trunk's origin. One foot alone may be over a seam, so two decide.
+    feet = foot_positions(snapshot.joint_position, robot).reshape(-1, 4, 3)
+    ground = (feet * up[:, None]).sum(axis=2) - robot.foot_radius - snapshot.foot_clearance
+    trunk = np.min([up @ s.centre - s.radius for s in robot.spheres if s.leg is None], axis=0)
+    is_clear = trunk - np.sort(ground, axis=1)[:, 1] > _CLEAR_OF_THE_GROUND
+    down: Array = fallen & ~(is_clear & (up[:, 2] > math.cos(FALL_TILT)))
+    return down
+
+
 @dataclass(frozen=True)
 class Scores:
     """Means over a run, each (n,)."""
@@ -55,14 +84,14 @@ class Scores:
 class Scorer:
     """Adds up the steps of `count` robots."""
 
-    def __init__(self, count: int) -> None:
-        self.steps = 0
+    def __init__(self, count: int, is_down: FallTest = has_fallen) -> None:
+        self.steps, self._is_down = 0, is_down
         self._fell = np.zeros(count, bool)
         self._error, self._power, self._sinkage, self._feet_down = np.zeros((4, count))
 
     def watch(self, snapshot: Snapshot) -> None:
         """Look for a fall, without scoring the step."""
-        self._fell |= has_fallen(snapshot)
+        self._fell |= self._is_down(snapshot)
 
     def score(self, snapshot: Snapshot, command: Array) -> None:
         """Count one control step that followed `command`."""

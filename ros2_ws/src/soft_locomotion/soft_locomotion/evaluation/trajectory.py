@@ -124,9 +124,10 @@ def simulate(
     simulator = make_simulator(backend, 1, period, robot=body)
     simulator.place(scene, Start.resting(controller.stand_pose))
     lead_in = protocol.episode_steps(controller, simulator, np.zeros(3), protocol.LEAD_IN)
-    fell_at_once = np.any([metrics.has_fallen(snapshot) for snapshot in lead_in])
+    is_down = metrics.fall_test(body, scene.terrain)
+    fell_at_once = np.any([is_down(snapshot) for snapshot in lead_in])
     rows = [
-        _row(snapshot, command, controller.target)
+        _row(snapshot, command, controller.target, is_down(snapshot))
         for command in commands
         for snapshot in protocol.episode_steps(controller, simulator, command, controller.period)
     ]
@@ -143,9 +144,9 @@ def _one_command(controller: SimulatedController, velocity: ArrayLike) -> Array:
     return command
 
 
-def _row(seen: Snapshot, command: Array, target: Array) -> tuple[Array, ...]:
+def _row(seen: Snapshot, command: Array, target: Array, down: Array) -> tuple[Array, ...]:
     """Return one sample of a `Trajectory`'s fields after the time. Copies let the snapshot go."""
     trunk = (seen.planar_velocity, seen.position, seen.state.quaternion)
     joints = (target, seen.joint_position, seen.joint_velocity, seen.joint_torque)
-    rest = (seen.foot_force, seen.foot_clearance, metrics.has_fallen(seen))
+    rest = (seen.foot_force, seen.foot_clearance, down)
     return command, *(values[0].copy() for values in (*trunk, *joints, *rest))

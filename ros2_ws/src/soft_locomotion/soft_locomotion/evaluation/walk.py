@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.evaluation.metrics import WORKING_ERROR, Scorer
+from soft_locomotion.evaluation.metrics import WORKING_ERROR, FallTest, Scorer, has_fallen
 from soft_locomotion.reports.page import Tone
 from soft_locomotion.sim.interface import Snapshot
 from soft_locomotion.util.arrays import Array
@@ -22,8 +22,8 @@ class Walk:
     It counts as stuck while it has made under 30% of the commanded speed over the last second.
     """
 
-    def __init__(self, period: float) -> None:
-        self._period, self._scorer = period, Scorer(1)
+    def __init__(self, period: float, is_down: FallTest = has_fallen) -> None:
+        self._period, self._scorer = period, Scorer(1, is_down)
         self._position = np.zeros(2)
         self._distance, self._commanded, self._stride = 0.0, 0.0, np.zeros(2)
         self._shares = collections.deque[float](maxlen=round(_STUCK_TIME / period))
