@@ -23,7 +23,12 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
 from std_srvs.srv import Trigger
 
+from soft_locomotion.bags.storage.full_rate import read_full_rate
+from soft_locomotion.bags.storage.reading import Bag
+from soft_locomotion.util.arrays import Array
+
 _PATIENCE = 60.0  # s
+_WATCHDOG_SECONDS = 0.7  # for which it sends after the driver has ended
 COMMAND = [sys.executable, "-m", "soft_locomotion"]
 
 
@@ -107,40 +112,71 @@ def walk(graph_pid: int, seconds: float) -> tuple[dict[str, str], list[float]]:
     return figures, memory
 
 
-def main() -> None:
-    """Run the graph and print its figures."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60.0, help="1800 for the soak")
-    parser.add_argument("--link", default="udp")
-    arguments = parser.parse_args()
-    sdk = Path(__file__).parents[1] / "tests" / "sdk"
-    os.environ["PYTHONPATH"] = f"{sdk}:{os.environ.get('PYTHONPATH', '')}"
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="69")
+def describe_log(bag: Path, commands_on_the_wire: int) -> None:
+    """Print how whole the full-rate log is, and the size of the bag."""
+    log = read_full_rate(Bag(bag).messages())
+    if log is None:
+        sys.exit("the bag has no full-rate log")
+    states, commands = log
+    minutes = (commands.time[-1] - commands.time[0]) / 60
+    megabytes = sum(file.stat().st_size for file in bag.iterdir()) / 1e6
+    # The watchdog's last packets do not pass the driver.
+    print(
+        f"log: {len(states.time)} states in {states.tick[-1] - states.tick[0] + 1:.0f} ticks, "
+        f"{len(commands.time)} commands of {commands_on_the_wire} on the wire (the watchdog "
+        f"sends 250); bag: {megabytes / minutes:.1f} MB a minute"
+    )
+
+
+def measure(seconds: float, link: str, record: bool) -> Array:
+    """Run the graph and print its figures. Return the p50 and p99 of both times, ms."""
     # The virtual robot writes its trace between two steps, so a busy disk would silence it.
     with (
         tempfile.TemporaryDirectory() as folder,
         tempfile.TemporaryDirectory(dir="/dev/shm") as ram,
     ):
-        trace = f"{ram}/trace.csv"
+        trace, bag = f"{ram}/trace.csv", Path(folder, "bag")
         pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         with running("go1", "virtual", "--port", "0", "--trace", trace, **pipes) as robot:
             port = next(filter(None, (re.search(r":(\d+)\.", line) for line in robot.stderr)))[1]
             address = ["robot_ip:=127.0.0.1", f"robot_port:={port}", "local_port:=0"]
-            address.append(f"record:={folder}/bag")
-            with running("launch", "go1_real", *address, f"link:={arguments.link}") as graph:
-                figures, memory = walk(graph.pid, arguments.seconds)
+            address.append(f"record:={record and bag}")
+            with running("launch", "go1_real", *address, f"link:={link}") as graph:
+                figures, memory = walk(graph.pid, seconds)
+            time.sleep(_WATCHDOG_SECONDS)
         times, kp = np.loadtxt(trace, delimiter=",", skiprows=1, usecols=(0, 1)).T
-    periods = 1000 * np.diff(times[kp > 0])
-    print(
-        "send period, ms:      p50 {:.2f}  p99 {:.2f}  max {:.2f}".format(
-            *np.percentile(periods, [50, 99, 100])
-        )
-    )
-    latency = (figures[f"state_to_command_{name}_ms"] for name in ("p50", "p99", "max"))
+        if record:
+            describe_log(bag, len(times))
+    periods = np.percentile(1000 * np.diff(times[kp > 0]), [50, 99, 100])
+    print("send period, ms:      p50 {:.2f}  p99 {:.2f}  max {:.2f}".format(*periods))
+    latency = [float(figures[f"state_to_command_{name}_ms"]) for name in ("p50", "p99", "max")]
     print("state to command, ms: p50 {}  p99 {}  max {}".format(*latency))
     print(f"real-time priority: {figures['real_time_priority']}")
     print(f"memory of the graph, MB: {memory}")
-    sys.exit(figures["mode"] != "walking")
+    if figures["mode"] != "walking":
+        sys.exit(1)
+    return np.array([*periods[:2], *latency[:2]])
+
+
+def main() -> None:
+    """Measure once, or with and without the recording."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60.0, help="1800 for the soak")
+    parser.add_argument("--link", default="udp")
+    parser.add_argument(
+        "--compare", action="store_true", help="run again without the log and the recorder"
+    )
+    arguments = parser.parse_args()
+    sdk = Path(__file__).parents[1] / "tests" / "sdk"
+    os.environ["PYTHONPATH"] = f"{sdk}:{os.environ.get('PYTHONPATH', '')}"
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="69")
+    recorded = measure(arguments.seconds, arguments.link, record=True)
+    if arguments.compare:
+        ratios = recorded / measure(arguments.seconds, arguments.link, record=False)
+        print(
+            "recorded over unrecorded: send period p50 {:.2f}, p99 {:.2f}; "
+            "state to command p50 {:.2f}, p99 {:.2f}".format(*ratios)
+        )
 
 
 if __name__ == "__main__":
