@@ -45,6 +45,7 @@ KEPT = {
     "checkpoint_v2.pt": "6a4ca2c7a9a79b4b",
     "evolution_v1.tar.xz": "67629620751b93b2",
     "evolution_v2.tar.xz": "ec9a69447fe87d90",
+    "full_rate_v1.mcap": "163c04baa7e8f8cb",
     "gait_config_v1.yaml": "8a9bfeb287eb4668",
     "gait_table_v1.csv": "1877f8b7d765b370",
     "ground_v1.yaml": "a189369e842acddc",

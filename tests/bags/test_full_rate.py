@@ -10,6 +10,7 @@ from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.robot.description import JOINT_NAMES
+from support import DATA
 
 
 def random_log(began):
@@ -58,6 +59,15 @@ def test_a_packet_that_has_lost_a_message_is_left_out_and_shifts_nothing():
     np.testing.assert_equal(read.quaternion, states.quaternion[kept])
     np.testing.assert_equal(read.tick, states.tick[kept])
     assert commands.kp.shape == (0, 12)
+
+
+def test_a_stored_log_keeps_its_meaning():
+    """Each value in it is 100 times the number of its field, plus its column."""
+    states, commands = read_full_rate(Bag(DATA / "full_rate_v1.mcap").messages())
+    assert states.time.tolist() == commands.time.tolist() == [1.75e9, 1.75e9 + 0.5]
+    assert states.quaternion[1].tolist() == [400, 401, 402, 403]
+    assert (states.torque[0, 11], states.tick[0], states.temperature[0, 2]) == (311, 700, 902)
+    assert (commands.position[0, 5], commands.kp[0, 0], commands.kd[1, 11]) == (105, 400, 511)
 
 
 def test_a_newer_log_is_refused(monkeypatch):

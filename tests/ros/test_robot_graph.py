@@ -25,6 +25,8 @@ from std_srvs.srv import Trigger
 from bag_support import RECORDED, figures
 from robot_graph import RobotGraph, frozen, is_gone
 from ros_support import twist
+from soft_locomotion.bags.storage.full_rate import read_full_rate
+from soft_locomotion.bags.storage.reading import Bag
 from support import wait_until
 from virtual_robot import VirtualRobot, spare_port
 
@@ -307,6 +309,10 @@ def test_the_robot_is_recorded_by_default_and_outlives_its_recorder(graph):
     assert np.diff(wire[:, 0]).max() < DEADLINE
     graph.launcher.send_signal(SIGINT)
     assert graph.launcher.wait(30) == 128 + SIGKILL  # a node has died
+    states, commands = read_full_rate(Bag(file.parent).messages(), graph.namespace)
+    frozen_at = began - time.monotonic() + time.time()
+    assert np.sum((frozen_at < commands.time) & (commands.time < frozen_at + 2.5)) > 1100
+    assert np.sum((frozen_at < states.time) & (states.time < frozen_at + 2.5)) > 2200
     values = figures(file.parent)
     assert "standing_up" in [span["mode"] for span in values["modes"]]
     assert values["battery"]["last_charge"] == pytest.approx(0.9)
