@@ -28,6 +28,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.reports.folder import LEDGER, OutputFolder
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.studies.gait_lab.config import load_config
 from soft_locomotion.studies.soft_robots.evolution import checkpoint as evolution
 from soft_locomotion.studies.soft_robots.robot_file import load_zoo
@@ -42,6 +43,7 @@ KEPT = {
     "bag_v1/bag_v1_0.mcap": "db147cdf5ef4fb93",
     "bag_v1/metadata.yaml": "3d4c1e4e31b58a79",
     "checked_v1.onnx": "3899f5c3bc877fce",
+    "checked_v2.onnx": "795efb3004734ef2",
     "checkpoint_v2.pt": "6a4ca2c7a9a79b4b",
     "evolution_v1.tar.xz": "67629620751b93b2",
     "evolution_v2.tar.xz": "ec9a69447fe87d90",
@@ -53,6 +55,7 @@ KEPT = {
     "losses_v1.json": "ae62950ec9f5822f",
     "policy_v2.onnx": "1d63a561ce9c5eb2",
     "report_ledger_v1.json": "060dfe0f270496cc",
+    "robot_v1.yaml": "d1671c9305075a55",
     "run_v1/checkpoint.pt": "c6da28db5abe83f4",
     "run_v1/policy.onnx": "b85b4034d3eccd21",
     "scene_v1.json": "240f19dbdb459789",
@@ -89,6 +92,7 @@ FORMATS = {
     "Policy": Format(Policy, newer_policy, 64),
     "Training checkpoint": Format(checkpoint.load_checkpoint, newer_checkpoint, 256),
     "Recipe": Format(load_recipe, newer_yaml, 1),
+    "Robot": Format(load_robot, newer_yaml, 1),
     "Ground": Format(load_ground, newer_yaml, 1),
     "Lattice ground": Format(load_ground, newer_yaml, 1),
     "Gait configuration": Format(load_config, newer_yaml, 1),

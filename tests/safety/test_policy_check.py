@@ -11,6 +11,7 @@ from onnx import numpy_helper
 from soft_locomotion import SoftLocomotionError
 from soft_locomotion.control.check_record import within_limit
 from soft_locomotion.control.policy import Policy
+from soft_locomotion.robot.files import robot_from
 from soft_locomotion.safety.policy_check import require_checked
 from support import DATA, checked_policy
 
@@ -119,3 +120,8 @@ def test_a_command_is_slowed_to_what_was_checked_and_keeps_its_direction(limit, 
 def test_a_version_1_result_still_belongs_to_its_policy():
     (check,) = Policy(DATA / "checked_v1.onnx").check_record().checks
     assert (check.name, check.value, check.passed) == ("walking", 100.0, False)
+
+
+def test_a_version_2_result_names_its_robot():
+    robot = robot_from(Policy(DATA / "checked_v2.onnx").check_record().robot, "the check")
+    assert (robot.name, robot.motors.strength[2]) == ("robot_v1", 0.7)

@@ -9,28 +9,30 @@ from soft_locomotion.cli.common import (
     Report,
     add_backend_flag,
     add_ground_flags,
+    add_robot_flag,
     finite_number,
     number_up_to,
 )
-from soft_locomotion.control.controller import Controller
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation import protocol
 from soft_locomotion.evaluation.conditions import Condition
+from soft_locomotion.evaluation.episodes import SimulatedController
 from soft_locomotion.evaluation.metrics import fall_test
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.reports.verdict import Verdict, command
-from soft_locomotion.robot.description import Robot, go1
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
+from soft_locomotion.sim.sensor_errors import Sensors
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.interrupts import stop_requests
 from soft_locomotion.util.progress import progress_bar
 from soft_locomotion.viewer.opening import add_port_flag, open_view
 
 EXAMPLE = "--ground foam --slope 20 --velocity 0.6 0 0.3"
-_DELAY = sum(protocol.DELAY) / 2
 _VERDICTS = """The verdict is BAD if the robot fell, ended stuck or did not follow the velocity.
 It is UNSURE if the robot was stuck for a while, walked under 1 s or reached no patch or block.
 
@@ -41,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     parser.epilog, add = f"{_VERDICTS}{parser.epilog}", parser.add_argument
     add_ground_flags(parser)
+    add_robot_flag(parser)
     add_backend_flag(parser)
     add("--policy", metavar="F", help="a policy file (default: go1_soft, the shipped policy)")
     add(
@@ -58,11 +61,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    """Run one episode of the tracking protocol, at the middle of its range of delays."""
+    """Run one episode of the tracking protocol, at the robot's usual delay."""
     ground, seconds = load_ground(arguments.ground), arguments.seconds or protocol.EPISODE
-    scene = Scene.on(ground, arguments.slope / 100.0, _DELAY)
-    policy, robot = Policy(arguments.policy), go1()
-    controller = Controller(policy, robot)
+    policy, robot = Policy(arguments.policy), load_robot(arguments.robot)
+    scene = Scene.on(ground, arguments.slope / 100.0, robot.usual_delay)
+    sensors = robot.sensors and Sensors(robot.sensors, np.random.default_rng(0), 1)
+    controller = SimulatedController(policy, robot, 1, sensors)
     velocity = controller.clamp_velocity(arguments.velocity)
     if not np.array_equal(velocity, arguments.velocity):
         print(f"Clamped the command to the policy's range: {velocity.tolist()}")
@@ -87,7 +91,7 @@ def run(arguments: argparse.Namespace) -> Report:
     figures = {"Outside its training": "; ".join(outside)} if outside else {}
     verdict = Verdict(tone, sentence, _next_command(arguments, tone), figures)
     values = {**walk.values(), "velocity": velocity.tolist(), "outside_training": outside}
-    return Report({**values, "verdict": verdict.values()}, verdict.text())
+    return Report({**values, "robot": robot.file, "verdict": verdict.values()}, verdict.text())
 
 
 def _is_over_a_patch(scene: Scene, snapshot: Snapshot) -> bool:
@@ -103,6 +107,7 @@ def _next_command(arguments: argparse.Namespace, tone: str) -> str:
     """A walk that failed is worth watching. Any other is one episode, which proves little."""
     backend = None if arguments.backend == "native" else arguments.backend
     flags = {"ground": arguments.ground, "policy": arguments.policy, "backend": backend}
+    flags["robot"] = None if arguments.robot == "go1" else arguments.robot
     if tone != "bad":
         return command("evaluate", **flags, parts="sweep-slope" if arguments.slope else None)
     slope = arguments.slope or None
@@ -121,11 +126,11 @@ def _walk_in_view(
     setting = GroundSetting.load(arguments.ground, arguments.slope)
     with open_view(arguments.port, "Simulated Go1", robot) as view:
         view.status.show_compiling()
-        contract = policy.metadata.contract
-        simulation = Simulation(arguments.backend, contract, setting, _DELAY, robot, load_get_up())
+        contract, delay = policy.metadata.contract, robot.usual_delay
+        simulation = Simulation(arguments.backend, contract, setting, delay, robot, load_get_up())
         with stop_requests() as stop:
             if arguments.seconds is None:
                 print("The robot starts when the page is opened. Ctrl-C ends the run.", flush=True)
             LiveWalk(view, simulation, policy, velocity).run(arguments.seconds, stop)
     values, text = simulation.summary()
-    return Report({**values, "velocity": velocity.tolist()}, text)
+    return Report({**values, "velocity": velocity.tolist(), "robot": robot.file}, text)

@@ -3,6 +3,8 @@
 import dataclasses
 import importlib.util
 import json
+import shlex
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +32,9 @@ from soft_locomotion.graph.parameters import (
     ViewerParameters,
 )
 from soft_locomotion.graph.recording import recording_environment
-from soft_locomotion.safety.policy_check import require_checked
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.files import load_robot, require_go1, robot_from
+from soft_locomotion.safety.policy_check import check_command, require_checked
 from soft_locomotion.safety.switch import NO_GET_UP, load_get_up
 from soft_locomotion.sim.backends import check_backend
 
@@ -52,7 +56,9 @@ def sim_graph(values: Mapping[str, str]) -> Graph:
     """Return the simulation graph. Bad arguments and files are refused before anything starts."""
     arguments = parse_settings(SimArguments, values, "launch arguments")
     arguments.setting()
-    arguments = arguments.model_copy(update={"backend": arguments.chosen_backend()})
+    robot, demo = arguments.chosen_robot(), arguments.demo and not arguments.hang
+    settled = {"backend": arguments.chosen_backend(), "delay": arguments.chosen_delay()}
+    arguments = arguments.model_copy(update=settled | {"demo": demo})
     check_backend(arguments.backend)
     Policy(arguments.policy)
     load_get_up(arguments.get_up_policy)
@@ -61,7 +67,7 @@ def sim_graph(values: Mapping[str, str]) -> Graph:
     graph.nodes["controller"]["simulated"] = True
     if not arguments.viewer:
         graph.nodes["sim_bridge"]["page_wait"] = 0.0
-    _add_recorder(graph, arguments, "sim")
+    _add_recorder(graph, arguments, "sim", robot)
     _add_displays(graph, arguments, "sim")
     return graph
 
@@ -73,12 +79,12 @@ def go1_real_graph(values: Mapping[str, str]) -> Graph:
     import_sdk(arguments)
     policy = Policy(arguments.policy)
     check_period(policy.metadata.contract)
-    require_checked(policy)
+    robot = _real_robot(arguments.robot, policy)
     if get_up := load_get_up(arguments.get_up_policy):
         require_checked(get_up)
     graph = _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
     claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_ROBOT)
-    _add_recorder(graph, arguments, "go1_real")
+    _add_recorder(graph, arguments, "go1_real", robot)
     _add_displays(graph, arguments, "robot")
     return graph
 
@@ -114,6 +120,20 @@ GRAPHS: dict[str, tuple[type[GraphArguments], Callable[[Mapping[str, str]], Grap
 }
 
 
+def _real_robot(name: str, policy: Policy) -> Robot:
+    """Return what the bag is to say of the robot. No node is given it, so it moves no limit."""
+    checked = robot_from(require_checked(policy).robot, policy.path)
+    robot = load_robot(name) if name else checked
+    require_go1(robot, "go1_real")
+    if robot.file != checked.file:
+        print(
+            f"Warning: {policy.path} was checked on another robot than this '{robot.name}'. Run:\n"
+            f"  {check_command(policy.path)} --robot {shlex.quote(name)}",
+            file=sys.stderr,
+        )
+    return robot
+
+
 def _graph(arguments: GraphArguments, **nodes: type[Settings]) -> Graph:
     """Give each node those of the arguments that are also its parameters."""
     return Graph(
@@ -126,17 +146,20 @@ def _graph(arguments: GraphArguments, **nodes: type[Settings]) -> Graph:
     )
 
 
-def _add_recorder(graph: Graph, arguments: GraphArguments, name: str) -> None:
+def _add_recorder(
+    graph: Graph, arguments: GraphArguments, name: str, robot: Robot | None = None
+) -> None:
     """A folder that was asked for is checked now. If the default fails, only the recorder does."""
     choice = arguments.record.lower()
     if choice in ("false", "no", "off", "0", ""):
         return
     by_default = choice in ("true", "yes", "on", "1")
     folder = dated(_DEFAULT_BAGS).absolute() if by_default else free_folder(Path(arguments.record))
+    setup = {"graph": name, "arguments": arguments.model_dump(), "robot": robot and robot.file}
     graph.nodes["recorder"] = {
         **arguments.model_dump(include=set(RecorderParameters.model_fields)),
         "folder": str(folder),
-        "setup": json.dumps({"graph": name, "arguments": arguments.model_dump()}),
+        "setup": json.dumps(setup),
         "simulated": name != "go1_real",
     }
     graph.environment.update(recording_environment(arguments.extra_topics()))

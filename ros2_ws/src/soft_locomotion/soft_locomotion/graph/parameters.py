@@ -1,15 +1,18 @@
 """Each node's parameters and each graph's launch arguments: type, default and meaning, once."""
 
+import contextlib
 import json
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PlainValidator, field_validator
 
 from soft_locomotion.files.settings import NonNegative, Number, Settings
 from soft_locomotion.go1.address import Address
 from soft_locomotion.graph.discovery import Discovery
 from soft_locomotion.live.ground_setting import GroundSetting, Stiffness
+from soft_locomotion.robot.description import USUAL_DELAY, Robot
+from soft_locomotion.robot.files import load_robot, require_go1
 from soft_locomotion.safety.switch import NO_GET_UP, SHIPPED_GET_UP
 from soft_locomotion.sim.backends import default_backend
 from soft_locomotion.viewer.opening import DEFAULT_PORT
@@ -18,6 +21,12 @@ _DEMO = "stand up and walk a course by itself, until the first cmd_vel takes ove
 _RECORD = "a new folder for the bag (never overwritten); true for one in ./runs; or false"
 _VIEWER = "serve the live view on 127.0.0.1"
 _NAME = r"[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
+
+
+def _auto_or_number(value: object) -> float | str:
+    with contextlib.suppress(ValueError):
+        return "auto" if value == "auto" else float(str(value))
+    raise ValueError("should be a number, or auto")
 
 
 class _WithPolicy(Settings):
@@ -59,7 +68,12 @@ class _Simulation(_WithPolicy, _WithGetUp):
     ground: str = Field(default="mattress", description="a preset's name, or a ground file")
     slope: Number = Field(default=0.0, description="percent; uphill if above 0")
     stiffness: Stiffness = Field(default=1.0, description="multiplies the ground's stiffness")
-    delay: Number = Field(default=0.015, description="seconds from sensor sample to torque")
+    robot: str = Field(default="go1", description="go1, go1_worn, or a robot file")
+    hang: bool = Field(default=False, description="hang the robot in the air, without the demo")
+    delay: Annotated[float | str, PlainValidator(_auto_or_number)] = Field(
+        default="auto",
+        description=f"seconds from sensor sample to torque; auto for the robot's, or {USUAL_DELAY}",
+    )
     backend: str = Field(
         default="auto", description="native, mujoco, raisim; auto for raisim if found, else native"
     )
@@ -75,8 +89,18 @@ class _Simulation(_WithPolicy, _WithGetUp):
     def setting(self) -> GroundSetting:
         """Return the ground, its slope and its stiffness; they and the delay are checked."""
         setting = GroundSetting.load(self.ground, self.slope, self.stiffness)
-        setting.scene(self.delay)
+        setting.scene(self.chosen_delay())
         return setting
+
+    def chosen_robot(self) -> Robot:
+        """Return the robot. The other nodes know only a Go1's legs and limits."""
+        robot = load_robot(self.robot)
+        require_go1(robot, "a launch")
+        return robot
+
+    def chosen_delay(self) -> float:
+        """Return the delay, s, with `auto` settled."""
+        return self.chosen_robot().usual_delay if isinstance(self.delay, str) else self.delay
 
     def chosen_backend(self) -> str:
         """Return the simulator's name, with `auto` settled. Only ours simulates a lattice."""
@@ -217,6 +241,11 @@ class RobotArguments(GraphArguments, HardwareParameters, _WithSpeedLimit):
     """Of the `go1_real` graph."""
 
     record: str = Field(default="true", description=_RECORD)
+    robot: str = Field(
+        default="",
+        description="a robot file to store in the bag; empty for the one that the policy was "
+        "checked on. It changes no limit",
+    )
 
 
 class ReplayArguments(GraphArguments, _Playback):

@@ -1,9 +1,7 @@
 """One simulated robot behind the mode machine, and all that an operator can do to it."""
 
-import math
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.control.policy import Policy
@@ -11,20 +9,18 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.robot import SimulatedRobot
-from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.health import Health
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.mode_machine import ModeMachine
 from soft_locomotion.safety.modes import Mode, Request
-from soft_locomotion.sim.interface import Snapshot, Start
+from soft_locomotion.sim.interface import Scene, Snapshot, Start
 from soft_locomotion.util.arrays import Array
-
-_HARDEST_PUSH = 10.0  # m/s
 
 
 class Simulation:
-    """What `sim_bridge` and `walk --view` run. The robot starts on its belly.
+    """What `sim_bridge` and `walk --view` run. The robot starts on its belly, or `hanging`.
 
     Attributes:
         machine: takes the controller's targets.
@@ -41,9 +37,10 @@ class Simulation:
         delay: float,
         robot: Robot,
         get_up: Policy | None = None,
+        hanging: bool = False,
     ) -> None:
-        self._delay, self.setting = delay, setting
-        self._robot = SimulatedRobot(backend, contract.period, setting.scene(delay), robot)
+        self._delay, self._hanging, self.setting = delay, hanging, setting
+        self._robot = SimulatedRobot(backend, contract.period, self._scene(setting), robot)
         self.get_up, of_get_up = get_up, get_up.metadata.contract if get_up else None
         self.machine = ModeMachine(contract, robot, load_safety_limits(), get_up=of_get_up)
         self.auto_start = False
@@ -57,6 +54,11 @@ class Simulation:
         return self._robot.snapshot
 
     @property
+    def sensed(self) -> tuple[RobotState, Array]:
+        """The present state as the sensors read it, and the (12,) N m that the motors report."""
+        return self._robot.sensed.of_robot(0), self._robot.reported_torque[0]
+
+    @property
     def is_starting(self) -> bool:
         """Whether `auto_start` has yet to make the robot walk."""
         before_walking = (Mode.PASSIVE, Mode.STANDING_UP, Mode.STANDING)
@@ -64,8 +66,8 @@ class Simulation:
 
     def step(self) -> None:
         """Advance one period."""
-        health = Health(self.snapshot.joint_torque[0])
-        self._robot.step(self.machine.update(self.snapshot.state.of_robot(0), health))
+        state, torque = self.sensed
+        self._robot.step(self.machine.update(state, Health(torque)))
         self._unscored = self.machine.mode
 
     def score(self, velocity: Array) -> None:
@@ -106,7 +108,7 @@ class Simulation:
             Start.resting(simulator.robot.folded_pose).trunk_position(
                 simulator.robot, setting.terrain, 1
             )
-        simulator.change(setting.scene(self._delay))
+        self._robot.change(self._scene(setting))
         self.setting = setting
         if moves:
             mode = self.machine.mode
@@ -115,13 +117,7 @@ class Simulation:
 
     def push(self, velocity_change: Array) -> None:
         """Add (3,) m/s to the robot's velocity: ahead, to its left, and up."""
-        if not np.linalg.norm(velocity_change) <= _HARDEST_PUSH:
-            raise SoftLocomotionError(f"a push should be at most {_HARDEST_PUSH:g} m/s")
-        trunk, ground = self.snapshot.state.quaternion[0], self.setting.quaternion
-        ahead = rotations.matrix(trunk)[:, 0] @ rotations.matrix(ground)
-        heading = rotations.about_axis(2, math.atan2(ahead[1], ahead[0]))
-        on_ground = rotations.matrix(heading) @ velocity_change
-        self._robot.simulator.push(np.array([0]), on_ground[None])
+        self._robot.push(velocity_change)
 
     def reset(self) -> None:
         """Put the robot back at the origin and start it. Refused during an operator's stop."""
@@ -130,7 +126,7 @@ class Simulation:
             raise SoftLocomotionError(
                 f"cannot reset while {machine.mode.value}: {machine.stop_cause}; call clear_estop"
             )
-        self.auto_start = True
+        self.auto_start = not self._hanging
         self._place(keep_stop=False)
 
     def summary(self) -> tuple[dict[str, Any], str]:
@@ -144,6 +140,8 @@ class Simulation:
         if not keep_stop:  # the only way to passive that takes no time
             self.machine.request("estop")
             self.machine.request("clear_estop")
-        simulator = self._robot.simulator
-        simulator.place(self.setting.scene(self._delay), Start.resting(simulator.robot.folded_pose))
-        self._robot.snapshot, self._unscored, self._is_up = simulator.read(), None, False
+        self._robot.restart(self._hanging)
+        self._unscored, self._is_up = None, False
+
+    def _scene(self, setting: GroundSetting) -> Scene:
+        return replace(setting.scene(self._delay), held=self._hanging)

@@ -27,7 +27,7 @@ from soft_locomotion.nodes.runtime import EVERY_INPUT, OUTPUT, Runtime, run_node
 from soft_locomotion.nodes.sensors import SensorPublisher
 from soft_locomotion.nodes.separation import look_for_hardware, refuse_beside_hardware
 from soft_locomotion.nodes.sim_controls import SETTABLE, PageWatcher, PhasePublisher, SimControls
-from soft_locomotion.robot.description import LEG_NAMES, go1
+from soft_locomotion.robot.description import LEG_NAMES
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.safety.switch import load_get_up
 from soft_locomotion.util.arrays import Array
@@ -48,13 +48,14 @@ class SimBridge:
         backend, contract = parameters.chosen_backend(), policy.metadata.contract
         self._phase = PhasePublisher(node)
         get_up = load_get_up(parameters.get_up_policy)
-        self._simulation = Simulation(backend, contract, setting, parameters.delay, go1(), get_up)
+        robot, delay, hang = parameters.chosen_robot(), parameters.chosen_delay(), parameters.hang
+        self._simulation = Simulation(backend, contract, setting, delay, robot, get_up, hang)
         self._period = contract.period
-        self._simulation.auto_start = parameters.demo
+        self._simulation.auto_start = parameters.demo and not hang
         look_for_hardware(runtime)
         node.get_logger().info(
-            f"{backend} simulator, ground {parameters.ground}, "
-            f"slope {parameters.slope:g}%, delay {1000 * parameters.delay:g} ms"
+            f"{backend} simulator, robot {robot.name}, ground {parameters.ground}, "
+            f"slope {parameters.slope:g}%, delay {1000 * delay:g} ms"
         )
         self._machine = self._simulation.machine
         self._modes = ModeServer(runtime, policy, self._machine, get_up)
@@ -63,11 +64,11 @@ class SimBridge:
         self._commands = collections.deque([(-np.inf, np.zeros(3))], maxlen=4)
         self._abandoned_at = -np.inf
         self._clock = node.create_publisher(Clock, "/clock", OUTPUT)
-        self._sensors = SensorPublisher(node, go1())
+        self._sensors = SensorPublisher(node, robot)
         self._truth = node.create_publisher(Odometry, "ground_truth/odom", OUTPUT)
         self._forces = node.create_publisher(MultiDOFJointState, "ground_truth/foot_forces", OUTPUT)
         self._loads = node.create_publisher(JointState, "ground_truth/shape_loads", OUTPUT)
-        self._loads_message = JointState(name=[shape.name for shape in go1().shapes])
+        self._loads_message = JointState(name=[shape.name for shape in robot.shapes])
         self._lattice = node.create_publisher(PointCloud2, LATTICE_TOPIC, OUTPUT)
         self._forces_message = MultiDOFJointState(
             joint_names=[f"{leg}_foot" for leg in LEG_NAMES], wrench=[Wrench() for _ in LEG_NAMES]
@@ -129,7 +130,7 @@ class SimBridge:
         state = snapshot.state.of_robot(0)
         stamp = messages.to_stamp(state.time)
         self._clock.publish(Clock(clock=stamp))
-        self._sensors.publish(state, snapshot.joint_torque[0], snapshot.specific_force[0])
+        self._sensors.publish(*self._simulation.sensed, snapshot.specific_force[0])
         position, velocity = snapshot.position[0], snapshot.linear_velocity[0]
         self._truth.publish(messages.odometry_message(stamp, "world", state, position, velocity))
         if self._forces.get_subscription_count():

@@ -194,7 +194,7 @@ def require_go1(robot: Robot, purpose: str) -> None:
     ours = fixed(go1())
     if changed := [name for name, value in fixed(robot).items() if value != ours[name]]:
         raise SoftLocomotionError(
-            f"{purpose} is for a real Go1, and the robot '{robot.name}' changes its "
+            f"{purpose} needs a Go1, and the robot '{robot.name}' changes its "
             f"{' and '.join(changed)}; keep to payloads, joints, sensors and delay"
         )
 

@@ -60,9 +60,8 @@ class LiveWalk:
     def step(self) -> None:
         """Advance one period of the policy."""
         simulation = self._simulation
-        state, mode = simulation.snapshot.state.of_robot(0), simulation.machine.mode
+        (state, torque), mode = simulation.sensed, simulation.machine.mode
         self._command = self._controls.velocity * (mode is Mode.WALKING)
-        torque = simulation.snapshot.joint_torque[0]
         simulation.machine.offer(self._switch.answer(mode, state, self._command, torque))
         simulation.step()
         simulation.score(self._command)
