@@ -6,6 +6,7 @@ from typing import Any
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.evaluation.metrics import fall_test
 from soft_locomotion.evaluation.walk import Walk
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.robot import SimulatedRobot
@@ -44,7 +45,9 @@ class Simulation:
         self.get_up, of_get_up = get_up, get_up.metadata.contract if get_up else None
         self.machine = ModeMachine(contract, robot, load_safety_limits(), get_up=of_get_up)
         self.auto_start = False
-        self._walk = Walk(contract.period)
+        self._walk = Walk(
+            contract.period, lambda seen: fall_test(robot, self.setting.terrain)(seen)
+        )
         self._unscored: Mode | None = None  # the mode of a step that has yet to be scored
         self._is_up = False
 
