@@ -100,11 +100,11 @@ def test_no_policy_is_taken_for_the_recordings_unless_it_may_be(recorded, tmp_pa
 def test_a_newer_format_is_refused(recorded, tmp_path, topic):
     def upgrade(entry):
         if entry.topic == topic and isinstance(data := entry.message.data, str):
-            entry.message.data = data.replace('"format_version": 1', '"format_version": 2', 1)
+            entry.message.data = data.replace('"format_version": 1', '"format_version": 3', 1)
         elif entry.topic == topic:
-            entry.message.data = np.r_[2.0, data[1:], 0.0]
+            entry.message.data = np.r_[3.0, data[1:], 0.0]
 
-    with pytest.raises(SoftLocomotionError, match="format version 2 is newer"):
+    with pytest.raises(SoftLocomotionError, match="format version 3 is newer"):
         replayed(write_bag(tmp_path / "bag", edited(recorded[:200], upgrade)))
 
 

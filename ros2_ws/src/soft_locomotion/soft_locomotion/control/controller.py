@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soft_locomotion.control.leg_odometry import trunk_velocity
+from soft_locomotion.control.leg_odometry import next_velocity
 from soft_locomotion.control.observation import ObservationBuilder
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
@@ -16,7 +16,6 @@ from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.util.arrays import Array, Numeric
 
 _LATE_SAMPLES_IN_A_ROW = 20
-_SAME_TARGET = 1e-5  # rad
 
 
 class Controller:
@@ -103,10 +102,11 @@ class Controller:
 
     def set_last_target(self, target: Array) -> None:
         """Have the next `step` take (12,) rad as the last target sent, as a replay needs to."""
-        # A target at the end of the joint range does not show its action, so keep ours if it fits.
-        if np.abs(target - self._target).max() > _SAME_TARGET:
-            self._action = None
-        self._target = target.reshape(-1, 12).astype(np.float32)
+        target = target.reshape(-1, 12).astype(np.float32)
+        if self._action is not None:
+            # Moved, not worked out anew: a target at the end of its range does not show its action.
+            self._action = self._action + (target - self._target) / self._contract.action_scale
+        self._target = target
 
     def clamp_velocity(self, velocity: ArrayLike) -> Array:
         """Return the command as `step` uses it, (3,) or (robots, 3)."""
@@ -159,10 +159,10 @@ class Controller:
                 self._builder.restart(np.arange(count), np.full(count, phase))
             self._robots = state.quaternion.shape[:-1]
             self._target = np.broadcast_to(self._target, (count, 12))
-        self._time = state.time
+        elapsed, self._time = min(state.time - self._time, self.period), state.time
         commands = np.empty((count, 3))
         commands[:] = command
-        supplied = self._supplied_signals(batch) if self._policy.metadata.origin else None
+        supplied = self._supplied_signals(batch, elapsed) if self._policy.metadata.origin else None
         self._observation = self._builder.observe(batch, self._target, commands, supplied)
         action, estimate = self._policy.infer(self._observation)
         if estimate is not None:
@@ -171,10 +171,10 @@ class Controller:
             raise SoftLocomotionError("the policy's action is not finite")
         return action
 
-    def _supplied_signals(self, batch: RobotState) -> dict[str, Array]:
+    def _supplied_signals(self, batch: RobotState, elapsed: float) -> dict[str, Array]:
         angle, action = batch.joint_position, self._action
         torque = self._kp * (self._target - angle) - self._kd * batch.joint_velocity
-        self._velocity = trunk_velocity(batch, torque, self.robot)
+        self._velocity = next_velocity(self._velocity, elapsed, batch, torque, self.robot)
         if action is None:
             action = self._contract.action_for(self._target, angle)
         return {"last_action": action, "trunk_velocity": self._velocity}

@@ -27,6 +27,7 @@ from soft_locomotion.util.progress import progress_bar
 
 TOLERANCE = 1e-5  # rad
 _SWITCH = 0.25  # s within which the controller follows a change of mode
+_FADING = 2.0  # s in which a signal that builds on its own past forgets a lost step
 _CLOCK_STEPS = 5  # from which a gait clock that the bag does not give is worked out
 _CLOCK_GRID = 16
 _CLOCK_HALVINGS = 22
@@ -127,7 +128,9 @@ def _targets(steps: Steps, policy: Policy, rows: range) -> Iterator[Array]:
 
 def _history(policy: Policy) -> float:
     """Return how far back, s, the policy looks."""
-    return max(lag for term in policy.metadata.contract.observation for lag in term.lags)
+    terms = policy.metadata.contract.observation
+    is_fed_back = any(term.signal in ("last_action", "trunk_velocity") for term in terms)
+    return max(lag for term in terms for lag in term.lags) + _FADING * is_fed_back
 
 
 def _is_complete(steps: Steps, policy: Policy) -> Array:

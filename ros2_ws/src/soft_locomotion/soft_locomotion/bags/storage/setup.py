@@ -9,7 +9,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.settings import Settings, parse_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which only adds keys and allows None, so the same class reads version 1
 # These are topics, since `ros2 bag convert` and similar tools keep nothing else.
 SETUP_TOPIC = "recorder/setup"
 POLICY_TOPIC = "recorder/policy_file"
