@@ -13,6 +13,7 @@ from soft_locomotion.evaluation import climbing, episodes, goals, parts, runner
 from soft_locomotion.evaluation.conditions import Condition, Share, draw
 from soft_locomotion.evaluation.metrics import Roughness
 from soft_locomotion.evaluation.statistics import Cell, summarise_cell
+from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import JOINT_NAMES, go1
@@ -138,3 +139,19 @@ def test_the_power_of_a_slow_policy_does_not_depend_on_when_its_targets_arrive(s
     early, late = run(None, *(replace(hanging, delay=(d, d)) for d in (0.005, 0.015)), count=1)
     assert early.power == pytest.approx(late.power, rel=0.01)
     assert early.peak_joint_speed == pytest.approx(0.3 * 3 * math.tau, rel=0.4)
+
+
+def test_what_a_plain_recipe_never_met_is_named(policy):
+    recipe = {
+        "robot": {"motor_strength": [0.8, 1.1]},
+        "sensors": dict(conditions_of("motors")[0].sensors),
+    }
+    metadata = SimpleNamespace(
+        trained=policy.metadata.trained,
+        provenance=SimpleNamespace(recipe=recipe),
+        contract=policy.metadata.contract.model_copy(update={"top_speed": 2.0}),
+    )
+    worn, _, weak, _ = conditions_of("motors")
+    asked = [worn, weak, *conditions_of("lifted"), *conditions_of("speed")[2:4]]
+    reasons = ["".join(outside_training(metadata, condition))[:17] for condition in asked]
+    assert reasons == ["", "motor_strength 28", "being held in the", "", "its speed (the co"]

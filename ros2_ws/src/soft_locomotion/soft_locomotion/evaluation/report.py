@@ -190,8 +190,9 @@ def _table(
 ) -> None:
     cells = result.cells_of(conditions)
     columns = {k: get for k, get in columns.items() if any(get(c) is not None for c in cells)}
+    inside = "no" if result.policy.metadata.trained else "not known"
     rows = [
-        [c.name, *(get(cell) for get in columns.values()), "; ".join(result.outside(c)) or "no"]
+        [c.name, *(get(cell) for get in columns.values()), "; ".join(result.outside(c)) or inside]
         for c, cell in zip(conditions, cells, strict=True)
     ]
     page.table(["Condition", *columns, "Outside its training"], rows, caption)

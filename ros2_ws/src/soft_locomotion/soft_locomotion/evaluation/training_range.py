@@ -37,6 +37,7 @@ _SHOWN = {
     "delay": ("", " ms", 1000),
     "payload": ("", " kg", 1),
     "push": ("", " m/s", 1),
+    "motor_strength": ("", "%", 100),
     "step": ("", " cm", 100),
     "bumps": ("", " cm", 100),
     **dict.fromkeys(("gyro_noise", "gyro_bias", "joint_velocity_noise"), ("", " rad/s", 1)),
@@ -130,6 +131,11 @@ class TrainingRange:
             if robot.get("shoves_per_second"):
                 hardest = max(hardest, robot["shove_speed"][-1][1])
             yield Comparison("push", condition.push, (0.0, hardest) if hardest else None)
+        if condition.motors:
+            weakest = np.min(condition.motors.strength) * condition.knee_strength
+            one_weak = robot["weak_strength"] if robot.get("weak_share") else ()
+            met = [*robot.get("motor_strength", (1.0,)), *one_weak]
+            yield Comparison("motor_strength", weakest, _span(met))
         for name, size in condition.sensors or ():
             yield Comparison(name, size, (0.0, self._sensors.get(name, 0.0)))
         if condition.terrain and (step := _highest_step(condition.terrain)):
@@ -148,6 +154,11 @@ class TrainingRange:
         """Whether any ground in training varied from place to place."""
         in_focus = self._focus is not None and not self._focus.is_uniform
         return self._drew_terrain or in_focus or self._trained.highest_block is not None
+
+    @property
+    def was_lifted(self) -> bool:
+        """Whether any robot in training was held in the air."""
+        return bool(self._robot.get("held_share"))
 
     @property
     def met_only_ramps(self) -> bool:
@@ -176,6 +187,12 @@ def outside_training(metadata: Metadata, condition: Condition) -> list[str]:
     terrain = condition.terrain
     if terrain and terrain.blocks and training.met_only_ramps and not reasons:
         reasons.append("blocks with vertical sides (trained only on ramps)")
+    if condition.lifted and not training.was_lifted:
+        reasons.append("being held in the air (not met in training)")
+    if condition.run_up and condition.command[0][1] > (
+        most := metadata.contract.command_range()[1][0]
+    ):
+        reasons.append(f"its speed (the command is clamped to {most:g} m/s)")
     if condition.lattice:
         reasons.append("ground with a mass of its own (not met in training)")
     return list(dict.fromkeys(reasons))
