@@ -5,6 +5,7 @@ import pytest
 
 from physics import STAND, WEIGHT, Judge, hold, run
 from soft_locomotion import Controller
+from soft_locomotion.go1.virtual import VirtualGo1
 from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.granular_law import GranularLaw
 from soft_locomotion.ground.mixed_law import MixedLaw
@@ -38,14 +39,25 @@ def test_a_foot_sinks_by_the_most_that_it_bore_and_neither_rises_nor_creeps(engi
     assert depth[-1] == pytest.approx(depth[60], abs=1e-4)
 
 
-@pytest.mark.parametrize("engine", [ENGINES[0], ENGINES[2]], ids=str)
-def test_a_belly_is_borne_by_its_area(engine):
+def test_a_belly_is_borne_by_its_area(make):
     """The legs point up, so the trunk's four spheres of 57 mm land alone: at twice their rest."""
     pose, slow = np.tile([0.0, 2.9, -1.0], 4), GranularLaw(SIGMA, 0.5 * SIGMA, bulk_density=0.0)
-    simulator = placed(engine, slow, Start(0.057, rotations.about_axis(2, 0.0), pose))
-    last = run(simulator, hold(pose), 0.3)[-1]
+    simulator = make()
+    simulator.place(Scene(slow), Start(0.057, rotations.about_axis(2, 0.0), pose))
+    last = run(simulator, hold(pose), 0.2)[-1]
     deepest = 2 * WEIGHT / (4 * SIGMA * np.pi * 0.057**2)
     assert 0.057 - last.position[0, 2] == pytest.approx(deepest, rel=0.1)
+
+
+def test_the_virtual_go1_stands_up_in_sand_and_its_footprints_stay():
+    robot = VirtualGo1(Scene.on(load_ground("sand")), go1(), port=0, sport=True)
+    with robot.socket:
+        depths = -robot.snapshot.foot_clearance[0]
+        assert robot.snapshot.foot_load.sum() == pytest.approx(WEIGHT, rel=0.1)
+        # A spring would hold each foot at the depth of its present load. Sand keeps the deepest.
+        bearing = load_ground("sand").contact_law().bearing_force(depths)
+        assert (bearing > robot.snapshot.foot_load[0]).all()
+        assert bearing.sum() < 4 * WEIGHT
 
 
 @pytest.mark.parametrize("engine", ENGINES, ids=str)

@@ -117,6 +117,30 @@ def test_a_block_bottoms_out_only_once_what_is_under_it_has_given_way(tmp_path):
     assert load_ground(tmp_path / "room.yaml").terrain().blocks[4].crush_depth == 0.04
 
 
+def test_soft_blocks_on_each_other_are_springs_in_series(tmp_path):
+    def layer(k):
+        law = dict(vars(SoftLaw(k, k, 0.05, 90, 90, 0.7, 0.7, 0.02, 0.1)), law="soft")
+        return f"- {{centre: [2, 0], size: [1, 1, 0.3], ground: {law}}}\n"
+
+    blocks = terrain_of(tmp_path, BASE + layer(2000) + layer(6000) + layer(3000)).blocks[1:]
+    assert [block.law.k_min for block in blocks] == pytest.approx([2000, 1500, 1000], rel=0.002)
+
+
+def test_no_path_of_a_capsule_and_its_ends_draws_work_from_its_spring():
+    """Each goes in and out again at random. A spring of 1 N/m bears the depth that counts."""
+    steps = np.random.default_rng(0).normal(size=(2, 12, 200))
+    knots = np.pad(np.abs(steps), [(0, 0), (1, 1), (0, 0)])
+    ends, beyond = (np.concatenate(list(map(np.linspace, k[:-1], k[1:]))) for k in knots)
+    uncounted, counted = 0.0, []
+    for end, sunk in zip(ends, ends + beyond, strict=True):
+        depth = geometry.depth_between_ends(sunk, end, -1.0)
+        uncounted = geometry.uncounted_depth(sunk, depth, uncounted)
+        counted.append(sunk - uncounted)
+    force = 0.5 * (np.array(counted)[1:] + counted[:-1])
+    assert force.max(axis=0).min() > 0.3
+    assert np.cumsum(force * np.diff(ends + beyond, axis=0), axis=0).min() > -1e-3
+
+
 def test_a_block_may_touch_its_neighbour_or_bridge_two_of_one_height(tmp_path):
     beside = f"- {{ground: rigid, centre: [2, 1], size: [1, 2, 0.1], yaw: {math.pi / 2}}}\n"
     bridge = "- {ground: foam, centre: [2, 0.5], size: [1, 1.8, 0.1]}\n"

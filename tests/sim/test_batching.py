@@ -55,6 +55,16 @@ def test_a_refused_command_leaves_those_on_their_way_alone():
     np.testing.assert_array_equal(angles(True), angles(False))
 
 
+def test_gains_that_change_after_a_long_time_reach_each_robot_after_its_delay():
+    torques = []
+    for shape in ((12,), (3, 12)):
+        simulator = NativeSimulator(3, body_contact=False)
+        simulator.place(Scene(RigidLaw(0.7), delay=np.array([0, 0.015, 0.1])), Start.resting(STAND))
+        commands = (JointCommand(STAND, np.full(shape, kp), np.ones(12)) for kp in (60.0, 20.0))
+        torques.append([s.joint_torque for each in commands for s in run(simulator, each, 0.2)])
+    np.testing.assert_array_equal(*torques)
+
+
 def test_values_for_all_robots_act_as_a_copy_for_each_would():
     """Commands of both kinds are on their way at once, and slots are used again by the other."""
     count, random = 19, np.random.default_rng(0)

@@ -1,5 +1,7 @@
 """Neither blocks nor a robot's own limbs give it energy. MuJoCo works out what it has."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -51,8 +53,15 @@ def beam(law, _random):
     return [Block((0.0, 0.0), (0.15, 3.0, 0.6), law)]
 
 
-@each_step
-@pytest.mark.parametrize("law", LAWS)
+# The shortest step damps least, so it is tried on the laws that have no losses of their own.
+@pytest.mark.parametrize(
+    ("law", "time_step"),
+    [
+        *itertools.product(LAWS, [0.0005, 0.0025]),
+        ("soft springs", 0.0002),
+        ("firm springs", 0.0002),
+    ],
+)
 @pytest.mark.parametrize("lay", [cushions, beam])
 def test_a_robot_that_tumbles_over_blocks_gains_no_energy(lay, law, time_step):
     random = np.random.default_rng(0)
@@ -69,7 +78,7 @@ def test_a_robot_that_tumbles_over_blocks_gains_no_energy(lay, law, time_step):
     # In the air no spring of the ground holds energy, so each flight has less than the one before.
     flying = loads.max(axis=-1) == 0.0
     least_so_far = np.minimum.accumulate(np.where(flying, energy, np.inf))
-    assert (energy - least_so_far).max() < 0.5  # J; a fall here frees about 60
+    assert (energy - least_so_far).max() < 0.05  # J; a fall here frees about 60
 
 
 @each_step

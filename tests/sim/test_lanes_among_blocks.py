@@ -1,6 +1,7 @@
 """What the kernel's branches and lookups could get wrong: each robot has to find its own ground."""
 
 import dataclasses
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from soft_locomotion.ground.files import load_ground
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.robot import rotations
+from soft_locomotion.robot.collision import sphere_centres
 from soft_locomotion.robot.description import go1
 from soft_locomotion.sim.interface import Scene, Start
 from soft_locomotion.sim.native.simulator import NativeSimulator
@@ -73,6 +75,47 @@ def test_clearances_are_measured_from_the_terrains_top():
     assert len(np.unique(blocks)) > 20
     np.testing.assert_allclose(now.foot_clearance, now.position[:, 2:] - 0.446 - tops, atol=2e-5)
     np.testing.assert_allclose(now.height, now.position[:, 2] - tops.mean(axis=1), atol=2e-5)
+
+
+@pytest.mark.parametrize("spacing", [0.02, 0.7])
+def test_a_hill_in_a_level_floor_is_found_from_every_side_and_beyond_the_edge(spacing):
+    nodes, place = round(4.2 / spacing) + 1, np.random.default_rng(4).uniform(-4, 4, (1500, 2))
+    heights, middle = np.full((nodes, nodes), 0.1), slice(nodes // 3, nodes // 2 + 1)
+    heights[middle, middle], heights[-1, middle] = 0.2, 0.0
+    terrain = Terrain((-2.1, -2.1), spacing, heights, np.zeros(heights.shape, int))
+    simulator, legs_out = NativeSimulator(len(place)), np.tile([0.0, 1.57, 0.0], 4)
+    simulator.place(Scene(FLOOR, terrain=terrain), Start(0.7, LEVEL, legs_out, position=place))
+    now = simulator.read()
+    feet = now.position[:, None] + sphere_centres(legs_out, go1())[:4]
+    under = terrain.surface(feet[..., 0], feet[..., 1])[0]
+    assert (under > 0.19).any()
+    assert (under < 0.01).any()
+    np.testing.assert_allclose(now.foot_clearance, feet[..., 2] - 0.02 - under, atol=2e-5)
+
+
+def test_a_robot_stands_on_the_last_of_more_blocks_than_its_table_lists():
+    feet = sphere_centres(STAND, go1())[:4, :2]
+    stubs = [Block((x, 0.0), (0.04, 0.04, 0.05), FLOOR) for x in np.linspace(-0.2, 0.2, 11)]
+    posts = [Block(tuple(foot), (0.08, 0.08, 0.09), FLOOR) for foot in feet]
+    paths = []
+    for blocks in (posts, stubs + posts):
+        simulator = NativeSimulator()
+        simulator.place(Scene(FLOOR, terrain=Terrain.of_blocks(blocks)), Start.resting(STAND))
+        paths.append([[*s.position[0], *s.foot_clearance[0]] for s in run(simulator, hold(), 0.3)])
+    np.testing.assert_array_equal(*paths)
+    assert np.abs(paths[1][-1][3:]).max() < 1e-3
+    assert paths[1][-1][2] > 0.09 + 0.28
+
+
+def test_finding_starts_among_blocks_needs_no_more_memory_for_more_robots():
+    terrain, peaks = rubble(), []
+    for count in (500, 3000):
+        place = np.random.default_rng(0).uniform(-1.0, 1.0, (count, 2))
+        tracemalloc.start()
+        Start(0.7, LEVEL, STAND, position=place).trunk_position(go1(), terrain, count)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]
 
 
 def test_a_belly_rests_on_a_ridge_of_the_floor_between_its_ends():

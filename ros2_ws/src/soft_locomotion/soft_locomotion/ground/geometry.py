@@ -12,7 +12,6 @@ import numpy as np
 from soft_locomotion.util.arrays import Array, Numeric
 
 _TINY = 1e-9
-_FREE_DEPTH = 0.001  # m; a load on rigid ground stays within this
 
 
 class Box(NamedTuple):
@@ -87,12 +86,14 @@ def depth_between_ends(deepest: Numeric, at_start: Numeric, at_end: Numeric) -> 
     return deepest - np.maximum(np.maximum(at_start, at_end), 0.0)
 
 
-def earned_depth(depth: Numeric, pressed: Numeric) -> Numeric:
-    """Return as much of a `depth_between_ends` as the contact's own motion has `pressed`, m.
+def uncounted_depth(sunk: Numeric, depth: Numeric, before: Numeric) -> Numeric:
+    """Return the m of a capsule's whole depth, `sunk`, that do not load its spring.
 
-    That depth also grows when an end rises. A spring that followed it would be loaded for free.
+    That is at least what its `depth_between_ends` leaves out. But that depth also grows when an end
+    rises, and a spring that followed it would be loaded for free. So what was left out `before`
+    stays so, until the capsule itself rises out of it.
     """
-    return np.minimum(depth, np.maximum(pressed, _FREE_DEPTH))
+    return np.maximum(sunk - depth, np.minimum(before, np.maximum(sunk, 0.0)))
 
 
 def top_height(box: Box, x: Numeric, y: Numeric) -> Numeric:

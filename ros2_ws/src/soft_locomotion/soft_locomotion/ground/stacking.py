@@ -12,6 +12,8 @@ from soft_locomotion.files.settings import NonNegative, Number, Settings
 from soft_locomotion.ground.blocks import Block
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.shapes import MAX_SIDE, SPACING, Patch
+from soft_locomotion.ground.soft_law import SoftLaw
+from soft_locomotion.ground.step import crush_gain
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.util.arrays import Array
 
@@ -19,7 +21,7 @@ MAX_BLOCKS = 200
 
 _EDGE_RADIUS = 0.02  # m
 _TOLERANCE = 0.001  # m
-_HEAVY_LOAD = 300.0  # N on one foot
+_FOOT_LOAD, _HEAVY_LOAD = 64.0, 300.0  # N on one foot: in a trot, and in a landing
 
 _Place = Annotated[Number, Field(ge=-MAX_SIDE, le=MAX_SIDE)]
 
@@ -80,6 +82,7 @@ def stacked(
         if index >= 0 and (below := _supports(block, blocks, f"blocks.{index}")):
             base = below[0].top
             give = max(min(_give(each.law), each.crush_depth) for each in below)
+            block = _in_series(block, give, max(map(_sinkage, below)))
         else:
             base = _highest_floor(floor, block) if index >= 0 else 0.0
             give = _give(floor.law_at(*entry.centre, floor_law))
@@ -98,6 +101,25 @@ def _highest_floor(floor: Terrain, block: Block) -> float:
 def _give(law: ContactLaw) -> float:
     """Return the m by which a support of that law lets a block on it be pressed in."""
     return 0.0 if law.is_rigid else min(law.resting_depth(_HEAVY_LOAD), MAX_SIDE)
+
+
+def _in_series(block: Block, give: float, sinkage_below: float) -> Block:
+    """Return a soft block whose law is scaled so that a foot sinks by `sinkage_below`, m, more."""
+    if not isinstance(block.law, SoftLaw) or block.law.is_rigid or not sinkage_below:
+        return block
+    crush_depth = dataclasses.replace(block, give_below=give).crush_depth
+    depth = min(_sinkage(block) + sinkage_below, crush_depth)
+    scale = float(
+        _FOOT_LOAD / (block.law.normal_force(depth, 0.0) * crush_gain(depth, crush_depth))
+    )
+    return dataclasses.replace(block, law=block.law.scaled(scale, min(scale, 1.0)))
+
+
+def _sinkage(block: Block) -> float:
+    """Return the m by which a trotting robot's foot sinks into a block; zero if it is rigid."""
+    depths = np.linspace(0.0, block.crush_depth, 500)
+    loads = block.law.normal_force(depths, 0.0 * depths) * crush_gain(depths, block.crush_depth)
+    return 0.0 if block.law.is_rigid else float(np.interp(_FOOT_LOAD, loads, depths))
 
 
 def _as_block(patch: Patch) -> BlockEntry:

@@ -73,7 +73,7 @@ class Terrain:
 
     def top(self, x: Array, y: Array) -> tuple[Array, Array]:
         """Return the highest surface over those points, (...) m, and its block; -1 is the floor."""
-        height = self.surface(x, y)[0]
+        height = np.zeros(np.broadcast(x, y).shape) if self.is_level else self.surface(x, y)[0]
         block = np.full(height.shape, -1)
         for near in self.block_grid.near(x, y) if self.blocks else ():
             if near.max(initial=-1) < 0:

@@ -30,10 +30,13 @@ MAX_SLOPE = 1.0  # rise over run
 _SETTLING = 1.0  # s
 # m from a foot's centre. A foot over a narrower gap than this is not over a drop.
 _AROUND_A_FOOT = 0.04 * np.array([[0, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
-_PAIRS_AT_ONCE = 500  # of a robot and a block, which bounds the memory
+_AT_ONCE = 500  # robots, or pairs of a robot and a block; this bounds the memory
 _HIGHEST_EDGE = 0.1  # m that a robot may drop at its start
-# (tries, 2) m: a spiral of other places to start
-_DETOURS = [(0.1 * n * math.cos(2.4 * n), 0.1 * n * math.sin(2.4 * n)) for n in range(1, 100)]
+# (tries, 2) m: a spiral of places to start, in groups that are tried at once
+_DETOURS = np.split(
+    np.array([(0.1 * n * math.cos(2.4 * n), 0.1 * n * math.sin(2.4 * n)) for n in range(100)]),
+    [1, 7, 19, 43],
+)
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,11 @@ class Start:
 
     def trunk_position(self, robot: Robot, terrain: Terrain | None, count: int) -> Array:
         """Return (count, 3) m, the trunk's origin. It is lifted clear of a low block's edge."""
-        trunk, lift, drop = self._placed(robot, terrain, count)
+        trunk, *pose = self._poses(robot, count)
+        if terrain is None:
+            return trunk
+        level, lift, drop = _settled(robot, terrain, trunk, *pose)
+        trunk[:, 2] += level + lift
         stuck = np.maximum(lift, drop * (self.height is None)) > _HIGHEST_EDGE
         if stuck.any() and _has_high_edges(terrain):
             x, y, _ = trunk[stuck][0]
@@ -159,38 +166,29 @@ class Start:
 
     def moved_clear(self, robot: Robot, terrain: Terrain | None, count: int) -> "Start":
         """Return this start, with each robot in a block or astride a high edge moved aside."""
-        if not _has_high_edges(terrain):
+        if terrain is None or not _has_high_edges(terrain):
             return self
-        start = self
-        for detour in _DETOURS:
-            stuck = np.maximum(*start._placed(robot, terrain, count)[1:]) > _HIGHEST_EDGE
-            if not stuck.any():
+        trunk, *pose = self._poses(robot, count)
+        stuck, places = np.arange(count), trunk[:, :2].copy()
+        for detours in _DETOURS:
+            robots = stuck.repeat(len(detours))
+            tried = trunk[robots]
+            tried[:, :2] += np.tile(detours, (len(stuck), 1))
+            _, *heights = _settled(robot, terrain, tried, *(part[robots] for part in pose))
+            clear = np.maximum(*heights).reshape(len(stuck), -1) <= _HIGHEST_EDGE
+            places[stuck] = trunk[stuck, :2] + detours[clear.argmax(axis=1)]
+            if not len(stuck := stuck[~clear.any(axis=1)]):
                 break
-            moved = np.where(stuck[:, None], np.add(self.position, detour), start.position)
-            start = replace(self, position=moved)
-        return start
+        return replace(self, position=places)
 
-    def _placed(self, robot: Robot, terrain: Terrain | None, count: int) -> tuple[Array, ...]:
-        """Return the trunk's origin, its lift over a block and the drop under a foot; all m."""
+    def _poses(self, robot: Robot, count: int) -> tuple[Array, Array, Array]:
+        """Return each robot's trunk over the plane, its quaternion and its joints."""
         trunk = np.empty((count, 3))
         trunk[:, :2] = self.position
         resting = self.height is None
         trunk[:, 2] = resting_height(self.joint_position, robot) if resting else self.height
-        if terrain is None:
-            return trunk, np.zeros(count), np.zeros(count)
         turn = np.broadcast_to(self.quaternion, (count, 4))
-        centres = placed_centres(
-            trunk, turn, np.broadcast_to(self.joint_position, (count, 12)), robot
-        )
-        under_feet, blocks = terrain.top(*(centres[:, :4, None, :2] + _AROUND_A_FOOT).T)
-        level = under_feet[0].max(axis=0)
-        centres[..., 2] += level[:, None]
-        lift = _height_of_obstacle(terrain, robot, centres, level)
-        trunk[:, 2] += level + lift
-        # A foot over a narrow gap has ground on two opposite sides. One beyond an edge has not.
-        bridged = np.minimum(under_feet[1:3], under_feet[:2:-1]).max(axis=0)
-        drop = level - np.maximum(under_feet[0], bridged).min(axis=0)
-        return trunk, lift, drop * (blocks[0].max(axis=0) >= 0)
+        return trunk, turn, np.broadcast_to(self.joint_position, (count, 12))
 
     @classmethod
     def resting(cls, pose: Array, heading: Numeric = 0.0) -> "Start":
@@ -257,6 +255,23 @@ def _has_high_edges(terrain: Terrain | None) -> bool:
     return terrain is not None and terrain.tallest_block > _HIGHEST_EDGE
 
 
+def _settled(robot: Robot, terrain: Terrain, trunk: Array, turn: Array, joints: Array) -> Array:
+    """Return (3, n) m: the ground's level, the lift over a block, and the drop under a foot."""
+    result = np.empty((3, len(trunk)))
+    for first in range(0, len(trunk), _AT_ONCE):
+        some = slice(first, first + _AT_ONCE)
+        centres = placed_centres(trunk[some], turn[some], joints[some], robot)
+        under_feet, blocks = terrain.top(*(centres[:, :4, None, :2] + _AROUND_A_FOOT).T)
+        level = under_feet[0].max(axis=0)
+        centres[..., 2] += level[:, None]
+        # A foot over a narrow gap has ground on two opposite sides. One beyond an edge has not.
+        bridged = np.minimum(under_feet[1:3], under_feet[:2:-1]).max(axis=0)
+        drop = level - np.maximum(under_feet[0], bridged).min(axis=0)
+        lift = _height_of_obstacle(terrain, robot, centres, level)
+        result[:, some] = level, lift, drop * (blocks[0].max(axis=0) >= 0)
+    return result
+
+
 def _height_of_obstacle(terrain: Terrain, robot: Robot, centres: Array, level: Array) -> Array:
     """Return (n,) m from `level` up to the highest block that a robot with those spheres is in."""
     grid, height = terrain.block_grid, np.zeros_like(level)
@@ -266,7 +281,7 @@ def _height_of_obstacle(terrain: Terrain, robot: Robot, centres: Array, level: A
     if not higher.any():
         return height
     pairs = np.unique(np.nonzero(higher)[2] * len(terrain.blocks) + near[higher])
-    for some in np.array_split(pairs, 1 + len(pairs) // _PAIRS_AT_ONCE):
+    for some in np.array_split(pairs, 1 + len(pairs) // _AT_ONCE):
         robots, blocks = np.divmod(some, len(terrain.blocks))
         points, radii = beads(centres[robots], robot)
         inside = (geometry.from_point(grid.boxes(blocks), points.T)[0] < radii[:, None]).any(axis=0)

@@ -20,8 +20,8 @@ FEET = 4
 _SEARCH_INTERVAL = 0.005  # s
 _REACH = 0.03  # m; 6 m/s for that long, on top of the trunk's own speed
 _THINNEST = 0.002  # m
-# Beside a contact's memory are its last depth, its patch, and the kind of law that wrote its state.
-_DEPTH, _PATCH, _KIND = range(MEMORY_ROWS, MEMORY_ROWS + 3)
+# Beside a contact's memory are its uncounted depth, its patch, and the kind of its state's law.
+_UNCOUNTED, _PATCH, _KIND = range(MEMORY_ROWS, MEMORY_ROWS + 3)
 _UNKNOWN = -1  # the patch of a contact that has yet to look
 _UP = np.array([[0.0], [0.0], [1.0]])
 
@@ -95,7 +95,7 @@ class GroundContact:
         if self._newcomers is not None:
             self._memory[VELOCITY, self._newcomers] = velocity[:, self._newcomers]
             self._newcomers = None
-        crush_depth = self._earn(depth, velocity[2]) if len(self._between) else self._crush_depth
+        crush_depth = self._leave_out(depth) if len(self._between) else self._crush_depth
         force = self._law.force(depth, velocity, self._memory, crush_depth)
         self._forces = force if frame is None else np.einsum("ijm,im->jm", frame, force)
         self._normals = _UP if frame is None else frame[2]
@@ -143,7 +143,7 @@ class GroundContact:
         self._contacts, self._memory, self._is_stale = contacts, memory, True
         self._newcomers = np.setdiff1d(np.arange(len(contacts)), now)
         self._points, self._forces = np.zeros((len(contacts), 3)), np.zeros((3, len(contacts)))
-        self._normals = _UP
+        self._normals, self._sunk = _UP, np.zeros(len(contacts))
 
         robots, starts, ends, things = contacts.T
         capsules, floor = np.flatnonzero(starts != ends), np.count_nonzero(things == FLOOR)
@@ -186,7 +186,9 @@ class GroundContact:
         """Replace the capsules' ends with their deepest points, and return the depths there."""
         rows, radii = self._contacts[self._on_crests], self._radii[self._on_crests]
         starts = self._engine.centres()[rows[:, ROBOT], rows[:, START]]
-        depth, share = search.deepest_on_crest(terrain, starts, centres, radii)
+        depth, self._sunk[self._on_crests], share = search.deepest_on_crest(
+            terrain, starts, centres, radii
+        )
         centres[:] = starts + (centres - starts) * share[:, None]
         return depth
 
@@ -196,26 +198,26 @@ class GroundContact:
         box, starts = self._boxes[1], self._engine.centres()[rows[:, ROBOT], rows[:, START]]
         distance, normal[:], share = geometry.from_segment(box, starts.T, centres.T)
         at_start = radii - geometry.from_point(box, starts.T)[0]
-        self._sunk = radii - distance
-        depth[:] = geometry.depth_between_ends(self._sunk, at_start, depth)
+        self._sunk[self._on_edges] = sunk = radii - distance
+        depth[:] = geometry.depth_between_ends(sunk, at_start, depth)
         # At an end this depth is zero but for rounding, which would switch the damper on.
         depth[(share < 1e-3) | (share > 1.0 - 1e-3)] = -_REACH
         centres[:] = starts + (centres - starts) * np.c_[share]
 
-    def _earn(self, depth: Array, rising: Array) -> Array | None:
-        """Cut the capsules' depths to their `earned_depth`, and return every crush depth.
+    def _leave_out(self, depth: Array) -> Array | None:
+        """Take the `uncounted_depth` off the capsules' depths, and return every crush depth.
 
         A capsule bottoms out at the same place as a sphere, though less of its depth counts.
         """
-        between, edges = self._between, self._on_edges
-        pressed = self._memory[_DEPTH, between] - rising[between] * self._time_step
-        self._memory[_DEPTH, between] = depth[between] = geometry.earned_depth(
-            depth[between], pressed
+        between, sunk = self._between, self._sunk[self._between]
+        uncounted = geometry.uncounted_depth(
+            sunk, depth[between], self._memory[_UNCOUNTED, between]
         )
-        if self._crush_depth is None or edges.start == len(depth):
-            return self._crush_depth
+        self._memory[_UNCOUNTED, between], depth[between] = uncounted, sunk - uncounted
+        if self._crush_depth is None:
+            return None
         crush_depth = self._crush_depth.copy()
-        crush_depth[edges] = np.maximum(crush_depth[edges] - self._sunk + depth[edges], _THINNEST)
+        crush_depth[between] = np.maximum(crush_depth[between] - uncounted, _THINNEST)
         return crush_depth
 
     def _follow_patches(self, depth: Array) -> None:

@@ -37,20 +37,20 @@ def crest_contacts(centres: Array, capsules: Sequence[Shape], terrain: Terrain) 
     """Return the (m, 4) contacts of the capsules that may come to lie on a crest of the floor."""
     ends = np.array([capsule.ends for capsule in capsules], int).reshape(-1, 2)
     radii = np.array([capsule.radius for capsule in capsules])
-    depth, _ = deepest_on_crest(terrain, centres[:, ends[:, 0]], centres[:, ends[:, 1]], radii)
+    depth, *_ = deepest_on_crest(terrain, centres[:, ends[:, 0]], centres[:, ends[:, 1]], radii)
     robots, capsule = np.nonzero(depth > -_CREST_REACH)
     return np.column_stack([robots, ends[capsule], np.full_like(robots, FLOOR)])
 
 
 def deepest_on_crest(
     terrain: Terrain, starts: Array, ends: Array, radii: Array
-) -> tuple[Array, Array]:
-    """Return the `depth_between_ends` of capsules in the floor, and the share of the way to it."""
+) -> tuple[Array, Array, Array]:
+    """Return capsules' `depth_between_ends` and whole depth, and the share of the way there."""
     points = starts + np.multiply.outer(_SHARES, ends - starts)
     height, normal = terrain.surface(points[..., 0], points[..., 1])
     first, *between, last = radii - geometry.from_floor(points[..., 2] - height, normal, radii)
-    depth = geometry.depth_between_ends(np.max(between, axis=0), first, last)
-    return np.asarray(depth), _SHARES[1 + np.argmax(between, axis=0)]
+    depth = geometry.depth_between_ends(sunk := np.max(between, axis=0), first, last)
+    return np.asarray(depth), sunk, _SHARES[1 + np.argmax(between, axis=0)]
 
 
 def block_contacts(

@@ -14,7 +14,7 @@ from soft_locomotion.robot.actuator import Motors
 from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.robot.state import JointCommand, RobotState
 from soft_locomotion.sim.delay import DelayLine
-from soft_locomotion.sim.interface import Scene, Simulator, Snapshot, Start, steps_in
+from soft_locomotion.sim.interface import Build, Scene, Simulator, Snapshot, Start, steps_in
 from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.kernel import compile_kernel
 from soft_locomotion.sim.native.scenery import Scenery
@@ -57,7 +57,8 @@ class NativeSimulator(Simulator):
         self._kernel_laws = 0
         batches, rows = math.ceil(count / model.width), rows_of(model.table)
         self._tables = aligned_zeros(batches, max(r.stop for r in rows.values()), model.width)
-        self._layout = {name: (rows[name], shape) for name, shape in model.table.items()}
+        shapes = {name: (12,) if shape == (4, 3) else shape for name, shape in model.table.items()}
+        self._layout = {name: (rows[name], shape) for name, shape in shapes.items()}
         self._view("position")[:] = np.nan  # a lane without a robot touches nothing
         self._scenery = Scenery(self.robot, count, body_contact)
         self._delay = DelayLine(self.robot, count, period)
@@ -70,20 +71,22 @@ class NativeSimulator(Simulator):
     def place(self, scene: Scene, start: Start, robots: Array | None = None) -> None:
         robots = np.arange(self.count) if robots is None else robots
         position = start.trunk_position(self.robot, scene.terrain, len(robots))
-        self._write(robots, robot=robots, position=position, quaternion=start.quaternion)
-        self._write(robots, velocity=start.linear_velocity)
-        self._write(robots, trunk_angular_velocity=start.angular_velocity)
-        for name in ("joint_position", "joint_velocity"):
-            joints = np.broadcast_to(getattr(start, name), (len(robots), 12))
-            self._write(robots, **{name: joints.reshape(-1, 4, 3)})
-        self._write(robots, joint_torque=0.0, specific_force=0.0, actuator_state=0.0)
-        self._write(robots, listed_around=0.0)
         self._forget_contacts(robots)
-        self._set_scene(scene, robots)
-        lanes = self._lanes(robots)
-        offsets = Motors(*self._view("motors")[lanes].swapaxes(0, 1)).encoder_offset
-        self._write(robots, encoder_error=offsets.reshape(-1, 4, 3))
-        self._write(robots, reported_speed=self._view("joint_velocity")[lanes])
+        build = self._set_scene(scene, robots)
+        self._write(
+            robots,
+            robot=robots,
+            position=position,
+            quaternion=start.quaternion,
+            velocity=start.linear_velocity,
+            trunk_angular_velocity=start.angular_velocity,
+            joint_position=start.joint_position,
+            joint_velocity=start.joint_velocity,
+            reported_speed=start.joint_velocity,
+            encoder_error=Motors(*build.motors.swapaxes(0, 1)).encoder_offset,
+            **dict.fromkeys(("joint_torque", "specific_force", "actuator_state"), 0.0),
+            listed_around=0.0,
+        )
         if self._scenery.mattresses:
             self._scenery.mattresses.smooth(robots)
 
@@ -114,7 +117,7 @@ class NativeSimulator(Simulator):
             truth.update(foot_slip=mattresses.slip[:, :4].copy(), lattice_top=mattresses.top())
         return Snapshot(state, **truth)
 
-    def _set_scene(self, scene: Scene, robots: Array) -> None:
+    def _set_scene(self, scene: Scene, robots: Array) -> Build:
         if not self._scenery.holds(scene):
             self._forget_contacts(np.arange(self.count))
             self._stale[:] = True
@@ -131,6 +134,7 @@ class NativeSimulator(Simulator):
             )
             self._kernel, self._kernel_laws = compile_kernel(model), len(laws)
         self._stale[self._lanes(robots)[0]] = True
+        return build
 
     def _view(self, name: str) -> Array:
         """Return a quantity as a (batches, width, ...) view of the tables."""

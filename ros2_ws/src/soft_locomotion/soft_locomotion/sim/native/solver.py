@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soft_locomotion.ground.geometry import earned_depth
+from soft_locomotion.ground.geometry import uncounted_depth
 from soft_locomotion.ground.laws import ContactLaw
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.ground.step import Step
@@ -131,9 +131,8 @@ class _Contacts:
             slots[entry.slot, FORCE] = force
             if self._ground:
                 slots[entry.slot, table.KIND] = self._batch["slot_laws"][entry.slot, 0]
-                velocity, depth = contact.velocity(), self._search.found[entry.slot, DEPTH]
-                slots[entry.slot, STATE] = entry.step.next_state(velocity, force[2])
-                slots[entry.slot, table.PRESSED] = depth - velocity[2] * self._time_step
+                slots[entry.slot, table.UNCOUNTED] = self._search.found[entry.slot, table.SUNK]
+                slots[entry.slot, STATE] = entry.step.next_state(contact.velocity(), force[2])
 
     def _listed(self, index: Traced) -> tuple[Contact, _Entry]:
         entry = self._entries[index]
@@ -180,10 +179,12 @@ class _Contacts:
             batch["slot_laws"][slot] = [*batch.inputs.laws.row(row), row]
         # One law cannot read the state of another.
         state = np.where(batch["slot_laws"][slot, 0] == past[table.KIND], past[STATE], 0.0)
-        of_capsule = (found[KEY] > 0.0) & (found[table.SUNK] > 0.0)
-        depth = np.where(of_capsule, earned_depth(depth, past[table.PRESSED]), depth)
+        sunk = found[table.SUNK]
+        of_capsule = (found[KEY] > 0.0) & (sunk > 0.0)
+        uncounted = np.where(of_capsule, uncounted_depth(sunk, depth, past[table.UNCOUNTED]), 0.0)
+        depth = np.where(of_capsule, sunk - uncounted, depth)
         self._search.found[slot, DEPTH] = np.where(of_capsule, depth, found[DEPTH])
+        self._search.found[slot, table.SUNK] = uncounted
         # A capsule bottoms out at the same place as a sphere, though less of its depth counts.
-        uncounted = np.where(of_capsule, found[table.SUNK] - depth, 0.0)
         crush_depth = np.maximum(found[table.CRUSH_DEPTH] - uncounted, _THINNEST)
         return Step(self._law(slot), state, depth, rising, self._time_step, crush_depth=crush_depth)

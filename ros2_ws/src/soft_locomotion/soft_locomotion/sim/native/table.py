@@ -41,12 +41,12 @@ LAW = 6  # 0 for the robot's own, else a row of `Inputs.laws`
 PLACE = slice(7, 10)  # m from the trunk's origin
 DEPTH, CRUSH_DEPTH, RADIUS = 10, 11, 12  # m
 LINK, OTHER_LINK = 13, 14  # the last joint that moves it; -1 on the trunk
-SUNK = 15  # m: the whole depth of a capsule between its ends; -inf for a sphere
+SUNK = 15  # m: the whole depth of a capsule between its ends; -inf for a sphere. Later `UNCOUNTED`
 FOUND_ROWS = 16
 # ... and in their place the solver leaves these for the next step.
 KIND = 7  # of the law
 FORCE = slice(8, 11)  # N along two tangents, then the normal
-PRESSED = 11  # m of depth at the end of the step
+UNCOUNTED = 11  # m; see `geometry.uncounted_depth`
 STATE = slice(12, 12 + MAX_STATE_SIZE)
 
 LISTED_BLOCKS, BLOCK_ROWS = 6, 11  # see `lookups.each_block` and `lookups.NearBlock`
