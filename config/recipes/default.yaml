@@ -92,16 +92,16 @@ ground:
 
 # A course of mattresses, sofas and boxes with vertical sides. Robots are steered over one each.
 climbing:
-  share: [[30, 0.0], [70, 0.4], [1100, 0.4], [1500, 0.3]] # of episodes
+  share: [[30, 0.0], [70, 0.45], [1200, 0.45], [1600, 0.3]] # of episodes
   height: [0.04, 0.38] # m, of the lowest and the highest block
   first_height: 0.06 # m, the highest in use at first. It grows as the robots get onto them
-  success_share: 0.5 # of the hardest attempts, above which it grows
+  success_share: 0.45 # of the hardest attempts, above which it grows
   soft_share: 0.8 # of the blocks; their laws are drawn as under `ground`
   steered_share: 0.9 # of the robots; the rest meet their block in any direction
   speed: [0.3, 1.0] # m/s, of a steered robot's command
   askew: 0.45 # rad, the most by which it meets the edge at an angle
   # At an edge, one score from 0 to 1 replaces tracking and the barriers. After a shove, another does.
-  progress_share: 0.55 # of the score is for the speed across the edge; the rest is for feet on top
+  progress_share: 0.35 # of the score is for the speed across the edge; the rest is for feet on top
   standard_reward: 14.0 # for a full score. With more, a robot would rather stay on the edge
   barrier_reward: 0.5 # likewise
   style_share: 0.1 # of the penalties that count there; more of those for smoothness and safety
@@ -130,7 +130,7 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   start_tilt: 0.2 # rad, the largest starting roll and pitch
   pushes_per_second: 0.15 # how often a robot is pushed, on average
   push_speed: 0.5 # m/s, the most that a push adds along each axis of the ground
-  shoves_per_second: 0.3 # how often a robot on an open, nearly level plane is shoved
+  shoves_per_second: 0.2 # how often a robot on an open, nearly level plane is shoved
   shove_speed: [[60, 0.8], [700, 2.9]] # m/s, the hardest shove; the lightest is 40% of it
   # N of the ground on the knees and thighs together; more counts as a fall. With null, a new policy
   # kneels through whole episodes, and learns more slowly.
@@ -173,8 +173,8 @@ standard_reward:
     kneeling: 3.0 # the force of the ground on the knees and thighs, over 20 N; at most 1
     self_contact: 3.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
     overload: 5.0 # the share of each motor's limit that its torque has beyond 0.55
-  smoothness_scale: [[0, 0.04], [600, 0.15], [1500, 1.0]] # of the weights of the three target_ steps
-  style_scale: [[0, 0.4], [1000, 1.0]] # of all other penalties, except the last two
+  smoothness_scale: [[0, 0.04], [900, 0.3], [1600, 1.0]] # of the weights of the three target_ steps
+  style_scale: [[0, 0.4], [1000, 1.0]] # of all other penalties, except the last three
   bonuses: {} # weights of terms from the same table that are added to the tracking
   fall: -100.0 # the reward of a step that ends in a fall
 
@@ -234,7 +234,7 @@ learner: # PPO, with one critic for each of the two rewards
   learning_rate: [[0, 0.004], [300, 0.0015], [1300, 0.0005], [2000, 0.00002]] # the optimiser's
   target_kl: 0.035 # the rate is lowered to hold this KL divergence; null follows the schedule alone
   first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
-  min_deviation: [[700, 0.25], [1500, 0.1]] # its lower limit
+  min_deviation: [[900, 0.25], [1600, 0.1]] # its lower limit
   max_deviation: [[0, 1.0]] # its upper limit
   critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run
   # With `train --from` and a new ground or robot: of the KL divergence from that policy, in the

@@ -34,8 +34,8 @@ _AT_EDGE = 0.4  # m from the trunk's origin, within which a foot may meet an edg
 _LANE = (1.0, 1.1)  # m from the block's ends and from its middle line, beyond which an episode ends
 _FOOTHOLD = (0.05, 0.13)  # m past the edge; a foot that is less far may be pressed into the side
 _FOOT_REACH = (0.05, 0.2)  # m before the edge, within which lifting a foot counts
-_LIFT_CREDIT = 0.6  # for a foot at the height of the top, where one that stands on it has 1
-_PATIENCE = 3.5  # s at the near edge, after which the attempt has failed
+_LIFT_CREDIT = 0.8  # for a foot at the height of the top, where one that stands on it has 1
+_STUCK, _PATIENCE = 1.4, 4.0  # s at the near edge: a good climb, and until the attempt has failed
 _STEERING_GAIN, _FASTEST_TURN = 1.5, 0.5  # 1/s, rad/s
 _SIDEWAYS = 0.15  # m/s, the most of a steered robot's command
 _HARDEST_SHARE, _HARDEST = 0.6, 0.7  # of attempts; they have at least this share of the frontier
@@ -126,6 +126,12 @@ class Course:
         """Return (count,) rad/s that hold each robot's heading, as a driver would."""
         rates: Array = np.clip(-_STEERING_GAIN * edges.heading_error, -_FASTEST_TURN, _FASTEST_TURN)
         return rates
+
+    @property
+    def stuck(self) -> Array:
+        """(count,) whether each robot has been at its near edge for longer than a climb takes."""
+        stuck: Array = (self._waited > _STUCK) & ~self._got_on & self.steered
+        return stuck
 
     def release(self, robots: Array) -> None:
         """Stop steering those robots."""

@@ -119,7 +119,7 @@ class Learner:
     def _improve_actor(self, batch: Batch, tile: Tile, share: float, by_log_std: Tensor) -> Tensor:
         """Add the gradient of PPO's objective; return the tile's part of the KL divergence."""
         actor, log_std = self._folded.actor, self._agent.log_std
-        precision = (-log_std).exp()[:, None]
+        precision = (-log_std).exp()[:, None] / tile.of(batch.noise_scale)
         mean = actor.forward(tile.actor_input)
         noise = (tile.of(batch.action) - mean).mul_(precision)
         squares = noise.square()

@@ -19,6 +19,7 @@ from soft_training.ranks import ProcessGroup
 from soft_training.recipe import Recipe
 
 _TILE_SAMPLES = 2048  # more leave the processor's cache, and fewer make slower products
+_STUCK_NOISE = 2.5  # times the usual
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Batch:
     tiles: list[Tile]
     action: Tensor  # (steps, 12, robots)
     log_likelihood: Tensor  # (steps, robots) of that action, up to a constant
+    noise_scale: Tensor  # (steps, robots), times the learned standard deviations
     advantage: Tensor  # (steps, 2, robots), standardised for each reward
     value_target: Tensor  # (steps, 2, robots)
     estimator_target: Tensor  # (steps, estimates, robots)
@@ -113,9 +115,13 @@ class Collector:
         self._folded.load_weights()
         noise = torch.randn(self._action.shape).to(agent.device)
         torch.mul(noise, agent.log_std.exp()[:, None], out=self._action)
-        feedback, simulating = [], 0.0
+        feedback, simulating, scale = [], 0.0, torch.ones_like(noise[:, 0])
         for step in range(self._steps):
             self._truth[step] = self._tensor(env.critic_input.T[: self._truth.shape[1]])
+            if env.course:
+                # A stuck robot tries bolder moves, or it would never find the way out.
+                scale[step] += (_STUCK_NOISE - 1.0) * self._tensor(env.course.stuck)
+                self._action[step] *= scale[step]
             self._evaluate(step)
             self._act(step)
             if anchor := self._anchor:
@@ -146,6 +152,7 @@ class Collector:
             tiles=[tile for tiles in self._tiles[:-1] for tile in tiles],
             action=self._action,
             log_likelihood=-0.5 * noise.square_().sum(dim=1) - agent.log_std.sum(),
+            noise_scale=scale,
             advantage=_standardised(advantage, situations, ranks).mT.contiguous(),
             value_target=agent.return_normaliser(returns).mT.contiguous(),
             estimator_target=agent.critic_normaliser(self._truth.mT).mT,

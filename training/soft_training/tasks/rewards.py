@@ -54,7 +54,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
 
 
 _SMOOTHNESS = ("target_step", "target_second_difference", "target_jump")
-_SAFETY = ("self_contact", "overload")
+_SAFETY = ("kneeling", "self_contact", "overload")
 
 
 def tracking_reward(recipe: StandardRecipe, step: Step, pace: Numeric = 1.0) -> Array:
