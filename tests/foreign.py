@@ -8,6 +8,8 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
+from support import DATA
+
 FLOAT = onnx.TensorProto.FLOAT
 
 
@@ -47,17 +49,7 @@ def save_torchscript(module, path):
     return path
 
 
-TROT_LAYOUT = """
-format_version: 1
-joints: FL_first_by_joint
-period: 0.02
-observation: [{term: command, scale: [2, 2, 0.25]}, last_action]
-stand_pose: [0, 0, 0, 0, 0.9, 0.9, 0.9, 0.9, -1.5, -1.5, -1.5, -1.5]
-kp: 60
-kd: [1, 1, 1, 1, 1, 1, 1, 1, 1.5, 1.5, 1.5, 1.5]
-action_scale: 0.25
-command_limit: [0.4, 0.2, 0.8]
-"""
+TROT_LAYOUT = (DATA / "layout_v1.yaml").read_text()
 
 
 class Trot(torch.nn.Module):

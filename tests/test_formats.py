@@ -26,6 +26,7 @@ from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.ground.files import load_ground
+from soft_locomotion.importing.layout_files import load_layout
 from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.reports.folder import LEDGER, OutputFolder
 from soft_locomotion.robot.files import load_robot
@@ -52,6 +53,7 @@ KEPT = {
     "gait_table_v1.csv": "1877f8b7d765b370",
     "ground_v1.yaml": "a189369e842acddc",
     "lattice_v1.yaml": "eca5895b6caf5063",
+    "layout_v1.yaml": "b132ccc18b72adf7",
     "losses_v1.json": "ae62950ec9f5822f",
     "policy_v2.onnx": "1d63a561ce9c5eb2",
     "report_ledger_v1.json": "060dfe0f270496cc",
@@ -93,6 +95,7 @@ FORMATS = {
     "Training checkpoint": Format(checkpoint.load_checkpoint, newer_checkpoint, 256),
     "Recipe": Format(load_recipe, newer_yaml, 1),
     "Robot": Format(load_robot, newer_yaml, 1),
+    "Layout": Format(lambda p: load_layout(p, {}), newer_yaml, 1),
     "Ground": Format(load_ground, newer_yaml, 1),
     "Lattice ground": Format(load_ground, newer_yaml, 1),
     "Gait configuration": Format(load_config, newer_yaml, 1),
