@@ -1,7 +1,6 @@
 """Different laws side by side, for many robots or many touch points."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,7 +85,6 @@ def kinds_in(law: ContactLaw) -> set[type[ContactLaw]]:
     return set().union(*map(kinds_in, law.laws)) if isinstance(law, MixedLaw) else {law.kind}
 
 
-@functools.cache
 def parameter_names(kind: type[ContactLaw]) -> tuple[str, ...]:
     """Return the fields of a law's class, and refuse a class that the engines cannot hold."""
     names = tuple(field.name for field in dataclasses.fields(kind))

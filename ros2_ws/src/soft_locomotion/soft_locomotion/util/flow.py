@@ -20,7 +20,8 @@ from numpy.typing import ArrayLike
 from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.lanes import Lanes, Traced
 
-Item, Record = TypeVar("Item"), TypeVar("Record")
+Item = TypeVar("Item")
+Record = TypeVar("Record")
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _PURE = ("readnone", "nounwind")
 

@@ -45,7 +45,7 @@ class Contact:
     def __init__(
         self, change: VelocityChange, room: Memory, index: Traced, legs: Traced, time_step: Numeric
     ) -> None:
-        """Refer to a contact whose numbers are in `room[index]`, once it is `prepared`.
+        """Refer to a contact whose numbers are in `room[index]`, after `prepare`.
 
         Args:
             change: the step's velocity change, which forces will be added to.

@@ -108,8 +108,8 @@ class Motion:
             part, aside = merge_parts(links[joint].parts), links[0].tip * (joint > 0)
             body = Inertia.of_body(part.mass, part.centre + aside, part.inertia)
             choices.append((*vars(body).values(), links[joint].tip + aside))
-        *body, tip = (self._batch.flow.pick(each, leg) for each in zip(*choices, strict=True))
-        return Inertia(*body), tip
+        *fields, tip = (self._batch.flow.pick(each, leg) for each in zip(*choices, strict=True))
+        return Inertia(*fields), tip
 
 
 def ground_to_world(batch: Batch) -> Array:

@@ -23,7 +23,7 @@ def read_out(batch: Batch, out: dict[str, Memory]) -> None:
     """Write the quantities of `READOUT`, and on a lattice those of `LATTICE_READOUT`."""
     now = Motion(batch)
     carriers = batch.flow.memory((SPHERES, 6))  # the spatial velocity of each one's link
-    carriers[12:] = now.trunk
+    carriers[3 * len(now.robot.legs) :] = now.trunk
     with now.each_leg() as (leg, hip, motions):
         for link, motion in enumerate(motions):
             carriers[now.sphere(leg, link)] = hip.outer_motion(motion.velocity)

@@ -101,7 +101,7 @@ class Scenery:
             1 + len(laws),
             Grid(*terrain.corner, terrain.spacing, *terrain.height.shape),
             area_grid,
-            Grid(*grid.corner, blocks.CELL, *grid.table.shape[1:]),
+            Grid._make([*grid.corner, blocks.CELL, *grid.table.shape[1:]]),
         )
         floor = terrain.height, terrain.patch, areas
         arrays: Inputs[object] = Inputs(
@@ -132,7 +132,8 @@ def _areas(terrain: Terrain, reach: float) -> tuple[Array, Grid]:
     )
     rows = np.zeros((*ceiling.shape, Lookup.ROW), np.float32)
     rows[..., :3] = np.stack([ceiling, uneven, law], axis=-1)
-    return rows, Grid(*np.subtract(terrain.corner, (rim + 1) * side), side, *ceiling.shape)
+    x, y = (start - (rim + 1) * side for start in terrain.corner)
+    return rows, Grid._make([x, y, side, *ceiling.shape])
 
 
 def _reach(robot: Robot) -> float:

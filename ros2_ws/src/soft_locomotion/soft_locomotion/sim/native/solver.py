@@ -68,10 +68,8 @@ class _Contacts:
         self._change, self._ground, self._time_step = change, ground, time_step
         flow, groups = self._flow, slice(0, LIMBS) if ground else slice(LIMBS, len(GROUPS))
         most = sum(table.SLOTS[groups])
-        self._room, self._entries = (
-            flow.memory((most, CONTACT_ROWS, 3)),
-            Records[_Entry](flow, most),
-        )
+        self._room = flow.memory((most, CONTACT_ROWS, 3))
+        self._entries = Records[_Entry](flow, most)
         self._forces = flow.memory((most, 3))
         self._velocities = flow.memory((most, 3))  # at which each was last relaxed
         self._count, used = flow.memory((), 0.0), search.slots_used[...]
@@ -83,18 +81,15 @@ class _Contacts:
             with flow.loop(first + search.slots_used[group], first) as slot:
                 index, found = self._count[...], search.found.afresh(slot)
                 contact = Contact(change, self._room, index, legs, time_step)
-                where = (
-                    found[[table.LINK, table.OTHER_LINK]],
-                    found[table.PLACE],
-                    found[table.NORMAL],
-                )
-                rising = contact.prepare(self._batch, search.now, *where, gravity)
+                links, place = found[[table.LINK, table.OTHER_LINK]], found[table.PLACE]
+                normal = found[table.NORMAL]
+                rising = contact.prepare(self._batch, search.now, links, place, normal, gravity)
                 past = self._recall(group, found := search.found.afresh(slot))
                 contact.apply(past[FORCE])
                 self._forces[index], self._velocities[index] = past[FORCE], math.inf
                 lone_foot = (slot == first) & (found[table.SHAPE] == group) & (group < table.TRUNK)
                 step = self._step(slot, found, past, rising)
-                step.law = _SELF_LAW
+                step.law = _SELF_LAW  # which has no lanes to store; see `_listed`
                 self._entries[index] = _Entry(slot, legs, step, np.where(lone_foot, 0.0, 1.0))
                 self._count[...] = index + 1.0
 
@@ -109,10 +104,8 @@ class _Contacts:
             moved = greatest(np.abs(velocity - self._velocities[index])) > _SETTLED
             active = sweeping & (early | moved) & (arriving | (force @ force > 0.0))
             self._flow.continue_unless(active)
-            relaxed, force = (
-                contact.relaxed(entry.step, force, velocity),
-                self._forces.afresh(index),
-            )
+            relaxed = contact.relaxed(entry.step, force, velocity)
+            force = self._forces.afresh(index)
             relaxed = np.where(active, relaxed, force)
             contact.apply(added := relaxed - force)
             self._forces[index] = relaxed
