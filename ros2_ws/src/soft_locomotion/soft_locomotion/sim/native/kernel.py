@@ -25,9 +25,8 @@ from soft_locomotion.util.flow import Flow, Lookup
 from soft_locomotion.util.lanes import compiled, fingerprint
 
 # (the batches' tables, the readout, the `Inputs`, a `DelayLine`'s sent, per_robot and due, how
-# many of a command's fields may have changed, the batches to step,
-# first step of the period, end step, time step in s). With no steps, it only
-# writes the readout.
+# many of a command's fields may have changed, the batches to step, first step of the period, end
+# step, time step in s). With no steps, it only writes the readout.
 Kernel = Callable[
     [Array, Array, tuple[Array, ...], Array, Array, Array, int, Array, int, int, float], None
 ]
