@@ -13,7 +13,7 @@ from soft_locomotion.robot.files import (
     require_go1,
     robot_from,
     robot_summary,
-    write_robot,
+    robot_text,
 )
 from soft_locomotion.robot.limits import limit_command
 from soft_locomotion.sim.native.kernel import cache_key
@@ -81,9 +81,11 @@ def test_the_writer_checks_first_and_keeps_each_interval_beside_its_value(tmp_pa
         tmp_path / "fit.yaml",
         {"value": np.float64(0.7), "interval": np.array([0.6, 0.8])},
     )
-    write_robot(path, {"joints": {"FR_calf": {"strength": strength}}}, "From a\nb: c\0")
+    path.write_text(
+        robot_text({"joints": {"FR_calf": {"strength": strength}}}, "From a\nb: c\0", path)
+    )
     with pytest.raises(SoftLocomotionError, match="strength"):
-        write_robot(path, {"joints": {"all": {"strength": np.nan}}})
+        robot_text({"joints": {"all": {"strength": np.nan}}}, "", path)
     assert "strength: {value: 0.7, interval: [0.6, 0.8]}" in path.read_text()
     assert load_robot(path).motors.strength[2] == 0.7
 

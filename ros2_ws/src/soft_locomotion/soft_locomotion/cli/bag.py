@@ -5,10 +5,11 @@ import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from soft_locomotion.cli.common import Report, action_adder
+from soft_locomotion.cli.common import Report, action_adder, add_robot_flag
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.reports.text import printable
 from soft_locomotion.robot.description import go1
+from soft_locomotion.util.extras import needs_extra
 from soft_locomotion.util.interrupts import stop_requests
 from soft_locomotion.viewer.opening import add_port_flag, open_view
 
@@ -36,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     report.add_argument("bags", nargs="+", metavar="BAG", help=_BAG)
     report.add_argument("--out", metavar="DIR", help="the output folder (default: ./NAME_report)")
     report.add_argument("--csv", action="store_true", help="also write the time series")
-    _add_topic_flags(report)
+    add_robot_flag(report, "the one that the bag names")
+    add_topic_flags(report)
 
     summary = (
         "Feed the recorded sensors through the controller, and compare its targets. Exits with 1 "
@@ -47,12 +49,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     replay.add_argument("--policy", metavar="F", help="a policy file (default: the recording's)")
     replay.add_argument("--out", metavar="DIR", help="the output folder (default: ./NAME_replay)")
     replay.add_argument("--csv", action="store_true", help="also write both sets of targets")
-    _add_topic_flags(replay)
+    add_topic_flags(replay)
 
     view = action("view", "Play a run in the browser, with a slider.", "runs/mattress", _view)
     view.add_argument("bag", metavar="BAG", help=_BAG)
     add_port_flag(view)
-    _add_topic_flags(view)
+    add_topic_flags(view)
 
     summary = "Copy what is left of a damaged bag to a new one. The old bag is not changed."
     repair = action("repair", summary, "runs/mattress", _repair)
@@ -60,14 +62,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repair.add_argument("--out", type=Path, metavar="DIR", help="new bag (default: BAG_repaired)")
 
 
-def _add_topic_flags(parser: argparse.ArgumentParser) -> None:
+def add_topic_flags(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags that say which of a bag's topics is which."""
     add = parser.add_argument
     add("--mocap", metavar="TOPIC", help=_MOCAP)
     add("--namespace", metavar="NS", help="which robot, in a bag with several")
     add("--topic", action="append", default=[], metavar="ROLE=TOPIC", help=_TOPIC)
 
 
-def _choices(arguments: argparse.Namespace) -> "Choices":
+def topic_choices(arguments: argparse.Namespace) -> "Choices":
+    """Return what those flags say."""
     from soft_locomotion.bags.analysis.roles import Choices
 
     mocap = [f"mocap={arguments.mocap}"] if arguments.mocap else []
@@ -75,13 +79,16 @@ def _choices(arguments: argparse.Namespace) -> "Choices":
 
 
 def _report(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.bags.pages.report import write_report
+    from soft_locomotion.robot.files import load_robot
+
+    with needs_extra("report"):
+        from soft_locomotion.bags.pages.report import write_report
 
     given = [("--mocap", arguments.mocap), ("--namespace", arguments.namespace)]
     given += [("--topic", pair) for pair in arguments.topic]
     flags = [word for pair in given if pair[1] is not None for word in pair]
-    output = (arguments.out, arguments.csv)
-    return _result(*write_report(arguments.bags, go1(), _choices(arguments), flags, *output))
+    output, robot = (arguments.out, arguments.csv), arguments.robot and load_robot(arguments.robot)
+    return _result(*write_report(arguments.bags, robot, topic_choices(arguments), flags, *output))
 
 
 def _replay(arguments: argparse.Namespace) -> Report:
@@ -90,7 +97,7 @@ def _replay(arguments: argparse.Namespace) -> Report:
 
     policy = Policy(arguments.policy) if arguments.policy else None
     output = (arguments.out, arguments.csv)
-    values, lines, page = write_replay(arguments.bag, _choices(arguments), policy, *output)
+    values, lines, page = write_replay(arguments.bag, topic_choices(arguments), policy, *output)
     return _result(values, lines, page, int(values["has_targets"] and not values["reproduced"]))
 
 
@@ -98,7 +105,7 @@ def _view(arguments: argparse.Namespace) -> Report:
     from soft_locomotion.bags.analysis.reader import read_run
     from soft_locomotion.viewer.playback import Playback, Recording
 
-    recorded = read_run(arguments.bag, _choices(arguments))
+    recorded = read_run(arguments.bag, topic_choices(arguments))
     recording = Recording(recorded)
     for note in recorded.notes:
         print(printable(f"Note: {note}."))

@@ -5,11 +5,13 @@ import contextlib
 import math
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.paths import user_path
 
 INTERRUPTED = 130
 
@@ -124,3 +126,13 @@ def count_up_to(most: int) -> Callable[[str], int]:
         return int(text)
 
     return count
+
+
+def out_file(given: str, default_name: str, suffixes: Sequence[str]) -> Path:
+    """Return the file that `--out` names, or the one of that default name in its folder."""
+    out = user_path(given)
+    if given.endswith("/") or out.is_dir():
+        return out / default_name
+    if out.suffix.lower() not in suffixes:
+        raise SoftLocomotionError(f"--out should be a folder, or a file that ends in {suffixes[0]}")
+    return out

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from soft_locomotion.cli.common import Report, action_adder, finite_number, number_up_to
+from soft_locomotion.cli.common import Report, action_adder, finite_number, number_up_to, out_file
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.files.paths import user_path
 from soft_locomotion.files.resources import preset_names
@@ -117,7 +117,7 @@ def _plot(arguments: argparse.Namespace) -> Report:
     with needs_extra("report"):
         from soft_locomotion.ground.fitting.plots import force_curves
 
-    out = _out_file(arguments.out, "grounds.png", [".png"])
+    out = out_file(arguments.out, "grounds.png", [".png"])
     folder, laws = OutputFolder(out.parent, [out.name]), {}
     for name, ground in _load(arguments.grounds).items():
         # The other presets repeat these curves, or have none.
@@ -140,7 +140,7 @@ def _fit(arguments: argparse.Namespace) -> Report:
 
     _check_fit_flags(arguments)
     policy = Policy(arguments.policy)
-    out = _out_file(arguments.out or ".", f"{arguments.file.stem}.yaml", [".yaml", ".yml"])
+    out = out_file(arguments.out or ".", f"{arguments.file.stem}.yaml", [".yaml", ".yml"])
     plot = out.with_suffix(".png")
     folder = OutputFolder(out.parent, [out.name, plot.name])
 
@@ -236,12 +236,3 @@ def _press(arguments: argparse.Namespace) -> Report:
     fit = command("ground", "fit", loads_csv, **flags)
     text = f"Wrote {loads_csv} and {drop_csv}. To fit the soft law to them:\n  {fit}"
     return Report({"loads": loads_csv, "drop": drop_csv, "drop_mass_kg": fall.mass}, text)
-
-
-def _out_file(given: str, default_name: str, suffixes: Sequence[str]) -> Path:
-    out = user_path(given)
-    if given.endswith("/") or out.is_dir():
-        return out / default_name
-    if out.suffix.lower() not in suffixes:
-        raise SoftLocomotionError(f"--out should be a folder, or a file that ends in {suffixes[0]}")
-    return out

@@ -12,7 +12,7 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from soft_locomotion.errors import SoftLocomotionError
-from soft_locomotion.files.resources import find_preset_or_file, preset_names, write_atomically
+from soft_locomotion.files.resources import find_preset_or_file, preset_names
 from soft_locomotion.files.settings import (
     Interval,
     Number,
@@ -168,15 +168,14 @@ def robot_from(values: Mapping[str, Any] | None, source: str | Path) -> Robot:
     )
 
 
-def write_robot(path: Path, values: Mapping[str, Any], comment: str = "") -> Robot:
-    """Check a file's content, write it below a comment, and return its robot."""
+def robot_text(values: Mapping[str, Any], comment: str, path: Path) -> str:
+    """Check the content of a robot file for `path`, and return its text, below a comment."""
     values = {"format_version": FORMAT_VERSION, "base": "go1", **values}
     plain = json.loads(json.dumps(values, default=lambda value: np.asarray(value).tolist()))
-    robot = robot_from({"name": path.stem} | plain, path)
+    robot_from({"name": path.stem} | plain, path)
     lines = ("".join(filter(str.isprintable, line)) for line in comment.splitlines())
     text = yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-    write_atomically(path, ("".join(f"# {line}\n" for line in lines) + text).encode())
-    return robot
+    return "".join(f"# {line}\n" for line in lines) + text
 
 
 def require_go1(robot: Robot, purpose: str) -> None:

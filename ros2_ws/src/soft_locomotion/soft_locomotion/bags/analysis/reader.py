@@ -54,6 +54,7 @@ def read_run(path: str | Path, choices: Choices | None = None, for_replay: bool 
         received=float(received) if received > _EARLIEST_DATE else None,
         lacks=roles.lacks,
         path=str(bag.path.resolve()),
+        namespace=roles.namespace,
     )
     for role in ("joint_states", "imu", "odom"):
         if role not in by_role and role not in run.lacks and (faults := roles.faults(role)):

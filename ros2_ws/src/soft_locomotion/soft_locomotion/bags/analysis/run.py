@@ -94,6 +94,7 @@ class Run:
     doubts: list[str] = field(default_factory=list)  # those notes that leave a figure unsure
     lacks: dict[str, str] = field(default_factory=dict)  # by role: why what the bag has is unused
     path: str = ""  # absolute
+    namespace: str = ""  # the robot's, such as "/go1"
     spare_poses: list[str] = field(default_factory=list)  # topics that may be motion capture
     received: float | None = None  # s since 1970 at which the first sample was recorded
     lost_messages: int = 0  # at the least

@@ -12,10 +12,14 @@ from soft_locomotion.bags.analysis import attitude, tracking
 from soft_locomotion.bags.analysis.delay import estimate_delay
 from soft_locomotion.bags.analysis.feet import estimate_feet
 from soft_locomotion.bags.analysis.motion import AXES
+from soft_locomotion.bags.analysis.recording import full_rate_log, recording_of
 from soft_locomotion.bags.analysis.run import ABSURD, Run, interpolated, matching
 from soft_locomotion.control.velocity_source import COMMAND_LIFETIME
+from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.metrics import joint_power
 from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, Robot
+from soft_locomotion.robot.files import robot_summary
+from soft_locomotion.robot_fit.fitting import quick_trial
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.arrays import Array
 
@@ -37,6 +41,7 @@ _FIGURES = (
     *("tracking_error", "mean_absolute_error", "walking_s", "estimator_error_m_s", "mean_command"),
     *("velocity_source", "velocity_topic", "falls", "fell", "fall_times_s", "modes", "guard_trips"),
     *("warnings", "battery", "distance_m", "torque", "mean_power_w", "cost_of_transport", "gait"),
+    "simulator",
 )
 _LATENCIES = (
     *("state_to_target_ms", "state_to_command_ms", "round_trip_ms", "trained_delay_ms"),
@@ -73,6 +78,7 @@ class Analysis:
             "policy_sha256": run.policy_sha256,
             "policy_file": run.setup and run.setup.policy_file,
             "configuration": run.setup and run.setup.configuration,
+            "robot": robot_summary(robot.file),
             "grounds": tracking.ground_spans(run, self.tracking),
             "topics": run.topics,
             "spare_poses": run.spare_poses,
@@ -89,6 +95,25 @@ class Analysis:
         self._add_loop()
         self._add_latency()
         self._add_notes()
+
+    def add_simulator_error(self) -> None:
+        """Replay a part of a real run. This takes about a second, and so is done on request."""
+        run = self.run
+        if run.graph == "sim" or run.truth_is_simulated:
+            return
+        try:
+            try:  # the full-rate log takes longer to read, but only it holds `identify`
+                trial = quick_trial(recording_of(run), self._robot)
+            except SoftLocomotionError:
+                if (log := full_rate_log(run)) is None:
+                    raise
+                trial = quick_trial(recording_of(run, log), self._robot)
+        except SoftLocomotionError as error:
+            self._left_out["simulator"] = str(error)
+            return
+        before, after = trial.rms()
+        found = {"replay_error_rad": before, "after_rough_fit_rad": after}
+        self.values["simulator"] = found | {"fit_again": trial.gains_much}
 
     def _no_velocity(self) -> str:
         advice = "the bag has no ground_truth/odom and no odom; name motion capture with --mocap"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,12 @@ from typing import Any
 import yaml
 
 from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.analysis.recording import recorded_robot
 from soft_locomotion.bags.analysis.roles import Choices
 from soft_locomotion.bags.analysis.summary import FORMAT_VERSION, Analysis
 from soft_locomotion.bags.analysis.tracking import walked_on
 from soft_locomotion.bags.pages import plots, series, verdict
+from soft_locomotion.bags.pages.fit_report import METHOD
 from soft_locomotion.bags.pages.verdict import Source, error_text
 from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.errors import SoftLocomotionError
@@ -21,7 +24,7 @@ from soft_locomotion.reports.data import json_text, jsonable
 from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.page import Page
 from soft_locomotion.reports.text import show
-from soft_locomotion.reports.verdict import Verdict, judged
+from soft_locomotion.reports.verdict import Verdict, command, judged
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.util.arrays import Array
 
@@ -44,6 +47,7 @@ _COMPARED = {
     "Controller's response, 99th percentile, ms": "latency.state_to_target_ms.p99",
     "Target to torque, ms": "latency.actuation_delay_ms",
     "Sample to torque, ms": "latency.total_delay_ms",
+    "Simulator's replay error, rad": "simulator.replay_error_rad",
 }
 _CONDITIONS = {
     "Ground": "ground",
@@ -83,6 +87,7 @@ class Chapter:
         stops = values["guard_trips"] or ()
         lines = [f"  Stopped at {stop['time_s']:.1f} s: {stop['cause']}" for stop in stops]
         lines += [f"  {sentence}" for sentence in self._delay_sentences()]
+        lines += [f"  {sentence}" for sentence in self._simulator_sentences()]
         lines += [f"  Note: {note}." for note in values["notes"]]
         if values["left_out"]:
             lines.append(f"  Left out: {', '.join(map(_words, values['left_out']))}.")
@@ -103,6 +108,7 @@ class Chapter:
             ("Torque and power", "torque", self._effort),
             ("Loop", "loop", self._loop),
             ("Latency", "latency", self._latency),
+            ("The simulator", "simulator", self._simulator),
         ):
             if self.values[needed]:
                 if alone:
@@ -213,6 +219,24 @@ class Chapter:
             sentences.append(f"Before standing, the motors echoed a command after {trip:.1f} ms.")
         return sentences
 
+    def _simulator(self, page: Page) -> None:
+        first, *commands = self._simulator_sentences()
+        page.paragraph(first)
+        for line in commands:
+            page.code(line.strip())
+        page.paragraph(f"The simulated robot is {self.values['robot']}. {METHOD}")
+
+    def _simulator_sentences(self) -> list[str]:
+        if (found := self.values["simulator"]) is None:
+            return []
+        error, fitted = found["replay_error_rad"], found["after_rough_fit_rad"]
+        misses = f"The simulator misses this run's joint angles by {error:.4f} rad"
+        if not found["fit_again"]:
+            return [f"{misses}. A new fit would gain little."]
+        fit = [command("robot", "fit", self.source.path), shlex.join(self.source.flags)]
+        words = " ".join(filter(None, [*fit, "--out my_go1.yaml"]))
+        return [f"{misses}, and after a rough fit by {fitted:.4f}. Fit again:", f"  {words}"]
+
     def _contents(self, page: Page) -> None:
         values = self.values
         if values["left_out"]:
@@ -227,11 +251,17 @@ class Chapter:
 
 
 def write_report(
-    paths: list[str], robot: Robot, choices: Choices, flags: list[str], out: str | None, csv: bool
+    paths: list[str],
+    robot: Robot | None,
+    choices: Choices,
+    flags: list[str],
+    out: str | None,
+    csv: bool,
 ) -> tuple[dict[str, Any], list[str], Path]:
     """Report on one bag or compare several. Return the JSON, the terminal's lines, and the page.
 
-    `flags` are the command line's words for `choices`, and `out` is the folder.
+    `flags` are the command line's words for `choices`, and `out` is the folder. Without a `robot`,
+    each run has the one that its bag names.
     """
     if len(paths) > _MOST_BAGS:
         raise SoftLocomotionError(f"{len(paths)} bags; one page compares up to {_MOST_BAGS}")
@@ -242,21 +272,23 @@ def write_report(
     output = (("--out", out) if alone and out else ()) + ("--csv",) * csv
     runs, files = [], dict[str, str | bytes]()
     for row, (path, name) in enumerate(zip(paths, names, strict=True)):
-        analysis = Analysis(read_run(path, choices), robot)
+        run = read_run(path, choices)
+        analysis = Analysis(run, robot or recorded_robot(run))
+        analysis.add_simulator_error()
         label = name if names.count(name) == 1 else f"{name} ({row + 1})"
         runs.append(Chapter.of(analysis, Source(label, path, flags, output)))
         if csv:
             files[tables[row]] = series.run_csv(analysis)
-        del analysis  # before the next long run is read
+        del analysis, run  # before the next long run is read
     values, lines = runs[0].values, [runs[0].verdict.text(), *runs[0].sentences()]
     if not alone:
         overall = _compare(runs)
         values = {"format_version": FORMAT_VERSION, "verdict": overall.values()}
         values |= {key: [run.get(key) for run in runs] for key in ("tracking_error", "duration_s")}
         values["bags"], lines = [run.values for run in runs], [overall.text()]
-        for run in runs:
-            own = dataclasses.replace(run.verdict, next_command="")
-            lines += [f"{run.source.label}: {own.text()}", *run.sentences()]
+        for each in runs:
+            own = dataclasses.replace(each.verdict, next_command="")
+            lines += [f"{each.source.label}: {own.text()}", *each.sentences()]
     folder.write({"report.html": report_page(runs), "report.json": json_text(values), **files})
     folder.remove({path.name for path in folder.path.glob("series*.csv")} - set(files))
     return values, lines, folder.path / "report.html"

@@ -1,0 +1,1 @@
+"""Fitting a robot's motors, delay and payload to its recorded runs."""
