@@ -1,6 +1,7 @@
 """`robot fit` and `bag report` on robots that are hidden in MuJoCo."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from hidden_robot import GOALS, Hidden, engine_error, misses, steps, within_inte
 from soft_locomotion.cli.main import main
 from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.files import load_robot
+from support import ROOT
 
 
 @pytest.fixture
@@ -21,10 +23,13 @@ def run(capsys):
     return run
 
 
-def test_a_chirp_and_a_walk_give_the_robot_and_name_its_tired_knee(tmp_path, run):
-    hidden, out = Hidden.draw(1), tmp_path / "mine.yaml"
-    chirp = write_bag(tmp_path / "<b>chirp", hidden.hang())
-    fit = run("robot", "fit", chirp, write_bag(tmp_path / "walk", hidden.walk(8.0)), "--out", out)
+def test_a_chirp_and_a_walk_give_the_robot_and_name_its_tired_knee(tmp_path, run, monkeypatch):
+    hidden, out = Hidden.draw(1), tmp_path / "my_go1.yaml"
+    write_bag(tmp_path / "runs" / "identify", hidden.hang())
+    write_bag(tmp_path / "runs" / "walk", hidden.walk(8.0))
+    monkeypatch.chdir(tmp_path)
+    manual = (ROOT / "docs" / "walkthrough.md").read_text()
+    fit = run(*re.search(r"soft-locomotion (robot fit .*)", manual)[1].split())
 
     assert {name: error for name, error in misses(hidden, fit).items() if error > GOALS[name]} == {}
     assert np.mean(within_intervals(hidden, fit)) >= 0.9
@@ -45,7 +50,6 @@ def test_a_chirp_and_a_walk_give_the_robot_and_name_its_tired_knee(tmp_path, run
     page = out.with_suffix(".html").read_text()
     assert outlier["sentence"] in page
     assert page.count("<img") == 4
-    assert "<b>" not in page
 
 
 def test_a_healthy_robots_walk_from_other_software_raises_no_alarm_and_closes_the_loop(

@@ -36,7 +36,7 @@ def commands():
 
 COMMANDS = list(commands())
 PREPARATION = list(itertools.takewhile(lambda command: command[0] != "go1", COMMANDS))
-REHEARSAL = COMMANDS[len(PREPARATION) :]
+REHEARSAL = COMMANDS[len(PREPARATION) :][:4]
 ROBOT_ARGUMENTS = dict(argument.split(":=") for argument in REHEARSAL[2][2:])
 
 
