@@ -94,11 +94,14 @@ class Findings:
         """Return the joint, the value's name and a sentence for each joint that stands out."""
         fit, found = self.fit, []
         for index, joint in enumerate(self._names):
-            value, usual, doubt = self._against("strength", index, np.arange(12))
+            alike = np.arange(index % 3, 12, 3)
+            # A walk compares a knee well with the other knees, but poorly with the hips.
+            peers = np.arange(12) if self.has_hanging else alike
+            value, usual, doubt = self._against("strength", index, peers)
             if value < min(_WEAK * usual, usual - doubt):
                 found.append((joint, "strength", f"{joint} gives {value:.0%} of its torque"))
             for name, (excess, words) in _EXCESSES.items():
-                value, usual, doubt = self._against(name, index, np.arange(index % 3, 12, 3))
+                value, usual, doubt = self._against(name, index, alike)
                 if value > max(2.0 * usual + excess, usual + doubt):
                     found.append((joint, name, f"{joint} {words.format(value, usual)}"))
         rows = fit.unknowns.rows
@@ -144,9 +147,9 @@ class Findings:
         return {name: each.in_file() for name, each in estimates.items() if each.interval}
 
     def _estimate(self, rows: Array, added: float = 0.0) -> Estimate:
-        """Return the mean of some values. Its interval takes in how far they differ."""
+        """Return the median of some values. Its interval takes in how far they differ."""
         fit = self.fit
-        value = fit.values[rows].mean()
+        value = float(np.median(fit.values[rows]))
         if not fit.determined[rows].all():
             return Estimate(_rounded(value), None)
         variance = fit.covariance[np.ix_(rows, rows)].mean() + fit.floor[rows[0]] ** 2

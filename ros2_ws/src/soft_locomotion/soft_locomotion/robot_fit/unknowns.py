@@ -40,7 +40,7 @@ PER_JOINT = {
     "damping": Family("N m s/rad", 0.04, 0.02, 0.0, 1.0, (0.003, 0.016)),
     "armature": Family("kg m2", 0.003, 0.0015, 0.0005, 0.1, (0.00025, 0.0007)),
     "backlash": Family("rad", 0.01, 0.005, 0.0, 0.1, (0.0007, 0.002)),
-    "encoder_offset": Family("rad", 0.0, 0.025, -0.2, 0.2, (0.005, 0.005)),
+    "encoder_offset": Family("rad", 0.0, 0.025, -0.2, 0.2, (0.009, 0.009)),
 }
 ALL_JOINTS = {
     "torque_lag": Family("s", 0.003, 0.0, 0.0, 0.03, (0.0002, 0.0005)),

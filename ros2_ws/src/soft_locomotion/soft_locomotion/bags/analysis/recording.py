@@ -20,7 +20,7 @@ Gains = tuple[Array, Array]  # kp, N m/rad, and kd, N m s/rad, each (12,)
 _POLICY_MODES = (Mode.STANDING.value, Mode.WALKING.value)
 _SERVO = 10  # a motor's mode
 _HANDOVER = 1.0  # s after standing up, in which the targets and gains are not yet the policy's
-_ENGINE_LEAD = 0.00125  # s, half a step of the native engine
+_ENGINE_STEP, _VIRTUAL_GO1_STEP = 0.0025, 0.002  # s
 _CLOCK_SPAN = 2.0  # s, over which the robot's clock is matched to ours
 _EXPLAINED = 0.9  # of the efforts' spread, by gains that are to be believed
 
@@ -82,7 +82,7 @@ def recording_of(
         *(run.name, time, joints.position, joints.velocity, up, turning, force, usable),
         *(targets.time, targets.position, kp, kd),
         has_accelerometer=has_force,
-        lead=_ENGINE_LEAD * _is_native(run),
+        lead=_lead(run),
         notes=tuple(notes),
     )
 
@@ -106,6 +106,7 @@ def _from_log(run: Run, states: States, commands: Commands) -> Recording:
         *(run.name, time, angle, speed, up, turning, force, usable),
         *(sent, np.where(servoed[:, None], target, 0.0), kp, kd),
         response=_response(run, sent, target),
+        lead=_lead(run),
     )
 
 
@@ -146,11 +147,14 @@ def _in_modes(run: Run, time: Array, modes: tuple[str, ...]) -> Array:
     return np.r_[np.isin(run.modes.values, modes), False][latest(run.modes.time, time)]
 
 
-def _is_native(run: Run) -> bool:
+def _lead(run: Run) -> float:
+    """Return half a step, s, if the native engine made the run. Its angles are so far ahead."""
     arguments = run.setup.configuration.get("arguments") if run.setup else None
-    return (
-        run.graph == "sim" and isinstance(arguments, dict) and arguments.get("backend") == "native"
-    )
+    if not isinstance(arguments, dict):
+        return 0.0
+    if str(arguments.get("robot_ip")).startswith("127."):
+        return 0.5 * _VIRTUAL_GO1_STEP
+    return 0.5 * _ENGINE_STEP * (run.graph == "sim" and arguments.get("backend") == "native")
 
 
 def _gains_by_efforts(name: str, joints: Joints, targets: Joints) -> Gains:

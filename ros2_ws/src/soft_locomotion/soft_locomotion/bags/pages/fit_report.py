@@ -38,7 +38,7 @@ _ALWAYS = (
     "the fit takes the gains as they were sent and the links' masses as they are described."
 )
 _MOST_BAGS = 8
-_POOR = 0.015  # rad; a fit that misses by more has met something that the model lacks
+_POOR = 0.01  # rad; a fit that misses by more has met something that the model lacks
 _SHOWN = 6  # windows
 
 
@@ -84,10 +84,11 @@ def _verdict(found: Findings, out: Path) -> Verdict:
     figures |= {
         _words(name).capitalize(): _text(found.shared[name], 1000, "ms") for name in ALL_JOINTS
     }
-    if outliers := "; ".join(sentence for *_, sentence in found.outliers()):
-        return Verdict(
-            "bad", f"{outliers}. Check that before the robot walks again.", check, figures
-        )
+    outliers = "; ".join(sentence for *_, sentence in found.outliers())
+    if outliers and after <= _POOR:
+        return Verdict("bad", f"{outliers}. Check that before the next walk.", check, figures)
+    if outliers:
+        figures["Possibly"] = outliers
     if after > before + 0.0005:
         sentence = "The fitted robot is no nearer to the unseen data; keep the robot that you had."
         return Verdict("warning", sentence, "", figures)

@@ -19,9 +19,14 @@ _LARGE = 0.25  # rad of difference; the same in every heat map, so that two can 
 _SECONDS = "time, s"
 _ABOVE = {"ncol": 3, "loc": "lower right", "bbox_to_anchor": (1, 1)}  # a legend's place
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY = COLOURS[:6]
-_MODE_COLOURS = dict(
-    zip((mode.value for mode in Mode), (GREY, _SKY, _BLUE, _GREEN, _PINK, _RED), strict=True)
-)
+_MODE_COLOURS = {mode.value: _ORANGE for mode in Mode} | {
+    Mode.PASSIVE.value: GREY,
+    Mode.STANDING_UP.value: _SKY,
+    Mode.STANDING.value: _BLUE,
+    Mode.WALKING.value: _GREEN,
+    Mode.LYING_DOWN.value: _PINK,
+    Mode.EMERGENCY_STOP.value: _RED,
+}
 
 
 def run_figures(analysis: Analysis) -> dict[str, bytes | None]:
