@@ -8,6 +8,7 @@ import pytest
 from scipy.linalg import expm
 
 from soft_locomotion import Controller
+from soft_locomotion.bags.analysis import speed_filter
 from soft_locomotion.bags.analysis.run import Inertial, Joints, Motion, Run, Series
 from soft_locomotion.bags.analysis.summary import Analysis
 from soft_locomotion.go1 import virtual
@@ -19,7 +20,7 @@ from soft_locomotion.ground.files import load_ground
 from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.limits import load_safety_limits
 from soft_locomotion.safety.modes import Mode, Target
-from soft_locomotion.sim.interface import Scene
+from soft_locomotion.sim.interface import Scene, Variation
 
 COMMAND = (0.5, 0.1, -0.3)
 
@@ -32,9 +33,11 @@ def run_of(time, position, velocity, torque, target, answer_time=0.0):
     return run
 
 
-def walk_virtual_go1(policy, delay, ground="mattress", answer_time=0.004):
+def walk_virtual_go1(policy, delay, ground="mattress", answer_time=0.004, exact=False):
     """The driver and the virtual Go1 take turns over UDP. Return the run, and the truth in it."""
-    robot = VirtualGo1(Scene(load_ground(ground).contact_law(), delay=delay), go1(), port=0)
+    motors = Variation(motors=go1().motors.ideal() if exact else None)
+    robot = VirtualGo1(Scene(load_ground(ground).contact_law(), 0.0, delay, motors), go1(), port=0)
+    robot.exact_sensors = exact
     link = open_link(Address(robot_ip="127.0.0.1", robot_port=robot.port, local_port=0, link="udp"))
     driver = Driver(link, policy.metadata.contract, go1(), load_safety_limits())
     machine, controller = driver.machine, Controller(policy)
@@ -149,8 +152,23 @@ def test_where_the_data_cannot_tell_there_is_no_estimate():
         assert values["left_out"]["actuation_delay"].startswith("the data cannot tell: ")
 
 
-def test_contact_slip_and_clearance_agree_with_the_simulator(walk, policy):
+def test_the_filter_on_the_speeds_is_found_and_undone(walk):
+    time = np.arange(400) / 100.0
+    phase = 20.0 * time[:, None] + np.arange(12)
+    reported = 20.0 * (np.cos(phase) + 0.16 * np.sin(phase)) / (1.0 + 0.16**2)  # 8 ms at 20 rad/s
+    found = speed_filter.time_constant(time, np.sin(phase), reported)
+    assert found == pytest.approx(0.008, rel=0.02)
+    assert speed_filter.time_constant(time, np.sin(phase), 20.0 * np.cos(phase)) == 0.0
+    again = speed_filter.filtered(time, 20.0 * np.cos(phase), 0.008)
+    np.testing.assert_allclose(again[10:], reported[10:], atol=0.1)
     run, true = walk
+    feet = Analysis(run, go1()).feet
+    assert (feet.down == (true("foot_load") > 1.0)).mean() > 0.9
+    assert np.nanmean(np.abs(feet.slip - true("foot_slip"))) < 0.025
+
+
+def test_contact_slip_and_clearance_agree_with_the_simulator(policy):
+    run, true = walk_virtual_go1(policy, 0.017, exact=True)
     analysis, loaded = Analysis(run, go1()), true("foot_load") > 1.0
     feet, gait = analysis.feet, analysis.values["gait"]
     assert (feet.down == loaded).mean() > 0.9

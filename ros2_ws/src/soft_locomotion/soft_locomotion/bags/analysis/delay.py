@@ -13,6 +13,8 @@ and more delay. So the fit takes past targets and speeds as instrumental variabl
 leaks through many instruments on few samples. So the four legs, mirrored, share one fit, and the
 noise's expected share is taken out of the misfit (limited-information maximum likelihood).
 
+A Go1 filters the speeds that it reports. So every other term goes through the same filter.
+
 There is no estimate without a few seconds of walking, if a delay 10 ms away fits nearly as well,
 or if the hips, thighs and calves disagree by over 3 ms.
 """
@@ -22,7 +24,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import tracking
+from soft_locomotion.bags.analysis import speed_filter, tracking
 from soft_locomotion.bags.analysis.feet import FRICTION_SPEED, Feet
 from soft_locomotion.bags.analysis.run import Joints, Run, Series, interpolated
 from soft_locomotion.util.arrays import Array
@@ -34,6 +36,7 @@ _FEWEST_INTERVALS, _MOST_INTERVALS = 80, 3000  # for each leg
 _STILL = 1e-3  # rad; a target that spreads less tells nothing
 _AGES = np.arange(0.0, 0.1301, 0.01)  # s, of the targets that serve as instruments
 _REWEIGHTINGS = 4
+_KNOTS = 5  # between two targets, at which their filtered integral is exact
 _EXACT = 1e-4  # of the target's spread; closer fits differ only by rounding
 _ASIDE, _CONTRAST = 20, 3.5  # that many candidates from the best, the misfit has to be so much more
 
@@ -66,8 +69,9 @@ def estimate_delay(run: Run, feet: Feet | None) -> Delay:
         return Delay(doubt=run.why_no("joint_targets" if joints else "joint_states"))
     if joints.velocity is None:
         return Delay(doubt=run.lacks.get("velocities", "joint_states has no velocities"))
+    smoothing = speed_filter.time_constant(joints.time, joints.position, joints.velocity)
     legs = [
-        _leg_terms(run, joints, targets, rows, leg)
+        _leg_terms(run, joints, targets, rows, leg, smoothing)
         for leg in range(4)
         if len(rows := _intervals(run, joints, targets, feet, leg)) >= _FEWEST_INTERVALS
     ]
@@ -110,37 +114,57 @@ def _intervals(run: Run, joints: Joints, targets: Joints, feet: Feet | None, leg
     return rows
 
 
-def _leg_terms(run: Run, joints: Joints, targets: Joints, rows: Array, leg: int) -> _Terms:
+def _leg_terms(
+    run: Run, joints: Joints, targets: Joints, rows: Array, leg: int, smoothing: float
+) -> _Terms:
     assert joints.velocity is not None
     columns, side, end_sign = slice(3 * leg, 3 * leg + 3), (-1.0) ** leg, (-1.0) ** (leg // 2)
     position, velocity, wanted = (
         values[:, columns] * (side, 1.0, 1.0)
         for values in (joints.position, joints.velocity, targets.position)
     )
+    position = position - smoothing * velocity  # which is the filtered position
     start, end = joints.time[rows, None], joints.time[rows + 1, None]
     span = end - start
     speed = (position[rows + 1] - position[rows]) / span
     acceleration = (velocity[rows + 1] - velocity[rows]) / span
     mean_position = 0.5 * (position[rows + 1] + position[rows]) - span**2 / 12 * acceleration
+    twice = speed_filter.filtered(joints.time, velocity, smoothing)
+    speed -= smoothing * (twice[rows + 1] - twice[rows]) / span
     known = [np.tile(np.eye(4)[leg], (len(rows), 1)), mean_position]
     # The trunk's accelerations shake the legs.
     if (imu := run.imu) and imu.angular_velocity is not None:
-        first, last = (interpolated(imu.time, imu.angular_velocity, t[:, 0]) for t in (start, end))
+        rates = speed_filter.filtered(imu.time, imu.angular_velocity, smoothing)
+        first, last = (interpolated(imu.time, rates, t[:, 0]) for t in (start, end))
         turning = (last - first) / span * (side, 1.0, side)
         known += [turning, end_sign * turning]
     if imu and imu.specific_force is not None:
-        force = interpolated(imu.time, imu.specific_force, 0.5 * (start + end)[:, 0])
+        force = speed_filter.filtered(imu.time, imu.specific_force, smoothing)
+        force = interpolated(imu.time, force, 0.5 * (start + end)[:, 0])
         known.append(force * (1.0, side, 1.0))
     sent = Series(targets.time, wanted)
     past = [sent.held(start[:, 0] - age) for age in _AGES]
     past += [velocity[rows - 1], position[rows - 1] - position[rows - 2]]
     past = [values - values.mean(axis=0) for values in past]
     error = np.empty((len(rows), 3, len(CANDIDATES)))
+    knots, area = _filtered_integral(sent.time, wanted, smoothing)
     for joint in range(3):
-        area = np.r_[0.0, np.cumsum(wanted[:-1, joint] * np.diff(sent.time))]
-        before, after = (np.interp(edge - CANDIDATES, sent.time, area) for edge in (start, end))
+        before, after = (np.interp(e - CANDIDATES, knots, area[:, joint]) for e in (start, end))
         error[:, joint] = (after - before) / span - mean_position[:, joint, None]
     return _Terms(error, speed, acceleration, np.hstack(known), np.hstack(past))
+
+
+def _filtered_integral(time: Array, targets: Array, smoothing: float) -> tuple[Array, Array]:
+    """Return times, and the integral of the filtered (n, 3) targets at each, to interpolate."""
+    spans = np.diff(time)[:, None]
+    area = np.cumsum(targets[:-1] * spans, axis=0)
+    if not smoothing:
+        return time, np.vstack([np.zeros(3), area])
+    since = (spans * np.linspace(0.0, 1.0, _KNOTS, endpoint=False))[..., None]
+    held, first = targets[:-1, None], speed_filter.filtered(time, targets, smoothing, True)
+    output = held + (first[:-1, None] - held) * np.exp(-since / smoothing)
+    integral = area[:, None] + held * (since - spans[..., None]) - smoothing * output
+    return (time[:-1, None] + since[..., 0]).ravel(), integral.reshape(-1, 3)
 
 
 def _fit_joints(terms: _Terms) -> list[tuple[Array, Array]]:

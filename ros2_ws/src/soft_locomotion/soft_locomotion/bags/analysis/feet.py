@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import poses, tracking
+from soft_locomotion.bags.analysis import poses, speed_filter, tracking
 from soft_locomotion.bags.analysis.attitude import truth_agrees_with_imu
 from soft_locomotion.bags.analysis.run import Run, between, interpolated
 from soft_locomotion.robot import rotations
@@ -56,10 +56,11 @@ def estimate_feet(run: Run, robot: Robot) -> Feet | None:
         force = interpolated(run.imu.time, run.imu.specific_force, time)
     # The estimator takes its velocity from these same legs, so slip needs a measured one.
     twist = between(run.truth.time, run.truth.twist, time) if run.truth else None
+    velocity = speed_filter.unfiltered(time, joints.position, joints.velocity)
     load, slip = np.empty((2, len(time), 4))
     for first in range(0, len(time), _BATCH):
         rows = slice(max(first - 2, 0), first + _BATCH + 2)  # differences need their neighbours
-        sample = (robot, joints.position[rows], joints.velocity[rows])
+        sample = (robot, joints.position[rows], velocity[rows])
         forces = _ground_forces(*sample, joints.torque[rows], force[rows], time[rows])
         upward = np.einsum("nlk,nk->nl", forces, up[rows])
         load[first : first + _BATCH] = upward[first - rows.start :][:_BATCH]
