@@ -25,6 +25,9 @@ def block(centre, size, yaw=0.0):
     return {"ground": SOFT, "centre": centre, "size": size, "yaw": yaw}
 
 
+BOARD = block((2, 0), (1, 1, 0.05)) | {"ground": {"law": "rigid", "friction": 0.7}}
+
+
 def field(heights, spacing=0.1):
     return {"corner": (1, -1), "spacing": spacing, "heights": heights.tolist()}
 
@@ -167,7 +170,7 @@ def test_what_is_not_crossed_is_said_and_the_highest_patch_never_is_left_out():
         ([patch((1, 4), (-2, 2), 0.06), patch((2, 3), (-1, 1), 0.12)], {}, "blocks with"),
         ([], {"height_field": field(np.array([[0, 0.2], [0, 0.2]]))}, "step 20 cm"),
         ([], {"height_field": field(np.array([[0, 0], [0.6, 0.6]]), 2)}, None),
-        ([], {"blocks": [block((2, 0), (1, 1, 0.05))] * 3}, "step 15 cm (trained on 0 to 8 cm)"),
+        ([], {"blocks": [BOARD] * 3}, "step 15 cm (trained on 0 to 8 cm)"),
         ([], {"bumps": {"height": 0.1, "width": 1, "size": 4}}, "bumps 10 cm (trained on 0 to 6"),
     ],
 )
