@@ -124,6 +124,7 @@ def test_soft_blocks_on_each_other_are_springs_in_series(tmp_path):
 
     blocks = terrain_of(tmp_path, BASE + layer(2000) + layer(6000) + layer(3000)).blocks[1:]
     assert [block.law.k_min for block in blocks] == pytest.approx([2000, 1500, 1000], rel=0.002)
+    assert load_ground(tmp_path / "room.yaml").all_laws()[-1] == blocks[-1].law  # for training
 
 
 def test_no_path_of_a_capsule_and_its_ends_draws_work_from_its_spring():

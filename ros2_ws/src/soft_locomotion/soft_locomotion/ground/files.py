@@ -82,8 +82,10 @@ class Ground(Settings):
         )
 
     def all_laws(self) -> list[ContactLaw]:
-        """Return its own law, and those of its patches and blocks."""
-        return [self.contact_law(), *map(_law_of, self.patches), *map(_law_of, self.blocks)]
+        """Return its own law, and those of its patches and of its blocks as they are stacked."""
+        terrain = self.terrain() if self.blocks else None
+        blocks = terrain.blocks[-len(self.blocks) :] if terrain else ()
+        return [self.contact_law(), *map(_law_of, self.patches), *(each.law for each in blocks)]
 
     def _require_order(self, lower: str, upper: str) -> None:
         if (high := getattr(self, upper)) < (low := getattr(self, lower)):

@@ -6,6 +6,7 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.ground.tracing import equations
@@ -19,7 +20,7 @@ from soft_locomotion.sim.native import table
 from soft_locomotion.sim.native.kernel import compile_kernel
 from soft_locomotion.sim.native.scenery import Scenery
 from soft_locomotion.sim.native.table import LATTICE_READOUT, READOUT, Model, rows_of
-from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.util.arrays import Array
 from soft_locomotion.util.lanes import native_width
 
 MIN_TIME_STEP = 0.0002  # s
@@ -145,7 +146,7 @@ class NativeSimulator(Simulator):
     def _forget_contacts(self, robots: Array) -> None:
         self._view("slots")[..., table.KEY][self._lanes(robots)] = 0.0
 
-    def _write(self, robots: Array, **values: Numeric) -> None:
+    def _write(self, robots: Array, **values: ArrayLike) -> None:
         lanes = self._lanes(robots)
         for name, value in values.items():
             self._view(name)[lanes] = value
