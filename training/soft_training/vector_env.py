@@ -87,6 +87,8 @@ class LocomotionEnv(VectorEnv[Array, Array, Array]):
     The reward is `standard_reward` plus 16 times `barrier_reward`. `info` has both, the
     `tracking_error`, and the true state that our critics see, as `privileged`.
 
+    Arrays are in Fortran order, as the engine has them, since a copy would cost a tenth of a step.
+
     Attributes:
         progress: from 0, the default, to 1: how far along the recipe's curriculum to train.
     """
@@ -159,7 +161,7 @@ class LocomotionEnv(VectorEnv[Array, Array, Array]):
     def _observed(self, env: Environment, **info: Array) -> tuple[Array, dict[str, Any]]:
         info["privileged"] = env.critic_input
         masks = {f"_{name}": np.ones(self.num_envs, bool) for name in info}
-        return np.ascontiguousarray(env.observation), info | masks
+        return env.observation, info | masks
 
 
 class _RestartingLater(Environment):
