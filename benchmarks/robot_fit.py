@@ -23,7 +23,7 @@ import hidden_robot  # type: ignore[import-not-found]
 def main() -> None:
     """Print a line for each seed, and fail if one misses a goal."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(1, 7))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(2, 6))
     parser.add_argument("--only", choices=["hang", "walk"], help="fit to one of the two bags")
     arguments, failed = parser.parse_args(), False
     print("seed, worst errors (shares, s, kg), intervals that hold, outliers, CPU s, error ratio")

@@ -116,7 +116,7 @@ def _trial(windows: Windows, robot: Robot, unknowns: Unknowns, values: Array) ->
         before[rows[name]] = values[rows[name]]
     dynamics = None
     for candidate in map(unknowns.candidate, (before, values)):
-        offset = candidate.motors.encoder_offset
+        offset = np.asarray(candidate.motors.encoder_offset)
         if dynamics is None or not np.allclose(offset, dynamics.encoder_offset):
             dynamics = Dynamics(windows, robot, offset)
         errors.append(Replay(dynamics, candidate).errors([candidate])[..., 0])

@@ -9,6 +9,7 @@ The state is the departure from the recording, and the bodies' equations are lin
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
@@ -25,6 +26,7 @@ _LOADED = 10.0  # N
 _LOAD_STEPS, _TOUCH_STEPS = 7, 17  # over which a load is averaged, and by which it is lengthened
 _SLIDING = 0.3  # rad/s
 _IMMOVABLE = 1e5  # kg
+_AS_COLUMN: Any = np.s_[:, None]  # the index that turns a (12,) array to fit ours
 _VALUES_AT_ONCE = 2500  # windows times candidates, whose arrays then fit the processor's cache
 
 
@@ -101,7 +103,7 @@ class Replay:
         targets = np.stack([windows.targets(delay) for delay in delays], axis=-1)
         onward = (0.5 - windows.lead / TIME_STEP).astype(np.float32)[:, None, None]
 
-        zeros = np.zeros((len(windows), 12, len(candidates)), np.float32)
+        zeros: Any = np.zeros((len(windows), 12, len(candidates)), np.float32)
         angle_change = torque = friction = zeros
         speed_change = np.zeros((len(windows), 18, len(candidates)), np.float32)
         state: Sequence[Array | float] = [zeros] * actuator.state_size
@@ -115,9 +117,7 @@ class Replay:
             )
             arriving = windows.arriving_speed[now] + speed_change[:, 6:]
             speed, last = arriving + onward * (arriving - last), arriving
-            joint = Joint(
-                specs, motors, recorded_angle + angle_change, speed, state, np.s_[:, None]
-            )  # type: ignore[arg-type]
+            joint = Joint(specs, motors, recorded_angle + angle_change, speed, state, _AS_COLUMN)
             reported = actuator.reported_speed(motors, speed, reported, TIME_STEP)
             target = targets[:, step].take(which.ravel(), axis=-1)
             command = JointCommand(target, windows.kp[now], windows.kd[now])

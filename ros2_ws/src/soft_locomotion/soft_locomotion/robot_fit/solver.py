@@ -121,6 +121,6 @@ class Solver:
         costs += ((away @ belief) * away).sum(axis=1)
         costs += np.square((tries - self._measured) / spread) @ self._trust
         gain = (costs[0] - costs.min()) / (12 * count.sum())
-        floor = unknowns.floor(hangs.any(), float(np.sqrt(usual[hangs.argmax(), 0]))) / spread
+        floor = unknowns.floor(bool(hangs.any()), float(np.sqrt(usual[hangs.argmax(), 0]))) / spread
         evidence = Evidence(information, grouped.T @ grouped + np.diag(self._trust), floor)
         return tries[costs.argmin()], evidence, float(gain)

@@ -1,10 +1,12 @@
 """The values that are fitted, as one vector, and what is believed of them before any data."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from soft_locomotion.robot.description import JOINT_NAMES, Part, Robot
 from soft_locomotion.robot.files import MAX_PAYLOAD
@@ -70,7 +72,7 @@ class Unknowns:
     def __init__(self, robot: Robot, recordings: Sequence[str]) -> None:
         self._motors, joints = robot.motors, [name.removesuffix("_joint") for name in JOINT_NAMES]
         self._trunk_centre = robot.trunk_parts[0].centre
-        members: dict[str, tuple[Sequence[str], object]] = {
+        members: dict[str, tuple[Sequence[str], ArrayLike]] = {
             **{name: (joints, getattr(robot.motors, name)) for name in PER_JOINT},
             **{name: ([""], np.mean(getattr(robot.motors, name))) for name in ALL_JOINTS},
             "delay": (recordings, _USUAL_DELAY if robot.delay is None else robot.delay),
@@ -107,7 +109,7 @@ class Unknowns:
     def floor(self, hangs: bool, misfit: float) -> Array:
         """Return the `Family.floors`. They grow if the replay still misses by `misfit`, rad."""
         floors = np.array([FAMILIES[name].floors[not hangs] for name, _ in self.names])
-        return floors * max(misfit / _GOOD_FIT[not hangs], 1.0) ** 0.5
+        return floors * math.sqrt(max(misfit / _GOOD_FIT[not hangs], 1.0))
 
     def prior(self, values: Array, expect_alike: bool = False) -> Array:
         """Return the covariance about the `default`, in units of `spread`.

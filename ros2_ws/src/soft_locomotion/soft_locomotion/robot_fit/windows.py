@@ -69,7 +69,7 @@ class Windows:
 
     def speed_filter(self) -> float | None:
         """Return the time constant, s, with which the reported speeds trail the angles' rate."""
-        known = self.take(np.isfinite(self.reported_speed).all(axis=(1, 2)))
+        known = self.take(np.flatnonzero(np.isfinite(self.reported_speed).all(axis=(1, 2))))
         if not len(known):
             return None
         change, reported = known.acceleration[:, 1:], known.reported_speed

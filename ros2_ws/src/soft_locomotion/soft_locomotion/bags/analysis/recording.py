@@ -144,7 +144,7 @@ def _response(run: Run, sent: Array, target: Array) -> float:
 def _in_modes(run: Run, time: Array, modes: tuple[str, ...]) -> Array:
     if run.modes is None:
         return np.ones(len(time), bool)
-    return np.r_[np.isin(run.modes.values, modes), False][latest(run.modes.time, time)]
+    return np.append(np.isin(run.modes.values, modes), False)[latest(run.modes.time, time)]
 
 
 def _lead(run: Run) -> float:

@@ -175,14 +175,10 @@ def _page(found: Findings, name: str, origin: str, verdict: Verdict, remarks: li
     verdict.write(page)
     page.section("Values")
     marked = {(joint, value) for joint, value, _ in found.outliers()}
-    rows = [
-        [joint]
-        + [
-            Marked(_text(e), "bad") if (joint, key) in marked else _text(e)
-            for key, e in own.items()
-        ]
-        for joint, own in found.joints.items()
-    ]
+    rows: list[list[object]] = [[joint] for joint in found.joints]
+    for row, (joint, own) in zip(rows, found.joints.items(), strict=True):
+        for key, each in own.items():
+            row.append(Marked(_text(each), "bad") if (joint, key) in marked else _text(each))
     header = [", ".join(filter(None, [_words(key), each.unit])) for key, each in PER_JOINT.items()]
     page.table(["Joint", *header], rows, "Each with its 95% interval.")
     if found.payload.value > 0.0:
