@@ -108,7 +108,7 @@ class Unknowns:
 
     def floor(self, hangs: bool, misfit: float) -> Array:
         """Return the `Family.floors`. They grow if the replay still misses by `misfit`, rad."""
-        floors = np.array([FAMILIES[name].floors[not hangs] for name, _ in self.names])
+        floors: Array = np.array([FAMILIES[name].floors[not hangs] for name, _ in self.names])
         return floors * math.sqrt(max(misfit / _GOOD_FIT[not hangs], 1.0))
 
     def prior(self, values: Array, expect_alike: bool = False) -> Array:
