@@ -217,7 +217,8 @@ def _toppled(run: Run, tilt: Tilt) -> Array:
     lasting = np.r_[tilt.time, np.inf][ends] - tilt.time[starts] > _GLITCH
     down[down] = np.repeat(lasting, ends - starts)
     if run.modes:  # a robot that is switched off may be carried about at any angle
-        down &= run.modes.held(tilt.time) != Mode.PASSIVE.value
+        excused = [Mode.PASSIVE.value, Mode.GETTING_UP.value]  # and getting up is no second fall
+        down &= ~np.isin(run.modes.held(tilt.time), excused)
     return np.compress(down, tilt.time)
 
 
