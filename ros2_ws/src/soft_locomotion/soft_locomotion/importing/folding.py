@@ -95,10 +95,10 @@ def _their_input(graph: _Graph, layout: Layout, contract: Contract) -> str:
     parts, done = [], 0
     for each, age in layout.inputs():
         source = columns[SIGNALS[each.term], age][joints if each.width == 12 else slice(None)]
-        zero = layout.stand_pose if each.term == "joint_position" else 0.0
+        pose = layout.stand_pose if each.term == "joint_position" else 0.0
         sign = -1.0 if each.term == "gravity" else 1.0
         lowest, highest = each.clip or (-math.inf, math.inf)
-        parts.append(np.broadcast_arrays(source, zero, sign, lowest, highest, each.scale, age))
+        parts.append(np.broadcast_arrays(source, pose, sign, lowest, highest, each.scale, age))
         if each.term == "linear_velocity" and any(layout.velocity_at):  # which adds omega x r
             by_axis = np.cross(np.eye(3), layout.velocity_at)
             lever[columns["angular_velocity", age], done : done + 3] = by_axis

@@ -120,7 +120,8 @@ def _from_mjlab(metadata: Mapping[str, str]) -> dict[str, Any]:
 
 def _from_rl_sar(section: dict[str, Any], path: Path) -> dict[str, Any]:
     """rl_sar reads its robot's base.yaml first, and then the policy's config.yaml over it."""
-    base_path, base = path.absolute().parent.parent / "base.yaml", {}
+    base_path = path.absolute().parent.parent / "base.yaml"
+    base: dict[str, Any] = {}
     if base_path.exists():
         base = next(iter(read_yaml(base_path, "layout").values()), {})
     elif not {"dt", "decimation"} <= section.keys():

@@ -37,7 +37,7 @@ def convert(content: bytes, path: Path, size: int) -> tuple[bytes, int]:
         import torch
 
     def fresh() -> Any:
-        module = torch.jit.load(io.BytesIO(content), map_location="cpu").eval()
+        module = torch.jit.load(io.BytesIO(content), "cpu").eval()  # type: ignore[no-untyped-call]
         # The file holds the state in which it was saved, which may be the middle of a run.
         for reset in ("reset", "reset_memory"):
             if hasattr(module, reset):
