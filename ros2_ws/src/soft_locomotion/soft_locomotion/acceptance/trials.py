@@ -14,7 +14,7 @@ from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot.description import Robot, go1
 from soft_locomotion.sim.interface import MAX_DELAY, Scene, Variation
 from soft_locomotion.sim.sensor_errors import SensorErrors
-from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.arrays import Array, Numeric
 
 # A Go1 answers in 10 to 20 ms, and the computer's loop adds up to about 10.
 DELAY, _LOOP = (0.005, 0.035), 0.01  # s
@@ -33,7 +33,7 @@ SENSORS = SensorErrors(
 _FLOOR, _SOFTEST, _MATTRESS = RigidLaw(0.7), grid_law(1000.0, 20.0), grid_law(2000.0, 100.0)
 _LAWS = {RIGID: (_FLOOR, _FLOOR), SOFT: (_SOFTEST, _MATTRESS), SLOPED: (_FLOOR, _MATTRESS)}
 # Each motor's values are drawn from these. The filter and the friction follow logs of a real Go1.
-_FLAWS = {
+_FLAWS: dict[str, tuple[float, Numeric]] = {
     "torque_lag": (0.0, 0.004),
     "speed_filter": (0.006, 0.010),
     "backlash": (0.0, 0.01),

@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> Report:
     ground, seconds = load_ground(arguments.ground), arguments.seconds or protocol.EPISODE
     policy, robot = Policy(arguments.policy), load_robot(arguments.robot)
     scene = Scene.on(ground, arguments.slope / 100.0, robot.usual_delay)
-    sensors = robot.sensors and Sensors(robot.sensors, np.random.default_rng(0), 1)
+    sensors = Sensors(robot.sensors, np.random.default_rng(0), 1) if robot.sensors else None
     controller = SimulatedController(policy, robot, 1, sensors)
     velocity = controller.clamp_velocity(arguments.velocity)
     if not np.array_equal(velocity, arguments.velocity):

@@ -42,7 +42,8 @@ def measurements(robot: SimulatedRobot) -> Array:
 def with_noise(measured: Array, random: np.random.Generator) -> Array:
     """Return `measurements` as a real Go1 would send them."""
     noisy: Array = np.rint((measured + _NOISE * random.standard_normal(len(_NOISE))) / _STEP)
-    return noisy * _STEP
+    noisy *= _STEP
+    return noisy
 
 
 class MotorHeat:

@@ -31,7 +31,8 @@ class SimulatedRobot:
         """In a scene that holds the trunk, the robot hangs level in the air."""
         self.simulator, self._scene = make_simulator(backend, 1, period, robot=robot), scene
         self._strength = scene.variation.applied_to(robot, 1).each_motor.strength
-        self._sensors = robot.sensors and Sensors(robot.sensors, np.random.default_rng(0), 1)
+        errors = robot.sensors
+        self._sensors = Sensors(errors, np.random.default_rng(0), 1) if errors else None
         if self._sensors:
             self._sensors.recalibrate(np.arange(1))
         if scene.held:

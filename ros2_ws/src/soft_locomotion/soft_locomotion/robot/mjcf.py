@@ -12,8 +12,8 @@ def feet_only_mjcf(robot: Robot, time_step: float, friction: float = 0.7) -> str
     """Return MJCF with one torque motor a joint, in which only the feet collide, with a plane."""
     model, bodies = _skeleton(robot, time_step)
     for index, joint in enumerate(model.iter("joint")):
-        joint.set("damping", numbers(robot.motors.damping[index]))
-        joint.set("frictionloss", numbers(robot.motors.friction[index]))
+        joint.set("damping", numbers(np.take(robot.motors.damping, index)))
+        joint.set("frictionloss", numbers(np.take(robot.motors.friction, index)))
     surface = {"friction": repr(friction), "contype": "0", "conaffinity": "1"}
     SubElement(bodies["world"], "geom", surface, name="ground", type="plane", size="0 0 1")
     for foot in robot.spheres[:4]:
@@ -82,7 +82,7 @@ def _skeleton(
                 name=JOINT_NAMES[joint],
                 axis=numbers(np.eye(3)[link.axis]),
                 range=numbers([robot.lower_stop[joint], robot.upper_stop[joint]]),
-                armature=numbers(robot.motors.armature[joint]),
+                armature=numbers(np.take(robot.motors.armature, joint)),
             )
             _add_parts(body, link.parts)
             bodies[link.name] = body

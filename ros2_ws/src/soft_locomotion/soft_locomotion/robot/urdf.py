@@ -109,7 +109,10 @@ def _add_motor(model: Element, robot: Robot, parent: str, link: Link) -> None:
     limits = (robot.lower_stop, robot.upper_stop, robot.max_torque, robot.max_speed)
     lower, upper, effort, velocity = (numbers(limit[index]) for limit in limits)
     SubElement(joint, "limit", lower=lower, upper=upper, effort=effort, velocity=velocity)
-    damping, friction = numbers(robot.motors.damping[index]), numbers(robot.motors.friction[index])
+    damping, friction = (
+        numbers(np.take(robot.motors.damping, index)),
+        numbers(np.take(robot.motors.friction, index)),
+    )
     SubElement(joint, "dynamics", damping=damping, friction=friction)
 
 

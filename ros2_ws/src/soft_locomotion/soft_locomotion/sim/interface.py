@@ -70,10 +70,12 @@ class Variation:
         ):
             motors[name] = motors[name] * np.reshape(scale, (-1, 1))
         scales = (self.leg_mass_scale, self.kp_scale, self.kd_scale)
-        return Build(
-            *self._trunk(merge_parts(robot.trunk_parts), count),
-            *(np.broadcast_to(scale, count) for scale in scales),
-            motors=np.stack(list(motors.values()), axis=1),
+        return Build._make(
+            (
+                *self._trunk(merge_parts(robot.trunk_parts), count),
+                *(np.broadcast_to(scale, count) for scale in scales),
+                np.stack(list(motors.values()), axis=1),
+            )
         )
 
     def _trunk(self, own: Part, count: int) -> tuple[Array, Array, Array]:

@@ -212,7 +212,7 @@ def raisim_urdf(robot: Robot, build: Build, row: int = 0, held: bool = False) ->
         scale = 1.0 if link.attrib["name"] == "trunk" else build.leg_mass_scale[row]
         for element in link.findall("inertial/*")[1:]:  # the mass and the inertia
             element.attrib = {key: numbers(float(text) * scale) for key, text in element.items()}
-    rotors = build.each_motor.armature[row]
+    rotors = np.take(build.each_motor.armature, row, axis=0)
     for dynamics, rotor in zip(model.iter("dynamics"), rotors, strict=True):
         # The actuator supplies the friction. RaiSim reads `rotor_inertia`, which URDF lacks.
         dynamics.attrib = {"damping": "0", "friction": "0", "rotor_inertia": numbers(rotor)}

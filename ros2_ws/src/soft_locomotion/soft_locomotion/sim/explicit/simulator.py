@@ -74,7 +74,7 @@ class ExplicitSimulator(Simulator):
         self._set_scene(scene, robots)
         order = np.argsort(robots)
         self._set_state(robots[order], position[order], velocity[order])
-        self._encoder_error[robots] = self._build.each_motor.encoder_offset[robots]
+        self._encoder_error[robots] = np.take(self._build.each_motor.encoder_offset, robots, 0)
         self._reported_speed[robots] = velocity[:, 6:]
         self._ground.forget(robots)
         self._actuator_state[:, robots] = 0.0
@@ -98,7 +98,8 @@ class ExplicitSimulator(Simulator):
         switching = {step: np.flatnonzero(switch == step) for step in np.unique(switch).tolist()}
         command = JointCommand(*acting)
         state: Sequence[Numeric] = list(self._actuator_state.copy())
-        torque, reported = self._joint_torque, self._reported_speed
+        torque: Numeric = self._joint_torque
+        reported: Numeric = self._reported_speed
         # More than this would turn a rotor back within one step, and friction would chatter.
         most_drag = motors.armature / self._time_step
         speed = engine.velocity[:, 6:].copy()
@@ -196,7 +197,7 @@ class ExplicitSimulator(Simulator):
         same_terrain = scene.terrain is self._ground.terrain
         changed = np.sort(robots) if same_terrain else np.flatnonzero(self._placed)
         # Lighter legs or rotors make a foot easier to move.
-        rotors = (build.each_motor.armature / self.robot.motors.armature).min(axis=1, initial=1.0)
+        rotors = np.min(build.each_motor.armature / self.robot.motors.armature, 1, initial=1.0)
         mass_scale = np.minimum(build.leg_mass_scale * np.maximum(rotors, 0.25), 1.0)
         mobility = foot_mobility(self.robot) / mass_scale
         self._ground.assign(robots, scene.law, mobility, scene.terrain)

@@ -126,7 +126,7 @@ class NativeSimulator(Simulator):
         self._scenery.assign(robots, scene)
         self._view("slot_laws")[..., -1][self._lanes(robots)] = 0.0
         self._delay.restart(robots, scene.delay)
-        self._write(robots, switch_time=self._delay.switch_time[robots], held=scene.held)
+        self._write(robots, switch_time=self._delay.switch_time[robots], held=np.array(scene.held))
         build = scene.variation.applied_to(self.robot, len(robots))
         self._write(robots, slope_angle=np.arctan(scene.slope), **build._asdict())
         if self._kernel_laws != len(laws := tuple(self._scenery.laws.kinds)):

@@ -37,6 +37,10 @@ def lab_robot(config: LabConfig, robot: Robot) -> LabRobot:
     """Return the paper's robot if the configuration chooses it, or else `robot`, the Go1."""
     if config.robot == "paper":
         return paper_robot(config.paper)
+
+    def joint(speed: Array) -> Joint:
+        return Joint(robot, robot.motors, 0.0, speed)
+
     return LabRobot(
         title="Go1",
         mjcf=lambda time_step: full_mjcf(robot, time_step),
@@ -46,10 +50,8 @@ def lab_robot(config: LabConfig, robot: Robot) -> LabRobot:
         motors=("hip", "thigh", "calf"),
         lowest=robot.lowest_target[1:3],
         highest=robot.highest_target[1:3],
-        limit=lambda torque, speed: np.asarray(
-            robot.actuator.limit(Joint(robot, 0.0, speed), torque)
-        ),
-        drag=lambda speed: robot.actuator.drag(Joint(robot, 0.0, speed)) * speed,
+        limit=lambda torque, speed: np.asarray(robot.actuator.limit(joint(speed), torque)),
+        drag=lambda speed: robot.actuator.drag(joint(speed), 0.0) * speed,
     )
 
 
