@@ -12,6 +12,7 @@ import sys
 import time
 import types
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from geometry_msgs.msg import PoseStamped, Twist
@@ -25,10 +26,13 @@ from std_msgs.msg import String
 from bag_support import NAMES, RECORDED, STORE, figures, read_entries
 from ros_support import twist
 from soft_locomotion.bags.analysis.reader import read_run
+from soft_locomotion.bags.storage.messages import standard_topic
 from soft_locomotion.bags.storage.reading import Bag
 from soft_locomotion.bags.storage.writer import BagWriter
 from soft_locomotion.cli.main import main
 from soft_locomotion.graph.parameters import RecorderParameters
+from soft_locomotion.nodes import diagnostics
+from soft_locomotion.nodes.recorder import Recorder
 from soft_locomotion.nodes.recorder_inputs import Inputs
 from support import wait_until
 
@@ -260,3 +264,20 @@ def test_every_message_is_recorded_whoever_starts_first(probe, early):
     assert min(counts.values()) >= (100 if early else sum(at < ended - 0.1 for at in sent))
     assert recorded(b"standing")["/mode"] == 1
     assert (bag / "metadata.yaml").exists() == early
+
+
+def test_a_missing_full_rate_log_is_told_while_the_robot_still_runs(tmp_path):
+    runtime, inputs = mock.Mock(), mock.Mock(spec=Inputs)
+    inputs.take.return_value, inputs.lacks_full_rate_log.return_value = ([], []), True
+    inputs.running_nodes.return_value = inputs.unheard_topics.return_value = []
+    inputs.latched_topic.side_effect = lambda name, kind: standard_topic(f"/{name}", kind, "")
+    told = runtime.log.throttled_warning
+    with mock.patch.object(diagnostics, "Diagnostics") as published:
+        recorder = Recorder(runtime, RecorderParameters(folder=str(tmp_path / "bag")), inputs)
+    runtime.spin_once.side_effect = lambda _: told.assert_called_once()
+    assert recorder.run() == 0
+    _, level, text, _ = published.return_value.publish.call_args.args
+    assert (level, "no full-rate log" in text) == (diagnostics.WARN, True)
+    assert "no full-rate log" in runtime.log.warning.call_args.args[0]
+    topics = [message[0].name for message in Bag(tmp_path / "bag").messages()]
+    assert topics.count("/recorder/losses") == 1

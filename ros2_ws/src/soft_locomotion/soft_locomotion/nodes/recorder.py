@@ -31,6 +31,7 @@ _LINGER = 0.3  # s for which it listens on, for the last messages of other progr
 _NODES_TIMEOUT = 8.0  # s for the graph's nodes to end; `ros2 launch` kills after 10
 _NICENESS = 10
 _RESERVE = 64 << 20  # bytes left free, so that the bag can be closed and others can still write
+_NO_LOG = f"there is no full-rate log: {SHARED_MEMORY} had no room"
 
 
 class Recorder:
@@ -44,6 +45,7 @@ class Recorder:
         self._writer: BagWriter | None = None
         self._fault: str | None = None
         self._saved = self._lost = 0
+        self._lacks_log = False
 
     def run(self) -> int:
         """Record until asked to stop and the other nodes have ended; return the exit status."""
@@ -115,13 +117,22 @@ class Recorder:
         else:
             self._lost += len(batch)
 
+    def _look_for_full_rate_log(self) -> None:
+        """The operator has to hear of this before a motion that was meant for `robot fit`."""
+        was_told = self._lacks_log
+        self._lacks_log = not self._parameters.simulated and self._inputs.lacks_full_rate_log()
+        if self._lacks_log and not was_told:
+            self._write([], [Loss(_NO_LOG, 0, [])])
+
     def _report(self) -> None:
+        self._look_for_full_rate_log()
         if self._writer and _is_full(self._folder):
             self._close("the disk is full")
             self._fail(SoftLocomotionError("the disk is full"))
-        level = diagnostics.WARN if self._fault or self._lost else diagnostics.OK
+        fault = self._fault or (_NO_LOG if self._lacks_log else None)
+        level = diagnostics.WARN if fault or self._lost else diagnostics.OK
         values = {"bag": self._folder, "messages": self._saved, "lost_messages": self._lost}
-        self._diagnostics.publish(time.time(), level, self._fault or "recording", values)
+        self._diagnostics.publish(time.time(), level, fault or "recording", values)
 
     def _close(self, early_because: str | None) -> None:
         if early_because:
@@ -146,15 +157,14 @@ class Recorder:
     def _end(self) -> None:
         running = self._inputs.running_nodes()
         self._write(*self._inputs.take())
-        if not self._parameters.simulated and self._inputs.lacks_full_rate_log():
-            self._write(
-                [], [Loss(f"there is no full-rate log: {SHARED_MEMORY} had no room", 0, [])]
-            )
+        self._look_for_full_rate_log()
         self._close(f"{' and '.join(running)} went on" if running else None)
         for name in self._inputs.unheard_topics():
             self._log.warning(f"{name} was not recorded: nothing published it")
         if self._lost:
             self._log.warning(f"recorded {self._saved} messages, and lost {self._lost}")
+        elif self._lacks_log:
+            self._log.warning(f"recorded {self._saved} messages, but {_NO_LOG}")
         else:
             self._log.info(f"recorded {self._saved} messages, and lost none")
         if self._parameters.summary_file:
