@@ -60,6 +60,22 @@ def test_on_the_real_robot_a_file_is_only_stored(mine, tmp_path, capsys):
         go1_real_graph(values | {"robot": str(mine)})
 
 
+def test_the_robot_launch_names_each_pass_that_was_earned_on_another_robot(mine, tmp_path, capsys):
+    def for_getting_up(metadata):
+        metadata["format_version"], metadata["contract"]["task"] = 2, "getting_up"
+
+    def warnings(**values):
+        go1_real_graph({"robot_ip": "127.0.0.1", "policy": str(walking), **values})
+        return capsys.readouterr().err
+
+    walking = checked_policy(tmp_path / "walk.onnx", robot=load_robot(mine).file)
+    get_up = str(checked_policy(tmp_path / "up.onnx", for_getting_up))
+    assert "walk.onnx was checked on the robot mine: 15.1 kg" in warnings(get_up_policy="none")
+    assert not warnings(get_up_policy="none", robot=str(mine))
+    told = warnings(get_up_policy=get_up, robot=str(mine))
+    assert ("up.onnx was checked on another robot" in told, "walk.onnx" in told) == (True, False)
+
+
 def test_a_running_simulation_shows_the_robots_sensors_and_can_hang(policy):
     setting, robot = GroundSetting.load("rigid"), load_robot("go1_worn")
     simulation = Simulation("native", policy.metadata.contract, setting, 0.015, robot, hanging=True)

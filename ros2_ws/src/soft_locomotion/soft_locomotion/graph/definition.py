@@ -33,7 +33,7 @@ from soft_locomotion.graph.parameters import (
 )
 from soft_locomotion.graph.recording import recording_environment
 from soft_locomotion.robot.description import Robot
-from soft_locomotion.robot.files import load_robot, require_go1, robot_from
+from soft_locomotion.robot.files import load_robot, require_go1, robot_from, robot_summary
 from soft_locomotion.safety.policy_check import check_command, require_checked
 from soft_locomotion.safety.switch import NO_GET_UP, load_get_up
 from soft_locomotion.sim.backends import check_backend
@@ -79,9 +79,7 @@ def go1_real_graph(values: Mapping[str, str]) -> Graph:
     import_sdk(arguments)
     policy = Policy(arguments.policy)
     check_period(policy.metadata.contract)
-    robot = _real_robot(arguments.robot, policy)
-    if get_up := load_get_up(arguments.get_up_policy):
-        require_checked(get_up)
+    robot = _real_robot(arguments.robot, policy, load_get_up(arguments.get_up_policy))
     graph = _graph(arguments, go1_hardware=HardwareParameters, controller=ControllerParameters)
     claims.refuse_if_claimed(graph.namespace, claims.ADVICE_FOR_A_ROBOT)
     _add_recorder(graph, arguments, "go1_real", robot)
@@ -120,17 +118,27 @@ GRAPHS: dict[str, tuple[type[GraphArguments], Callable[[Mapping[str, str]], Grap
 }
 
 
-def _real_robot(name: str, policy: Policy) -> Robot:
-    """Return what the bag is to say of the robot. No node is given it, so it moves no limit."""
-    checked = robot_from(require_checked(policy).robot, policy.path)
-    robot = load_robot(name) if name else checked
+def _real_robot(name: str, walking: Policy, get_up: Policy | None) -> Robot:
+    """Return what the bag is to say of the robot. No node is given it, so it moves no limit.
+
+    Both policies must have passed. A pass says little about a robot with other masses or motors.
+    """
+    checked = {policy: require_checked(policy).robot for policy in (walking, get_up) if policy}
+    robot = load_robot(name) if name else robot_from(checked[walking], walking.path)
     require_go1(robot, "go1_real")
-    if robot.file != checked.file:
+    if robot.file and not name:
         print(
-            f"Warning: {policy.path} was checked on another robot than this '{robot.name}'. Run:\n"
-            f"  {check_command(policy.path)} --robot {shlex.quote(name)}",
+            f"Warning: {walking.path} was checked on the robot {robot_summary(robot.file)}. "
+            "Name the robot that you run with robot:=",
             file=sys.stderr,
         )
+    for policy, file in checked.items():
+        if file != robot.file:
+            print(
+                f"Warning: {policy.path} was checked on another robot than this '{robot.name}'. "
+                f"Run:\n  {check_command(policy.path)} --robot {shlex.quote(name or 'FILE')}",
+                file=sys.stderr,
+            )
     return robot
 
 
