@@ -83,7 +83,7 @@ class Environment:
             robot=robot,
         )
         self._pose = np.array(contract.stand_pose, np.float32)
-        self._gains = np.full(12, contract.kp), np.full(12, contract.kd)
+        self._kd = np.full(12, contract.kd)
         self._grounds = Grounds(recipe, random, count)
         self.course, self.focused = self._grounds.course, self._grounds.focused
         self._may_run, self._held, self._ending, self._is_steep = np.zeros((4, count), bool)
@@ -113,10 +113,10 @@ class Environment:
     def step(self, action: Array) -> Feedback:
         """Apply (n, 12) actions for one control period, and restart the episodes that end."""
         contract, view = self._contract, self._actor_view
-        target = contract.targets(
-            np.asfortranarray(action), self._robot, self.measured.joint_position
-        )
-        self.simulator.step(JointCommand(target - self._sensors.joint_zero, *self._gains))
+        action, angles = np.asfortranarray(action), self.measured.joint_position
+        target = contract.targets(action, self._robot, angles)
+        gains = contract.stiffness(target, angles), self._kd
+        self.simulator.step(JointCommand(target - self._sensors.joint_zero, *gains))
         snapshot = self.simulator.read()
         edges = self._edges(snapshot)
         step = Step(
@@ -132,6 +132,7 @@ class Environment:
             edges=edges,
             held=self._held,
             staggering=self._steps < self._staggers_until,
+            action=action,
         )
         self._steps_left -= 1
         if self.course and edges:

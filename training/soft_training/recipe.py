@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from soft_locomotion.control.contract import Contract, ControlPeriod, Kd, Kp, Task
+from soft_locomotion.control.contract import ByJoint, Contract, ControlPeriod, Kd, Kp, Task
 from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.files.resources import find_preset_or_file, preset_names
@@ -66,8 +66,9 @@ class ControlRecipe(Settings):
     stand_pose: Triple
     kp: Kp
     kd: Kd
-    action_scale: Positive
+    action_scale: ByJoint
     action_limit: Positive | None = None
+    offset_limit: Positive | None = None
     relative_to: Literal["stand_pose", "joint_position"] = "stand_pose"
     task: Task = "walking"  # what the policy may be used for; a user's own task walks by default
     gait: Gait
@@ -262,6 +263,7 @@ class GetUpRecipe(Settings):
 
     bonuses: dict[str, NonNegative]
     costs: dict[str, NonNegative]
+    hints: dict[str, NonNegative]
     cost_scale: FractionSchedule
 
 

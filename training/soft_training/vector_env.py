@@ -55,7 +55,7 @@ def make_env(
         if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < 1:
             raise SoftLocomotionError(f"{name} should be a whole number from 1, not {value!r}")
     chosen = load_recipe(recipe) if recipe is not None else _shipped_recipe(task)
-    if recipe is not None and task not in ("walking", chosen.task):
+    if recipe is not None and task not in ("walking", chosen.task, chosen.control.task):
         raise SoftLocomotionError(f"the recipe {recipe} is for {chosen.task}, not for {task}")
     find_task(chosen)
     values: dict[str, Any] = chosen.model_dump(mode="json") | {"robots": int(robots)}
@@ -72,7 +72,8 @@ def make_env(
 
 def _shipped_recipe(task: str) -> Recipe:
     for name in ("default", *preset_names("recipes")):
-        if (recipe := load_recipe(name)).task == task:
+        recipe = load_recipe(name)
+        if task in (recipe.task, recipe.control.task):
             return recipe
     return load_recipe().model_copy(update={"task": task})
 

@@ -34,6 +34,7 @@ class Step:
     edges: Edges | None = None  # how each robot stands to its block; None without a course
     held: Array | bool = False  # (n,) whether a hand holds the trunk in the air
     staggering: Array | bool = False  # (n,) whether it was shoved a moment ago
+    action: Array | None = None  # (n, 12) as the policy gave it, before any limit
 
     @cached_property
     def feet_down(self) -> Array:

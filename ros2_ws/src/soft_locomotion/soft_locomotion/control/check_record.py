@@ -40,6 +40,13 @@ class Check(Settings):
     passed: bool
     where: str = ""  # the conditions that gave the figure
 
+    @classmethod
+    def of(cls, name: str, value: float, limit: float, unit: str, where: str) -> "Check":
+        """Return the check of a figure, to three digits. One that is not finite fails."""
+        figure = float(f"{value:.3g}") if math.isfinite(value) else None
+        passed = figure is not None and figure <= limit
+        return cls(name=name, value=figure, limit=limit, unit=unit, passed=passed, where=where)
+
 
 class CheckRecord(Settings):
     """What was checked, and how it went."""

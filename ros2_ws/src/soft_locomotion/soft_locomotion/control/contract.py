@@ -59,6 +59,7 @@ class Contract(Settings):
     kd: ByJoint  # N m s/rad
     action_scale: ByJoint  # rad per unit of action
     action_limit: Positive | None = None  # an action is first clipped to plus or minus this
+    offset_limit: Positive | None = None  # rad; all twelve scaled actions then shrink to this norm
     relative_to: Literal["stand_pose", "joint_position"] = "stand_pose"  # what an action adds to
     observation: Terms
     gait: Gait
@@ -98,13 +99,37 @@ class Contract(Settings):
         """
         if self.action_limit:
             action = np.clip(action, -self.action_limit, self.action_limit)
-        scale = np.array(self.action_scale, np.float32)
-        return clamp_targets(self._zero_action(joint_position) + scale * action, robot)
+        offset = np.array(self.action_scale, np.float32) * action
+        if self.offset_limit:
+            offset = offset * self._share_allowed(offset)
+        return clamp_targets(self._zero_action(joint_position) + offset, robot)
+
+    def stiffness(self, target: Array, joint_position: Array) -> Array:
+        """Return the kp, N m/rad, to send with a target: (12,), or else shaped as the target.
+
+        A joint far outside the range of targets is farther from its target than a bounded, relative
+        action can ask. It gets less kp, so that the torques keep their bounds.
+        """
+        kp = np.full(12, self.kp)
+        if self.relative_to == "stand_pose" or not self.action_limit:
+            return kp
+        reach = self.action_limit * np.array(self.action_scale)
+        error = np.abs(target - joint_position)
+        shares = reach / np.maximum(error, reach)
+        lowered: Array = kp * shares * self._share_allowed(shares * error)
+        return lowered
 
     def action_for(self, target: Array, joint_position: Array) -> Array:
         """Return the (..., 12) float32 action that stands for a target within the joint range."""
         offset = target - self._zero_action(joint_position)
         return np.asarray(offset / self.action_scale, np.float32)
+
+    def _share_allowed(self, offset: Array) -> Array | float:
+        if not self.offset_limit:
+            return 1.0
+        size = np.sqrt(np.square(offset).sum(axis=-1, keepdims=True))
+        share: Array = self.offset_limit / np.maximum(size, self.offset_limit)
+        return share
 
     def _zero_action(self, joint_position: Array | None) -> Array:
         if self.relative_to == "stand_pose":

@@ -52,7 +52,7 @@ class Controller:
         self._builder: ObservationBuilder | None = None
         self._robots: tuple[int, ...] = ()
         self._time = -np.inf
-        self._late_samples = 0
+        self._late_samples, self._stiffness = 0, self._kp
         self._target = self.stand_pose[None].astype(np.float32)
         self._observation = np.zeros((1, 0), np.float32)
         self._action: Array | None = None  # None if the network did not give `_target`
@@ -78,6 +78,7 @@ class Controller:
         if self._accepts(state):
             self._action = self._infer(state, command)
             self._target = self._contract.targets(self._action, self.robot, state.joint_position)
+            self._stiffness = self._contract.stiffness(self._target, state.joint_position)
         return self._joint_command()
 
     def follow(self, state: RobotState, joint_torque: ArrayLike) -> JointCommand:
@@ -97,6 +98,7 @@ class Controller:
             offset = (torque + self._kd * state.joint_velocity) / self._kp
             target = clamp_targets(state.joint_position + offset, self.robot)
             self._target, self._action = target.reshape(-1, 12).astype(np.float32), None
+            self._stiffness = self._kp
             self._infer(state, np.zeros(3))
         return self._joint_command()
 
@@ -182,5 +184,5 @@ class Controller:
     def _joint_command(self) -> JointCommand:
         shape = (*self._robots, 12)
         position, kp, kd = np.empty((3, *shape))
-        position[...], kp[...], kd[...] = self._target, self._kp, self._kd
+        position[...], kp[...], kd[...] = self._target, self._stiffness, self._kd
         return JointCommand(position, kp, kd)

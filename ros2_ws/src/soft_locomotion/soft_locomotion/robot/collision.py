@@ -83,14 +83,15 @@ def closest_shares(
 
 def gaps(joint_position: Array, robot: Robot, pairs: Array) -> Array:
     """Return (..., pairs) m between those (pairs, 2) of `robot.shapes`; negative for an overlap."""
-    centres = np.moveaxis(sphere_centres(joint_position, robot), -1, 0)
+    # With the robots last in memory, and in their own precision, many take a quarter of the time.
+    precision = np.result_type(joint_position, np.float32)
+    centres = np.ascontiguousarray(sphere_centres(joint_position, robot).T, precision)
     ends = np.array([shape.ends for shape in robot.shapes])[pairs]
-    a, b, c, d = (centres[..., index] for index in ends.reshape(-1, 4).T)
+    a, b, c, d = (centres.take(index, axis=1) for index in ends.reshape(-1, 4).T)
     share, other_share = closest_shares(a, b, c, d)
     distance = np.linalg.norm(a + (b - a) * share - c - (d - c) * other_share, axis=0)
-    between: Array = distance - np.array([shape.radius for shape in robot.shapes])[pairs].sum(
-        axis=1
-    )
+    radii = np.array([shape.radius for shape in robot.shapes], precision)
+    between: Array = distance.T - radii[pairs].sum(axis=1)
     return between
 
 
