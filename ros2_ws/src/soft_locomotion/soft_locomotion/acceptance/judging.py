@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 import mujoco
 import numpy as np
 
+from soft_locomotion.acceptance import get_up
 from soft_locomotion.acceptance.measuring import Measurements, duration, measure
 from soft_locomotion.acceptance.trials import (
     GROUNDS,
@@ -35,16 +36,20 @@ _BAR_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}"
 
 def check_policy(policy: Policy, robot: Robot) -> CheckRecord:
     """Run the check. It ends after the first trial if the policy cannot walk at all."""
-    metadata = policy.metadata
+    metadata, gets_up = policy.metadata, policy.metadata.contract.task == "getting_up"
     first, rest = first_trial(metadata), all_trials(metadata, robot)
-    checks, total = [], duration(first) + duration(rest)
+    checks: list[Check] = []
+    total = get_up.SECONDS if gets_up else duration(first) + duration(rest)
     with progress_bar("Checking in MuJoCo", total=total, bar_format=_BAR_FORMAT) as bar:
         try:
-            checks.append(_walking(first, measure(policy, robot, first, bar.update)))
-            if checks[0].passed:
-                checks += judge(rest, measure(policy, robot, rest, bar.update))
+            if gets_up:
+                checks += get_up.judge(policy, robot, delay_range(metadata, robot), bar.update)
+            else:
+                checks.append(_walking(first, measure(policy, robot, first, bar.update)))
+                if checks[0].passed:
+                    checks += judge(rest, measure(policy, robot, rest, bar.update))
         except BreakdownError as error:
-            checks.append(_check("breakdowns", 1, 0, "", str(error)))
+            checks.append(Check.of("breakdowns", 1, 0, "", str(error)))
     return CheckRecord(
         command_limit=metadata.contract.command_limit,
         delay=delay_range(metadata, robot),
@@ -78,7 +83,7 @@ def judge(trials: Trials, measured: Measurements) -> Iterator[Check]:
         for name, own in (grounds | delays).items()
         if measured.fell[own].any()
     )
-    yield _check("falls", measured.fell.sum(), 0, "", ", ".join(falls) or f"in {len(up)} trials")
+    yield Check.of("falls", measured.fell.sum(), 0, "", ", ".join(falls) or f"in {len(up)} trials")
     load = 100.0 * measured.peak_torque_share
     for name, (value, where), limit, unit in (
         ("tracking", worst_mean(measured.tracking_error, grounds), WORKING_ERROR, ""),
@@ -91,20 +96,13 @@ def judge(trials: Trials, measured: Measurements) -> Iterator[Check]:
         ("drift", worst_trial(measured.drift), _DRIFT, "m/s"),
         ("standing", worst_trial(measured.standing_joint_speed), guards.still_joint_speed, "rad/s"),
     ):
-        yield _check(name, value, limit, unit, where if value else "")
+        yield Check.of(name, value, limit, unit, where if value else "")
 
 
 def _walking(trial: Trials, measured: Measurements) -> Check:
     asked, made = float(trial.commands[0, 0, 0]), float(measured.forward_speed[0])
     where = f"at {asked:g} m/s {trial.ground[0]}"
     if measured.fell[0]:
-        return _check("walking", math.nan, _SPEED_ERROR, "%", f"it fell {where}")
+        return Check.of("walking", math.nan, _SPEED_ERROR, "%", f"it fell {where}")
     missed = 100.0 * abs(made - asked) / asked if asked else 0.0
-    return _check("walking", missed, _SPEED_ERROR, "%", where)
-
-
-def _check(name: str, value: float, limit: float, unit: str, where: str) -> Check:
-    """A figure that could not be measured fails."""
-    figure = float(f"{value:.3g}") if math.isfinite(value) else None
-    passed = figure is not None and figure <= limit
-    return Check(name=name, value=figure, limit=limit, unit=unit, passed=passed, where=where)
+    return Check.of("walking", missed, _SPEED_ERROR, "%", where)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soft_locomotion.acceptance.trials import SENSORS, Trials
+from soft_locomotion.acceptance.trials import Trials
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.episodes import SimulatedController
+from soft_locomotion.evaluation.imperfect import SENSORS
 from soft_locomotion.evaluation.metrics import has_fallen, joint_power, tracking_error
 from soft_locomotion.evaluation.protocol import episode_steps
 from soft_locomotion.robot.description import Robot

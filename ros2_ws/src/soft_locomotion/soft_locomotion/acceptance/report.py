@@ -72,6 +72,15 @@ _WORDS = {
         f"It could not lie down gently. {_RAISE.format('standing_joint_speed')}",
     ),
 }
+_RETRAIN = "Train again from the recipe get_up, with {}."
+_COST = _RETRAIN.format("a higher get_up_reward.costs.{}")
+_GETTING_UP = {
+    "getting up": _Words("failures", "does not get up", _RETRAIN.format("more iterations")),
+    "effort": _Words("peak power", "thrashes its legs", _COST.format("high_power")),
+    "self-strikes": _Words("hardest", "strikes itself", _COST.format("close_legs")),
+    "torque": _Words("highest", "would trip the torque guard", _COST.format("strong_action")),
+    "joint stops": _Words("overrun", "forces a joint's stop", _COST.format("fast_joints")),
+}
 _MARGIN = " " * 19
 
 
@@ -112,24 +121,28 @@ def values(record: CheckRecord) -> dict[str, Any]:
 
 
 def _verdict(record: CheckRecord, path: Path) -> str:
+    gets_up = not any(record.command_limit)
     if record.passed:
         (vx, vy, wz), (shortest, longest) = record.command_limit, record.delay
+        motion = f"up to {vx:g} m/s ahead, {vy:g} m/s sideways or {wz:g} rad/s of turning"
         return (
             f"PASSED: {path} is safe to try on a robot, as far as simulation can tell.\n"
-            f"That covers up to {vx:g} m/s ahead, {vy:g} m/s sideways or {wz:g} rad/s of turning, "
+            f"That covers {'getting up on level ground' if gets_up else motion}, "
             f"and {1000 * shortest:g} to {1000 * longest:g} ms of delay."
         )
     *faults, last = [_words(check).fault for check in record.checks if not check.passed]
     listed = f"{', '.join(faults)} and {last}" if faults else last
     robot, flag = ("this robot", "--robot FILE ") if record.robot else ("a robot", "")
+    start = "--config get_up " if gets_up else "--from go1_soft "
+    length = "" if gets_up else "--minutes 5 "
     return (
         f"FAILED: {path} may not run on {robot}, because it {listed}. "
         "It still runs in simulation.\n"
         "The shortest way to a policy that passes is to start from the shipped one:\n"
-        f"  soft-locomotion train --from go1_soft {flag}--minutes 5 --out runs/tuned"
+        f"  soft-locomotion train {start}{flag}{length}--out runs/tuned"
     )
 
 
 def _words(check: Check) -> _Words:
     """A later release may have stored a check that this one does not know."""
-    return _WORDS.get(check.name, _Words("value", f"fails on {check.name}", ""))
+    return (_WORDS | _GETTING_UP).get(check.name, _Words("value", f"fails on {check.name}", ""))

@@ -2,48 +2,27 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from soft_locomotion.control.check_record import within_limit
 from soft_locomotion.control.contract import Metadata
+from soft_locomotion.evaluation.imperfect import imperfect
 from soft_locomotion.evaluation.protocol import grid_law
 from soft_locomotion.ground.mixed_law import MixedLaw
 from soft_locomotion.ground.soft_law import RigidLaw
-from soft_locomotion.robot.description import Robot, go1
-from soft_locomotion.sim.interface import MAX_DELAY, Scene, Variation
-from soft_locomotion.sim.sensor_errors import SensorErrors
-from soft_locomotion.util.arrays import Array, Numeric
+from soft_locomotion.robot.description import Robot
+from soft_locomotion.sim.interface import MAX_DELAY, Scene
+from soft_locomotion.util.arrays import Array
 
 # A Go1 answers in 10 to 20 ms, and the computer's loop adds up to about 10.
 DELAY, _LOOP = (0.005, 0.035), 0.01  # s
 SLOPE = 0.25  # rise over run
 RIGID, SOFT, SLOPED = GROUNDS = ("on rigid ground", "on soft ground", f"on a {SLOPE:.0%} slope")
-SENSORS = SensorErrors(
-    tilt_noise=0.02,
-    gyro_noise=0.1,
-    joint_position_noise=0.005,
-    joint_velocity_noise=0.5,
-    tilt_offset=0.02,
-    gyro_bias=0.02,
-    joint_zero_offset=0.02,
-)
 
 _FLOOR, _SOFTEST, _MATTRESS = RigidLaw(0.7), grid_law(1000.0, 20.0), grid_law(2000.0, 100.0)
 _LAWS = {RIGID: (_FLOOR, _FLOOR), SOFT: (_SOFTEST, _MATTRESS), SLOPED: (_FLOOR, _MATTRESS)}
-# Each motor's values are drawn from these. The filter and the friction follow logs of a real Go1.
-_FLAWS: dict[str, tuple[float, Numeric]] = {
-    "torque_lag": (0.0, 0.004),
-    "speed_filter": (0.006, 0.010),
-    "backlash": (0.0, 0.01),
-    "friction": (0.1, np.tile([0.4, 0.4, 1.0], 4)),
-    "friction_per_torque": (0.0, 0.25),
-    "damping": (0.01, 0.05),
-}
-_STRENGTH = (0.85, 1.05)  # of a whole robot; each motor has up to 5% less
-# Each robot's are drawn from these.
-_VARIATION = {"payload": (0.0, 2.0), "kd_scale": (0.8, 1.2), "rotor_inertia_scale": (1.0, 1.6)}
 # As shares of the policy's limits: the edge of the covered commands in 16 directions, and two slow.
 _CORNERS = itertools.product((-1, 1), repeat=3)
 _DIRECTIONS = (*np.eye(3), *-np.eye(3), *_CORNERS, (1, 1, 0), (1, -1, 0))
@@ -67,23 +46,6 @@ class Trials:
     def delay(self) -> Array:
         """(n,) s."""
         return np.broadcast_to(self.scene.delay, self.ground.shape)
-
-
-def imperfect(robot: Robot, random: np.random.Generator, count: int) -> Variation:
-    """Return that many robots with flawed motors and an extra load.
-
-    A robot file counts where it is worse than the Go1 and the draw. So it never eases the check.
-    """
-    own, new, drawn = robot.motors, go1().motors, {}
-    for name, (low, high) in _FLAWS.items():
-        # Motors of one robot are alike, so that some robots have all twelve near an end.
-        shares = np.clip(random.random((count, 1)) + random.uniform(-0.2, 0.2, (count, 12)), 0, 1)
-        least = getattr(own, name) * (getattr(own, name) > getattr(new, name))
-        drawn[name] = np.maximum(low + shares * (high - low), least)
-    strength = random.uniform(*_STRENGTH, (count, 1)) * random.uniform(0.95, 1.0, (count, 12))
-    drawn["strength"] = np.minimum(strength, np.where(own.strength < 1.0, own.strength, np.inf))
-    scales = {name: random.uniform(*bounds, count) for name, bounds in _VARIATION.items()}
-    return Variation(motors=replace(own, **drawn), **scales)
 
 
 def delay_range(metadata: Metadata, robot: Robot) -> tuple[float, float]:

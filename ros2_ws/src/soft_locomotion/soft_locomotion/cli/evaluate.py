@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from soft_locomotion.cli.common import (
     Report,
@@ -14,6 +15,10 @@ from soft_locomotion.cli.common import (
     finite_number,
 )
 from soft_locomotion.errors import SoftLocomotionError
+
+if TYPE_CHECKING:
+    from soft_locomotion.ground.files import Ground
+    from soft_locomotion.robot.description import Robot
 
 EXAMPLE = """--out runs/grid
   soft-locomotion evaluate --policy runs/first/policy.onnx go1_soft --parts goals --episodes 200
@@ -36,12 +41,15 @@ parts:
   terrain   the presets with bumps or blocks: getting on, crossing and getting off
   sweep-slope, sweep-delay, sweep-friction, sweep-payload, sweep-push
             one thing made harder until the policy stops working
-  goals     all parts from grid to lifted;  sweeps: all five sweeps;  all: everything"""
+  goals     all parts from grid to lifted;  sweeps: all five sweeps;  all: everything above
+  get-up    alone, and for a policy that gets up (default: go1_get_up): from random falls, on
+            rigid ground, a mattress and sand, or else on your --ground"""
 
 _JSON, _CSV = "report.json", "cells.csv"
 _NATIVE_EPISODES, _LATTICE_EPISODES, _OTHER_EPISODES = 1000, 32, 4
 _MAX_EPISODES = 100_000
 _MAX_POLICIES = 32
+_GET_UP = "get-up"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,10 +96,15 @@ def run(arguments: argparse.Namespace) -> Report:
     time_step = arguments.time_step and arguments.time_step / 1000.0
     if len(arguments.policy or ()) > _MAX_POLICIES:
         raise SoftLocomotionError(f"--policy takes at most {_MAX_POLICIES} policies")
-    policies = [Policy(name) for name in arguments.policy or [None]]
     robot = load_robot(arguments.robot)
-    delay = protocol.delays_of(robot)
     named = [name for given in arguments.parts or () for name in given.split(",") if name]
+    first = Policy(arguments.policy[0], task=None) if arguments.policy and not named else None
+    if _GET_UP in named or (first and first.metadata.contract.task == "getting_up"):
+        if len(set(named)) > 1 or len(arguments.policy or ()) > 1:
+            raise SoftLocomotionError("getting up is judged for one policy, with no other part")
+        return _judge_getting_up(arguments, robot, dict(grounds), episodes, time_step)
+    policies = [Policy(name) for name in arguments.policy or [None]]
+    delay = protocol.delays_of(robot)
     plan = parts.plan(named or ([] if grounds else ["grid"]), grounds, delay)
     conditions = list(itertools.chain(*plan.values()))
     shaped = [c.name for c in conditions if c.terrain and c.terrain.height.any()]
@@ -120,6 +133,40 @@ def run(arguments: argparse.Namespace) -> Report:
     page = folder.path / report.PAGE
     text = f"{verdict.text()}\n\n{results.as_text(scored)}\n\nWrote {page}"
     return Report({**values, "report": page}, text)
+
+
+def _judge_getting_up(
+    arguments: argparse.Namespace,
+    robot: "Robot",
+    grounds: "dict[str, Ground]",
+    tries: int,
+    time_step: float | None,
+) -> Report:
+    from soft_locomotion.control.policy import Policy
+    from soft_locomotion.evaluation import get_up_report, report, results
+    from soft_locomotion.reports.data import json_text
+    from soft_locomotion.reports.folder import OutputFolder
+
+    policy = Policy(arguments.policy[0] if arguments.policy else "go1_get_up", task="getting_up")
+    folder = OutputFolder(arguments.out, [report.PAGE, _JSON, _CSV])
+    backend, seed = arguments.backend, arguments.seed
+    rows = get_up_report.measure(policy, robot, backend, grounds, tries, seed, time_step)
+    verdict = get_up_report.conclude(rows, policy)
+    values = {
+        "format_version": results.FORMAT_VERSION,
+        "policy": policy.path,
+        "sha256": policy.sha256,
+        **{"backend": backend, "time_step_s": time_step, "seed": seed, "robot": robot.file},
+        "getting_up": rows,
+        "verdict": verdict.values(),
+    }
+    subtitle = f"{policy.path.name} on {robot.name}, {backend} simulator, seed {seed}"
+    page = get_up_report.as_page(rows, verdict, subtitle)
+    folder.write({_JSON: json_text(values), _CSV: get_up_report.as_csv(rows), report.PAGE: page})
+    folder.remove(report.PICTURES)
+    path = folder.path / report.PAGE
+    text = f"{verdict.text()}\n\n{get_up_report.as_text(rows)}\n\nWrote {path}"
+    return Report({**values, "report": path}, text)
 
 
 def _distinct_names(paths: Sequence[Path]) -> list[str]:

@@ -55,7 +55,7 @@ def check_file(name: str | Path, out: Path | None = None, robot: str | None = No
     from soft_locomotion.control.policy import Policy
     from soft_locomotion.robot.files import load_robot, require_go1, robot_from
 
-    policy = Policy(name)
+    policy = Policy(name, task=None)
     described = load_robot(robot) if robot else robot_from(policy.metadata.robot, policy.path)
     require_go1(described, "the check")
     storing.require_writable(policy, out)
@@ -64,6 +64,11 @@ def check_file(name: str | Path, out: Path | None = None, robot: str | None = No
 
     record = check_policy(policy, described)
     stored = storing.store(policy, record, out)
+    if policy.metadata.origin and not record.passed:
+        stored.append(
+            "This policy was imported, so the advice on recipes does not apply. Train it further "
+            "where it was made, or import it with a lower command_limit."
+        )
     path = out or policy.path
     values = {"policy": path, "sha256": policy.sha256, **report.values(record)}
     text = "\n".join([report.describe(record, path), *stored])
@@ -136,7 +141,8 @@ def _facts(metadata: "Metadata") -> Iterator[tuple[str, str]]:
     yield "Runs", f"every {1000 * contract.period:g} ms{stride}"
     yield "Gains", f"kp {by_joint(contract.kp)} N m/rad, kd {by_joint(contract.kd)} N m s/rad"
     yield "Action scale", f"{by_joint(contract.action_scale)} rad, from {zero}"
-    yield "Commands", f"up to {vx:g} m/s ahead, {vy:g} m/s sideways, {wz:g} rad/s of turning"
+    if contract.task == "walking":
+        yield "Commands", f"up to {vx:g} m/s ahead, {vy:g} m/s sideways, {wz:g} rad/s of turning"
     if contract.top_speed:
         yield "", f"running straight ahead up to {contract.top_speed:g} m/s, in simulation only"
     yield "Observes", ", ".join(signals)
