@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from soft_locomotion.viewer.view import View
 
 START_AGAIN = "Start again"
-_MODES = {label: request for request, label in BUTTONS.items() if label != STOP}
+_MODES = {label: request for request, label in BUTTONS.items()}
+_ROWS: dict[str, tuple[Request, ...]] = {
+    "Mode": ("stand", "walk", "lie_down", "clear_estop"),
+    "Task": ("get_up", "identify"),
+}
 _AXES = {"Forward": "m/s", "Left": "m/s", "Turn": "rad/s, to the left"}
 _PUSHES = {"Ahead": (1, 0, 0), "Back": (-1, 0, 0), "Left": (0, 1, 0), "Right": (0, -1, 0)}
 
@@ -53,7 +57,9 @@ class SimulationControls:
             return add("number", name, value=value, scale=scale, hint=hint)
 
         add_stop(view.panel, lambda: simulation.request("estop"))
-        add("buttons", "Mode", lambda name: simulation.request(_MODES[name]), options=list(_MODES))
+        for row, requests in _ROWS.items():
+            labels = [BUTTONS[request] for request in requests]
+            add("buttons", row, lambda label: simulation.request(_MODES[label]), options=labels)
 
         add("heading", "Velocity heading", value="Velocity")
         ranges = np.transpose(contract.command_range()).tolist()

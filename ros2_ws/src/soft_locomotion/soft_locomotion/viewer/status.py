@@ -12,6 +12,8 @@ BUTTONS: dict[Request, str] = {
     "walk": "Walk",
     "lie_down": "Lie",
     "clear_estop": "Clear stop",
+    "get_up": "Get up",
+    "identify": "Identify",
     "estop": STOP,
 }
 _COMPILING = "The physics for this ground is being compiled or loaded. Only the first time is slow."
