@@ -94,6 +94,14 @@ def test_each_policy_has_its_own_gains_and_the_handover_is_smooth(policy):
     assert "tilt" in robot.run(0.01).machine.stop_cause
 
 
+def test_a_joint_far_from_its_target_gets_no_more_torque_than_an_action_can_ask(policy):
+    bounded = {"relative_to": "joint_position", "action_scale": 0.35, "action_limit": 2.0}
+    robot = Puppet(policy, **bounded).get_up().run(0.1)
+    robot.pose = STAND + 1.2 * (np.arange(12) == 1)
+    torque = robot.run(0.01).commands[-1].torque(robot.pose, 0.0)
+    np.testing.assert_allclose(torque, GET_UP_KP * np.where(np.arange(12) == 1, -0.7, 0.1))
+
+
 @pytest.mark.parametrize("roll", [np.pi, 0.0], ids=["on its back", "upright in the air"])
 def test_a_try_ends_after_six_seconds_and_cannot_be_extended(policy, roll):
     robot = Puppet(policy).get_up()

@@ -1,4 +1,4 @@
-"""One try at getting up: its gains, its time limit, and when it has succeeded."""
+"""One try at getting up: its time limit, and when it has succeeded."""
 
 import numpy as np
 
@@ -21,14 +21,9 @@ def check_get_up_policy(get_up: Contract | None, walking: Contract) -> str | Non
 
 
 class GettingUp:
-    """A try that began at `time`, s.
-
-    Attributes:
-        gains: the get-up policy's (12,) kp and kd.
-    """
+    """A try that began at `time`, s."""
 
     def __init__(self, contract: Contract, time: float, limits: SafetyLimits) -> None:
-        self.gains = np.full(12, contract.kp), np.full(12, contract.kd)
         self._stand_pose, self._limits = np.array(contract.stand_pose), limits
         self._began = self._time = self._last_down = time
 

@@ -43,7 +43,6 @@ class ModeMachine:
         """`gain_scale` multiplies the gains of an active robot, for first trials hung up."""
         self._contract, self._get_up = contract, get_up
         self._robot, self._limits, self._gain_scale = robot, limits, gain_scale
-        self._policy_gains = np.full(12, contract.kp), np.full(12, contract.kd)
         self._postures = Postures(np.array(contract.stand_pose), robot, limits)
         self._monitor = HealthMonitor(robot, limits)
         self.mode = Mode.PASSIVE
@@ -61,6 +60,7 @@ class ModeMachine:
         self._time = self._age_counted_from = 0.0
         self._trunk_moved = self._switched = -math.inf
         self._command = self._postures.released()
+        self._angles = self._command.position  # (12,) rad in the newest valid sample
         self._start_pose_fault: str | None = None
         self._holds_pose = False
         self._script: Script | None = None
@@ -140,7 +140,7 @@ class ModeMachine:
 
     def command(self, state: RobotState) -> JointCommand:
         """Return what the motors are to do at a valid sample between two calls of `update`."""
-        self._time = state.time
+        self._time, self._angles = state.time, state.joint_position
         if not self.mode.is_limp and (fault := self._target_fault()):
             self.estop(fault)
         if self.mode.is_limp:
@@ -368,5 +368,8 @@ class ModeMachine:
         assert self.target is not None
         if self._awaits_other_policy():  # one policy's targets never get the other's gains
             return self._command
-        gains = self._getting_up.gains if self.target.gets_up else self._policy_gains
-        return JointCommand(clamp_targets(self.target.position, self._robot), *gains)
+        contract = self._get_up if self.target.gets_up else self._contract
+        assert contract is not None
+        position = clamp_targets(self.target.position, self._robot)
+        kp = contract.stiffness(position, self._angles)  # as in training and in the check
+        return JointCommand(position, kp, np.full(12, contract.kd))
