@@ -92,7 +92,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "Policy": Format(Policy, newer_policy, 64),
-    "Training checkpoint": Format(checkpoint.load_checkpoint, newer_checkpoint, 256),
+    "Training checkpoint": Format(checkpoint.load_checkpoint, newer_checkpoint, 1024),
     "Recipe": Format(load_recipe, newer_yaml, 1),
     "Robot": Format(load_robot, newer_yaml, 1),
     "Layout": Format(lambda p: load_layout(p, {}), newer_yaml, 1),
