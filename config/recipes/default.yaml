@@ -58,8 +58,8 @@ commands:
   first_stand_share: 0.35 # the same, for the first command of an episode
   slow_share: 0.15 # of commands that are scaled down to between 5 and 50%
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
-  changes_per_second: 0.4 # how often a robot gets a new command, on average
-  run_share: 0.15 # of the commands on an open, nearly level plane that are faster than the limit
+  changes_per_second: 0.5 # how often a robot gets a new command, on average
+  run_share: 0.1 # of the commands on an open, nearly level plane that are faster than the limit
   run_speed: [[50, 1.3], [650, 3.6]] # m/s, the highest vx of those
 
 ground:
@@ -124,7 +124,7 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   speed_filter_scale: [0.5, 1.5]
   backlash: [0.0, 0.025] # rad
   friction_per_torque: [0.0, 0.18] # joint_friction_scale multiplies it
-  held_share: 0.06 # of episodes on a plane: the trunk is held in the air, and the legs have to rest
+  held_share: 0.12 # of episodes on a plane: the trunk is held in the air, and the legs have to rest
   start_joint_offset: 0.25 # rad, the most by which a joint starts away from the stand pose
   start_speed: 0.5 # m/s and rad/s, the trunk's highest starting speed along and about each axis
   start_tilt: 0.2 # rad, the largest starting roll and pitch
@@ -135,6 +135,7 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   # N of the ground on the knees and thighs together; more counts as a fall. With null, a new policy
   # kneels through whole episodes, and learns more slowly.
   max_knee_load: 90.0
+  max_self_load: 15.0 # N, likewise for the legs on each other; not at an edge or after a shove
 
 sensors: # each error is uniform within plus or minus this. Noise is drawn every step
   tilt_noise: 0.02 # rad
@@ -154,7 +155,7 @@ standard_reward:
   fine_tracking_sharpness: 5.0
   penalty_scale: 0.2
   # The weight of each term in soft_training.tasks.rewards.REWARD_TERMS. A term is a sum of squares,
-  # except for `power`, the two forces and the three that count only while standing.
+  # except for the two powers, the two forces and the three that count only while standing.
   penalties:
     foot_slip: 0.3 # m/s, of the feet that bear load
     target_step: 2.0 # rad, the change of the joint targets since the last step
@@ -172,9 +173,10 @@ standard_reward:
     leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m; it speeds up finding the trot
     kneeling: 3.0 # the force of the ground on the knees and thighs, over 20 N; at most 1
     self_contact: 3.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
+    power_surge: 6.0 # the power beyond 400 W, over 400 W
     overload: 5.0 # the share of each motor's limit that its torque has beyond 0.55
   smoothness_scale: [[0, 0.04], [900, 0.3], [1600, 1.0]] # of the weights of the three target_ steps
-  style_scale: [[0, 0.4], [1000, 1.0]] # of all other penalties, except the last three
+  style_scale: [[0, 0.4], [1000, 1.0]] # of all other penalties, except the last four
   bonuses: {} # weights of terms from the same table that are added to the tracking
   fall: -100.0 # the reward of a step that ends in a fall
 

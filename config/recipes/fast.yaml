@@ -36,6 +36,7 @@ climbing:
 
 robot:
   max_knee_load: 30.0
+  max_self_load: null
   weak_share: 0.0
   held_share: 0.0
   shoves_per_second: 0.0

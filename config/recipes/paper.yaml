@@ -121,6 +121,7 @@ robot:
   shoves_per_second: 0.0
   shove_speed: [[0, 1.0]]
   max_knee_load: 30.0
+  max_self_load: null
 
 sensors:
   tilt_noise: 0.03 # framework

@@ -115,8 +115,11 @@ def test_kneeling_ends_an_episode_if_the_recipe_says_so(most, ended):
     assert np.any([env.step(action).terminated for _ in range(20)], axis=0).tolist() == [ended] * 2
 
 
-def test_legs_that_meet_stop_each_other_and_are_charged_for_it(monkeypatch):
-    recipe = load_recipe(TINY_RECIPE, "finetune").model_copy(update={"episode_seconds": 1e4})
+@pytest.mark.parametrize("most", [None, 15.0])
+def test_legs_that_meet_stop_each_other_and_are_charged_for_it(monkeypatch, most):
+    recipe = load_recipe(TINY_RECIPE, "finetune")
+    robot = recipe.robot.model_copy(update={"max_self_load": most, "held_share": 0.0})
+    recipe = recipe.model_copy(update={"episode_seconds": 1e4, "robot": robot})
     env, steps = Environment(recipe, go1(), 2, np.random.default_rng(0)), []
     charge = REWARD_TERMS["self_contact"]
     monkeypatch.setitem(REWARD_TERMS, "self_contact", lambda s: steps.append(s) or charge(s))
@@ -124,7 +127,10 @@ def test_legs_that_meet_stop_each_other_and_are_charged_for_it(monkeypatch):
     aloft = dataclasses.replace(Start.resting(np.array(recipe.contract().stand_pose)), height=5.0)
     env.simulator.place(Scene(RigidLaw(0.7)), aloft)
     inwards = np.outer([1, 0], [2.0, 0, 0, -2.0, 0, 0] * 2).astype(np.float32)
-    assert not np.any([env.step(inwards).terminated for _ in range(25)])
+    ended = np.any([env.step(inwards).terminated for _ in range(25)], axis=0)
+    assert ended.tolist() == [most is not None, False]
+    if most:
+        return
     right, left = steps[-1].feet[0].reshape(2, 2, 3).swapaxes(0, 1)
     assert np.linalg.norm(right - left, axis=1).min() > 1.9 * go1().foot_radius
     assert np.max([charge(step) for step in steps], axis=0).tolist() == [1.0, 0.0]

@@ -42,6 +42,7 @@ _BEFORE_THE_KEY_EXISTED = {
     },
     "robot": {
         "max_knee_load": 30.0,  # a low trunk used to end the episode
+        "max_self_load": None,
         "strength_spread": 0.0,
         "weak_share": 0.0,
         "weak_strength": [0.3, 0.8],

@@ -199,6 +199,7 @@ class RobotRecipe(Settings):
     shoves_per_second: NonNegative
     shove_speed: Schedule
     max_knee_load: NonNegative | None
+    max_self_load: NonNegative | None
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "RobotRecipe":

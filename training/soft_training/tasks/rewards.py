@@ -18,6 +18,7 @@ _JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
 _MIN_FOOT_GAP = 0.08  # m; a new policy that may step closer is slow to find the trot
 _HARD_STRIKE = 20.0  # N; a harder one costs no more, since impacts would swamp the other terms
 _SAFE_LOAD = 0.55  # of a motor's limit; a guard stops the robot after half a second above 0.7
+_SAFE_POWER = 400.0  # W; a guard stops the robot after a tenth of a second above 600
 _SLOWEST_CLIMB = 0.1  # m/s
 _JOINT_OFFSET_SCALE = np.tile(np.array([1.0, 0.5, 0.5], np.float32), 4)
 _FOOT_PLACEMENT_SCALE = np.tile(np.array([0.5, 1.0, 0.0], np.float32), 4)
@@ -44,6 +45,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
     "leg_crossing": lambda step: _squared(np.maximum(_MIN_FOOT_GAP - _foot_gaps(step), 0.0)),
     "self_contact": lambda step: np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0),
     "kneeling": lambda step: np.minimum(step.knee_load / _HARD_STRIKE, 1.0),
+    "power_surge": lambda step: np.maximum(REWARD_TERMS["power"](step) / _SAFE_POWER - 1.0, 0.0),
     "overload": lambda step: _squared(
         np.maximum(np.abs(step.snapshot.joint_torque) / step.robot.max_torque - _SAFE_LOAD, 0.0)
     ),
@@ -54,7 +56,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
 
 
 _SMOOTHNESS = ("target_step", "target_second_difference", "target_jump")
-_SAFETY = ("kneeling", "self_contact", "overload")
+_SAFETY = ("kneeling", "self_contact", "power_surge", "overload")
 
 
 def tracking_reward(recipe: StandardRecipe, step: Step, pace: Numeric = 1.0) -> Array:
@@ -108,7 +110,7 @@ def recovery_reward(step: Step) -> Array:
 def resting_reward(step: Step) -> Array:
     """Return (n,), from 0 to 1, for legs that are still and near the stand pose."""
     speed = np.sqrt(_squared(step.snapshot.joint_velocity))
-    reward: Array = np.exp(-0.08 * speed - 0.5 * _squared(step.joint_offset))
+    reward: Array = np.exp(-0.15 * speed - 0.5 * _squared(step.joint_offset))
     return reward
 
 

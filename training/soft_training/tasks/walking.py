@@ -65,13 +65,13 @@ class Walking:
         return drawn
 
     def terminated(self, step: Step) -> Array:
-        """Return which robots have fallen, or have gone down on a knee."""
-        snapshot, most = step.snapshot, self.recipe.robot.max_knee_load
-        kneeling = step.knee_load > (math.inf if most is None else most)
-        fell: Array = has_fallen(snapshot) | (
-            kneeling & ~step.edges.near if step.edges else kneeling
-        )
-        return fell & np.logical_not(step.held)
+        """Return which robots have fallen, gone down on a knee, or struck one leg with another."""
+        limits, at_edge = self.recipe.robot, step.edges.near if step.edges else False
+        kneeling = _exceeds(step.knee_load, limits.max_knee_load)
+        struck = _exceeds(step.snapshot.self_load, limits.max_self_load)
+        clumsy = (kneeling | struck & np.logical_not(step.staggering)) & np.logical_not(at_edge)
+        ended: Array = (has_fallen(step.snapshot) | clumsy) & np.logical_not(step.held)
+        return ended
 
     def rewards(self, step: Step, terminated: Array) -> tuple[Array, Array]:
         """Return the recipe's two rewards. A fall replaces the standard one."""
@@ -98,3 +98,7 @@ class Walking:
             barrier, style = np.where(step.held, rest, barrier), np.where(step.held, 0.0, style)
         standard = earned * penalty_factor(recipe.standard_reward, step, style)
         return np.where(terminated, recipe.standard_reward.fall, standard), barrier
+
+
+def _exceeds(load: Array, most: float | None) -> Array:
+    return load > (math.inf if most is None else most)
