@@ -5,6 +5,7 @@ import pytest
 
 from soft_locomotion import SoftLocomotionError, simulate
 from soft_locomotion.robot.description import GRAVITY
+from soft_locomotion.robot.files import load_robot
 
 WEIGHT = 13.1 * GRAVITY  # N
 
@@ -57,6 +58,14 @@ def test_the_seed_decides_a_worn_robots_sensor_errors():
     assert not np.array_equal(first.joint_target, other.joint_target)
 
 
+def test_a_changed_robot_weighs_on_the_ground():
+    robot = load_robot("go1", {"payloads": [{"mass": 2.0}]})
+    run = simulate(ground="rigid", robot=robot, velocity=(0, 0, 0), seconds=1)
+    assert run.foot_force[50:, :, 2].sum(axis=1).mean() == pytest.approx(
+        WEIGHT + 2 * GRAVITY, abs=3
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -69,6 +78,8 @@ def test_the_seed_decides_a_worn_robots_sensor_errors():
         ({"seconds": np.inf}, "at most 3600"),
         ({"slope": 20}, "slope"),
         ({"delay": 15}, "delay"),
+        ({"robot": {"delay": 0.01}}, "a name or a path, not a dict"),
+        ({"policy": 3.0}, "a name or a path, not a float"),
         ({"seed": -1}, "seed"),
         ({"backend": "natve"}, "did you mean 'native'"),
     ],

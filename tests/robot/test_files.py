@@ -119,6 +119,8 @@ def test_another_machine_can_be_simulated_but_is_not_a_go1(load, text, changed):
         ("format_version: 2", "newer than this release"),
         ("base: go2", "'base' should be one of go1, go1_worn"),
         ("payload: 2", "did you mean 'payloads'"),
+        ("payloads: {mass: 2}", "'payloads': should be a list"),
+        ("payloads: [2]", "should be 'key: value' pairs$"),
         ("payloads: [{mass: 2000}]", "'payloads.0.mass' is 2000: .* 10"),
         ("payloads: [{mass: 6}, {mass: 6}]", "at most 10 kg in all"),
         ("payloads: [{mass: 1, centre: [0, 0, 12]}]", "'payloads.0.centre.2' is 12"),

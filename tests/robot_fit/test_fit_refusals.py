@@ -1,5 +1,7 @@
 """What `robot fit` refuses, and how it reads a log."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +9,11 @@ import pytest
 
 from bag_support import RECORDED
 from hidden_robot import EPOCH, Hidden, every, steps, write_bag
+from soft_locomotion.bags.analysis.reader import read_run
 from soft_locomotion.bags.analysis.recording import recording_of
 from soft_locomotion.bags.analysis.run import Run
 from soft_locomotion.cli.main import main
+from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.safety.chirp import CENTRE
 
 GAINS = ("--gains", "25", "0.625")
@@ -63,6 +67,26 @@ def test_a_users_file_is_not_replaced(tmp_path, refusal, name):
     (tmp_path / name).write_text("mine")
     assert "is yours" in refusal(RECORDED)
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_an_earlier_fit_is_not_replaced_by_one_that_starts_from_it(tmp_path, refusal):
+    OutputFolder(tmp_path).write({"go.yaml": "delay: 0.02\n"})
+    assert "that the fit starts from" in refusal(RECORDED, "--robot", tmp_path / "go.yaml")
+
+
+def test_a_run_at_low_gains_is_replayed_with_them():
+    run = read_run(RECORDED)
+    run.setup.configuration["arguments"] = {"gain_scale": 0.2}
+    recording = recording_of(run)
+    assert recording.kp == pytest.approx(0.2 * run.setup.contract.kp)
+    assert recording.kd == pytest.approx(0.2 * run.setup.contract.kd)
+
+
+def test_bag_replay_needs_none_of_the_fits_libraries():
+    program = "import sys, soft_locomotion.bags.pages.replay_report; print(*sys.modules)"
+    assert (
+        "scipy" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    )
 
 
 def test_samples_are_timed_by_ticks_that_drift_wrap_and_repeat(log):

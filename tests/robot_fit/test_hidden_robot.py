@@ -58,9 +58,11 @@ def test_a_healthy_robots_walk_from_other_software_raises_no_alarm_and_closes_th
     hidden, out = Hidden.draw(2, tired=None), tmp_path / "mine.yaml"
     hidden = replace(hidden, encoder_offset=np.zeros(12))
     bag = write_bag(tmp_path / "walk", hidden.walk(8.0), full_rate=False)
-    before = run("bag", "report", bag, "--out", tmp_path / "report")["simulator"]
+    (first := tmp_path / "first.yaml").write_text("delay: 0.015\n")
+    before = run("bag", "report", bag, "--robot", first, "--out", tmp_path / "report")["simulator"]
     assert before["fit_again"]
-    assert f"robot fit {bag} --out" in (tmp_path / "report" / "report.html").read_text()
+    again = f"robot fit {bag} --out go1_walk.yaml --robot {first}"
+    assert again in (tmp_path / "report" / "report.html").read_text()
 
     fit = run("robot", "fit", bag, "--out", out)
     assert (fit["verdict"]["tone"], fit["outliers"]) == ("good", [])

@@ -79,15 +79,13 @@ def topic_choices(arguments: argparse.Namespace) -> "Choices":
 
 
 def _report(arguments: argparse.Namespace) -> Report:
-    from soft_locomotion.robot.files import load_robot
-
     with needs_extra("report"):
         from soft_locomotion.bags.pages.report import write_report
 
     given = [("--mocap", arguments.mocap), ("--namespace", arguments.namespace)]
     given += [("--topic", pair) for pair in arguments.topic]
     flags = [word for pair in given if pair[1] is not None for word in pair]
-    output, robot = (arguments.out, arguments.csv), arguments.robot and load_robot(arguments.robot)
+    output, robot = (arguments.out, arguments.csv), arguments.robot
     return _result(*write_report(arguments.bags, robot, topic_choices(arguments), flags, *output))
 
 

@@ -4,6 +4,8 @@ import argparse
 
 from soft_locomotion.cli.bag import add_topic_flags, topic_choices
 from soft_locomotion.cli.common import Report, action_adder, add_robot_flag, number_up_to, out_file
+from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.files.paths import user_path
 from soft_locomotion.util.extras import needs_extra
 
 _FIT = "runs/identify runs/walk --out my_go1.yaml"
@@ -37,6 +39,10 @@ def _fit(arguments: argparse.Namespace) -> Report:
         from soft_locomotion.bags.pages.fit_report import write_fit
 
     out = out_file(arguments.out, "my_go1.yaml", [".yaml", ".yml"])
+    if out.resolve() == user_path(arguments.robot).resolve():  # the new fit may turn out worse
+        raise SoftLocomotionError(
+            f"{out} is the robot that the fit starts from; give another --out"
+        )
     gains = arguments.gains and tuple(np.full(12, gain) for gain in arguments.gains)
     robot, choices = load_robot(arguments.robot), topic_choices(arguments)
     values, lines = write_fit(arguments.bags, arguments.test, robot, out, choices, gains)

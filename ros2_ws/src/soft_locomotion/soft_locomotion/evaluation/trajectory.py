@@ -15,6 +15,7 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation import metrics, protocol
 from soft_locomotion.evaluation.episodes import SimulatedController
 from soft_locomotion.ground.files import load_ground, parse_ground
+from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.files import load_robot
 from soft_locomotion.sim.backends import make_simulator
 from soft_locomotion.sim.interface import Scene, Snapshot, Start
@@ -77,7 +78,7 @@ def simulate(
     seconds: float = protocol.EPISODE,
     slope: float = 0.0,
     delay: float | None = None,
-    robot: str | Path = "go1",
+    robot: str | Path | Robot = "go1",
     backend: str = "native",
     seed: int = 0,
 ) -> Trajectory:
@@ -90,7 +91,7 @@ def simulate(
         seconds: how long to record, up to an hour. A fall does not end it.
         slope: rise over run along x, so 0.2 is 20% uphill.
         delay: s from a sensor sample to its torque; by default the robot file's, or else 0.015.
-        robot: a preset's name, or a robot file.
+        robot: a preset's name, a robot file, or what `load_robot` returns.
         backend: `native`, `mujoco` or `raisim`.
         seed: of the sensor errors, if the robot has any.
 
@@ -104,7 +105,7 @@ def simulate(
         raise SoftLocomotionError(f"seconds should be above 0 and at most {_MAX_SECONDS:g}")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise SoftLocomotionError("seed should be a whole number, 0 or more")
-    body = load_robot(robot)
+    body = robot if isinstance(robot, Robot) else load_robot(robot)
     if delay is None:
         delay = sum(protocol.DELAY) / 2 if body.delay is None else body.delay
     if isinstance(ground, Mapping):

@@ -14,6 +14,11 @@ from soft_locomotion.files.resources import decode_text, read_file
 
 YAML_SIZE_LIMIT = 1 << 20
 _FORMAT_VERSION = 1
+# pydantic names Python's types and our classes, which mean nothing in a YAML file.
+_IN_YAML_TERMS = {
+    "tuple_type": "should be a list, in [ ]",
+    **dict.fromkeys(("dict_type", "model_type"), "should be 'key: value' pairs"),
+}
 
 
 def _refuse_boolean(value: object) -> object:
@@ -121,6 +126,7 @@ def _describe(kind: type[Settings], problem: Mapping[str, Any]) -> str:
     if problem["type"] == "missing":
         return f"'{key}' is missing"
     reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    reason = _IN_YAML_TERMS.get(problem["type"], reason)
     if not key:
         return str(reason)
     given = problem["input"]

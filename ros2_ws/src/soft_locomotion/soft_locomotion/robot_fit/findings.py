@@ -60,6 +60,8 @@ class Findings:
         sources = np.unique(seen.source[seen.hangs != self.has_walk])
         response = np.mean([fit.recordings[source].response for source in sources])
         self.delay = self._estimate(rows["delay"][sources], float(response))
+        if not self.delay.interval:
+            self.delay = Estimate(robot.usual_delay, None)  # as the written robot will have it
         self.payload = self._estimate(rows["payload"])
         self.payload_centre = [self._estimate(row) for row in rows["payload_centre"][:, None]]
 

@@ -1,5 +1,7 @@
 """From a run to what `robot fit` replays: its full-rate log, or else the controller's topics."""
 
+from typing import Any
+
 import numpy as np
 
 from soft_locomotion.bags.analysis import poses, tracking
@@ -35,6 +37,12 @@ def recorded_robot(run: Run) -> Robot:
         return go1()
 
 
+def launch_arguments(run: Run) -> dict[str, Any]:
+    """Return the arguments that the run was launched with; none if the bag does not say."""
+    arguments = run.setup.configuration.get("arguments") if run.setup else None
+    return arguments if isinstance(arguments, dict) else {}
+
+
 def full_rate_log(run: Run) -> tuple[States, Commands] | None:
     """Return the log of the run's robot, if its bag has one."""
     return read_full_rate(Bag(run.path).messages(), run.namespace)
@@ -57,7 +65,9 @@ def recording_of(
         raise SoftLocomotionError(f"{run.name} cannot be replayed, since {run.why_no('gait')}")
     time, notes = joints.time, []
     if gains is None and run.setup:
-        gains = np.full(12, run.setup.contract.kp), np.full(12, run.setup.contract.kd)
+        scale, contract = launch_arguments(run).get("gain_scale"), run.setup.contract
+        scale = scale if isinstance(scale, float) and 0.0 < scale < 1.0 else 1.0
+        gains = scale * np.full(12, contract.kp), scale * np.full(12, contract.kd)
     elif gains is None:
         gains = _gains_by_efforts(run.name, joints, targets)
         told = "kp {:.3g} and kd {:.2g}".format(*map(np.median, gains))
@@ -149,9 +159,7 @@ def _in_modes(run: Run, time: Array, modes: tuple[str, ...]) -> Array:
 
 def _lead(run: Run) -> float:
     """Return half a step, s, if the native engine made the run. Its angles are so far ahead."""
-    arguments = run.setup.configuration.get("arguments") if run.setup else None
-    if not isinstance(arguments, dict):
-        return 0.0
+    arguments = launch_arguments(run)
     if str(arguments.get("robot_ip")).startswith("127."):
         return 0.5 * _VIRTUAL_GO1_STEP
     return 0.5 * _ENGINE_STEP * (run.graph == "sim" and arguments.get("backend") == "native")

@@ -19,7 +19,6 @@ from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.metrics import joint_power
 from soft_locomotion.robot.description import GRAVITY, JOINT_NAMES, LEG_NAMES, Robot
 from soft_locomotion.robot.files import robot_summary
-from soft_locomotion.robot_fit.fitting import quick_trial
 from soft_locomotion.safety.modes import Mode
 from soft_locomotion.util.arrays import Array
 
@@ -98,6 +97,9 @@ class Analysis:
 
     def add_simulator_error(self) -> None:
         """Replay a part of a real run. This takes about a second, and so is done on request."""
+        # It needs SciPy, which `bag replay` does without.
+        from soft_locomotion.robot_fit.fitting import quick_trial
+
         run = self.run
         if run.graph == "sim" or run.truth_is_simulated:
             return

@@ -23,7 +23,7 @@ from soft_locomotion.robot_fit.findings import Estimate, Findings
 from soft_locomotion.robot_fit.fitting import Trial, fit_robot
 from soft_locomotion.robot_fit.recording import WINDOW
 from soft_locomotion.robot_fit.replay import EVERY
-from soft_locomotion.robot_fit.unknowns import ALL_JOINTS, PER_JOINT
+from soft_locomotion.robot_fit.unknowns import ALL_JOINTS, FAMILIES, PER_JOINT
 from soft_locomotion.robot_fit.windows import TIME_STEP, WARM_UP
 from soft_locomotion.util.arrays import Array
 
@@ -128,6 +128,11 @@ def _remarks(found: Findings) -> list[str]:
         remarks.append(
             "The robot is lighter than described, so the file has a lighter trunk. If a harness "
             "bore a part of its weight, record the walk again with the rope slack."
+        )
+    if found.payload.interval and found.payload.interval[0] <= FAMILIES["payload"].lowest:
+        remarks.append(
+            "The fit cannot make it lighter than that. If --robot has a payload that is no longer "
+            "on the robot, delete it from that file, and fit again."
         )
     return remarks
 

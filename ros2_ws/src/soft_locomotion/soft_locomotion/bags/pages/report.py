@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from soft_locomotion.bags.analysis.reader import read_run
-from soft_locomotion.bags.analysis.recording import recorded_robot
+from soft_locomotion.bags.analysis.recording import launch_arguments, recorded_robot
 from soft_locomotion.bags.analysis.roles import Choices
 from soft_locomotion.bags.analysis.summary import FORMAT_VERSION, Analysis
 from soft_locomotion.bags.analysis.tracking import walked_on
@@ -25,7 +25,7 @@ from soft_locomotion.reports.folder import OutputFolder
 from soft_locomotion.reports.page import Page
 from soft_locomotion.reports.text import show
 from soft_locomotion.reports.verdict import Verdict, command, judged
-from soft_locomotion.robot.description import Robot
+from soft_locomotion.robot.files import load_robot
 from soft_locomotion.util.arrays import Array
 
 _MOST_BAGS = 16
@@ -233,8 +233,10 @@ class Chapter:
         misses = f"The simulator misses this run's joint angles by {error:.4f} rad"
         if not found["fit_again"]:
             return [f"{misses}. A new fit would gain little."]
-        fit = [command("robot", "fit", self.source.path), shlex.join(self.source.flags)]
-        words = " ".join(filter(None, [*fit, "--out my_go1.yaml"]))
+        # One walk tells less than an earlier fit knew. So build on its file, and keep that.
+        source, out = self.source, f"go1_{self.values['bag']}.yaml"
+        fit = command("robot", "fit", source.path, out=out, robot=source.robot or None)
+        words = " ".join(filter(None, [fit, shlex.join(source.flags)]))
         return [f"{misses}, and after a rough fit by {fitted:.4f}. Fit again:", f"  {words}"]
 
     def _contents(self, page: Page) -> None:
@@ -252,7 +254,7 @@ class Chapter:
 
 def write_report(
     paths: list[str],
-    robot: Robot | None,
+    robot: str | None,
     choices: Choices,
     flags: list[str],
     out: str | None,
@@ -263,6 +265,7 @@ def write_report(
     `flags` are the command line's words for `choices`, and `out` is the folder. Without a `robot`,
     each run has the one that its bag names.
     """
+    given = load_robot(robot) if robot else None
     if len(paths) > _MOST_BAGS:
         raise SoftLocomotionError(f"{len(paths)} bags; one page compares up to {_MOST_BAGS}")
     names, alone = [Bag(path).name for path in paths], len(paths) == 1
@@ -270,13 +273,15 @@ def write_report(
     default = f"{names[0] if alone else 'comparison'}_report"
     folder = OutputFolder(out or default, ["report.html", "report.json", *tables * csv])
     output = (("--out", out) if alone and out else ()) + ("--csv",) * csv
+    output += ("--robot", robot) if robot else ()
     runs, files = [], dict[str, str | bytes]()
     for row, (path, name) in enumerate(zip(paths, names, strict=True)):
         run = read_run(path, choices)
-        analysis = Analysis(run, robot or recorded_robot(run))
+        analysis = Analysis(run, given or recorded_robot(run))
         analysis.add_simulator_error()
         label = name if names.count(name) == 1 else f"{name} ({row + 1})"
-        runs.append(Chapter.of(analysis, Source(label, path, flags, output)))
+        compared = str(robot or launch_arguments(run).get("robot") or "")
+        runs.append(Chapter.of(analysis, Source(label, path, flags, output, compared)))
         if csv:
             files[tables[row]] = series.run_csv(analysis)
         del analysis, run  # before the next long run is read

@@ -37,6 +37,7 @@ class Source:
     path: str
     flags: Sequence[str] = ()  # those that choose its topics
     output: tuple[str, ...] = ()  # those that only `report` takes
+    robot: str = ""  # the name or file of the robot that the run is compared with, if it is known
 
     def command(self, action: str, *more: str) -> str:
         """Return a `bag` command for this bag, with the user's flags."""
