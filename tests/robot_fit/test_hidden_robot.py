@@ -58,13 +58,13 @@ def test_a_healthy_robots_walk_from_other_software_raises_no_alarm_and_closes_th
     hidden, out = Hidden.draw(2, tired=None), tmp_path / "mine.yaml"
     hidden = replace(hidden, encoder_offset=np.zeros(12))
     bag = write_bag(tmp_path / "walk", hidden.walk(8.0), full_rate=False)
-    (first := tmp_path / "first.yaml").write_text("delay: 0.015\n")
+    (first := tmp_path / "first.yaml").write_text("payloads: [{mass: 0}]\n")
     before = run("bag", "report", bag, "--robot", first, "--out", tmp_path / "report")["simulator"]
     assert before["fit_again"]
     again = f"robot fit {bag} --out go1_walk.yaml --robot {first}"
     assert again in (tmp_path / "report" / "report.html").read_text()
 
-    fit = run("robot", "fit", bag, "--out", out)
+    fit = run("robot", "fit", bag, "--out", out, "--robot", first)
     assert (fit["verdict"]["tone"], fit["outliers"]) == ("good", [])
     assert fit["delay_s"] == pytest.approx(hidden.delay, abs=0.002)
     low, high = fit["intervals"]["payload_kg"]
@@ -72,7 +72,9 @@ def test_a_healthy_robots_walk_from_other_software_raises_no_alarm_and_closes_th
     # Only a hanging robot shows its encoders' offsets.
     assert len(fit["undetermined"]["encoder_offset"]) == 12
     assert "encoder_offset" not in out.read_text()
-    assert "keep their defaults" in out.with_suffix(".html").read_text()
+    page = out.with_suffix(".html").read_text()
+    assert "keep their defaults" in page
+    assert "Payload, beyond that of" in page
 
     after = run("bag", "report", bag, "--robot", out, "--out", tmp_path / "report")["simulator"]
     assert not after["fit_again"]

@@ -64,7 +64,7 @@ def write_fit(
 
     names = ", ".join(each.name for each in recordings[: len(paths)])
     origin = printable(f"Fitted to {names[:500]} on {datetime.date.today()}")
-    verdict, remarks = _verdict(found, out), _remarks(found)
+    verdict, remarks = _verdict(found, robot, out), _remarks(found)
     comment = f"Intervals are 95%. Other values are those of the robot '{robot.name}'."
     text = robot_text(found.file(origin), comment, out)
     folder.write({out.name: text, page.name: _page(found, out.stem, origin, verdict, remarks)})
@@ -73,14 +73,16 @@ def write_fit(
     return values | {"robot_file": out, "page": page}, lines
 
 
-def _verdict(found: Findings, out: Path) -> Verdict:
+def _verdict(found: Findings, robot: Robot, out: Path) -> Verdict:
     trial, check = found.fit.trial, command("evaluate", robot=out)
     before, after = trial.rms()
     figures: dict[str, object] = {}
     for name, rows in _kinds(trial).items():
         label = f"Replay error, {name}, on unseen data"
         figures[label] = "{:.4f} rad before, {:.4f} after".format(*trial.rms(rows))
-    figures |= {"Delay": _text(found.delay, 1000, "ms"), "Payload": _text(found.payload, 1, "kg")}
+    is_loaded = (robot.file or {}).get("payloads")
+    payload = f"Payload, beyond that of '{robot.name}'" if is_loaded else "Payload"
+    figures |= {"Delay": _text(found.delay, 1000, "ms"), payload: _text(found.payload, 1, "kg")}
     figures |= {
         _words(name).capitalize(): _text(found.shared[name], 1000, "ms") for name in ALL_JOINTS
     }
