@@ -41,4 +41,5 @@ class NewAndOld:
 
     def _observe(self) -> None:
         self.observation = np.hstack([part.observation.T for part in self.parts]).T
+        self.stuck = np.hstack([part.stuck for part in self.parts])
         self.critic_input = np.hstack([part.critic_input.T for part in self.parts]).T

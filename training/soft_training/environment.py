@@ -110,6 +110,11 @@ class Environment:
         snapshot = self.simulator.read()
         self._observe(snapshot, self._edges(snapshot))
 
+    @property
+    def stuck(self) -> Array:
+        """(n,) whether each robot is held up by an edge of the climbing course."""
+        return self.course.stuck if self.course else np.zeros_like(self._held)
+
     def step(self, action: Array) -> Feedback:
         """Apply (n, 12) actions for one control period, and restart the episodes that end."""
         contract, view = self._contract, self._actor_view
@@ -275,6 +280,7 @@ class Environment:
 
 def _lifted(start: Start, held: Array, random: np.random.Generator) -> Start:
     """Return `start` with the `held` robots in the air, at any tilt, and with swinging legs."""
+    assert start.height is not None, "a task whose robots are held has to give their height"
     count, each = len(held), held[:, None]
     turn = start.quaternion + random.normal(size=(count, 4)) * random.random((count, 1)) * each
     return dataclasses.replace(

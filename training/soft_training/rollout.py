@@ -118,10 +118,9 @@ class Collector:
         feedback, simulating, scale = [], 0.0, torch.ones_like(noise[:, 0])
         for step in range(self._steps):
             self._truth[step] = self._tensor(env.critic_input.T[: self._truth.shape[1]])
-            if env.course:
-                # A stuck robot tries bolder moves, or it would never find the way out.
-                scale[step] += (_STUCK_NOISE - 1.0) * self._tensor(env.course.stuck)
-                self._action[step] *= scale[step]
+            # A stuck robot tries bolder moves, or it would never find the way out.
+            scale[step] += (_STUCK_NOISE - 1.0) * self._tensor(env.stuck)
+            self._action[step] *= scale[step]
             self._evaluate(step)
             self._act(step)
             if anchor := self._anchor:

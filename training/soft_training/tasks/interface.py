@@ -45,8 +45,9 @@ class Step:
     def knee_load(self) -> Array:
         """(n,) N of the ground on the knees and the thighs together."""
         thighs = [index for index, shape in enumerate(self.robot.shapes) if shape.link == 1]
-        load = self.snapshot.shape_load[:, thighs].sum(axis=1) - self.snapshot.self_load
-        return np.maximum(load, 0.0)
+        on_thighs = self.snapshot.shape_load[:, thighs].sum(axis=1)
+        load: Array = np.maximum(on_thighs - self.snapshot.self_load, 0.0)
+        return load
 
     @cached_property
     def feet(self) -> Array:

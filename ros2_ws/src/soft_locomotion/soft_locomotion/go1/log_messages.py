@@ -26,11 +26,12 @@ def log_messages(records: list[tuple[int, bytes]], namespace: str) -> list[messa
         except packets.PacketError:
             topic = full_rate_topic(namespace, "rejected", messages.BYTES)
             found.append((topic, written, written, messages.bytes_message(datagram)))
-    for of_kind, layout, decode in zip(rows, layouts, (_states, _commands), strict=True):
+    for of_kind, layout in zip(rows, layouts, strict=True):
         if of_kind:
             times, logged, contents = zip(*of_kind, strict=True)
             with np.errstate(invalid="ignore"):  # a signalling NaN
-                decoded = decode(np.array(times), np.frombuffer(b"".join(contents), layout))
+                raw = np.array(times), np.frombuffer(b"".join(contents), layout)
+                decoded = _states(*raw) if layout is packets.LOW_STATE else _commands(*raw)
                 found += to_messages(decoded, namespace, np.array(logged))
     return found
 

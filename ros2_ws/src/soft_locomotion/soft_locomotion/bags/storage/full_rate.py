@@ -170,7 +170,7 @@ def _joined(kind: type[_Packets], tables: dict[str, Array]) -> _Packets:
     streams = _STREAMS[kind]
     keys = [tables[stream.name][:, 0] for stream in streams]
     common = functools.reduce(np.intersect1d, keys)
-    values = {}
+    values: dict[str, Any] = {}
     for stream, key in zip(streams, keys, strict=True):
         table = tables[stream.name][np.intersect1d(key, common, return_indices=True)[1]]
         parts = np.split(table[:, 1:], np.cumsum(list(stream.widths.values()))[:-1], axis=1)
