@@ -54,7 +54,7 @@ control: # how the policy is run; stored in the policy file
 
 commands:
   limit: [1.1, 1.1, 1.1] # the largest vx, vy (m/s) and wz (rad/s), in either direction
-  stand_share: 0.08 # of new commands that are zero
+  stand_share: 0.18 # of new commands that are zero
   first_stand_share: 0.35 # the same, for the first command of an episode
   slow_share: 0.15 # of commands that are scaled down to between 5 and 50%
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
@@ -166,8 +166,8 @@ standard_reward:
     target_offset: 0.0 # rad, of the joint targets from the stand pose
     joint_offset: 0.0 # rad, of the joints from the stand pose; half for thigh and calf
     foot_placement: 6.0 # m, of each foot from its place in the stance; half along x
-    standing_lifted_feet: 0.7 # the number of feet without load
-    standing_joint_speed: 0.1 # rad/s, the norm over the joints
+    standing_lifted_feet: 1.5 # the number of feet without load
+    standing_joint_speed: 0.4 # rad/s, the norm over the joints
     standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
     target_jump: 30.0 # rad, the part of a target's step beyond 0.25 rad
     leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m; it speeds up finding the trot
