@@ -5,7 +5,7 @@ format_version: 1
 base: default
 
 task: get_up
-iterations: 700
+iterations: 1000
 robots: 1024
 steps_per_iteration: 16
 episode_seconds: 3.5
@@ -47,7 +47,7 @@ ground:
   mu_s_ratio: [1.0, 1.4]
   softest_share: 0.3
   soil_share: 0.0
-  sand_share: 0.6
+  sand_share: 0.5
   sigma_flat: [8.0e+5, 6.0e+6]
   sigma_cone: [2.0e+5, 8.0e+5]
   terrain_share: [[0, 0.0]]
@@ -96,7 +96,7 @@ get_up_reward:
     in_range: 0.25 # less the rad that targets ask beyond their range, where learning would stall
   costs: # the first five are sums of squared shares by which a limit is passed
     high_power: 0.7 # 100 W
-    fast_joints: 1.5 # 4.5 rad/s
+    fast_joints: 1.0 # 4.5 rad/s
     fast_spin: 1.0 # 2.5 rad/s of the trunk
     fast_trunk: 0.6 # 0.5 m/s
     strong_action: 0.5 # 1.2; it also keeps actions where they still have an effect
@@ -106,10 +106,11 @@ get_up_reward:
     close_legs: 2.0 # the squared shares of a 6 cm margin by which legs come closer than that
     self_strike: 3.0 # the root of the force of its parts on each other, over 100 N; at most 1
   hints: # bonuses that fade as the costs grow
-    roll: 4.0 # as rolled_over, but only about the long axis
-    aim: 3.0 # targets near the stand pose; noise alone never lifts the trunk off the ground
+    rolled_over: 3.0
+    roll: 3.0 # the same, but only about the long axis
+    aim: 2.0 # targets near the stand pose; noise alone never lifts the trunk off the ground
   # With all costs from the start, lying still would win.
-  cost_scale: [[0, 0.05], [160, 0.1], [450, 1.0]]
+  cost_scale: [[0, 0.03], [280, 0.06], [650, 1.0]]
 
 learner:
   actor: [128, 96]
@@ -137,9 +138,9 @@ learner:
   split_advantages: false
   entropy_weight: 0.005
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.005], [500, 0.0025], [700, 0.0001]]
+  learning_rate: [[0, 0.005], [700, 0.0022], [1000, 0.0001]]
   target_kl: 0.04
   first_deviation: 0.8
-  min_deviation: [[0, 0.5], [250, 0.35], [500, 0.1]]
-  max_deviation: [[200, 1.0], [450, 0.5], [660, 0.18]] # the finished policy has no noise to free it
+  min_deviation: [[300, 0.55], [500, 0.3], [750, 0.1]]
+  max_deviation: [[300, 1.0], [600, 0.45], [850, 0.2]] # the finished policy has no noise to free it
   critic_warmup: 0
