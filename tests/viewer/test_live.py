@@ -11,6 +11,7 @@ from soft_locomotion.live.ground_setting import GroundSetting
 from soft_locomotion.live.simulation import Simulation
 from soft_locomotion.robot.description import go1
 from soft_locomotion.safety.modes import Mode
+from soft_locomotion.safety.switch import load_get_up
 from soft_locomotion.util.pacing import Pacer
 from soft_locomotion.viewer.live_walk import LiveWalk
 from support import wait_until
@@ -19,7 +20,7 @@ from tabs import Tab, viewer_url
 
 def on_mattress(policy):
     setting = GroundSetting.load("mattress")
-    return Simulation("native", policy.metadata.contract, setting, 0.015, go1())
+    return Simulation("native", policy.metadata.contract, setting, 0.015, go1(), load_get_up())
 
 
 class Walk:
@@ -196,3 +197,21 @@ def test_a_stop_of_a_robot_that_lies_is_no_fall(policy):
     simulation.step()
     simulation.score(np.zeros(3))
     assert not simulation.summary()[0]["fell"]
+
+
+def test_a_fallen_robot_gets_up_only_on_the_button_and_walks_again(tab, walk):
+    simulation = walk.simulation
+    tab.set("Task", "Get up")
+    walk.until(lambda: tab.has_shown("Get up was refused while walking"))
+    simulation.push(np.array([0.0, 9.0, 3.0]))
+    walk.until(lambda: tab.shows("mode") == "emergency stop")
+    tab.set("Mode", "Clear stop")
+    walk.until(lambda: tab.shows("mode") == "passive")
+    walk.advance(6.0)
+    assert simulation.machine.mode is Mode.PASSIVE
+    assert simulation.snapshot.height[0] < 0.2
+    tab.set("Task", "Get up")
+    walk.until(lambda: tab.shows("mode") == "standing")
+    tab.set("Mode", "Walk")
+    tab.set("Forward", 0.5)
+    walk.until(lambda: simulation.snapshot.planar_velocity[0, 0] > 0.4)

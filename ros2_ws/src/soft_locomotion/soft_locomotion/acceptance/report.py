@@ -133,13 +133,18 @@ def _verdict(record: CheckRecord, path: Path) -> str:
     *faults, last = [_words(check).fault for check in record.checks if not check.passed]
     listed = f"{', '.join(faults)} and {last}" if faults else last
     robot, flag = ("this robot", "--robot FILE ") if record.robot else ("a robot", "")
-    start = "--config get_up " if gets_up else "--from go1_soft "
-    length = "" if gets_up else "--minutes 5 "
+    way = "The shortest way to a policy that passes is to start from the shipped one"
+    flags = f"--from go1_soft {flag}--minutes 5"
+    if gets_up:
+        way, flags = (
+            "Write a recipe with 'base: get_up' and the advice below",
+            f"{flag}--config FILE",
+        )
     return (
         f"FAILED: {path} may not run on {robot}, because it {listed}. "
         "It still runs in simulation.\n"
-        "The shortest way to a policy that passes is to start from the shipped one:\n"
-        f"  soft-locomotion train {start}{flag}{length}--out runs/tuned"
+        f"{way}:\n"
+        f"  soft-locomotion train {flags} --out runs/tuned"
     )
 
 

@@ -119,6 +119,9 @@ class SimBridgeParameters(_Simulation):
 class HardwareParameters(Address, _WithPolicy, _WithGetUp):
     """Of the `go1_hardware` node."""
 
+    get_up_policy: str = Field(  # the shipped one has not passed its check
+        default=NO_GET_UP, description=f"a checked policy file that get_up runs, or {NO_GET_UP}"
+    )
     gain_scale: Number = Field(
         default=1.0,
         gt=0.0,

@@ -9,7 +9,7 @@ from soft_locomotion.robot.state import RobotState
 from soft_locomotion.safety.modes import Mode, Target
 from soft_locomotion.util.arrays import Array
 
-SHIPPED_GET_UP, NO_GET_UP = "none", "none"
+SHIPPED_GET_UP, NO_GET_UP = "go1_get_up", "none"
 _STAY = np.zeros(3)
 
 
