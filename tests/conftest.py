@@ -59,3 +59,9 @@ def _no_garbage_collection_in_real_time(request):
 @pytest.fixture(scope="session")
 def policy():
     return Policy()
+
+
+@pytest.fixture(scope="session")
+def first_policy():
+    """It met no sand, and no step over 8 cm."""
+    return Policy("go1_soft_v1")

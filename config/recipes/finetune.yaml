@@ -17,10 +17,13 @@ climbing:
 
 robot:
   shove_speed: [[0, 2.9]]
+  max_self_load: 1.0
 
 standard_reward:
   smoothness_scale: [[0, 1.0]]
   style_scale: [[0, 1.0]]
+  # As in the shipped policy's last stage, so that its hind feet stay apart in a fast side step.
+  penalties: { self_contact: 8.0, leg_crossing: 6000.0, power_surge: 10.0 }
 
 learner:
   critic_warmup: 50

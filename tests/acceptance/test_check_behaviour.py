@@ -18,7 +18,6 @@ from soft_locomotion.safety.policy_check import require_checked
 from support import edited_policy
 
 
-@pytest.mark.xfail(Policy().check_record().format_version == 1, reason="too much lag", run=False)
 def test_the_shipped_policy_passes_as_its_file_says(policy, tmp_path, capsys):
     path = shutil.copy(policy.path, tmp_path / "p.onnx")  # a fail would go into the file
     assert main(["policy", "check", str(path), "--json"]) == 0

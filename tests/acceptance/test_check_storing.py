@@ -4,10 +4,12 @@ import os
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from soft_locomotion import SoftLocomotionError
+from soft_locomotion.bags.analysis.replay import choose_policy
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.safety.policy_check import require_checked
@@ -55,8 +57,12 @@ def test_checking_leaves_it_the_same_policy_for_bags_and_nodes(check, mine):
     assert Policy(mine).sha256 == hashlib.sha256(OLD.read_bytes()).hexdigest()
 
 
-def test_the_shipped_policy_is_still_the_one_that_old_bags_name(policy):
-    assert policy.sha256.startswith("2f1edfb5673c2420")
+def test_the_policy_that_old_bags_name_is_still_shipped_but_not_for_the_robot(first_policy):
+    assert first_policy.sha256.startswith("2f1edfb5673c2420")
+    old_bag = SimpleNamespace(policy_content=None, policy_sha256=first_policy.sha256)
+    assert choose_policy(old_bag).content == first_policy.content
+    with pytest.raises(SoftLocomotionError, match="only an older check"):
+        require_checked(first_policy)
 
 
 @pytest.mark.parametrize("with_out", [False, True])
@@ -86,6 +92,18 @@ def test_a_robot_with_higher_limits_cannot_earn_a_pass(check, mine, tmp_path):
     (tmp_path / "strong.yaml").write_text("calf: {max_torque: 60}")
     status, printed = check(mine, "--robot", tmp_path / "strong.yaml", meanwhile=never)
     assert (status, "changes its limits" in printed) == (2, True)
+
+
+def test_the_pass_of_an_older_check_opens_but_has_to_be_renewed(check, mine, capsys):
+    check(mine)
+    older = Policy(mine).check_record().model_copy(update={"format_version": 1})
+    mine.write_bytes(Policy(mine).content_with(older))
+    with pytest.raises(SoftLocomotionError, match=r"only an older check.*policy check"):
+        require_checked(Policy(mine))
+    assert main(["policy", "show", str(mine)]) == 0
+    assert capsys.readouterr().out.startswith("OUTDATED")
+    check(mine)
+    assert require_checked(Policy(mine))
 
 
 def test_a_pass_that_cannot_be_taken_back_is_named(check, mine, monkeypatch):
@@ -149,7 +167,9 @@ def test_a_shipped_policy_is_not_rewritten_with_the_same_verdict(check, monkeypa
 def test_show_says_how_a_policy_was_made_and_checked(capsys):
     assert main(["policy", "show", "go1_soft"]) == 0
     text = capsys.readouterr().out
-    assert all(part in text for part in ("PASSED", "5 to 35 ms", "kp 40", "Stage 3"))
+    assert all(part in text for part in ("PASSED", "5 to 35 ms", "kp 36"))
+    assert main(["policy", "show", "go1_soft_v1"]) == 0
+    assert "Stage 3" in capsys.readouterr().out
     assert main(["policy", "show", str(OLD)]) == 0
     assert "has not been checked" in capsys.readouterr().out
     assert main(["policy", "show", str(OLD), "--json"]) == 0

@@ -92,7 +92,7 @@ def test_a_changed_sample_or_target_shows_where_it_is(recorded, tmp_path, topic)
 
 def test_no_policy_is_taken_for_the_recordings_unless_it_may_be(recorded, tmp_path):
     bag = write_bag(tmp_path / "bag", without(recorded, "/recorder/policy_file"))
-    with pytest.raises(SoftLocomotionError, match="neither in the bag nor the shipped one"):
+    with pytest.raises(SoftLocomotionError, match="neither in the bag nor a shipped one"):
         replayed(bag)
 
 

@@ -78,7 +78,7 @@ def test_the_heading_changes_nothing(policy, heading):
     np.testing.assert_allclose(*observations, atol=1e-6)
 
 
-def test_the_shipped_policy_sees_the_papers_lags(policy):
+def test_the_shipped_policy_sees_the_last_10_to_40_ms(policy):
     lags = {term.signal: set(term.lags) for term in policy.metadata.contract.observation}
-    assert lags["joint_error"] >= set(LAGS[1:]) <= lags["joint_velocity"]
-    assert lags["foot_position"] >= set(LAGS[:5])
+    assert lags["joint_error"] >= {0.01, 0.02, 0.04} <= lags["joint_velocity"]
+    assert 0.03 in lags["foot_position"]

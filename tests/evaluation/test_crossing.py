@@ -148,9 +148,10 @@ def test_a_stage_is_not_passed_round_the_mattress_or_after_a_fall():
     ("name", "reason"),
     [("sofa", "step 22 cm"), ("mattress_20cm", "step 20 cm"), ("sand", "sand's deep resistance")],
 )
-def test_furniture_and_sand_are_beyond_the_shipped_policys_training(policy, name, reason):
+def test_furniture_and_sand_are_beyond_only_the_first_policy(policy, first_policy, name, reason):
     anywhere = parts.plan([], [(name, load_ground(name))])["grounds"][1]
-    assert reason in "".join(outside_training(policy.metadata, anywhere))
+    assert reason in "".join(outside_training(first_policy.metadata, anywhere))
+    assert outside_training(policy.metadata, anywhere) == []
 
 
 def test_what_is_not_crossed_is_said_and_the_highest_patch_never_is_left_out():
@@ -174,6 +175,6 @@ def test_what_is_not_crossed_is_said_and_the_highest_patch_never_is_left_out():
         ([], {"bumps": {"height": 0.1, "width": 1, "size": 4}}, "bumps 10 cm (trained on 0 to 6"),
     ],
 )
-def test_steps_and_bumps_beyond_training_are_flagged(policy, patches, shapes, reason):
-    reasons = outside_training(policy.metadata, conditions(*patches, **shapes)[0])
+def test_steps_and_bumps_beyond_training_are_flagged(first_policy, patches, shapes, reason):
+    reasons = outside_training(first_policy.metadata, conditions(*patches, **shapes)[0])
     assert [found[: len(reason or "")] for found in reasons] == ([reason] if reason else [])

@@ -142,6 +142,7 @@ def test_the_unseen_conditions_lie_beyond_the_default_recipe_and_the_grid_within
     recipe = load_recipe()
     ground = recipe.ground
     trained = SimpleNamespace(delay=recipe.robot.delay, slope=(0.0, 0.51), **dict(ground))
+    trained.highest_block = None
     provenance = SimpleNamespace(recipe=recipe.model_dump(mode="json"))
     metadata = SimpleNamespace(trained=trained, provenance=provenance)
     plan = parts.plan(["goals"])

@@ -31,13 +31,19 @@ def test_half_a_circle_has_its_length_and_ends_a_diameter_to_the_left(walk):
 
 @pytest.mark.parametrize(("x", "speed"), [([0.6, 2], 0.5), ([1.9, 4], 0.5), ([-2, -0.5], -0.2)])
 def test_a_robot_that_is_stuck_at_an_edge_is_no_success(walk, x, speed):
-    values, edge = walk("--velocity", speed, 0, 0, x=x), min(x, key=abs)
+    values, edge = walk("--velocity", speed, 0, 0, "--policy", "go1_soft_v1", x=x), min(x, key=abs)
     assert values["stuck"]
     assert abs(edge) - 0.45 < abs(values["end_position_m"][0]) < abs(edge)
     assert values["distance_m"] < abs(edge) + 0.2
     assert values["verdict"]["tone"] == "bad"
     assert "without a fall" not in values["verdict"]["sentence"]
     assert values["outside_training"] == ["step 20 cm (trained on 0 to 8 cm)"]
+
+
+def test_the_shipped_policy_climbs_a_mattress_of_20_cm(walk):
+    values = walk("--velocity", 0.5, 0, 0, x=[0.8, 4])
+    assert values["end_position_m"][0] > 1.6
+    assert (values["stuck"], values["fell"], values["outside_training"]) == (False, False, [])
 
 
 def test_a_walk_that_ends_before_the_mattress_says_nothing_about_it(walk):

@@ -70,7 +70,8 @@ def test_the_remotes_sequence_makes_a_standing_robot_ready(policy):
 
 @pytest.mark.parametrize("was_walking", [False, True], ids=["by its remote", "after a restart"])
 def test_a_robot_that_stood_up_while_the_cable_was_out_is_not_dropped(policy, was_walking):
-    bench = walking(policy) if was_walking else Bench(policy).ready()
+    # It stops first, because a robot that goes limp in mid-stride may roll onto its back.
+    bench = walking(policy).press("R1", "A").run(1.0) if was_walking else Bench(policy).ready()
     bench.robot.faults["loss"] = 1
     bench.run(2.1).robot._sport_pose = (0.0, 0.8, -1.6)
     if was_walking:

@@ -24,7 +24,8 @@ ROSDEP_KEYS = {
     "yaml": "python3-yaml",
 }
 BROUGHT_BY = {"llvmlite": "numba", "websockets": "viser"}
-NOT_FOR_NODES = {"mujoco", "soft_training"}  # a backend that is asked for; `train` and `evolve`
+# A backend that is asked for; `train` and `evolve`; `policy import`, which has its own extra.
+NOT_FOR_NODES = {"mujoco", "soft_training", "onnx", "torch"}
 
 
 def imported():

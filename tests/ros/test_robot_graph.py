@@ -297,6 +297,8 @@ def test_the_robot_is_recorded_by_default_and_outlives_its_recorder(graph):
     recorder, began = graph.pids()["recorder"], time.monotonic()
     with frozen(recorder):  # for longer than the second after which DDS gives up on a reader
         graph.until_packets(1500)
+        caught_up = file.stat().st_size + 2_000_000  # those 3 s take about half of that
+    graph.until(lambda: file.stat().st_size > caught_up)
     full = file.stat().st_size + 100_000
     resource.prlimit(recorder, resource.RLIMIT_FSIZE, (full, full))
     graph.until(lambda: "has stopped: File too large. The robot goes on." in graph.output())

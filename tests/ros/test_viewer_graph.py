@@ -188,7 +188,7 @@ def test_a_simulation_is_changed_from_a_tab_outlives_its_viewer_and_plays_back(p
         return "viewer" in [reader.node_name for reader in readers]
 
     probe.until_mode("walking")
-    probe.until(lambda: len(outputs(probe)) == 10)
+    probe.until(lambda: len(outputs(probe)) == 12)
     assert all(name.startswith(("sim/", "sim_bridge/")) for name in outputs(probe))
     assert not is_read()
     with Tab(address) as tab:

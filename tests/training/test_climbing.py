@@ -108,7 +108,8 @@ def test_only_robots_on_open_ground_run_and_held_ones_neither_move_nor_fall():
     env = Environment(DEFAULT, go1(), 1000, np.random.default_rng(0), END)
     first = env.simulator.read()
     running, held = env.commands[:, 0] > DEFAULT.commands.limit[0], first.height > 0.55
-    assert 40 < running.sum() < 200
+    open_and_level = (first.position[:, 0] > 13.0) & ~held & (first.ground_normal[:, 2] > 0.9)
+    assert 0.3 < running.sum() / (DEFAULT.commands.run_share * open_and_level.sum()) < 1.3
     assert env.commands[:, 0].max() <= DEFAULT.contract().top_speed
     assert (first.position[running, :2] > 13.0).all()
     assert held.sum() > 10

@@ -51,8 +51,8 @@ def weights(path):
     }
 
 
-def has_learned(path):
-    before, after = weights(SHIPPED_POLICY), weights(path)
+def has_learned(path, parent=SHIPPED_POLICY):
+    before, after = weights(parent), weights(path)
     return not all(np.allclose(before[name], after[name], 0, 1e-7) for name in before)
 
 
@@ -115,11 +115,13 @@ def test_no_robot_starts_in_a_sofa_or_astride_its_edge():
 
 
 @pytest.mark.parametrize("name", ["sofa", "sand_loose"])
-def test_a_policy_that_is_tuned_on_blocks_or_sand_counts_them_as_trained(tmp_path, policy, name):
-    assert fine_tune(tmp_path, 3, "--ground", name) == 0
+def test_a_policy_that_is_tuned_on_blocks_or_sand_counts_them_as_trained(
+    tmp_path, first_policy, name
+):
+    assert fine_tune(tmp_path, 3, "--ground", name, parent="go1_soft_v1") == 0
     ground, tuned = Condition.on(name, load_ground(name)), tmp_path / "run" / "policy.onnx"
-    assert has_learned(tuned)
-    assert outside_training(policy.metadata, ground)
+    assert has_learned(tuned, first_policy.path)
+    assert outside_training(first_policy.metadata, ground)
     assert not outside_training(Policy(tuned).metadata, ground)
 
 
@@ -166,7 +168,7 @@ def test_a_run_shorter_than_the_warm_up_still_teaches_the_actor(
     [
         ("control: {kp: 30}", "go1_soft", "control.kp,"),
         ("control: {kd: 0.5, gait: {period: 0.5}}", "go1_soft", "control.gait.period, control.kd,"),
-        ("control: {stand_pose: [0, 0.9, -1.8], kp: 40}", "go1_soft", "control.stand_pose,"),
+        ("control: {stand_pose: [0, 0.9, -1.8], kp: 36}", "go1_soft", "control.stand_pose,"),
         ("control: {observation: [{signal: up}]}", "go1_soft", "control.observation,"),
         ("learner: {mirror_symmetry: false}", "go1_soft", "learner.mirror_symmetry,"),
         ("base: fast", "go1_soft", "control.observation, learner.actor, "),

@@ -33,7 +33,7 @@ def test_a_recipe_from_before_the_later_keys_has_their_features_off():
     assert Recipe(**upgrade_stored_recipe(stored)) == paper
 
 
-@pytest.mark.parametrize("name", ["go1_soft", "go1_rigid", DATA / "checked_v1.onnx"])
+@pytest.mark.parametrize("name", ["go1_soft_v1", "go1_rigid", DATA / "checked_v1.onnx"])
 def test_a_policys_recipe_opens_and_a_second_upgrade_changes_nothing(name):
     policy = Policy(name)
     upgraded = upgrade_stored_recipe(policy.metadata.provenance.recipe)

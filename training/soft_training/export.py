@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from onnx import helper, numpy_helper
 
 from soft_locomotion.control import contract
 from soft_locomotion.control.observation import observation_size
-from soft_locomotion.control.policy import Policy
+from soft_locomotion.control.policy import Policy, new_session
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.util.arrays import Array
 from soft_training.networks import LEAK, MLP, NORMALISED_LIMIT, Agent
@@ -104,9 +103,7 @@ def require_exportable(inputs: NetworkInput) -> None:
         expected = inputs.compute(name, probes).astype(np.float32)
         try:
             model = graph.model(probes.shape[1], {result.name: result.shape[1]})
-            session = onnxruntime.InferenceSession(
-                model.SerializeToString(), providers=["CPUExecutionProvider"]
-            )
+            session = new_session(model.SerializeToString())
             # One at a time, as on the robot.
             rows = [session.run(None, {contract.INPUT_NAME: row[None]})[0] for row in probes]
             same = all(map(agree, np.vstack(rows).T, expected.T))

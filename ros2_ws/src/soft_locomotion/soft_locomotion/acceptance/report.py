@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from soft_locomotion.control.check_record import Check, CheckRecord
 from soft_locomotion.reports.text import show
 from soft_locomotion.robot.files import robot_summary
+from soft_locomotion.safety.policy_check import OUTDATED, check_command
 
 
 class _Words(NamedTuple):
@@ -110,7 +111,7 @@ def values(record: CheckRecord) -> dict[str, Any]:
         for check in record.checks
     }
     return {
-        "passed": record.passed,
+        "passed": record.passed and not record.is_outdated,
         "checks": checks,
         "command_limit": record.command_limit,
         "delay_s": record.delay,
@@ -122,6 +123,8 @@ def values(record: CheckRecord) -> dict[str, Any]:
 
 def _verdict(record: CheckRecord, path: Path) -> str:
     gets_up = not any(record.command_limit)
+    if record.is_outdated:
+        return f"OUTDATED: {path} {OUTDATED}. Run:\n  {check_command(path)}"
     if record.passed:
         (vx, vy, wz), (shortest, longest) = record.command_limit, record.delay
         motion = f"up to {vx:g} m/s ahead, {vy:g} m/s sideways or {wz:g} rad/s of turning"

@@ -70,7 +70,7 @@ def _stored_record(policy: Policy) -> CheckRecord | None:
 
 def _same_verdict(old: CheckRecord, new: CheckRecord) -> bool:
     same_ranges = (old.command_limit, old.delay) == (new.command_limit, new.delay)
-    return same_ranges and old.passed == new.passed
+    return same_ranges and old.passed == new.passed and not old.is_outdated
 
 
 def _is_protected(path: Path) -> bool:

@@ -64,6 +64,11 @@ class CheckRecord(Settings):
         """Whether every check did."""
         return all(check.passed for check in self.checks)
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it is the pass of an older, easier check, which no longer counts."""
+        return self.passed and self.format_version < FORMAT_VERSION
+
 
 def within_limit(velocity: Sequence[float], limit: Sequence[float]) -> tuple[float, float, float]:
     """Return a finite vx, vy (m/s) and wz (rad/s), slowed to what a check with that limit covers.

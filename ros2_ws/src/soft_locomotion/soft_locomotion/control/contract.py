@@ -12,7 +12,7 @@ from soft_locomotion.robot.limits import clamp_targets
 from soft_locomotion.util.arrays import Array
 
 # Format 2 only adds keys, whose defaults say what a file of format 1 meant. So an old file is read
-# as it is, and its hash and its check stay valid.
+# as it is, and its hash stays the same.
 FORMAT_VERSION = 2
 METADATA_KEY = "soft_locomotion"
 INPUT_NAME = "observation"

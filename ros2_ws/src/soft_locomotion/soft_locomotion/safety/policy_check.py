@@ -7,6 +7,10 @@ from soft_locomotion.control.check_record import CheckRecord
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 
+OUTDATED = (
+    "has passed only an older check, whose motors were too good, so it may not run on a robot"
+)
+
 
 def require_checked(policy: Policy) -> CheckRecord:
     """Return the passed check, with its speeds and delays, or refuse. This needs no simulator."""
@@ -25,6 +29,8 @@ def require_checked(policy: Policy) -> CheckRecord:
             f"{policy.path} has failed its check ({failed}), so it may not run on a robot; "
             f"to see why and what to do, {cure}"
         )
+    if record.is_outdated:
+        raise SoftLocomotionError(f"{policy.path} {OUTDATED}; {cure}")
     return record
 
 

@@ -31,6 +31,7 @@ _FADING = 2.0  # s in which a signal that builds on its own past forgets a lost 
 _CLOCK_STEPS = 5  # from which a gait clock that the bag does not give is worked out
 _CLOCK_GRID = 16
 _CLOCK_HALVINGS = 22
+_SHIPPED = ("go1_soft", "go1_soft_v1")  # older bags hold only the hash of the second
 
 
 @dataclass(frozen=True)
@@ -71,16 +72,18 @@ class Replay:
 
 
 def choose_policy(run: Run) -> Policy:
-    """Return the policy in the bag; or else the shipped one, unless the bag names another."""
+    """Return the policy in the bag; or else the shipped one that it names, or the default."""
     if run.policy_content:
         return Policy(f"the policy in {run.name}", run.policy_content)
-    shipped = Policy()
-    if run.policy_sha256 not in (None, shipped.sha256):
-        raise SoftLocomotionError(
-            f"{run.name} was recorded with the policy {run.policy_sha256[:12]!r}, which is neither "
-            "in the bag nor the shipped one; name one with --policy"
-        )
-    return shipped
+    if run.policy_sha256 is None:
+        return Policy()
+    for shipped in map(Policy, _SHIPPED):
+        if shipped.sha256 == run.policy_sha256:
+            return shipped
+    raise SoftLocomotionError(
+        f"{run.name} was recorded with the policy {run.policy_sha256[:12]!r}, which is neither "
+        "in the bag nor a shipped one; name one with --policy"
+    )
 
 
 def replay(run: Run, policy: Policy) -> Replay:

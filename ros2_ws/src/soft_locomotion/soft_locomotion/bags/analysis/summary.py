@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from soft_locomotion.bags.analysis import attitude, tracking
+from soft_locomotion.bags.analysis import attitude, speed_filter, tracking
 from soft_locomotion.bags.analysis.delay import estimate_delay
 from soft_locomotion.bags.analysis.feet import estimate_feet
 from soft_locomotion.bags.analysis.motion import AXES
@@ -230,7 +230,8 @@ class Analysis:
         if joints.velocity is None:
             self._left_out["mean_power_w"] = self._no_field("velocities")
             return
-        self.power = joint_power(joints.torque, joints.velocity)
+        speed = speed_filter.unfiltered(joints.time, joints.position, joints.velocity)
+        self.power = joint_power(joints.torque, speed)
         if not walking.any():
             self._left_out["mean_power_w"] = self._no_walk()
             return
