@@ -230,8 +230,8 @@ class Analysis:
         if joints.velocity is None:
             self._left_out["mean_power_w"] = self._no_field("velocities")
             return
-        speed = speed_filter.unfiltered(joints.time, joints.position, joints.velocity)
-        self.power = joint_power(joints.torque, speed)
+        velocity = speed_filter.unfiltered(joints.time, joints.position, joints.velocity)
+        self.power = joint_power(joints.torque, velocity)
         if not walking.any():
             self._left_out["mean_power_w"] = self._no_walk()
             return
