@@ -16,6 +16,7 @@ _TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cyc
 _SWING_BELOW = -0.6  # a foot whose clock is lower than this has to be in the air
 _JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
 _MIN_FOOT_GAP = 0.08  # m; a new policy that may step closer is slow to find the trot
+_MIN_TRACK = (0.23, 0.18)  # m, standing and walking; on less, a robot tips over as it lies down
 _HARD_STRIKE = 20.0  # N; a harder one costs no more, since impacts would swamp the other terms
 _SAFE_LOAD = 0.55  # of a motor's limit; a guard stops the robot after half a second above 0.7
 _SAFE_POWER = 400.0  # W; a guard stops the robot after a tenth of a second above 600
@@ -43,6 +44,9 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
     ),
     "standing_offset": lambda step: step.standing * _lean(step),
     "leg_crossing": lambda step: _squared(np.maximum(_MIN_FOOT_GAP - _foot_gaps(step), 0.0)),
+    "narrow_stance": lambda step: np.maximum(
+        np.where(step.standing, *_MIN_TRACK)[:, None] - _foot_gaps(step)[:, :2], 0.0
+    ).sum(axis=1, dtype=np.float32),
     "self_contact": lambda step: np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0),
     "kneeling": lambda step: np.minimum(step.knee_load / _HARD_STRIKE, 1.0),
     "power_surge": lambda step: np.maximum(REWARD_TERMS["power"](step) / _SAFE_POWER - 1.0, 0.0),
