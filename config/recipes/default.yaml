@@ -166,11 +166,12 @@ standard_reward:
     target_offset: 0.0 # rad, of the joint targets from the stand pose
     joint_offset: 0.0 # rad, of the joints from the stand pose; half for thigh and calf
     foot_placement: 6.0 # m, of each foot from its place in the stance; half along x
-    standing_lifted_feet: 1.5 # the number of feet without load
-    standing_joint_speed: 0.4 # rad/s, the norm over the joints
+    standing_lifted_feet: 0.9 # the number of feet without load
+    standing_joint_speed: 0.25 # rad/s, the norm over the joints
     standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
     target_jump: 30.0 # rad, the part of a target's step beyond 0.25 rad
     leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m; it speeds up finding the trot
+    narrow_stance: 45.0 # m by which left and right feet are within 0.18 m, or 0.23 m while standing
     kneeling: 3.0 # the force of the ground on the knees and thighs, over 20 N; at most 1
     self_contact: 3.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
     power_surge: 6.0 # the power beyond 400 W, over 400 W

@@ -45,6 +45,7 @@ standard_reward: # wider, so that a robot which is far off its command is still 
   tracking_sharpness: 2.0
   fine_tracking_sharpness: 2.5
   penalty_scale: 0.1
+  penalties: { narrow_stance: 0.0 }
   smoothness_scale: [[0, 0.15]]
   style_scale: [[0, 1.0]]
 

@@ -50,6 +50,8 @@ def test_a_policy_for_getting_up_is_not_taken_for_a_walking_one(tmp_path):
 def test_the_shipped_policy_says_where_it_came_from(policy):
     provenance, trained = policy.metadata.provenance, policy.metadata.trained
     assert len(provenance.commit) == 40
+    while provenance.parent:
+        provenance = provenance.parent
     assert provenance.samples > 1e7
     assert trained.slope == (0.0, 0.51)
     assert trained.delay == (0.005, 0.035)
