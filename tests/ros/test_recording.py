@@ -81,7 +81,7 @@ def test_a_simulated_run_is_recorded_judged_and_played_again(tmp_path, capfd, po
     assert values["mean_power_w"] == pytest.approx(own["mean_power_w"], rel=0.01)
     assert values["policy_sha256"] == policy.sha256
     latency = values["latency"]
-    assert latency["actuation_delay_ms"] == pytest.approx(22.0, abs=1.0)
+    assert latency["actuation_delay_ms"] == pytest.approx(22.0, abs=2.0)  # as the manual says
     assert latency["within_trained_range"] is True
 
     with AnyReader([bag]) as reader:  # which is told no types, and so needs the bag's own
