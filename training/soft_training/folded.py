@@ -34,7 +34,9 @@ class Folding:
         bases: for each part, the sparse (features, its size) matrix that unfolds it.
     """
 
-    def __init__(self, mirror: Mirror) -> None:
+    def __init__(self, mirror: Mirror, dtype: torch.dtype = torch.float32) -> None:
+        """Folded values are kept as `dtype`."""
+        self._dtype = dtype
         source, sign, own = mirror.source.numpy(), mirror.sign.numpy(), np.arange(len(mirror))
         identity = sparse.identity(len(own), np.float32, "csr")
         image = sparse.csr_matrix((sign, (own, source)))
@@ -47,15 +49,15 @@ class Folding:
 
     def empty(self, samples: int, device: torch.device) -> Halves:
         """Return room for that many samples."""
-        even, odd = (torch.zeros(size, samples, device=device) for size in self.sizes)
+        even, odd = (torch.zeros(n, samples, dtype=self._dtype, device=device) for n in self.sizes)
         return even, odd
 
     def normalise(self, values: Array, first: int, normaliser: Normaliser, out: Halves) -> None:
         """Fill `out` from (features, n) raw `values`, beginning with sample `first`."""
         scales = normaliser.offset.cpu().numpy(), normaliser.scale.cpu().numpy()
         for half, pairs in zip(out, self._pairs, strict=True):
-            on_cpu = half if half.is_cpu else torch.empty(half.shape)
-            kernels.normalise_and_fold(values, first, *scales, *pairs, on_cpu.numpy())
+            on_cpu = half if half.is_cpu else torch.empty(half.shape, dtype=half.dtype)
+            kernels.normalise_and_fold(values, first, *scales, *pairs, kernels.as_array(on_cpu))
             half.copy_(on_cpu)  # does nothing if they are the same
 
 
@@ -76,9 +78,12 @@ class FoldedMLP:
         gradient: by `weights`, summed over the calls of `backward`.
     """
 
-    def __init__(self, network: MLP, symmetric: bool, device: torch.device) -> None:
+    def __init__(
+        self, network: MLP, symmetric: bool, device: torch.device, dtype: torch.dtype
+    ) -> None:
+        """Products are computed in `dtype`. Weights, gradients and outputs stay in float32."""
         mirrors = [each if symmetric else Mirror.identity(len(each)) for each in network.mirrors]
-        self.inputs, *self._outputs = foldings = [Folding(mirror) for mirror in mirrors]
+        self.inputs, *self._outputs = foldings = [Folding(mirror, dtype) for mirror in mirrors]
         self._parameters, self._device = list(network.parameters()), device
         self._unfold_output = torch.tensor(sparse.hstack(foldings[-1].bases).toarray()).to(device)
         # Folding is linear, so one sparse matrix does it for all parameters. Its rows are
@@ -94,13 +99,20 @@ class FoldedMLP:
         self._unfold = self._fold.T.tocsr()
         self._squares = torch.from_numpy(self._fold.power(2).sum(axis=1).A1).to(device)
         self.weights, self.gradient = (torch.zeros_like(self._squares) for _ in range(2))
-        self._layers, self._gradients = map(self._by_layer, (self.weights, self.gradient))
+        self._factors = self.weights.to(dtype)  # in float32 this is no copy
+        self._layers, self._gradients = map(self._by_layer, (self._factors, self.gradient))
+        self._biases = [layer.bias for layer in self._by_layer(self.weights)]
         self._buffers: dict[int, list[tuple[Halves, Halves]]] = {}
 
     def load_weights(self) -> None:
         """Take over the plain network's weights."""
         plain = parameters_to_vector(self._parameters).detach().cpu().numpy()
         self.weights.copy_(torch.from_numpy(self._fold @ plain))
+        self.round_weights()
+
+    def round_weights(self) -> None:
+        """Compute with `weights` as they are now."""
+        self._factors.copy_(self.weights)
 
     def store_weights(self) -> None:
         """Give the plain network these weights."""
@@ -114,19 +126,18 @@ class FoldedMLP:
 
     def squared_gradient(self) -> Tensor:
         """Return the squared norm of that plain gradient."""
-        return self.gradient.square() @ self._squares
+        return self.gradient.square().mul_(self._squares).sum()
 
     def folded_output(self, values: Halves) -> Halves:
-        """Return the folded output, in buffers that the next call overwrites."""
-        for layer, (result, _) in zip(self._layers, self._room(values), strict=True):
+        """Return the folded output, in buffers that the next call may overwrite."""
+        room = self._room(values)
+        for layer, bias, (result, _) in zip(self._layers, self._biases, room, strict=True):
             torch.mm(layer.even, values[0], out=result[0])
             torch.mm(layer.odd, values[1], out=result[1])
-            if layer is self._layers[-1]:
-                result[0].add_(layer.bias[:, None])
-            else:
-                kernels.activate_(result, layer.bias)
+            if layer is not self._layers[-1]:
+                kernels.activate_(result, bias)
             values = result
-        return values
+        return values[0] + self._biases[-1][:, None], values[1].float()
 
     def forward(self, values: Halves) -> Tensor:
         """Return the plain (outputs, samples)."""
@@ -135,13 +146,15 @@ class FoldedMLP:
     def backward(self, inputs: Halves, by_output: Tensor) -> None:
         """Add to `gradient`, given the gradient by the result of the last `forward`."""
         room, folded = self._room(inputs), self._unfold_output.T @ by_output
-        above = folded[: self._outputs[-1].sizes[0]], folded[self._outputs[-1].sizes[0] :]
-        self._gradients[-1].bias.add_(above[0].sum(dim=1))
+        evens = self._outputs[-1].sizes[0]
+        self._gradients[-1].bias.add_(folded[:evens].sum(dim=1))
+        folded = folded.to(self._factors.dtype)
+        above = folded[:evens], folded[evens:]
         for index in reversed(range(len(self._layers))):
             layer, gradient = self._layers[index], self._gradients[index]
             values = room[index - 1][0] if index else inputs
-            gradient.even.addmm_(above[0], values[0].T)
-            gradient.odd.addmm_(above[1], values[1].T)
+            gradient.even.add_(above[0] @ values[0].T)
+            gradient.odd.add_(above[1] @ values[1].T)
             if index:
                 below = room[index - 1][1]
                 torch.mm(layer.even.T, above[0], out=below[0])
@@ -172,9 +185,9 @@ class FoldedMLP:
 class FoldedAgent:
     """All networks of an agent, folded. Call `load_weights` after the agent has changed."""
 
-    def __init__(self, agent: Agent) -> None:
-        self.agent = agent
-        self.networks = [FoldedMLP(each, agent.symmetric, agent.device) for each in agent.networks]
+    def __init__(self, agent: Agent, dtype: torch.dtype = torch.float32) -> None:
+        self.agent, symmetric = agent, agent.symmetric
+        self.networks = [FoldedMLP(each, symmetric, agent.device, dtype) for each in agent.networks]
         self.estimator, self.actor, *self.critics = self.networks
 
     def load_weights(self) -> None:

@@ -156,8 +156,8 @@ class Learner:
             else:
                 network.store_gradient()
         self.optimiser.step()
-        if not is_soap:
-            self._folded.load_weights()
+        for network in networks:
+            network.round_weights() if is_soap else network.load_weights()
 
     def _adapt_rate(self, kl: float, iteration: float) -> float:
         """Follow the schedule, or stay below it as far as the target KL divergence asks."""

@@ -1,12 +1,10 @@
 """One training run's state: what an iteration changes and a checkpoint keeps."""
 
-import contextlib
 import copy
 import dataclasses
 import functools
 import subprocess
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,7 +77,10 @@ class Trainer:
         torch.manual_seed(progress.seed)
         self._random = np.random.default_rng(progress.seed)
         self.agent = Agent(recipe).move_to(device)
-        folded = FoldedAgent(self.agent)
+        # Most processors would emulate bfloat16, which is slower than float32.
+        is_native = device == _CPU and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        halved = recipe.learner.bfloat16 and is_native
+        folded = FoldedAgent(self.agent, torch.bfloat16 if halved else torch.float32)
         self._learner = Learner(recipe.learner, folded, ranks)
         if saved is not None:
             self.agent.load_state_dict(saved["agent"])
@@ -166,13 +167,11 @@ class Trainer:
         for part in self._parts:
             part.iteration = iteration
         started = time.perf_counter()
-        with self._precision():
-            batch, figures = self._collector.collect()
+        batch, figures = self._collector.collect()
         collected = time.perf_counter()
         if self.fraction_done >= _MAX_WARMUP_SHARE:
             progress.skipped_warmup += max(0, self._warmup - progress.iterations)
-        with self._precision():
-            figures |= self._learner.update(batch, iteration, progress.iterations < self._warmup)
+        figures |= self._learner.update(batch, iteration, progress.iterations < self._warmup)
         figures["time/acting"] = collected - started - figures["time/simulation"]
         figures["time/learning"] = time.perf_counter() - collected
         slope, soft = value_at(ground.max_slope, iteration), value_at(ground.soft_share, iteration)
@@ -182,18 +181,6 @@ class Trainer:
         if (course := self._parts[0].course) and value_at(self.recipe.climbing.share, iteration):
             figures["curriculum/highest_block"] = progress.highest_block = float(course.frontier)
         return figures | {"curriculum/max_slope": slope, "curriculum/soft_share": soft}
-
-    @contextlib.contextmanager
-    def _precision(self) -> Iterator[None]:
-        """Let torch multiply in bfloat16 where the processor has it. Most would emulate it."""
-        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-        before = torch.get_float32_matmul_precision()
-        if self.recipe.learner.bfloat16 and native and self.agent.device == _CPU:
-            torch.set_float32_matmul_precision("medium")
-        try:
-            yield
-        finally:
-            torch.set_float32_matmul_precision(before)
 
     def checkpoint(self) -> dict[str, Any]:
         """Return all that the run needs to go on."""
