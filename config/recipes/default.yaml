@@ -25,7 +25,7 @@ base: default # the shipped recipe that gives every key which is missing here
 
 task: walking # the starts, commands, rewards and endings: a name in soft_training.tasks.TASKS
 iterations: 2000 # each collects one batch of samples and learns from it
-robots: 2048 # simulated at the same time, over all ranks
+robots: 3072 # simulated at the same time, over all ranks
 steps_per_iteration: 12 # control steps of each robot in a batch
 episode_seconds: 7.0 # the longest episode
 time_step: 0.0025 # s, of the physics; a shorter one is slower and more exact
@@ -33,7 +33,7 @@ checkpoint_seconds: 30 # wall-clock time between saves
 
 control: # how the policy is run; stored in the policy file
   period: 0.01 # s between actions
-  stand_pose: [0.0, 0.78, -1.48] # rad: hip, thigh, calf of the front right leg
+  stand_pose: [-0.04, 0.7, -1.32] # rad: hip, thigh, calf of the front right leg
   kp: 36.0 # N m/rad, the joints' stiffness; at most 40
   kd: 0.8 # N m s/rad, the joints' damping; at most 1. More rings, since the speed is filtered
   action_scale: 0.28 # a joint's target is the stand pose plus this many rad per unit of action
@@ -60,13 +60,13 @@ commands:
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
   changes_per_second: 0.5 # how often a robot gets a new command, on average
   run_share: 0.1 # of the commands on an open, nearly level plane that are faster than the limit
-  run_speed: [[50, 1.3], [650, 3.6]] # m/s, the highest vx of those
+  run_speed: [[50, 1.3], [650, 3.8]] # m/s, the highest vx of those
 
 ground:
   soft_share: [[0, 0.75]] # of episodes on soft ground; the rest are rigid, or soil
   max_slope: [[40, 0.0], [400, 0.51]] # rise over run
-  level_share: 0.62 # of episodes without a slope
-  steepest_share: 0.15 # of episodes at max_slope; the rest draw their slope from 0 to that
+  level_share: 0.58 # of episodes without a slope
+  steepest_share: 0.17 # of episodes at max_slope; the rest draw their slope from 0 to that
   k_min: [700, 40000] # N/m, the stiffness at the surface; drawn log-uniformly
   k_max_ratio: [1.5, 2.5] # the stiffness deep down, over k_min
   l_t: [0.02, 0.08] # m, the depth over which the ground stiffens
@@ -80,7 +80,7 @@ ground:
   softest_share: 0.2 # of soft grounds that take k_min and c_down from the lowest quarter
   soil_share: 0.4 # of the grounds that are not soft; their friction is drawn as mu_k is
   young_modulus: [1.0e+5, 1.0e+8] # Pa, of those soils; drawn log-uniformly
-  sand_share: 0.25 # of the soft grounds that are loose sand instead; its friction is drawn as mu_k is
+  sand_share: 0.3 # of the soft grounds that are loose sand instead; its friction is drawn as mu_k is
   sigma_flat: [7.0e+5, 8.0e+6] # N/m3, the sand's resistance at first; drawn log-uniformly
   sigma_cone: [2.0e+5, 6.0e+5] # N/m3, likewise deeper down
   terrain_share: [[100, 0.0], [300, 0.07]] # of episodes among blocks and bumps, without a slope
@@ -92,11 +92,12 @@ ground:
 
 # A course of mattresses, sofas and boxes with vertical sides. Robots are steered over one each.
 climbing:
-  share: [[30, 0.0], [70, 0.45], [1200, 0.45], [1600, 0.3]] # of episodes
-  height: [0.04, 0.38] # m, of the lowest and the highest block
-  first_height: 0.06 # m, the highest in use at first. It grows as the robots get onto them
-  success_share: 0.45 # of the hardest attempts, above which it grows
-  soft_share: 0.8 # of the blocks; their laws are drawn as under `ground`
+  share: [[40, 0.0], [100, 0.3]] # of episodes
+  height: [0.04, 0.46] # m, of the lowest and the highest block
+  first_height: 0.08 # m, the frontier at first: 95% of the attempts are at lower blocks
+  last_height: 0.34 # m, up to which the frontier grows as the robots get onto them
+  success_share: 0.55 # of the hardest attempts, above which it grows
+  soft_share: 0.8 # of the blocks that are not beds; their laws are drawn as under `ground`
   steered_share: 0.9 # of the robots; the rest meet their block in any direction
   speed: [0.3, 1.0] # m/s, of a steered robot's command
   askew: 0.45 # rad, the most by which it meets the edge at an angle
@@ -105,6 +106,11 @@ climbing:
   standard_reward: 14.0 # for a full score. With more, a robot would rather stay on the edge
   barrier_reward: 0.5 # likewise
   style_share: 0.1 # of the penalties that count there; more of those for smoothness and safety
+  # Once a robot has touched the side, its actions are drawn toward a swing up it and onto the top.
+  hint_weight: [[800, 1.0], [1600, 0.2]]
+  discount: 0.99 # at an edge, these three replace the learner's
+  gae_lambda: 0.95
+  min_deviation: 0.25
 
 robot: # how the simulated robots differ. A scale multiplies the robot's nominal value
   delay: [0.005, 0.035] # s from a sensor sample to its torque
@@ -118,13 +124,13 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   joint_friction_scale: [0.25, 2.0] # dry friction
   joint_damping_scale: [0.0, 6.0] # viscous friction
   strength_spread: 0.06 # each motor's strength differs from the others' by up to this share
-  weak_share: 0.07 # of robots with one weak motor, most often a knee's
-  weak_strength: [0.28, 0.7] # of that motor
+  weak_share: 0.1 # of robots with one weak motor, most often a knee's
+  weak_strength: [0.28, 0.6] # of that motor
   torque_lag: [0.0, 0.007] # s, added to the robot's own, as are the last two of these four
   speed_filter_scale: [0.5, 1.5]
   backlash: [0.0, 0.025] # rad
   friction_per_torque: [0.0, 0.18] # joint_friction_scale multiplies it
-  held_share: 0.12 # of episodes on a plane: the trunk is held in the air, and the legs have to rest
+  held_share: 0.04 # of episodes on a plane: the trunk is held in the air, and the legs have to rest
   start_joint_offset: 0.25 # rad, the most by which a joint starts away from the stand pose
   start_speed: 0.5 # m/s and rad/s, the trunk's highest starting speed along and about each axis
   start_tilt: 0.2 # rad, the largest starting roll and pitch
@@ -135,7 +141,7 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   # N of the ground on the knees and thighs together; more counts as a fall. With null, a new policy
   # kneels through whole episodes, and learns more slowly.
   max_knee_load: 90.0
-  max_self_load: 15.0 # N, likewise for the legs on each other; not at an edge or after a shove
+  max_self_load: 5.0 # N, likewise for the legs on each other; not at an edge or after a shove
 
 sensors: # each error is uniform within plus or minus this. Noise is drawn every step
   tilt_noise: 0.02 # rad
@@ -162,7 +168,7 @@ standard_reward:
     target_second_difference: 6.0 # rad, the change of that change
     tilt: 5.0 # rad, between the trunk and the ground
     torque: 0.0005 # N m
-    power: 0.004 # W, the sum of |torque x speed|
+    power: 0.003 # W, the sum of |torque x speed|
     target_offset: 0.0 # rad, of the joint targets from the stand pose
     joint_offset: 0.0 # rad, of the joints from the stand pose; half for thigh and calf
     foot_placement: 6.0 # m, of each foot from its place in the stance; half along x
@@ -171,9 +177,9 @@ standard_reward:
     standing_offset: 12.0 # m, from the trunk to the vertical line through the middle of its feet
     target_jump: 30.0 # rad, the part of a target's step beyond 0.25 rad
     leg_crossing: 800.0 # m, by which two feet are closer than 0.08 m; it speeds up finding the trot
-    narrow_stance: 45.0 # m by which left and right feet are within 0.18 m, or 0.23 m while standing
+    narrow_stance: 45.0 # m by which left and right feet are within 0.2 m; less in a side step
     kneeling: 3.0 # the force of the ground on the knees and thighs, over 20 N; at most 1
-    self_contact: 3.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
+    self_contact: 6.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
     power_surge: 6.0 # the power beyond 400 W, over 400 W
     overload: 5.0 # the share of each motor's limit that its torque has beyond 0.55
   smoothness_scale: [[0, 0.04], [900, 0.3], [1600, 1.0]] # of the weights of the three target_ steps
@@ -188,23 +194,23 @@ barrier_reward:
   form: exponential
   scale: 0.02
   floor: -25.0 # the lowest value of one barrier
-  swing_height: 0.07 # m, the wanted height of a swinging sole above the undisturbed surface
+  swing_height: 0.08 # m, the wanted height of a swinging sole above the undisturbed surface
   bands: # the paper's Table I. `weight` multiplies a band's barrier (default: 1)
     gait: { bounds: [-0.6, 2.0], delta: 0.1 } # from -1 to 1: a foot's agreement with the clock
     foot_clearance: { bounds: [-0.05, 1.0], delta: 0.01, weight: 1.5 } # m above swing_height
     hip_angle: { bounds: [-0.5235988, 0.5235988], delta: 0.08 } # rad from the stand pose
     thigh_angle: { bounds: [-0.7853982, 0.7853982], delta: 0.08 }
-    calf_angle: { bounds: [-1.2566371, 0.3926991], delta: 0.08 }
-    body_height: { bounds: [0.29, 0.38], delta: 0.04 } # m, of the hips above the feet's dents
+    calf_angle: { bounds: [-1.35, 0.38], delta: 0.08 }
+    body_height: { bounds: [0.28, 0.42], delta: 0.04 } # m, of the hips above the feet's dents
     velocity_error: { bounds: [-0.4, 0.4], delta: 0.2 } # m/s and rad/s, in vx, vy and wz
     roll_pitch_rate: { bounds: [-0.3, 0.3], delta: 0.3, weight: 0.5 } # rad/s
     vertical_velocity: { bounds: [-0.3, 0.3], delta: 0.2 } # m/s, of the trunk
     joint_velocity: { bounds: [-12.0, 12.0], delta: 2.0, weight: 0.3 } # rad/s
 
 learner: # PPO, with one critic for each of the two rewards
-  actor: [256, 160, 96] # sizes of the hidden layers
+  actor: [384, 192, 96] # sizes of the hidden layers
   estimator: [160, 64] # it estimates the trunk's velocity and the feet's state for the actor
-  critic: [160, 96] # each of the two
+  critic: [192, 96] # each of the two
   added_observations: [] # names of your own inputs to both, from the file of `train --plugin`
   critic_observation: # the critics see this without sensor errors, and the true state as well
     - { signal: up }
@@ -212,7 +218,7 @@ learner: # PPO, with one critic for each of the two rewards
     - { signal: joint_position }
     - { signal: joint_velocity }
     - { signal: foot_position }
-    - { signal: joint_target, lags: [0, 0.01] }
+    - { signal: joint_target, lags: [0, 0.01, 0.02] }
     - { signal: command }
     - { signal: clock }
     - { signal: standing }
@@ -223,7 +229,7 @@ learner: # PPO, with one critic for each of the two rewards
   epochs: 1 # passes over each batch
   minibatches: 12 # gradient steps in each pass
   discount: 0.98 # per control step
-  gae_lambda: 0.85 # of generalised advantage estimation
+  gae_lambda: 0.89 # of generalised advantage estimation
   clip: 0.2 # PPO clips the probability ratio to 1 plus or minus this
   barrier_share: 0.3 # the barrier reward's share of the policy's objective
   value_weight: 1.0 # of the critics' loss
@@ -234,11 +240,11 @@ learner: # PPO, with one critic for each of the two rewards
   split_advantages: true
   entropy_weight: 0.003 # of the bonus for exploration
   max_gradient_norm: 1.0 # a longer gradient is scaled down to this
-  learning_rate: [[0, 0.004], [300, 0.0015], [1300, 0.0005], [2000, 0.00002]] # the optimiser's
+  learning_rate: [[0, 0.004], [200, 0.0015], [1300, 0.0006], [2000, 0.00002]] # the optimiser's
   target_kl: 0.035 # the rate is lowered to hold this KL divergence; null follows the schedule alone
   first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
-  min_deviation: [[900, 0.25], [1600, 0.1]] # its lower limit
-  max_deviation: [[0, 1.0]] # its upper limit
+  min_deviation: [[500, 0.25], [1200, 0.1]] # its lower limit
+  max_deviation: [[700, 1.0], [800, 0.3], [1500, 0.12], [1900, 0.1]] # its upper limit
   critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run
   # With `train --from` and a new ground or robot: of the KL divergence from that policy, in the
   # episodes on the old ones.

@@ -10,26 +10,25 @@ ground:
   terrain_share: [[0, 0.07]]
 
 commands:
-  run_speed: [[0, 3.6]]
+  run_speed: [[0, 3.8]]
 
 climbing:
   share: [[0, 0.3]]
+  hint_weight: [[0, 0.2]]
 
 robot:
   shove_speed: [[0, 2.9]]
-  max_self_load: 1.0
 
 standard_reward:
   smoothness_scale: [[0, 1.0]]
   style_scale: [[0, 1.0]]
-  # As in the shipped policy's last stage, so that its hind feet stay apart in a fast side step.
-  penalties: { self_contact: 8.0, leg_crossing: 6000.0, power_surge: 10.0 }
 
 learner:
   critic_warmup: 50
   gae_lambda: 0.93 # with less, new critics miss an action's later gains, and the policy slows down
   learning_rate: [[0, 0.00015], [150, 0.00015], [300, 0.00001]]
   target_kl: 0.04
-  first_deviation: 0.15
+  first_deviation: 0.1
   min_deviation: [[0, 0.1]]
+  max_deviation: [[0, 0.15]]
   anchor_weight: 0.5

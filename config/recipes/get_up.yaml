@@ -5,10 +5,10 @@ format_version: 1
 base: default
 
 task: get_up
-iterations: 1000
+iterations: 2200
 robots: 1024
 steps_per_iteration: 16
-episode_seconds: 3.5
+episode_seconds: 4.0
 time_step: 0.0025
 
 control:
@@ -91,31 +91,31 @@ get_up_reward:
     tucked: 0.8 # upright, with the feet under the hips
     risen: 2.0 # the same, with the trunk as far above them as in the stand pose
     in_pose: 1.0 # upright, and near the stand pose
-    worst_joint: 1.5 # the same, by the joint that is farthest from it
+    worst_joint: 2.2 # the same, by the joint that is farthest from it
     still: 1.0 # the same, with the joints at rest and the feet on the ground
     in_range: 0.25 # less the rad that targets ask beyond their range, where learning would stall
   costs: # the first five are sums of squared shares by which a limit is passed
-    high_power: 0.7 # 100 W
-    fast_joints: 1.0 # 4.5 rad/s
+    high_power: 1.0 # 100 W
+    fast_joints: 2.5 # 4.5 rad/s
     fast_spin: 1.0 # 2.5 rad/s of the trunk
     fast_trunk: 0.6 # 0.5 m/s
     strong_action: 0.5 # 1.2; it also keeps actions where they still have an effect
     action: 0.01 # the sum of their squares
     splay: 0.3 # the same of the hips' angles, once upright
     target_step: 0.25 # as in walking
-    close_legs: 2.0 # the squared shares of a 6 cm margin by which legs come closer than that
-    self_strike: 3.0 # the root of the force of its parts on each other, over 100 N; at most 1
+    close_legs: 2.0 # for legs within 6 cm of each other, and for those that close in fast
+    self_strike: 8.0 # the root of the force of its parts on each other, over 100 N; at most 1
   hints: # bonuses that fade as the costs grow
     rolled_over: 3.0
     roll: 3.0 # the same, but only about the long axis
     aim: 2.0 # targets near the stand pose; noise alone never lifts the trunk off the ground
   # With all costs from the start, lying still would win.
-  cost_scale: [[0, 0.03], [280, 0.06], [650, 1.0]]
+  cost_scale: [[0, 0.02], [280, 0.04], [1000, 1.0]]
 
 learner:
-  actor: [128, 96]
+  actor: [192, 128]
   estimator: [16] # the file format has one, but getting up needs none
-  critic: [128, 64]
+  critic: [160, 96]
   critic_observation:
     - { signal: angular_velocity }
     - { signal: joint_position }
@@ -138,9 +138,9 @@ learner:
   split_advantages: false
   entropy_weight: 0.005
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.005], [700, 0.0022], [1000, 0.0001]]
+  learning_rate: [[0, 0.005], [700, 0.0018], [2200, 0.00005]]
   target_kl: 0.04
   first_deviation: 0.8
-  min_deviation: [[300, 0.55], [500, 0.3], [750, 0.1]]
-  max_deviation: [[300, 1.0], [600, 0.45], [850, 0.2]] # the finished policy has no noise to free it
+  min_deviation: [[300, 0.55], [900, 0.3], [1700, 0.1]]
+  max_deviation: [[300, 1.0], [1000, 0.45], [1800, 0.2]] # the finished policy has no noise to free it
   critic_warmup: 0

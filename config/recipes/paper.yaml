@@ -84,6 +84,7 @@ climbing:
   share: [[0, 0.0]]
   height: [0.04, 0.38]
   first_height: 0.06
+  last_height: 0.38
   success_share: 0.5
   soft_share: 0.8
   steered_share: 0.9
@@ -93,6 +94,10 @@ climbing:
   standard_reward: 8.0
   barrier_reward: 0.0
   style_share: 0.1
+  hint_weight: [[0, 0.0]]
+  discount: 0.99
+  gae_lambda: 0.95
+  min_deviation: 0.0
 
 robot:
   delay: [0.01, 0.02] # paper

@@ -11,6 +11,7 @@ import numpy as np
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.util.arrays import Array
 from soft_training.environment import Environment, Feedback
+from soft_training.hints import Hints
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,10 @@ class Anchor:
     parent: Policy
     robots: Array
 
-    def actions(self, observation: Array) -> Array:
-        """Return the parent's (12, len(robots)) actions, given the (n, size) observations."""
-        return self.parent.infer(observation[self.robots])[0].T
+    def replace_hints(self, hints: Hints, observation: Array, weight: Array) -> None:
+        """Make the parent's answers to the (n, size) observations the hints, with (12,) weights."""
+        hints.action[:, self.robots] = self.parent.infer(observation[self.robots])[0].T
+        hints.weight[:, self.robots] = weight[:, None]
 
 
 class NewAndOld:
@@ -39,7 +41,11 @@ class NewAndOld:
         self._observe()
         return Feedback(**{name: np.concatenate([each[name] for each in both]) for name in both[0]})
 
+    def hints(self) -> Hints:
+        """As `Environment.hints`."""
+        both = [vars(part.hints()) for part in self.parts]
+        return Hints(**{name: np.hstack([each[name] for each in both]) for name in both[0]})
+
     def _observe(self) -> None:
         self.observation = np.hstack([part.observation.T for part in self.parts]).T
-        self.stuck = np.hstack([part.stuck for part in self.parts])
         self.critic_input = np.hstack([part.critic_input.T for part in self.parts]).T

@@ -35,16 +35,21 @@ _LANE = (1.0, 1.1)  # m from the block's ends and from its middle line, beyond w
 _FOOTHOLD = (0.05, 0.13)  # m past the edge; a foot that is less far may be pressed into the side
 _FOOT_REACH = (0.05, 0.2)  # m before the edge, within which lifting a foot counts
 _LIFT_CREDIT = 0.8  # for a foot at the height of the top, where one that stands on it has 1
-_STUCK, _PATIENCE = 1.4, 4.0  # s at the near edge: a good climb, and until the attempt has failed
+_PATIENCE = 4.0  # s at the near edge, after which the attempt has failed
+_HIPS = np.array([[0.19], [0.19], [-0.19], [-0.19]])  # m ahead of the trunk's origin
+_TOE, _NOSE, _CHIN = 0.025, 0.276, 0.05  # m: a foot's radius; the face, ahead and below
+_SHORT_SHARE, _WELL_ON = 0.7, 0.55  # of attempts, which end this many m past the edge
 _STEERING_GAIN, _FASTEST_TURN = 1.5, 0.5  # 1/s, rad/s
 _SIDEWAYS = 0.15  # m/s, the most of a steered robot's command
 _HARDEST_SHARE, _HARDEST = 0.6, 0.7  # of attempts; they have at least this share of the frontier
+_BEYOND_SHARE = 0.05  # of attempts; they are above the frontier, and teach it to fail upright
+_WITHIN_REACH = 0.04  # m above the frontier
 _FRONTIER_STEP = 2e-4  # m by which one attempt moves the frontier
 
 
 @dataclass(frozen=True)
 class Edges:
-    """How n robots stand to their blocks. All is zero for one that is not on the course."""
+    """How n robots stand to their blocks. Off the course, none is near one or has a foot up."""
 
     near: Array  # (n,) whether it is at an edge, where its knees may touch
     crossing: Array  # (n,) whether it is steered over that edge
@@ -52,6 +57,12 @@ class Edges:
     heading_error: Array  # (n,) rad
     feet_up: Array  # (n, 4) from 0 on the floor to 1 on the block or beyond it
     step_ahead: Array  # (n, 4) m, the height of a side that a foot is about to touch
+    at_side: Array  # (n,) whether a foot or the head has come up to the near side
+    climbing: Array  # (n,) whether it is steered, has touched that side, and is not yet on
+    within_reach: Array  # (n,) whether its block is about as high as the frontier, or lower
+    feet: Array  # (2, 4, n) m past the near edge, and above the top
+    hips: Array  # (2, 4, n) likewise
+    attitude: Array  # (2, 2, n) the trunk's rotation matrix, without y
     privileged: Array  # (PRIVILEGED_SIZE, n) for the critics
 
 
@@ -78,7 +89,7 @@ class Course:
         self._recipe, self._random = recipe, random
         terrain = terrain or Terrain.of_blocks(())
         corner, self._floor = terrain.extent[0] - _PITCH, float(terrain.height[0, 0])
-        self._heights = np.linspace(*recipe.height, BLOCKS)
+        self._heights = block_heights(recipe)
         self._centres = corner - _PITCH * np.array(list(np.ndindex(_ROWS, _ROWS)))
         self._lengths = layout.uniform(*_LENGTH, BLOCKS)
         self._stiffness = np.log([float(law.nominal()[0]) for law in laws])
@@ -86,6 +97,7 @@ class Course:
         self.terrain = dataclasses.replace(terrain, blocks=(*terrain.blocks, *blocks))
         self.frontier = recipe.first_height
         self.steered, self._on_course, self._got_on, self._counts = np.zeros((4, count), bool)
+        self._met, self._is_short = np.zeros((2, count), bool)
         self._block = np.zeros(count, int)
         self._aim, self._waited = np.zeros((2, count))
 
@@ -93,9 +105,11 @@ class Course:
         """Start an episode of `robots`, and move those that are `climbing` to a block each."""
         self._move_frontier(robots)
         recipe, random, count = self._recipe, self._random, len(robots)
-        hardest = random.random(count) < _HARDEST_SHARE
-        lowest = np.where(hardest, _HARDEST * self.frontier, 0.0).clip(min=recipe.height[0])
-        height = lowest + (self.frontier - lowest) * random.random(count)
+        kind, frontier = random.random(count), self.frontier
+        hardest, beyond = kind < _HARDEST_SHARE, kind > 1.0 - _BEYOND_SHARE
+        lowest = np.select([hardest, beyond], [_HARDEST * frontier, frontier])
+        highest = np.where(beyond, recipe.height[1], frontier)
+        height = random.uniform(lowest.clip(min=recipe.height[0]), highest)
         block = np.minimum(self._heights.searchsorted(height), BLOCKS - 1)
         steered = climbing & (random.random(count) < recipe.steered_share)
         self._block[robots], self._on_course[robots], self.steered[robots] = (
@@ -104,6 +118,7 @@ class Course:
             steered,
         )
         self._counts[robots], self._got_on[robots], self._waited[robots] = hardest & steered, 0, 0
+        self._met[robots], self._is_short[robots] = False, random.random(count) < _SHORT_SHARE
         heading = random.uniform(-1.0, 1.0, count) * np.where(steered, recipe.askew, math.pi)
         self._aim[robots] = heading * random.random(count)
         place = self._centres[block]
@@ -127,12 +142,6 @@ class Course:
         rates: Array = np.clip(-_STEERING_GAIN * edges.heading_error, -_FASTEST_TURN, _FASTEST_TURN)
         return rates
 
-    @property
-    def stuck(self) -> Array:
-        """(count,) whether each robot has been at its near edge for longer than a climb takes."""
-        stuck: Array = (self._waited > _STUCK) & ~self._got_on & self.steered
-        return stuck
-
     def release(self, robots: Array) -> None:
         """Stop steering those robots."""
         self.steered[robots] = self._counts[robots] = False
@@ -140,9 +149,12 @@ class Course:
     def advance(self, snapshot: Snapshot, edges: Edges, period: float) -> Array:
         """Count one step of `period` s; return (count,) whether each attempt is over."""
         self._got_on |= edges.feet_up.min(axis=1) >= 1.0
+        self._met |= edges.at_side
         self._waited += period * (edges.crossing & ~self._got_on)
-        along, aside = np.abs(snapshot.position[:, :2] - self._centres[self._block]).T
-        left = (along > 0.5 * self._lengths[self._block] + _LANE[0]) | (aside > _LANE[1])
+        along, aside = (snapshot.position[:, :2] - self._centres[self._block]).T
+        half = 0.5 * self._lengths[self._block]
+        left = (np.abs(along) > half + _LANE[0]) | (np.abs(aside) > _LANE[1])
+        left |= self._is_short & self._got_on & (along + half > _WELL_ON)
         over: Array = self._on_course & (left | (self._waited > _PATIENCE))
         return over
 
@@ -168,6 +180,8 @@ class Course:
         distances = np.clip([past, past - length, *feet_past], -0.6, 0.6)
         described = [self.steered, crossing, height, above, self._stiffness[block] - 8.0]
         privileged = np.array([*described, *distances, *feet_up, error * self.steered], np.float32)
+        nose_hits = (past > -_NOSE) & (above - _CHIN < height)
+        hips = [past + _HIPS * rotation[0, 0], above - height + _HIPS * rotation[2, 0]]
         return Edges(
             near=near,
             crossing=crossing,
@@ -175,6 +189,12 @@ class Course:
             heading_error=error * self.steered,
             feet_up=feet_up.T,
             step_ahead=(height * touching).T,
+            at_side=on_course & (nose_hits | (feet_past.max(axis=0) > -_TOE)),
+            climbing=self._met & self.steered & ~self._got_on,
+            within_reach=height < self.frontier + _WITHIN_REACH,
+            feet=np.array([feet_past, feet_above - height]),
+            hips=np.array(hips),
+            attitude=rotation[::2, ::2],
             privileged=privileged * on_course,
         )
 
@@ -182,7 +202,7 @@ class Course:
         # An attempt that ran out of time before it was decided says nothing.
         tried = robots[self._counts[robots] & (self._waited[robots] > 0.0)]
         surplus = (self._got_on[tried] - self._recipe.success_share).sum()
-        lowest, highest = self._recipe.first_height, self._recipe.height[1]
+        lowest, highest = self._recipe.first_height, self._recipe.last_height
         self.frontier = min(max(self.frontier + _FRONTIER_STEP * surplus, lowest), highest)
 
     def _furniture(self, index: int, law: ContactLaw, random: np.random.Generator) -> list[Block]:
@@ -203,6 +223,11 @@ class Course:
             x + pitch * (np.arange(rows) - 0.5 * (rows - 1)), (seam - aside, seam + aside)
         )
         return [frame, *(Block(each, size, law, 0.0, radius, frame.top) for each in centres)]
+
+
+def block_heights(recipe: ClimbingRecipe) -> Array:
+    """Return (BLOCKS,) m, from the lowest to the highest."""
+    return np.linspace(*recipe.height, BLOCKS)
 
 
 def _heading(quaternion: Array) -> Array:

@@ -17,6 +17,7 @@ from soft_locomotion.sim.sensor_errors import Sensors
 from soft_locomotion.util.arrays import Array
 from soft_training.climbing import PRIVILEGED_SIZE, Edges
 from soft_training.grounds import Grounds
+from soft_training.hints import Hints
 from soft_training.recipe import Recipe, value_at
 from soft_training.robots import draw_robots
 from soft_training.tasks import find_task
@@ -28,7 +29,8 @@ _MAX_CLEARANCE = 0.2  # m; likewise, for a robot in the air
 _HELD_HEIGHT = 0.6  # m, at which no foot reaches the ground
 _EARLY_END = 0.02  # of an episode's time, by which it may be cut short
 _CROWD, _LONGEST_WAIT = 256, 5  # robots for each step between restarts, and the most steps
-SITUATIONS = 6  # walking; after a shove; at an edge; running; on a steep slope; standing
+SITUATIONS = 7  # walking; after a shove; at an edge; held; running; on a steep slope; standing
+AT_EDGE = 2
 _STAGGERING, _STEEP = 0.8, 0.3  # s after a shove, and rise over run
 _RELEASE_SHARE = 0.1  # of the changes of command that also reach a robot on its way over a block
 _RUNNING_SLOPE = 0.1  # rise over run; on a steeper one no robot runs or is shoved
@@ -110,10 +112,13 @@ class Environment:
         snapshot = self.simulator.read()
         self._observe(snapshot, self._edges(snapshot))
 
-    @property
-    def stuck(self) -> Array:
-        """(n,) whether each robot is held up by an edge of the climbing course."""
-        return self.course.stuck if self.course else np.zeros_like(self._held)
+    def hints(self) -> Hints:
+        """Return the hints for the next action."""
+        hints, edges = Hints.to_rest(self._held), self._observed_edges
+        if edges:
+            weight = value_at(self._recipe.climbing.hint_weight, self.iteration)
+            hints.add_climbing(edges, self._actor_view.phase, weight, self._contract, self._robot)
+        return hints
 
     def step(self, action: Array) -> Feedback:
         """Apply (n, 12) actions for one control period, and restart the episodes that end."""
@@ -174,6 +179,7 @@ class Environment:
         busy = [
             step.staggering,
             step.edges.near if step.edges else False,
+            step.held,
             step.command[:, 0] > self._recipe.commands.limit[0],
             self._is_steep,
             step.standing,
@@ -252,7 +258,7 @@ class Environment:
         self._critic_view.restart(robots, phase)
 
     def _observe(self, snapshot: Snapshot, edges: Edges | None) -> None:
-        clearance = snapshot.foot_clearance
+        clearance, self._observed_edges = snapshot.foot_clearance, edges
         if self.course and edges:
             steered = self.course.steered
             self.commands[steered, 2] = self.course.turn_rates(edges)[steered]

@@ -17,7 +17,7 @@ from soft_locomotion.ground.soft_law import RigidLaw, SoftLaw
 from soft_locomotion.ground.soil_law import SoilLaw
 from soft_locomotion.ground.terrain import Terrain
 from soft_locomotion.util.arrays import Array
-from soft_training.climbing import BLOCKS, Course
+from soft_training.climbing import BLOCKS, Course, block_heights
 from soft_training.recipe import GroundRecipe, Recipe, value_at
 
 _SIDE = 24.0  # m, of the terrain
@@ -30,6 +30,8 @@ _SPACING = 0.05  # m between the floor's nodes
 _BEYOND_TERRAIN = 30.0  # m along x and y; past its corner, every terrain is a level plane
 _NEIGHBOURS = 16  # robots that the native engine may step together
 _SOFTEST = 0.25  # of the logarithmic ranges of stiffness and damping
+_BED = {"k_min": (600.0, 5000.0), "c_down": (20.0, 200.0), "mu_k": (0.5, 1.0), "softest_share": 0.0}
+_BED_SHARE = ((0.2, 0.5), (0.26, 0.9))  # of the course's blocks, by their height in m
 _FOCUS_SCATTER = 1.4  # the factor by which a measured ground may be off
 
 
@@ -67,7 +69,7 @@ class Grounds:
         self.scattered, self.course = self.terrain, None
         if whole.climbing.is_used:
             layout = np.random.default_rng(recipe.terrain_seed)
-            laws = _block_laws(recipe, layout, layout.random(BLOCKS) < whole.climbing.soft_share)
+            laws = _course_laws(whole, layout)
             self.course = Course(whole.climbing, self.terrain, laws, layout, random, count)
             self.terrain = self.course.terrain
 
@@ -182,6 +184,15 @@ def _draw_law(
 def _block_laws(ground: GroundRecipe, random: np.random.Generator, soft: Array) -> list[ContactLaw]:
     count, solid = len(soft), ground.model_copy(update={"sand_share": 0.0})
     return list(split(_draw_law(solid, random, np.zeros(count), soft, random.random(count)), count))
+
+
+def _course_laws(recipe: Recipe, random: np.random.Generator) -> list[ContactLaw]:
+    """Return a law for each block of the climbing course. As in a room, high ones are beds."""
+    mixed = _block_laws(recipe.ground, random, random.random(BLOCKS) < recipe.climbing.soft_share)
+    beds = _block_laws(recipe.ground.model_copy(update=_BED), random, np.ones(BLOCKS, bool))
+    shares = [value_at(_BED_SHARE, height) for height in block_heights(recipe.climbing)]
+    is_bed = random.random(BLOCKS) < shares
+    return [beds[i] if is_bed[i] else mixed[i] for i in range(BLOCKS)]
 
 
 def _draw_terrain(ground: GroundRecipe, random: np.random.Generator) -> Terrain:

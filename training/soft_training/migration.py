@@ -30,6 +30,7 @@ _BEFORE_THE_KEY_EXISTED = {
         "share": [[0.0, 0.0]],
         "height": [0.04, 0.38],
         "first_height": 0.08,
+        "last_height": 0.38,
         "success_share": 0.5,
         "soft_share": 0.75,
         "steered_share": 0.9,
@@ -39,6 +40,10 @@ _BEFORE_THE_KEY_EXISTED = {
         "standard_reward": 12.0,
         "barrier_reward": 0.5,
         "style_share": 0.1,
+        "hint_weight": [[0.0, 0.0]],
+        "discount": 0.99,
+        "gae_lambda": 0.95,
+        "min_deviation": 0.0,
     },
     "robot": {
         "max_knee_load": 30.0,  # a low trunk used to end the episode

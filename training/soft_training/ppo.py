@@ -19,6 +19,8 @@ _RATE_STEP = 1.1
 _MIN_LEARNING_RATE = 1e-5
 _WARM_UP_RATE = 2e-3
 _MAX_LOG_RATIO = 10.0
+_LARGEST_KL = 0.5  # of one sample; or the few that a hint moves far would slow all learning down
+_STRONGEST_PULL = 2.0  # of a hint on one joint
 _SMALL_ERROR = 0.1  # standard deviations; Huber's loss is a square up to this
 
 
@@ -34,8 +36,8 @@ class Learner:
     """Improves an agent from batches of its own experience, in step with the other ranks.
 
     The loss is the weighted sum of the critics' and the estimator's mean squared errors, less the
-    entropy and PPO's objective. No policy gradient reaches the estimator. Anchored robots add half
-    their mean action's squared distance from the parent's, in fixed standard deviations.
+    entropy and PPO's objective. No policy gradient reaches the estimator. Hints add a Huber loss
+    on the mean action's distance from them.
     """
 
     def __init__(self, recipe: LearnerRecipe, folded: FoldedAgent, ranks: ProcessGroup) -> None:
@@ -129,11 +131,10 @@ class Learner:
         by_log_ratio = slope.mul_(ratio).mul_(log_ratio < _MAX_LOG_RATIO).mul_(-share)
         by_log_std.addmv_(squares.sub_(1.0), by_log_ratio)
         by_mean = noise.mul_(precision).mul_(by_log_ratio)
-        if batch.anchored is not None:
-            weight = share * self._recipe.anchor_weight * precision.square()
-            by_mean += (mean - tile.of(batch.parent_action)) * batch.anchored[tile.robots] * weight
+        pull = mean.sub_(tile.of(batch.hint)).mul_(tile.of(batch.hint_weight))
+        by_mean.add_(pull.clamp_(-_STRONGEST_PULL, _STRONGEST_PULL), alpha=share)
         actor.backward(tile.actor_input, by_mean)
-        return share * (ratio - 1.0 - log_ratio).sum()
+        return share * (ratio - 1.0 - log_ratio).clamp_(max=_LARGEST_KL).sum()
 
     def _step(self, critics_only: bool) -> None:
         """Clip the gradient and follow it. SOAP moves the folded weights, and Adam the plain."""

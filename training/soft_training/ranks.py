@@ -64,8 +64,10 @@ class ProcessGroup:
 
     def moments(self, values: Tensor) -> tuple[float, Tensor, Tensor]:
         """Return the count, the mean and the mean square of all ranks' (n, size) samples."""
-        values = values.double()
-        sums = [torch.full_like(values[0], len(values)), values.sum(0), values.square().sum(0)]
+        mean = values.mean(dim=0)
+        variance = (values - mean).square_().mean(dim=0).double()
+        mean = mean.double()
+        sums = [len(values) * each for each in (torch.ones_like(mean), mean, variance + mean**2)]
         count, total, squares = self.sum(torch.stack(sums))
         return float(count[0]), total / count, squares / count
 

@@ -101,6 +101,7 @@ class ClimbingRecipe(Settings):
     share: FractionSchedule
     height: PositiveInterval
     first_height: Positive
+    last_height: Positive
     success_share: Fraction
     soft_share: Fraction
     steered_share: Fraction
@@ -110,6 +111,10 @@ class ClimbingRecipe(Settings):
     standard_reward: NonNegative
     barrier_reward: NonNegative
     style_share: Fraction
+    hint_weight: FractionSchedule
+    discount: Fraction
+    gae_lambda: Fraction
+    min_deviation: NonNegative
 
     @property
     def is_used(self) -> bool:
@@ -118,8 +123,11 @@ class ClimbingRecipe(Settings):
 
     @model_validator(mode="after")
     def _check_heights(self) -> "ClimbingRecipe":
-        if not 0.01 <= self.height[0] <= self.first_height <= self.height[1] <= 1.0:
-            raise ValueError("height should be within 0.01 to 1 m, and first_height within it")
+        lowest, highest = self.height
+        if not 0.01 <= lowest <= self.first_height <= self.last_height <= highest <= 1.0:
+            raise ValueError(
+                "height should be within 0.01 to 1 m, with first_height and then last_height in it"
+            )
         return self
 
 

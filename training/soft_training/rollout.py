@@ -12,14 +12,13 @@ from torch import Tensor
 
 from soft_locomotion.util.arrays import Array
 from soft_training.anchor import Anchor, NewAndOld
-from soft_training.environment import SITUATIONS, Environment
+from soft_training.environment import AT_EDGE, SITUATIONS, Environment
 from soft_training.folded import FoldedAgent
 from soft_training.kernels import Halves
 from soft_training.ranks import ProcessGroup
 from soft_training.recipe import Recipe
 
-_TILE_SAMPLES = 2048  # more leave the processor's cache, and fewer make slower products
-_STUCK_NOISE = 2.5  # times the usual
+_TILE_SAMPLES = 3072  # more leave the processor's cache, and fewer make slower products
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,8 @@ class Batch:
     advantage: Tensor  # (steps, 2, robots), standardised for each reward
     value_target: Tensor  # (steps, 2, robots)
     estimator_target: Tensor  # (steps, estimates, robots)
-    anchored: Tensor | None  # (robots,) 1 for each that has to act as its parent does, else 0
-    parent_action: Tensor  # (steps, 12, robots) the parent's mean, for those
+    hint: Tensor  # (steps, 12, robots) the action that the mean is drawn toward
+    hint_weight: Tensor  # (steps, 12, robots)
 
 
 def advantages(
@@ -60,19 +59,21 @@ def advantages(
     values: Tensor,
     terminated: Tensor,
     truncated: Tensor,
-    discount: float,
-    gae_lambda: float,
+    discount: Tensor | float,
+    gae_lambda: Tensor | float,
 ) -> Tensor:
     """Return generalised advantage estimates, (steps, n, rewards).
 
     Termination ends the return. A time-out does not: the episode's last value stands in for the
     rest. `values` has one step more than `rewards`; `terminated` and `truncated` are (steps, n).
+    The last two are numbers, or (steps, n, 1).
     """
     going_on = (~(terminated | truncated))[..., None]
     following = values[1:] * going_on + values[:-1] * truncated[..., None]
     result = rewards + discount * following - values[:-1]
+    carried = going_on * discount * gae_lambda
     for step in reversed(range(len(result) - 1)):
-        result[step] += discount * gae_lambda * going_on[step] * result[step + 1]
+        result[step] += carried[step] * result[step + 1]
     return result
 
 
@@ -101,10 +102,9 @@ class Collector:
         zeros = functools.partial(torch.zeros, device=device)
         self._action, self._values = zeros(self._steps, 12, count), zeros(self._steps + 1, 2, count)
         self._truth = zeros(self._steps, len(self._agent.estimator.mirrors[-1]), count)
-        self._anchor, self._anchored = anchor, zeros(count)
-        self._parent_action = zeros(self._steps if anchor else 0, 12, count)
-        if anchor:
-            self._anchored[self._tensor(anchor.robots)] = 1.0
+        self._climbing, self._anchor = recipe.climbing, anchor
+        self._hint, self._hint_weight = zeros(2, self._steps, 12, count)
+        self._scripted = zeros(self._steps, count, dtype=torch.bool)
 
     @torch.no_grad()
     def collect(self) -> tuple[Batch, dict[str, float]]:
@@ -113,50 +113,45 @@ class Collector:
         agent.observation_normaliser.update(self._tensor(agent.inputs(env.observation)), ranks)
         agent.critic_normaliser.update(self._tensor(env.critic_input), ranks)
         self._folded.load_weights()
-        noise = torch.randn(self._action.shape).to(agent.device)
-        torch.mul(noise, agent.log_std.exp()[:, None], out=self._action)
+        noise, deviation = torch.randn(self._action.shape).to(agent.device), agent.log_std.exp()
+        torch.mul(noise, deviation[:, None], out=self._action)
         feedback, simulating, scale = [], 0.0, torch.ones_like(noise[:, 0])
+        bolder = max(self._climbing.min_deviation / float(deviation.mean()), 1.0)
         for step in range(self._steps):
             self._truth[step] = self._tensor(env.critic_input.T[: self._truth.shape[1]])
-            # A stuck robot tries bolder moves, or it would never find the way out.
-            scale[step] += (_STUCK_NOISE - 1.0) * self._tensor(env.stuck)
-            self._action[step] *= scale[step]
+            self._action[step] *= scale[step].masked_fill_(self._hints(step, deviation), bolder)
             self._evaluate(step)
             self._act(step)
-            if anchor := self._anchor:
-                actions = self._tensor(anchor.actions(env.observation))
-                self._parent_action[step][:, self._tensor(anchor.robots)] = actions
             action = self._action[step].cpu().numpy().T
             started = time.perf_counter()
             feedback.append(env.step(action))
             simulating += time.perf_counter() - started
         self._evaluate(self._steps)
 
-        rewards, terminated, truncated, error = (
+        rewards, terminated, truncated, error, situations = (
             self._tensor(np.stack([getattr(step, name) for step in feedback]))
-            for name in ("rewards", "terminated", "truncated", "tracking_error")
+            for name in ("rewards", "terminated", "truncated", "tracking_error", "situation")
         )
         values = agent.return_normaliser.restore(self._values.mT).contiguous()
-        situations = None
         if learner.split_advantages:
             # What a push or a new command does to the return is no merit of the actions before it.
             truncated |= self._tensor(np.stack([step.disturbed for step in feedback])) & ~terminated
-            situations = self._tensor(np.stack([step.situation for step in feedback]))
-        advantage = advantages(
-            rewards, values, terminated, truncated, learner.discount, learner.gae_lambda
-        )
+        advantage = self._advantages(rewards, values, terminated, truncated, situations == AT_EDGE)
         returns = advantage + values[:-1]
         agent.return_normaliser.update(returns.flatten(0, 1), ranks)
+        advantage = _standardised(
+            advantage, situations if learner.split_advantages else None, ranks
+        )
         batch = Batch(
             tiles=[tile for tiles in self._tiles[:-1] for tile in tiles],
             action=self._action,
             log_likelihood=-0.5 * noise.square_().sum(dim=1) - agent.log_std.sum(),
             noise_scale=scale,
-            advantage=_standardised(advantage, situations, ranks).mT.contiguous(),
+            advantage=advantage.masked_fill_(self._scripted[..., None], 0.0).mT.contiguous(),
             value_target=agent.return_normaliser(returns).mT.contiguous(),
             estimator_target=agent.critic_normaliser(self._truth.mT).mT,
-            anchored=self._anchored if self._anchor else None,
-            parent_action=self._parent_action,
+            hint=self._hint,
+            hint_weight=self._hint_weight,
         )
         figures = {
             "task/tracking_error": error.mean(),
@@ -166,6 +161,34 @@ class Collector:
         }
         overall = ranks.mean(torch.stack(list(figures.values()))).tolist()
         return batch, {**dict(zip(figures, overall, strict=True)), "time/simulation": simulating}
+
+    def _hints(self, step: int, deviation: Tensor) -> Tensor:
+        """Keep the hints for that step; return (robots,) which are to explore more boldly."""
+        hints = self._env.hints()
+        if self._anchor:  # this weight makes the loss a KL divergence
+            weight = self._learner.anchor_weight / deviation.square().cpu().numpy()
+            self._anchor.replace_hints(hints, self._env.observation, weight)
+        self._hint[step], self._hint_weight[step], self._scripted[step] = map(
+            self._tensor, (hints.action, hints.weight, hints.scripted)
+        )
+        return self._tensor(hints.bold)
+
+    def _advantages(
+        self,
+        rewards: Tensor,
+        values: Tensor,
+        terminated: Tensor,
+        truncated: Tensor,
+        at_edge: Tensor,
+    ) -> Tensor:
+        """A climb pays off late, so it looks farther ahead. Its rewards shrink in proportion."""
+        learner, climbing, at_edge = self._learner, self._climbing, at_edge[..., None]
+        discount = torch.where(at_edge, climbing.discount, learner.discount)
+        gae_lambda = torch.where(at_edge, climbing.gae_lambda, learner.gae_lambda)
+        if learner.discount < climbing.discount:
+            share = (1.0 - climbing.discount) / (1.0 - learner.discount)
+            rewards = torch.where(at_edge & ~terminated[..., None], share * rewards, rewards)
+        return advantages(rewards, values, terminated, truncated, discount, gae_lambda)
 
     def _evaluate(self, step: int) -> None:
         """Keep the critics' inputs at that step, and their normalised values."""

@@ -28,6 +28,8 @@ _UPRIGHT_FROM = 0.5  # the cosine of the tilt at which standing begins to pay
 _REACH = 0.4  # m
 _FAR_TARGET = 0.8  # rad
 _LEG_MARGIN = 0.06  # m
+_SOON, _BRAKING = 0.005, 0.15  # s: for the speed of a gap, and in which it may at most close
+_SOFT_TOUCH, _CLOSING_WEIGHT = 0.15, 12.0  # m/s, and s/m
 _CALM_ACTION = 1.2
 _CALM_POWER = 100.0  # W
 _CALM_JOINT_SPEED = 4.5  # rad/s
@@ -112,12 +114,16 @@ def _action(step: Step) -> Array:
 
 
 def _closeness(step: Step) -> Array:
-    """Return (n,) how far legs reach into a margin around each other.
+    """Return (n,) how far legs reach into a margin around each other, and how fast they close in.
 
     A strike is over too soon for most steps to see its force.
     """
-    gaps = collision.gaps(step.snapshot.joint_position, step.robot, _leg_pairs(step.robot))
-    return _squared(np.clip(1.0 - gaps / _LEG_MARGIN, 0.0, 1.0))
+    angles, pairs = step.snapshot.joint_position, _leg_pairs(step.robot)
+    gaps = collision.gaps(angles, step.robot, pairs)
+    soon = collision.gaps(angles + _SOON * step.snapshot.joint_velocity, step.robot, pairs)
+    too_fast = (gaps - soon) / _SOON - _SOFT_TOUCH - gaps / _BRAKING
+    closing: Array = _CLOSING_WEIGHT * too_fast.clip(0.0, 1.0).sum(axis=1)
+    return _squared(np.clip(1.0 - gaps / _LEG_MARGIN, 0.0, 1.0)) + closing
 
 
 @functools.cache

@@ -12,11 +12,13 @@ from soft_training.climbing import Edges
 from soft_training.recipe import BarrierRecipe, StandardRecipe, value_at
 from soft_training.tasks.interface import Step
 
-_TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
+TROT = np.array([-1.0, 1.0, 1.0, -1.0], np.float32)  # FR and RL are half a cycle behind
 _SWING_BELOW = -0.6  # a foot whose clock is lower than this has to be in the air
 _JUMP = 0.25  # rad in one period, which is 10 N m at a kp of 40
 _MIN_FOOT_GAP = 0.08  # m; a new policy that may step closer is slow to find the trot
-_MIN_TRACK = (0.23, 0.18)  # m, standing and walking; on less, a robot tips over as it lies down
+_STANDING_TRACK = 0.23  # m; on less, a robot tips over as it lies down
+_WALKING_TRACK = (0.2, 0.115)  # m, at no sideways speed and at the most
+_SIDE_STEP = 0.12  # s; left and right feet come closer by this times the speed of their hips
 _HARD_STRIKE = 20.0  # N; a harder one costs no more, since impacts would swamp the other terms
 _SAFE_LOAD = 0.55  # of a motor's limit; a guard stops the robot after half a second above 0.7
 _SAFE_POWER = 400.0  # W; a guard stops the robot after a tenth of a second above 600
@@ -45,7 +47,7 @@ REWARD_TERMS: dict[str, Callable[[Step], Array]] = {
     "standing_offset": lambda step: step.standing * _lean(step),
     "leg_crossing": lambda step: _squared(np.maximum(_MIN_FOOT_GAP - _foot_gaps(step), 0.0)),
     "narrow_stance": lambda step: np.maximum(
-        np.where(step.standing, *_MIN_TRACK)[:, None] - _foot_gaps(step)[:, :2], 0.0
+        _least_track(step)[:, None] - _foot_gaps(step)[:, :2], 0.0
     ).sum(axis=1, dtype=np.float32),
     "self_contact": lambda step: np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0),
     "kneeling": lambda step: np.minimum(step.knee_load / _HARD_STRIKE, 1.0),
@@ -147,7 +149,7 @@ def barrier_reward(recipe: BarrierRecipe, step: Step, pace: Numeric = 1.0) -> Ar
 def constraint_variables(step: Step, swing_height: float) -> dict[str, Array]:
     """Return the variables of Table I, each (n, k), under the names of their bands."""
     snapshot, standing = step.snapshot, step.standing[:, None]
-    clock = np.outer(_TROT, np.sin(step.phase).astype(np.float32)).T
+    clock = np.outer(TROT, np.sin(step.phase).astype(np.float32)).T
     swinging = (clock < _SWING_BELOW) & ~standing
     return {
         "gait": np.where(standing, 1.0, np.where(step.feet_down, clock, -clock)),
@@ -174,6 +176,14 @@ def _foot_gaps(step: Step) -> Array:
     """Return (n, 4) m: sideways within the front and the hind pair, then lengthways by side."""
     x, y = step.feet.T[0::3], step.feet.T[1::3]
     return np.concatenate([y[1::2] - y[0::2], x[:2] - x[2:]]).T
+
+
+def _least_track(step: Step) -> Array:
+    """Return (n,) m that left and right feet should stay apart."""
+    _, sideways, turning = np.abs(step.command.T)
+    speed = sideways + float(step.robot.legs[0][0].origin[0]) * turning
+    walking = np.maximum(_WALKING_TRACK[0] - _SIDE_STEP * speed, _WALKING_TRACK[1])
+    return np.where(step.standing, _STANDING_TRACK, walking)
 
 
 def _lean(step: Step) -> Array:
