@@ -24,7 +24,7 @@ format_version: 1
 base: default # the shipped recipe that gives every key which is missing here
 
 task: walking # the starts, commands, rewards and endings: a name in soft_training.tasks.TASKS
-iterations: 2000 # each collects one batch of samples and learns from it
+iterations: 1400 # each collects one batch of samples and learns from it
 robots: 3072 # simulated at the same time, over all ranks
 steps_per_iteration: 12 # control steps of each robot in a batch
 episode_seconds: 7.0 # the longest episode
@@ -60,11 +60,11 @@ commands:
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
   changes_per_second: 0.5 # how often a robot gets a new command, on average
   run_share: 0.1 # of the commands on an open, nearly level plane that are faster than the limit
-  run_speed: [[50, 1.3], [650, 3.8]] # m/s, the highest vx of those
+  run_speed: [[35, 1.3], [455, 3.8]] # m/s, the highest vx of those
 
 ground:
   soft_share: [[0, 0.75]] # of episodes on soft ground; the rest are rigid, or soil
-  max_slope: [[40, 0.0], [400, 0.51]] # rise over run
+  max_slope: [[30, 0.0], [280, 0.51]] # rise over run
   level_share: 0.58 # of episodes without a slope
   steepest_share: 0.17 # of episodes at max_slope; the rest draw their slope from 0 to that
   k_min: [700, 40000] # N/m, the stiffness at the surface; drawn log-uniformly
@@ -83,7 +83,7 @@ ground:
   sand_share: 0.3 # of the soft grounds that are loose sand instead; its friction is drawn as mu_k is
   sigma_flat: [7.0e+5, 8.0e+6] # N/m3, the sand's resistance at first; drawn log-uniformly
   sigma_cone: [2.0e+5, 6.0e+5] # N/m3, likewise deeper down
-  terrain_share: [[100, 0.0], [300, 0.07]] # of episodes among blocks and bumps, without a slope
+  terrain_share: [[70, 0.0], [210, 0.07]] # of episodes among blocks and bumps, without a slope
   terrain_seed: 0 # fixes the layout of those blocks and bumps
   max_step: 0.08 # m, the thickest block. Blocks have vertical sides; most are soft, some rigid
   max_bump: 0.06 # m, the highest bumps, from trough to crest
@@ -92,7 +92,7 @@ ground:
 
 # A course of mattresses, sofas and boxes with vertical sides. Robots are steered over one each.
 climbing:
-  share: [[40, 0.0], [100, 0.3]] # of episodes
+  share: [[30, 0.0], [70, 0.3]] # of episodes
   height: [0.04, 0.46] # m, of the lowest and the highest block
   first_height: 0.08 # m, the frontier at first: 95% of the attempts are at lower blocks
   last_height: 0.34 # m, up to which the frontier grows as the robots get onto them
@@ -107,7 +107,7 @@ climbing:
   barrier_reward: 0.5 # likewise
   style_share: 0.1 # of the penalties that count there; more of those for smoothness and safety
   # Once a robot has touched the side, its actions are drawn toward a swing up it and onto the top.
-  hint_weight: [[800, 1.0], [1600, 0.2]]
+  hint_weight: [[560, 1.0], [1120, 0.2]]
   discount: 0.99 # at an edge, these three replace the learner's
   gae_lambda: 0.95
   min_deviation: 0.25
@@ -137,7 +137,7 @@ robot: # how the simulated robots differ. A scale multiplies the robot's nominal
   pushes_per_second: 0.15 # how often a robot is pushed, on average
   push_speed: 0.5 # m/s, the most that a push adds along each axis of the ground
   shoves_per_second: 0.2 # how often a robot on an open, nearly level plane is shoved
-  shove_speed: [[60, 0.8], [700, 2.9]] # m/s, the hardest shove; the lightest is 40% of it
+  shove_speed: [[40, 0.8], [490, 2.9]] # m/s, the hardest shove; the lightest is 40% of it
   # N of the ground on the knees and thighs together; more counts as a fall. With null, a new policy
   # kneels through whole episodes, and learns more slowly.
   max_knee_load: 90.0
@@ -182,8 +182,8 @@ standard_reward:
     self_contact: 6.0 # the force of the legs on each other or the trunk, over 20 N; at most 1
     power_surge: 6.0 # the power beyond 400 W, over 400 W
     overload: 5.0 # the share of each motor's limit that its torque has beyond 0.55
-  smoothness_scale: [[0, 0.04], [900, 0.3], [1600, 1.0]] # of the weights of the three target_ steps
-  style_scale: [[0, 0.4], [1000, 1.0]] # of all other penalties, except the last four
+  smoothness_scale: [[0, 0.04], [630, 0.3], [1120, 1.0]] # of the weights of the three target_ steps
+  style_scale: [[0, 0.4], [700, 1.0]] # of all other penalties, except the last four
   bonuses: {} # weights of terms from the same table that are added to the tracking
   fall: -100.0 # the reward of a step that ends in a fall
 
@@ -240,11 +240,11 @@ learner: # PPO, with one critic for each of the two rewards
   split_advantages: true
   entropy_weight: 0.003 # of the bonus for exploration
   max_gradient_norm: 1.0 # a longer gradient is scaled down to this
-  learning_rate: [[0, 0.004], [200, 0.0015], [1300, 0.0006], [2000, 0.00002]] # the optimiser's
+  learning_rate: [[0, 0.004], [140, 0.0015], [910, 0.0006], [1400, 0.00002]] # the optimiser's
   target_kl: 0.035 # the rate is lowered to hold this KL divergence; null follows the schedule alone
   first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
-  min_deviation: [[500, 0.25], [1200, 0.1]] # its lower limit
-  max_deviation: [[700, 1.0], [800, 0.3], [1500, 0.12], [1900, 0.1]] # its upper limit
+  min_deviation: [[350, 0.25], [840, 0.1]] # its lower limit
+  max_deviation: [[490, 1.0], [560, 0.3], [1050, 0.12], [1330, 0.1]] # its upper limit
   critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run
   # With `train --from` and a new ground or robot: of the KL divergence from that policy, in the
   # episodes on the old ones.
