@@ -84,6 +84,19 @@ def test_legs_that_cross_are_felt(tmp_path):
     assert measure(policy, go1(), trial, lambda _: None).leg_strike[0] > 50.0
 
 
+def test_feet_in_one_line_tip_a_robot_over_as_it_lies_down(tmp_path):
+    def tips_over(hip):
+        rigid = {"stand_pose": [hip, 0.8, -1.5, -hip, 0.8, -1.5] * 2, "action_scale": 1e-6}
+        path = edited_policy(tmp_path / "p.onnx", lambda m: m["contract"].update(rigid))
+        first = trials.first_trial(Policy(path).metadata)
+        across = dataclasses.replace(first.scene, slope=0.15), np.full(1, np.pi / 2)
+        trial = trials.Trials(first.ground, *across, first.commands, 0.1)
+        return measure(Policy(path), go1(), trial, lambda _: None).tipped_over[0]
+
+    assert tips_over(0.3)
+    assert not tips_over(-0.1)
+
+
 def test_a_network_that_gives_no_number_fails_the_check():
     policy = Policy()
     policy.infer = lambda observation: (np.full((1, 12), np.nan), np.zeros((1, 11)))
@@ -121,13 +134,14 @@ def one(every):
         ("roughness", 5.0, everywhere, ["smoothness"], "shakes its motors"),
         ("drift", 0.2, one, ["drift"], "wanders off"),
         ("standing_joint_speed", 2.0, one, ["standing"], "does not stand still"),
+        ("tipped_over", True, one, ["lying down"], "tips over"),
         ("peak_power", np.nan, one, ["peak power"], "not measured"),
     ],
 )
 def test_each_fault_fails_its_own_check_in_plain_words(policy, figure, value, which, failed, words):
     every = trials.all_trials(policy.metadata, go1())
     sound = {field.name: np.zeros(54) for field in dataclasses.fields(Measurements)}
-    sound["fell"] = np.zeros(54, bool)
+    sound["fell"], sound["tipped_over"] = np.zeros((2, 54), bool)
     sound[figure][which(every)] = value
     checks = tuple(judge(every, Measurements(**sound)))
     assert [check.name for check in checks if not check.passed] == failed

@@ -97,6 +97,8 @@ def judge(trials: Trials, measured: Measurements) -> Iterator[Check]:
         ("standing", worst_trial(measured.standing_joint_speed), guards.still_joint_speed, "rad/s"),
     ):
         yield Check.of(name, value, limit, unit, where if value else "")
+    tipped = measured.tipped_over & up
+    yield Check.of("lying down", tipped.sum(), 0, "", ", ".join(np.unique(trials.ground[tipped])))
 
 
 def _walking(trial: Trials, measured: Measurements) -> Check:

@@ -10,13 +10,15 @@ from soft_locomotion.acceptance.trials import Trials
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.episodes import SimulatedController
 from soft_locomotion.evaluation.imperfect import SENSORS
-from soft_locomotion.evaluation.metrics import has_fallen, joint_power, tracking_error
+from soft_locomotion.evaluation.metrics import FALL_TILT, has_fallen, joint_power, tracking_error
 from soft_locomotion.evaluation.protocol import episode_steps
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.mjcf import full_mjcf
-from soft_locomotion.safety.limits import load_safety_limits
+from soft_locomotion.robot.state import JointCommand
+from soft_locomotion.safety.limits import SafetyLimits, load_safety_limits
+from soft_locomotion.safety.moves import Postures, Script
 from soft_locomotion.sim.explicit.simulator import ExplicitSimulator
-from soft_locomotion.sim.interface import Snapshot, Start
+from soft_locomotion.sim.interface import Simulator, Snapshot, Start
 from soft_locomotion.sim.mujoco_engine import MujocoEngine
 from soft_locomotion.sim.sensor_errors import Sensors
 from soft_locomotion.util.arrays import Array
@@ -39,11 +41,14 @@ class Measurements:
     peak_torque_share: Array  # of a motor's limit, likewise
     drift: Array  # m/s of the trunk, from first to last, while told to stand
     standing_joint_speed: Array  # rad/s, the RMS over that time, of the joint that moves most
+    tipped_over: Array  # whether it did when it lay down at the end
 
 
 def duration(trials: Trials) -> float:
     """Return how long the trials last, in simulated seconds."""
-    standing = trials.still_seconds and _STOPPING + trials.still_seconds
+    limits = load_safety_limits()
+    ending = _STOPPING + trials.still_seconds + limits.lower_seconds + limits.release_seconds
+    standing = trials.still_seconds and ending
     return float(_LEAD_IN + trials.commands.shape[1] * (_SPEEDING_UP + _AT_SPEED) + standing)
 
 
@@ -85,13 +90,16 @@ def measure(
     error, forward_speed, power = np.mean(scored, axis=0)
     roughness = controller.roughness.rms() * np.max(contract.kp)
 
-    drift, joint_speed = np.zeros((2, count))
+    (drift, joint_speed), tipped_over = np.zeros((2, count)), np.zeros(count, bool)
     if seconds := trials.still_seconds:
         run(np.zeros(3), _STOPPING)
         still = run(np.zeros(3), seconds)
         drift = np.linalg.norm(still[-1].position - still[0].position, axis=1) / seconds
         squares = np.square([seen.joint_velocity for seen in still])
         joint_speed = np.sqrt(squares.mean(axis=0)).max(axis=1)
+    leg_strike = engines[0].peak_self_contact.copy()
+    if seconds:
+        tipped_over = _lie_down(controller, simulator, sensors, limits, on_step)
 
     # The guards see the torque that a motor reports, which is more than a weak one gives.
     strength = trials.scene.variation.applied_to(robot, count).each_motor.strength
@@ -103,12 +111,42 @@ def measure(
         forward_speed=forward_speed,
         power=power,
         roughness=roughness,
-        leg_strike=engines[0].peak_self_contact,
+        leg_strike=leg_strike,
         peak_power=_filtered_peak(powers, period / limits.power_time_constant),
         peak_torque_share=_filtered_peak(loads, period / limits.torque_time_constant).max(axis=1),
         drift=drift,
         standing_joint_speed=joint_speed,
+        tipped_over=tipped_over,
     )
+
+
+def _lie_down(
+    controller: SimulatedController,
+    simulator: Simulator,
+    sensors: Sensors,
+    limits: SafetyLimits,
+    on_step: Callable[[float], object],
+) -> Array:
+    """Lower the standing robots as the mode machine does; return (n,) which tip over.
+
+    That move does not balance, so it topples a robot whose policy has left its feet badly placed.
+    """
+    seen, postures, scripts = simulator.read(), [], []
+    last = controller.step(seen.state, np.zeros(3))
+    for target in controller.target:
+        postures.append(own := Postures(controller.stand_pose, simulator.robot, limits))
+        start = JointCommand(target, last.kp, last.kd)
+        scripts.append(Script(own.lying_down(), start, seen.state.time))
+    while not scripts[0].finished:
+        state = sensors.measure(seen.state)
+        for index, own in enumerate(postures):
+            own.sense(state.of_robot(index))
+        commands = [vars(script.command(state.time)).values() for script in scripts]
+        position, kp, kd = map(np.array, zip(*commands, strict=True))
+        simulator.step(JointCommand(position - sensors.joint_zero, kp, kd))
+        seen = simulator.read()
+        on_step(simulator.period)
+    return seen.ground_normal[:, 2] < math.cos(FALL_TILT)
 
 
 def _filtered_peak(samples: list[Array], time_constants_apart: float) -> Array:

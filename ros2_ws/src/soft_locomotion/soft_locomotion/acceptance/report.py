@@ -72,6 +72,11 @@ _WORDS = {
         "does not stand still",
         f"It could not lie down gently. {_RAISE.format('standing_joint_speed')}",
     ),
+    "lying down": _Words(
+        "falls",
+        "tips over as it lies down",
+        f"It leaves its feet too close together. {_RAISE.format('narrow_stance')}",
+    ),
 }
 _RETRAIN = "Train again from the recipe get_up, with {}."
 _COST = _RETRAIN.format("a higher get_up_reward.costs.{}")

@@ -34,7 +34,7 @@ _COMMANDS_A_TRIAL = 3
 
 @dataclass(frozen=True)
 class Trials:
-    """Robots that each stand, follow some commands in turn, and stand again."""
+    """Robots that each stand, follow some commands in turn, stand again, and lie down."""
 
     ground: Array  # (n,) one of `GROUNDS` for each
     scene: Scene

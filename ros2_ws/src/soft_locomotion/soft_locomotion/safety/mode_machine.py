@@ -250,10 +250,7 @@ class ModeMachine:
 
     def _lower(self) -> None:
         self.mode, self._settling_since = Mode.LYING_DOWN, None
-        self._play(
-            Move(self._limits.lower_seconds, self._postures.crouched),
-            Move(self._limits.release_seconds, self._postures.released),
-        )
+        self._play(*self._postures.lying_down())
 
     def _play(self, *moves: Move) -> None:
         self._script = Script(moves, self._command, self._time)

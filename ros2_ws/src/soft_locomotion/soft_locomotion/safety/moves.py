@@ -102,6 +102,11 @@ class Postures:
         """Return the command for folded legs with no stiffness left."""
         return damping_command(self._robot, self._limits)
 
+    def lying_down(self) -> tuple[Move, Move]:
+        """Return the moves that lower the trunk and then let go."""
+        lower, release = self._limits.lower_seconds, self._limits.release_seconds
+        return Move(lower, self.crouched), Move(release, self.released)
+
     def _at_height(self, height: float) -> JointCommand:
         if height not in self._commands:
             feet = self._feet.copy()
