@@ -113,6 +113,12 @@ class Bench:
         assert self.machine.mode is Mode.WALKING, self.machine.status()
         return np.mean([np.linalg.norm(snapshot.planar_velocity - COMMAND) for snapshot in truth])
 
+    def is_at_rest(self):
+        """How long a limp robot rocks and slumps depends on how it fell."""
+        recent = self.truth[-300::5]
+        spin = np.abs([snapshot.state.angular_velocity for snapshot in recent]).max()
+        return spin < 0.2 and np.abs([snapshot.joint_velocity for snapshot in recent]).max() < 0.5
+
     def only_damps(self, seconds):
         recent = list(filter(None, self.wire[-round(seconds / 0.002) :]))
         return bool(recent) and all(

@@ -22,7 +22,7 @@ def test_shove_fall_stop_clear_get_up_walk(policy):
     assert "call get_up" in bench.driver.remote_reply.message
     assert bench.only_damps(2.0)
 
-    bench.press("R1", "up")
+    bench.until(bench.is_at_rest).press("R1", "up")
     assert bench.machine.mode is Mode.GETTING_UP, bench.driver.remote_reply
     bench.until(lambda: bench.machine.mode is not Mode.GETTING_UP)
     assert bench.machine.mode is Mode.STANDING, bench.machine.stop_cause
