@@ -1,4 +1,5 @@
 import json
+import subprocess
 from xml.etree import ElementTree
 
 import onnx
@@ -6,7 +7,7 @@ import pytest
 from tqdm import tqdm
 
 from soft_locomotion.cli.main import main
-from support import DATA, ROOT, SHIPPED_POLICY, edited_policy, run_command
+from support import COMMAND, DATA, ROOT, SHIPPED_POLICY, edited_policy, run_command
 
 REAL = "launch go1_real robot_ip:=127.0.0.1"
 
@@ -18,6 +19,13 @@ def test_walk_prints_one_json_object_and_nothing_else(tmp_path):
     assert values["tracking_error"] <= 0.2259
     # Two to four feet share 128.5 N, which on this mattress means 17 to 29 mm.
     assert 0.017 < values["mean_sinkage_m"] < 0.029
+
+
+def test_a_reader_that_leaves_early_causes_no_traceback():
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*COMMAND, "ground", "list"], stdout=pipe, stderr=pipe) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
 def test_walk_takes_a_ground_file_a_slope_and_a_policy(capsys):

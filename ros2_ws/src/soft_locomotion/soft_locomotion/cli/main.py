@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import json
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -56,5 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("soft-locomotion: interrupted", file=sys.stderr)
         return INTERRUPTED
     if arguments.json or report.text:
-        print(json.dumps(jsonable(report.values)) if arguments.json else printable(report.text))
+        text = json.dumps(jsonable(report.values)) if arguments.json else printable(report.text)
+        try:
+            print(text, flush=True)
+        except BrokenPipeError:  # as with `| head`; Python would try again when it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return report.status
