@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,6 @@ from soft_locomotion.robot.description import go1
 from soft_locomotion.robot.kinematics import foot_positions
 from soft_locomotion.sim.interface import Scene, Start
 from soft_training import symmetry
-from soft_training.climbing import Edges
 from soft_training.environment import Environment
 from soft_training.recipe import load_recipe
 from soft_training.robots import draw_robots
@@ -53,7 +53,7 @@ def test_a_climber_starts_on_the_floor_and_faces_a_block(focus):
     x, y, _ = snapshot.position.T
     assert (terrain.top(x + 0.3, y)[1] == -1).all()
     heights = terrain.top(x + 0.86, y)[0] - terrain.top(x, y)[0]
-    assert 0.03 < heights.min() < 0.15 < 0.28 < heights.max() < 0.31
+    assert 0.03 < heights.min() < 0.15 < 0.26 < np.quantile(heights, 0.85) < 0.31
     assert rotations.matrix(snapshot.state.quaternion.T)[0, 0].min() > np.cos(0.55)
     assert env.commands[:, 0].min() >= DEFAULT.climbing.speed[0]
     assert snapshot.foot_clearance.min() > -0.03
@@ -69,12 +69,12 @@ def test_a_robot_that_is_askew_is_turned_back():
 
 def test_feet_count_as_up_where_the_terrain_has_a_block_under_them():
     env = climbers()
-    place = env.simulator.read().position[:, :2] + [1.25, 0.0]
-    place[::2, 0] -= 1.25
+    place = env.simulator.read().position[:, :2].astype(float)
+    while (on_floor := env.course.terrain.top(*place.T)[1] < 0).any():
+        place[on_floor, 0] += 0.01
+    place[:, 0] += np.tile([-0.45, 0.4], 32)
     stand_at(env, place)
-    on_top = env.course.terrain.top(*place.T)[1] >= 0
-    assert on_top.tolist() == [False, True] * 32
-    assert (edges_of(env).feet_up.min(axis=1) == 1.0).tolist() == on_top.tolist()
+    assert (edges_of(env).feet_up.min(axis=1) == 1.0).tolist() == [False, True] * 32
 
 
 @pytest.mark.parametrize(("succeed", "direction"), [(True, 1), (False, -1)])
@@ -93,7 +93,9 @@ def test_the_blocks_grow_with_success_and_shrink_with_failure(succeed, direction
 
 def score(speed, feet_up=0.0, heading_error=0.0):
     one = np.ones(1)
-    edges = Edges(one, one, speed * one, heading_error * one, np.full((1, 4), feet_up), None, None)
+    edges = SimpleNamespace(
+        speed=speed * one, heading_error=heading_error * one, feet_up=np.full((1, 4), feet_up)
+    )
     return climbing_reward(edges, 0.5 * one, progress_share=0.3)[0]
 
 

@@ -67,6 +67,12 @@ def test_the_gradient_is_that_of_the_plain_loss(symmetric):
     loss = 0.7 * value_loss + 1.3 * estimator_loss - 0.7 * objective[0] - 0.3 * objective[1]
     huber = functional.huber_loss(estimate[:, :3], truth[:, :3], delta=0.1)
     loss = loss + 1.3 * learner.velocity_weight * 2.0 * huber * 3 / estimate.shape[1]
+    batch.hint.normal_()
+    batch.hint_weight.copy_(3.0 * (torch.rand_like(batch.hint) < 0.3))
+    misses = functional.huber_loss(
+        agent.actor(actor_input), by_sample(batch.hint), reduction="none", delta=2.0 / 3.0
+    )
+    loss = loss + (misses * by_sample(batch.hint_weight)).sum(dim=1).mean()
     (loss - learner.entropy_weight * agent.log_std.sum()).backward()
     if symmetric:
         symmetry.JOINTS.unsigned().symmetrise_(agent.log_std.grad)
@@ -88,9 +94,27 @@ def test_the_gradient_is_that_of_the_plain_loss(symmetric):
     torch.testing.assert_close(parameters_to_vector(agent.parameters()), weights)
     gradient = parameters_to_vector(each.grad for each in agent.parameters())
     torch.testing.assert_close(gradient, expected, rtol=1e-3, atol=1e-5)
-    kl = (ratio - 1.0 - ratio.log()).mean()
+    kl = (ratio - 1.0 - ratio.log()).clamp(max=0.5).mean()
     losses = torch.stack([kl, value_loss, estimator_loss])
     torch.testing.assert_close(figures, losses, rtol=1e-3, atol=0)
+
+
+def test_bfloat16_gives_the_same_actions_and_gradients_to_its_precision():
+    def results(dtype):
+        torch.manual_seed(0)
+        agent = Agent(load_recipe("fast"))
+        actor = FoldedAgent(agent, dtype).actor
+        actor.load_weights()
+        inputs = actor.inputs.empty(200, agent.device)
+        for half in inputs:
+            half.copy_(torch.randn(half.shape))
+        action = actor.forward(inputs)
+        actor.backward(inputs, action)
+        return action, actor.gradient
+
+    with torch.no_grad():
+        for rounded, exact in zip(results(torch.bfloat16), results(torch.float32), strict=True):
+            assert 0.0 < (rounded - exact).norm() < 0.03 * exact.norm()
 
 
 def test_the_gpus_activation_equals_the_processors(monkeypatch):

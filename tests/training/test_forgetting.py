@@ -30,10 +30,15 @@ def parent(tmp_path_factory):
 
 def tuning(parent, tmp_path, weight, **flags):
     text = TINY_RECIPE.read_text() + f"  anchor_weight: {weight}\n  critic_warmup: 0\n"
-    (tmp_path / "tune.yaml").write_text(text + "  learning_rate: [[0, 0.003]]\n  target_kl: null\n")
+    text += "  learning_rate: [[0, 0.003]]\n  target_kl: null\nrobot: {held_share: 0.0}\n"
+    (tmp_path / "tune.yaml").write_text(text)
     request = Request(tmp_path / "run", str(tmp_path / "tune.yaml"), parent=parent, **flags)
     recipe, loaded = request.read_inputs()
     return Trainer(recipe, request.new_run(loaded, None), None, loaded)
+
+
+def anchored(trainer):
+    return (trainer._collector.collect()[0].hint_weight[0, 0] > 0).numpy()
 
 
 def drift(trainer, parent):
@@ -60,10 +65,10 @@ def test_only_the_robots_off_the_new_ground_are_anchored(parent, tmp_path):
     (tmp_path / "odd.yaml").write_text("law: rigid\nfriction: 2.5\n")
     trainer = tuning(parent, tmp_path, 1.0, ground=str(tmp_path / "odd.yaml"))
     friction = trainer.env.critic_input[:, 21]
-    batch, _ = trainer._collector.collect()
-    assert (batch.anchored == 0).sum() == round(0.6 * 32)
-    assert (friction[batch.anchored == 0] >= 2.5 / 1.4).all()
-    assert tuning(parent, tmp_path, 1.0)._collector.collect()[0].anchored is None
+    free = ~anchored(trainer)
+    assert free.sum() == round(0.6 * 32)
+    assert (friction[free] >= 2.5 / 1.4).all()
+    assert not anchored(tuning(parent, tmp_path, 1.0)).any()
 
 
 def test_a_new_robot_shares_the_run_with_the_old_one_and_is_recorded(parent, tmp_path):
@@ -72,7 +77,7 @@ def test_a_new_robot_shares_the_run_with_the_old_one_and_is_recorded(parent, tmp
     new, old = (part.simulator for part in trainer.env.parts)
     assert (new.count, old.count) == (19, 13)
     assert new.robot.mass - old.robot.mass == pytest.approx(3.0)
-    assert trainer._collector.collect()[0].anchored.tolist() == [0] * 19 + [1] * 13
+    assert anchored(trainer).tolist() == [0] * 19 + [1] * 13
     trainer.iterate()
     metadata = Policy("tuned", trainer.policy_file()).metadata
     assert metadata.robot == load_robot(tmp_path / "slow.yaml").file

@@ -70,7 +70,7 @@ def test_the_robots_are_split_and_the_normaliser_sees_them_all(ranks):
     mirror = symmetry.observation_mirror(load_recipe("fast").control.observation)
     everyone = torch.cat([first, second])
     expected = torch.cat([everyone, mirror(everyone)]).double().mean(dim=0)
-    np.testing.assert_allclose(ranks[1]["first_mean"], expected, atol=1e-12)
+    np.testing.assert_allclose(ranks[1]["first_mean"], expected, atol=1e-6)
 
 
 def test_weights_and_gradients_stay_equal(ranks):

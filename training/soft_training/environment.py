@@ -117,7 +117,8 @@ class Environment:
         hints, edges = Hints.to_rest(self._held), self._observed_edges
         if edges:
             weight = value_at(self._recipe.climbing.hint_weight, self.iteration)
-            hints.add_climbing(edges, self._actor_view.phase, weight, self._contract, self._robot)
+            phase, angles = self._actor_view.phase, self.measured.joint_position
+            hints.add_climbing(edges, phase, angles, weight, self._contract, self._robot)
         return hints
 
     def step(self, action: Array) -> Feedback:

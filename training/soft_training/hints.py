@@ -47,11 +47,17 @@ class Hints:
         return cls(action, weight, np.zeros_like(held), held.copy())
 
     def add_climbing(
-        self, edges: Edges, phase: Array, weight: float, contract: Contract, robot: Robot
+        self,
+        edges: Edges,
+        phase: Array,
+        joint_position: Array,
+        weight: float,
+        contract: Contract,
+        robot: Robot,
     ) -> None:
         """Have robots that have met an edge swing each foot up the side, and then onto the top.
 
-        `phase` is (n,) rad of the gait clock.
+        `phase` is (n,) rad of the gait clock, and `joint_position` (n, 12) rad as measured.
         """
         self.bold[:] = edges.climbing
         chosen = np.flatnonzero(edges.climbing & edges.within_reach)
@@ -62,8 +68,8 @@ class Hints:
         z = np.minimum(_CLEARANCE - hip_z, _HIGHEST)
         (xx, xz), (zx, zz) = edges.attitude[..., chosen]
         angles = two_link_angles(x * xx + z * zx, -(x * xz + z * zz), *robot.leg_lengths)
-        pose, scale = np.array(contract.stand_pose), np.full(12, contract.action_scale)
+        target = joint_position[chosen]
         for joint, angle, bounds in zip((1, 2), angles, (_THIGH, _CALF), strict=True):
-            offset = np.clip(angle, *bounds) - pose[joint::3, None]
-            self.action[joint::3, chosen] = offset / scale[joint::3, None]
+            target[:, joint::3] = np.clip(angle, *bounds).T
             self.weight[joint::3, chosen] = weight * lifting
+        self.action[:, chosen] = contract.action_for(target, joint_position[chosen]).T

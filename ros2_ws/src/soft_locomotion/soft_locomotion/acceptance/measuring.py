@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.acceptance.trials import Trials
+from soft_locomotion.control.contract import Contract
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.episodes import SimulatedController
 from soft_locomotion.evaluation.imperfect import SENSORS
@@ -99,7 +100,7 @@ def measure(
         joint_speed = np.sqrt(squares.mean(axis=0)).max(axis=1)
     leg_strike = engines[0].peak_self_contact.copy()
     if seconds:
-        tipped_over = _lie_down(controller, simulator, sensors, limits, on_step)
+        tipped_over = _lie_down(contract, controller.target, simulator, sensors, limits, on_step)
 
     # The guards see the torque that a motor reports, which is more than a weak one gives.
     strength = trials.scene.variation.applied_to(robot, count).each_motor.strength
@@ -121,22 +122,22 @@ def measure(
 
 
 def _lie_down(
-    controller: SimulatedController,
+    contract: Contract,
+    targets: Array,
     simulator: Simulator,
     sensors: Sensors,
     limits: SafetyLimits,
     on_step: Callable[[float], object],
 ) -> Array:
-    """Lower the standing robots as the mode machine does; return (n,) which tip over.
+    """Lower the robots from their (n, 12) targets as the mode machine does; return which tip over.
 
     That move does not balance, so it topples a robot whose policy has left its feet badly placed.
     """
     seen, postures, scripts = simulator.read(), [], []
-    last = controller.step(seen.state, np.zeros(3))
-    for target in controller.target:
-        postures.append(own := Postures(controller.stand_pose, simulator.robot, limits))
-        start = JointCommand(target, last.kp, last.kd)
-        scripts.append(Script(own.lying_down(), start, seen.state.time))
+    gains = np.full(12, contract.kp), np.full(12, contract.kd)
+    for target in targets:
+        postures.append(own := Postures(np.array(contract.stand_pose), simulator.robot, limits))
+        scripts.append(Script(own.lying_down(), JointCommand(target, *gains), seen.state.time))
     while not scripts[0].finished:
         state = sensors.measure(seen.state)
         for index, own in enumerate(postures):
