@@ -5,10 +5,10 @@ format_version: 1
 base: default
 
 task: get_up
-iterations: 2200
+iterations: 1700
 robots: 1024
 steps_per_iteration: 16
-episode_seconds: 4.0
+episode_seconds: 5.0
 time_step: 0.0025
 
 control:
@@ -22,13 +22,15 @@ control:
   relative_to: joint_position
   action_scale: [0.35, 0.35, 0.55, 0.35, 0.35, 0.55, 0.35, 0.35, 0.55, 0.35, 0.35, 0.55]
   action_limit: 2.0
-  offset_limit: 1.45 # rad, the norm of all twelve steps; it keeps the power under 400 W
+  offset_limit: 1.7 # rad, the norm of all twelve steps; it keeps the power under 400 W
+  ramp_seconds: 1.2 # kp rises from zero, so that legs which lie across each other part slowly
   observation:
     - { signal: up }
     - { signal: angular_velocity }
     - { signal: joint_position }
     - { signal: joint_velocity }
     - { signal: joint_error }
+    - { signal: foot_position }
 
 commands: { limit: [0.0, 0.0, 0.0], changes_per_second: 0.0, run_share: 0.0 }
 climbing: { share: [[0, 0.0]] }
@@ -47,7 +49,7 @@ ground:
   mu_s_ratio: [1.0, 1.4]
   softest_share: 0.3
   soil_share: 0.0
-  sand_share: 0.5
+  sand_share: 0.65
   sigma_flat: [8.0e+5, 6.0e+6]
   sigma_cone: [2.0e+5, 8.0e+5]
   terrain_share: [[0, 0.0]]
@@ -110,7 +112,7 @@ get_up_reward:
     roll: 3.0 # the same, but only about the long axis
     aim: 2.0 # targets near the stand pose; noise alone never lifts the trunk off the ground
   # With all costs from the start, lying still would win.
-  cost_scale: [[0, 0.02], [280, 0.04], [1000, 1.0]]
+  cost_scale: [[0, 0.02], [280, 0.04], [850, 1.0]]
 
 learner:
   actor: [192, 128]
@@ -122,6 +124,7 @@ learner:
     - { signal: joint_velocity }
     - { signal: joint_error }
     - { signal: foot_position }
+    - { signal: elapsed }
   critic_details: false
   mirror_symmetry: true
   bfloat16: true
@@ -138,9 +141,9 @@ learner:
   split_advantages: false
   entropy_weight: 0.005
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.005], [700, 0.0018], [2200, 0.00005]]
+  learning_rate: [[0, 0.005], [700, 0.0018], [1700, 0.00005]]
   target_kl: 0.04
   first_deviation: 0.8
-  min_deviation: [[300, 0.55], [900, 0.3], [1700, 0.1]]
-  max_deviation: [[300, 1.0], [1000, 0.45], [1800, 0.2]] # the finished policy has no noise to free it
+  min_deviation: [[300, 0.55], [800, 0.3], [1400, 0.1]]
+  max_deviation: [[300, 1.0], [900, 0.45], [1450, 0.2]] # the finished policy has no noise to free it
   critic_warmup: 0

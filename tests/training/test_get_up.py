@@ -56,8 +56,15 @@ def test_a_run_gives_a_policy_that_only_gets_up_and_whose_torque_has_a_bound(tmp
     with pytest.raises(SoftLocomotionError, match="for getting up, not for walking"):
         Policy(path)
     beyond_targets = np.tile([0.0, 4.5, -2.0], 4)
-    state = RobotState(0.0, [0, 1, 0, 0], [0, 0, 0], beyond_targets, np.zeros(12))
-    command = Controller.load(path).step(state, (0, 0, 0))
+    controller = Controller.load(path)
+    first, halfway, command = (
+        controller.step(
+            RobotState(time, [0, 1, 0, 0], [0] * 3, beyond_targets, [0] * 12), (0, 0, 0)
+        )
+        for time in (7.0, 7.6, 8.3)
+    )
+    assert not first.kp.any()
+    assert halfway.kp == pytest.approx(0.5 * command.kp, rel=0.1)
     assert command.position[1::3] == pytest.approx(2.966)
     torque = command.torque(beyond_targets, 0.0)
     assert ((torque[1::3] >= -14.001) & (torque[1::3] < -12.0)).all()  # and not 20 x 1.5 N m
@@ -67,7 +74,7 @@ def test_the_whole_step_has_a_bound_that_keeps_its_direction():
     contract, knees = RECIPE.contract(), np.tile([0.0, 0.0, 1.0], 4)
     actions = np.array([0.5 * knees, 9.0 * knees, 9.0 * np.eye(12)[0]])
     steps = contract.targets(actions, go1(), np.array([STAND - knees] * 3)) - (STAND - knees)
-    wanted = [0.275 * knees, 0.725 * knees, 0.7 * np.eye(12)[0]]
+    wanted = [0.275 * knees, 0.85 * knees, 0.7 * np.eye(12)[0]]
     assert steps == pytest.approx(np.array(wanted), abs=1e-5)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from soft_locomotion.control.observation import ObservationBuilder
+from soft_locomotion.control.upright import has_got_up
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD, tracking_error
 from soft_locomotion.robot.description import Robot
 from soft_locomotion.robot.kinematics import foot_positions
@@ -32,6 +33,7 @@ _CROWD, _LONGEST_WAIT = 256, 5  # robots for each step between restarts, and the
 SITUATIONS = 7  # walking; after a shove; at an edge; held; running; on a steep slope; standing
 AT_EDGE = 2
 _STAGGERING, _STEEP = 0.8, 0.3  # s after a shove, and rise over run
+_STAYING_UP = 0.7  # s, on average, for which an episode goes on once the robot has got up
 _RELEASE_SHARE = 0.1  # of the changes of command that also reach a robot on its way over a block
 _RUNNING_SLOPE = 0.1  # rise over run; on a steeper one no robot runs or is shoved
 _WHILE_RUNNING = (0.0, 0.2, 0.5)  # the shares of vx, vy and wz that stay in a running command
@@ -89,7 +91,7 @@ class Environment:
         self._grounds = Grounds(recipe, random, count)
         self.course, self.focused = self._grounds.course, self._grounds.focused
         self._may_run, self._held, self._ending, self._is_steep = np.zeros((4, count), bool)
-        self._staggers_until = np.zeros(count)
+        self._staggers_until, self._first_step = np.zeros((2, count))
         self._steps, self._event_steps = 0, min(1 + count // _CROWD, _LONGEST_WAIT)
         self._sensors = Sensors(recipe.sensors, random, count)
         self._actor_view, self._critic_view = (
@@ -126,7 +128,8 @@ class Environment:
         contract, view = self._contract, self._actor_view
         action, angles = np.asfortranarray(action), self.measured.joint_position
         target = contract.targets(action, self._robot, angles)
-        gains = contract.stiffness(target, angles), self._kd
+        elapsed = contract.period * (self._steps - self._first_step)[:, None]
+        gains = contract.stiffness(target, angles, elapsed), self._kd
         self.simulator.step(JointCommand(target - self._sensors.joint_zero, *gains))
         snapshot = self.simulator.read()
         edges = self._edges(snapshot)
@@ -146,9 +149,8 @@ class Environment:
             action=action,
         )
         self._steps_left -= 1
-        if self.course and edges:
-            over = self.course.advance(snapshot, edges, contract.period)
-            self._steps_left[over] = np.minimum(self._steps_left[over], self._early_end)
+        over = self._nothing_left_to_learn(snapshot, edges)
+        self._steps_left[over] = np.minimum(self._steps_left[over], self._early_end)
         # Restarting many robots costs little more than one. So in a crowd, endings, pushes and new
         # commands come only every few steps, and those that are nearly due join in.
         self._ending |= self._task.terminated(step)
@@ -171,6 +173,16 @@ class Environment:
             edges = self._edges(snapshot)
         self._observe(snapshot, edges)
         return Feedback(rewards, terminated, truncated, error, disturbed, situation)
+
+    def _nothing_left_to_learn(self, snapshot: Snapshot, edges: Edges | None) -> Array:
+        """Return (n,) whose episode may as well be cut short: a climb is over, or a robot is up."""
+        period, over = self._contract.period, np.zeros_like(self._held)
+        if self.course and edges:
+            over |= self.course.advance(snapshot, edges, period)
+        if self._contract.task == "getting_up":
+            is_up = has_got_up(snapshot.state, self._pose)
+            over |= is_up & (self._random.random(len(over)) < period / _STAYING_UP)
+        return over
 
     def _to_restart(self, ended: Array) -> Array:
         """Return the robots that start anew in this step, given (n,) whose episode has ended."""
@@ -249,6 +261,7 @@ class Environment:
         self._details[-14:-2, robots], self._details[-2, robots] = strengths, held
         self._is_steep[robots], self._staggers_until[robots] = ground.slope > _STEEP, 0.0
         self._may_run[robots] = ~held & ground.on_plane & (ground.slope < _RUNNING_SLOPE)
+        self._first_step[robots] = self._steps
         self._sensors.recalibrate(robots)
         self._scene_values[:, robots] = _scene_values(scene)
         self._give_commands(robots, first=True)

@@ -20,10 +20,11 @@ from soft_training.recipe import GetUpRecipe, Recipe, value_at
 from soft_training.tasks.interface import Step
 from soft_training.tasks.rewards import REWARD_TERMS
 
-_POOL = 2048  # falls
+_FALLS_A_ROBOT, _MOST_FALLS = 16, 16384  # in the pool of starts
 _UPRIGHT_KEPT = 0.4  # of those that end on the belly, which are soon learned
-_FALLING = 384  # of them are also kept as they touch down, since few come to rest on a side
-_RISING = 200  # starts between lying and standing
+_FALLING = 0.18  # of the falls are also kept as they touch down, since few come to rest on a side
+_RISING = 0.09  # starts between lying and standing, for each fall
+_TANGLED, _TANGLED_COPIES = 0.01, 3  # m between two legs; such starts are rare, and the hardest
 _UPRIGHT_FROM = 0.5  # the cosine of the tilt at which standing begins to pay
 _REACH = 0.4  # m
 _FAR_TARGET = 0.8  # rad
@@ -194,7 +195,7 @@ class GetUp:
 
     def __init__(self, recipe: Recipe, robot: Robot) -> None:
         self.robot, self._reward, self._terms = robot, checked_reward(recipe), _terms(recipe)
-        self._stand_pose = np.array(recipe.contract().stand_pose)
+        self._stand_pose, self._count = np.array(recipe.contract().stand_pose), recipe.robots
 
     def starts(self, random: np.random.Generator, count: int) -> Start:
         """Return robots that lie as they came to rest after a fall."""
@@ -229,18 +230,20 @@ class GetUp:
     def _pool(self) -> tuple[Array, Array, Array]:
         """Heights, quaternions and joint angles. They are made once, since falling takes time."""
         random, robot = np.random.default_rng(0), self.robot
-        start = dropped(random, _POOL, robot, self._stand_pose)
-        simulator = make_simulator("native", _POOL, 0.05, robot=robot)
+        falls = min(_FALLS_A_ROBOT * self._count, _MOST_FALLS)
+        falling, risers = round(_FALLING * falls), round(_RISING * falls)
+        start = dropped(random, falls, robot, self._stand_pose)
+        simulator = make_simulator("native", falls, 0.05, robot=robot)
         let_fall(simulator, Scene(RigidLaw(0.7)), start)
         rest = simulator.read()
-        kept = (rest.ground_normal[:, 2] < _UPRIGHT_FROM) | (random.random(_POOL) < _UPRIGHT_KEPT)
+        kept = (rest.ground_normal[:, 2] < _UPRIGHT_FROM) | (random.random(falls) < _UPRIGHT_KEPT)
+        gaps = collision.gaps(rest.joint_position, robot, _leg_pairs(robot)).min(axis=1)
+        kept = np.arange(falls).repeat(np.where(gaps < _TANGLED, _TANGLED_COPIES, kept))
         # On the way up, from which a new policy learns what standing is worth.
-        share = random.uniform(0.0, 1.3, (_RISING, 1)).clip(max=1.0)
+        share = random.uniform(0.0, 1.3, (risers, 1)).clip(max=1.0)
         rising = robot.folded_pose + share * (self._stand_pose - robot.folded_pose)
         rising = clamp_targets(rising + random.uniform(-0.2, 0.2, rising.shape), robot)
-        level = np.tile([1.0, 0.0, 0.0, 0.0], (_RISING, 1))
-        turns = np.concatenate([rest.state.quaternion[kept], start.quaternion[:_FALLING], level])
-        angles = np.concatenate(
-            [rest.joint_position[kept], start.joint_position[:_FALLING], rising]
-        )
+        level = np.tile([1.0, 0.0, 0.0, 0.0], (risers, 1))
+        turns = np.concatenate([rest.state.quaternion[kept], start.quaternion[:falling], level])
+        angles = np.concatenate([rest.joint_position[kept], start.joint_position[:falling], rising])
         return touching_height(turns, angles, robot), turns, angles

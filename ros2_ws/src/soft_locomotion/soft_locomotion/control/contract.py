@@ -9,7 +9,7 @@ from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.files.settings import Interval, NonNegative, Number, Positive, Settings
 from soft_locomotion.robot.description import JOINT_NAMES, Robot, go1
 from soft_locomotion.robot.limits import clamp_targets
-from soft_locomotion.util.arrays import Array
+from soft_locomotion.util.arrays import Array, Numeric
 
 # Format 2 only adds keys, whose defaults say what a file of format 1 meant. So an old file is read
 # as it is, and its hash stays the same.
@@ -60,6 +60,7 @@ class Contract(Settings):
     action_scale: ByJoint  # rad per unit of action
     action_limit: Positive | None = None  # an action is first clipped to plus or minus this
     offset_limit: Positive | None = None  # rad; all twelve scaled actions then shrink to this norm
+    ramp_seconds: Positive | None = None  # in which kp rises from zero, once the policy takes over
     relative_to: Literal["stand_pose", "joint_position"] = "stand_pose"  # what an action adds to
     observation: Terms
     gait: Gait
@@ -104,13 +105,16 @@ class Contract(Settings):
             offset = offset * self._share_allowed(offset)
         return clamp_targets(self._zero_action(joint_position) + offset, robot)
 
-    def stiffness(self, target: Array, joint_position: Array) -> Array:
+    def stiffness(self, target: Array, joint_position: Array, elapsed: Numeric) -> Array:
         """Return the kp, N m/rad, to send with a target: (12,), or else shaped as the target.
 
         A joint far outside the range of targets is farther from its target than a bounded, relative
-        action can ask. It gets less kp, so that the torques keep their bounds.
+        action can ask. It gets less kp, so that the torques keep their bounds. `elapsed` is the s
+        for which the policy has run: a number, or (n, 1).
         """
         kp = np.full(12, self.kp)
+        if self.ramp_seconds:
+            kp = kp * np.minimum(elapsed / self.ramp_seconds, 1.0)
         if self.relative_to == "stand_pose" or not self.action_limit:
             return kp
         reach = self.action_limit * np.array(self.action_scale)

@@ -51,7 +51,7 @@ class Controller:
         self._began = began
         self._builder: ObservationBuilder | None = None
         self._robots: tuple[int, ...] = ()
-        self._time = -np.inf
+        self._time, self._first_step = -np.inf, np.inf
         self._late_samples, self._stiffness = 0, self._kp
         self._target = self.stand_pose[None].astype(np.float32)
         self._observation = np.zeros((1, 0), np.float32)
@@ -78,7 +78,9 @@ class Controller:
         if self._accepts(state):
             self._action = self._infer(state, command)
             self._target = self._contract.targets(self._action, self.robot, state.joint_position)
-            self._stiffness = self._contract.stiffness(self._target, state.joint_position)
+            self._first_step = min(self._first_step, state.time)
+            elapsed = state.time - self._first_step
+            self._stiffness = self._contract.stiffness(self._target, state.joint_position, elapsed)
         return self._joint_command()
 
     def follow(self, state: RobotState, joint_torque: ArrayLike) -> JointCommand:

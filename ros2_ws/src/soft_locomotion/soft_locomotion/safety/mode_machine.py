@@ -368,5 +368,6 @@ class ModeMachine:
         contract = self._get_up if self.target.gets_up else self._contract
         assert contract is not None
         position = clamp_targets(self.target.position, self._robot)
-        kp = contract.stiffness(position, self._angles)  # as in training and in the check
+        # As in training and in the check.
+        kp = contract.stiffness(position, self._angles, self._time - self._switched)
         return JointCommand(position, kp, np.full(12, contract.kd))
