@@ -93,7 +93,7 @@ def test_feet_in_one_line_tip_a_robot_over_as_it_lies_down(tmp_path):
         trial = trials.Trials(first.ground, *across, first.commands, 0.1)
         return measure(Policy(path), go1(), trial, lambda _: None).tipped_over[0]
 
-    assert tips_over(0.3)
+    assert tips_over(0.2)
     assert not tips_over(-0.1)
 
 

@@ -30,7 +30,7 @@ def before_the_edge(distance, pitch=0.0):
     while (on_floor := terrain.top(*place.T)[1] < 0).any():
         place[on_floor, 0] += 0.002
     # One of two places may be in a gap of a sofa.
-    top = np.maximum(*(terrain.top(*(place + [0.1, aside]).T)[0] for aside in (0.0, 0.1)))
+    top = np.maximum(*(terrain.top(*np.add(place, [0.1, aside]).T)[0] for aside in (0.0, 0.1)))
     pose = np.array(recipe.contract().stand_pose)
     start = dataclasses.replace(
         Start.resting(pose, np.zeros(COUNT)),
