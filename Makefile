@@ -12,10 +12,10 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
 sim: $(VENV)/.sim $(VENV)/.ros
 	@if $(HAS_ROS); then \
-		$(BIN)/soft-locomotion launch sim duration:=17 page_wait:=20; \
+		$(BIN)/soft-locomotion launch sim ground:=mattress_20cm duration:=17 page_wait:=20; \
 	else \
 		echo "rclpy cannot be had on this machine, so this is one walk without ROS."; \
-		$(BIN)/soft-locomotion walk; \
+		$(BIN)/soft-locomotion walk --ground mattress_20cm; \
 	fi
 
 # The tests start hundreds of processes, each of which would compile the package anew where

@@ -1,6 +1,6 @@
 """Render the README's animation and the viewer's screenshot from a run of the shipped policy.
 
-It is the run of `soft-locomotion walk --view --ground mattress_on_floor` at `VELOCITY`, drawn by
+It is the run of `soft-locomotion walk --view --ground mattress_20cm` at `VELOCITY`, drawn by
 the viewer in headless Chromium. From the root: `PYTHONPATH=tests python docs/media/render.py`.
 """
 
@@ -55,7 +55,7 @@ def main() -> int:
     """Write both files, unless the robot falls."""
     policy = Policy()
     simulation = Simulation(
-        "native", policy.metadata.contract, GroundSetting.load("mattress_on_floor"), 0.015, go1()
+        "native", policy.metadata.contract, GroundSetting.load("mattress_20cm"), 0.015, go1()
     )
     pictures = []
     with open_view(0, "Simulated Go1", go1()) as view, chromium() as browser:

@@ -127,7 +127,7 @@ def test_the_demo_ends_at_the_first_command_and_commands_expire():
     source = VelocitySource(demo=True)
     still = (0, 0, 0)
     assert source.velocity(9.0, walking=False) == still
-    assert still != source.velocity(10.0, True) != source.velocity(17.0, True) != still
+    assert still != source.velocity(10.0, True) != source.velocity(14.0, True) != still
     assert source.receive(FORWARD)
     assert [source.velocity(now, True) for now in (20.0, 20.5, 20.51)] == [FORWARD, FORWARD, still]
     assert source.velocity(20.2, True) == still, "a restarted clock revived the command"

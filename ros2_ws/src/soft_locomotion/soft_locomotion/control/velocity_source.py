@@ -6,13 +6,13 @@ COMMAND_LIFETIME = 0.5  # s
 Velocity = tuple[float, float, float]
 STAND_STILL: Velocity = (0.0, 0.0, 0.0)
 
-# (seconds, (vx, vy, wz)), repeated for ever.
+# (seconds, (vx, vy, wz)), repeated for ever. It crosses `mattress_20cm`, and turns to come back.
 _DEMO_COURSE: tuple[tuple[float, Velocity], ...] = (
+    (3.5, (0.6, 0.0, 0.0)),
+    (0.8, (0.0, 0.3, 0.0)),
+    (0.8, (0.0, -0.3, 0.0)),
     (3.0, (0.6, 0.0, 0.0)),
-    (3.0, (0.5, 0.0, 0.8)),
-    (2.0, (0.0, 0.4, 0.0)),
-    (2.0, (-0.4, 0.0, 0.0)),
-    (2.0, (0.0, 0.0, -0.8)),
+    (math.pi / 0.8, (0.0, 0.0, 0.8)),
     (2.0, STAND_STILL),
 )
 
