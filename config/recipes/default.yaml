@@ -97,7 +97,9 @@ climbing:
   first_height: 0.08 # m, the frontier at first: 95% of the attempts are at lower blocks
   last_height: 0.34 # m, up to which the frontier grows as the robots get onto them
   success_share: 0.55 # of the hardest attempts, above which it grows
-  soft_share: 0.8 # of the blocks that are not beds; their laws are drawn as under `ground`
+  # Half of the low blocks and most high ones are beds, with a k_min of 600 to 5,000 N/m. Of the
+  # others, this share is soft, with laws drawn as under `ground`. With 0, there is no bed either.
+  soft_share: 0.8
   steered_share: 0.9 # of the robots; the rest meet their block in any direction
   speed: [0.3, 1.0] # m/s, of a steered robot's command
   askew: 0.45 # rad, the most by which it meets the edge at an angle
@@ -244,7 +246,7 @@ learner: # PPO, with one critic for each of the two rewards
   target_kl: 0.035 # the rate is lowered to hold this KL divergence; null follows the schedule alone
   first_deviation: 0.7 # the standard deviation of the exploration noise at first; it is learned
   min_deviation: [[350, 0.25], [840, 0.1]] # its lower limit
-  max_deviation: [[490, 1.0], [560, 0.3], [1050, 0.12], [1330, 0.1]] # its upper limit
+  max_deviation: [[490, 1.0], [560, 0.3], [1050, 0.12], [1330, 0.1]] # its upper limit, unless the lower is higher
   critic_warmup: 0 # first iterations in which only the critics learn; at most a third of the run
   # With `train --from` and a new ground or robot: of the KL divergence from that policy, in the
   # episodes on the old ones.

@@ -14,7 +14,7 @@ commands:
 
 climbing:
   share: [[0, 0.3]]
-  hint_weight: [[0, 0.2]]
+  hint_weight: [[0, 0.2]] # for the robots that the anchor does not hold
 
 robot:
   shove_speed: [[0, 2.9]]

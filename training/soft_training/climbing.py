@@ -71,8 +71,8 @@ class Course:
 
     Attributes:
         terrain: the given one, with the course added past its lowest corner.
-        frontier: m, the highest block in use. It moves so that the recipe's share of the hardest
-            attempts succeed.
+        frontier: m, the highest block of all but a few attempts. It moves so that the recipe's
+            share of the hardest attempts succeed.
         steered: (count,) whether the course gives a robot its commands.
     """
 
@@ -109,7 +109,8 @@ class Course:
         hardest, beyond = kind < _HARDEST_SHARE, kind > 1.0 - _BEYOND_SHARE
         lowest = np.select([hardest, beyond], [_HARDEST * frontier, frontier])
         highest = np.where(beyond, recipe.height[1], frontier)
-        height = random.uniform(lowest.clip(min=recipe.height[0]), highest)
+        height = lowest.clip(min=recipe.height[0])
+        height += (highest - height) * random.random(count)
         block = np.minimum(self._heights.searchsorted(height), BLOCKS - 1)
         steered = climbing & (random.random(count) < recipe.steered_share)
         self._block[robots], self._on_course[robots], self.steered[robots] = (
@@ -202,7 +203,10 @@ class Course:
         # An attempt that ran out of time before it was decided says nothing.
         tried = robots[self._counts[robots] & (self._waited[robots] > 0.0)]
         surplus = (self._got_on[tried] - self._recipe.success_share).sum()
-        lowest, highest = self._recipe.first_height, self._recipe.last_height
+        lowest, highest = (
+            self._recipe.first_height,
+            min(self._recipe.last_height, self._heights[-1]),
+        )
         self.frontier = min(max(self.frontier + _FRONTIER_STEP * surplus, lowest), highest)
 
     def _furniture(self, index: int, law: ContactLaw, random: np.random.Generator) -> list[Block]:

@@ -191,7 +191,7 @@ def _course_laws(recipe: Recipe, random: np.random.Generator) -> list[ContactLaw
     mixed = _block_laws(recipe.ground, random, random.random(BLOCKS) < recipe.climbing.soft_share)
     beds = _block_laws(recipe.ground.model_copy(update=_BED), random, np.ones(BLOCKS, bool))
     shares = [value_at(_BED_SHARE, height) for height in block_heights(recipe.climbing)]
-    is_bed = random.random(BLOCKS) < shares
+    is_bed = (random.random(BLOCKS) < shares) & (recipe.climbing.soft_share > 0.0)
     return [beds[i] if is_bed[i] else mixed[i] for i in range(BLOCKS)]
 
 

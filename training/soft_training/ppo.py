@@ -20,7 +20,6 @@ _MIN_LEARNING_RATE = 1e-5
 _WARM_UP_RATE = 2e-3
 _MAX_LOG_RATIO = 10.0
 _LARGEST_KL = 0.5  # of one sample; or the few that a hint moves far would slow all learning down
-_STRONGEST_PULL = 2.0  # of a hint on one joint
 _SMALL_ERROR = 0.1  # standard deviations; Huber's loss is a square up to this
 
 
@@ -63,6 +62,7 @@ class Learner:
         recipe, agent, ranks = self._recipe, self._agent, self._ranks
         deviations = (recipe.min_deviation, recipe.max_deviation)
         lowest, highest = (math.log(value_at(schedule, iteration)) for schedule in deviations)
+        highest = max(lowest, highest)
         if warming_up:
             self.optimiser.param_groups[0]["lr"] = _WARM_UP_RATE
         for _ in range(recipe.epochs):
@@ -132,7 +132,8 @@ class Learner:
         by_log_std.addmv_(squares.sub_(1.0), by_log_ratio)
         by_mean = noise.mul_(precision).mul_(by_log_ratio)
         pull = mean.sub_(tile.of(batch.hint)).mul_(tile.of(batch.hint_weight))
-        by_mean.add_(pull.clamp_(-_STRONGEST_PULL, _STRONGEST_PULL), alpha=share)
+        strongest = batch.strongest_pull[tile.robots]
+        by_mean.add_(pull.clamp_(-strongest, strongest), alpha=share)
         actor.backward(tile.actor_input, by_mean)
         return share * (ratio - 1.0 - log_ratio).clamp_(max=_LARGEST_KL).sum()
 

@@ -124,11 +124,10 @@ class ClimbingRecipe(Settings):
 
     @model_validator(mode="after")
     def _check_heights(self) -> "ClimbingRecipe":
-        lowest, highest = self.height
-        if not 0.01 <= lowest <= self.first_height <= self.last_height <= highest <= 1.0:
-            raise ValueError(
-                "height should be within 0.01 to 1 m, with first_height and then last_height in it"
-            )
+        if not 0.01 <= self.height[0] <= self.first_height <= self.height[1] <= 1.0:
+            raise ValueError("height should be within 0.01 to 1 m, and first_height within it")
+        if self.last_height < self.first_height:
+            raise ValueError("last_height should be at least first_height")
         return self
 
 

@@ -19,6 +19,7 @@ from soft_training.ranks import ProcessGroup
 from soft_training.recipe import Recipe
 
 _TILE_SAMPLES = 3072  # more leave the processor's cache, and fewer make slower products
+_STRONGEST_PULL = 2.0  # of a hint on one joint; an anchor has no such limit
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Batch:
     estimator_target: Tensor  # (steps, estimates, robots)
     hint: Tensor  # (steps, 12, robots) the action that the mean is drawn toward
     hint_weight: Tensor  # (steps, 12, robots)
+    strongest_pull: Tensor  # (robots,) the most that the weight times the distance counts
 
 
 def advantages(
@@ -105,6 +107,9 @@ class Collector:
         self._climbing, self._anchor = recipe.climbing, anchor
         self._hint, self._hint_weight = zeros(2, self._steps, 12, count)
         self._scripted = zeros(self._steps, count, dtype=torch.bool)
+        self._strongest_pull = zeros(count) + _STRONGEST_PULL
+        if anchor:
+            self._strongest_pull[self._tensor(anchor.robots)] = math.inf
 
     @torch.no_grad()
     def collect(self) -> tuple[Batch, dict[str, float]]:
@@ -152,6 +157,7 @@ class Collector:
             estimator_target=agent.critic_normaliser(self._truth.mT).mT,
             hint=self._hint,
             hint_weight=self._hint_weight,
+            strongest_pull=self._strongest_pull,
         )
         figures = {
             "task/tracking_error": error.mean(),

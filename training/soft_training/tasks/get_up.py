@@ -20,7 +20,7 @@ from soft_training.recipe import GetUpRecipe, Recipe, value_at
 from soft_training.tasks.interface import Step
 from soft_training.tasks.rewards import REWARD_TERMS
 
-_FALLS_A_ROBOT, _MOST_FALLS = 16, 16384  # in the pool of starts
+_FALLS_A_ROBOT, _FALLS = 16, (2048, 16384)  # in the pool of starts, and its bounds
 _UPRIGHT_KEPT = 0.4  # of those that end on the belly, which are soon learned
 _FALLING = 0.18  # of the falls are also kept as they touch down, since few come to rest on a side
 _RISING = 0.09  # starts between lying and standing, for each fall
@@ -230,7 +230,7 @@ class GetUp:
     def _pool(self) -> tuple[Array, Array, Array]:
         """Heights, quaternions and joint angles. They are made once, since falling takes time."""
         random, robot = np.random.default_rng(0), self.robot
-        falls = min(_FALLS_A_ROBOT * self._count, _MOST_FALLS)
+        falls = int(np.clip(_FALLS_A_ROBOT * self._count, *_FALLS))
         falling, risers = round(_FALLING * falls), round(_RISING * falls)
         start = dropped(random, falls, robot, self._stand_pose)
         simulator = make_simulator("native", falls, 0.05, robot=robot)

@@ -19,7 +19,7 @@ _TIMEOUT = 180.0  # s, which a first compilation has to fit into
 
 
 def measure(options: Options) -> Measurement:
-    """Launch the demo as `make sim` does. The first start may compile, and is left out."""
+    """Launch the demo. The first start may compile, and is left out."""
     command = [sys.executable, "-m", "soft_locomotion", "launch", "sim", "backend:=native"]
     command.append(f"namespace:=bench_{os.getpid()}")
     if options.policy:

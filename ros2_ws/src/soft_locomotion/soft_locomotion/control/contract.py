@@ -88,6 +88,12 @@ class Contract(Settings):
             raise ValueError("top_speed should be at least the command limit's vx")
         return self
 
+    @model_validator(mode="after")
+    def _check_ramp(self) -> "Contract":
+        if self.ramp_seconds and self.task != "getting_up":
+            raise ValueError("ramp_seconds is only for getting up; a standing robot would sag")
+        return self
+
     def command_range(self) -> tuple[Array, Array]:
         """Return the lowest and highest (3,) vx, vy, wz. A robot gets only what was checked."""
         vx, vy, wz = self.command_limit
