@@ -5,10 +5,10 @@ format_version: 1
 base: default
 
 task: get_up
-iterations: 1700
-robots: 1024
+iterations: 1800
+robots: 2048
 steps_per_iteration: 16
-episode_seconds: 5.0
+episode_seconds: 5.5
 time_step: 0.0025
 
 control:
@@ -22,8 +22,8 @@ control:
   relative_to: joint_position
   action_scale: [0.35, 0.35, 0.55, 0.35, 0.35, 0.55, 0.35, 0.35, 0.55, 0.35, 0.35, 0.55]
   action_limit: 2.0
-  offset_limit: 1.7 # rad, the norm of all twelve steps; it keeps the power under 400 W
-  ramp_seconds: 1.2 # kp rises from zero, so that legs which lie across each other part slowly
+  offset_limit: 1.9 # rad, the norm of all twelve steps; it keeps the power under 400 W
+  ramp_seconds: 2.0 # kp rises from zero, so that legs which lie across each other part slowly
   observation:
     - { signal: up }
     - { signal: angular_velocity }
@@ -105,7 +105,7 @@ get_up_reward:
     action: 0.01 # the sum of their squares
     splay: 0.3 # the same of the hips' angles, once upright
     target_step: 0.25 # as in walking
-    close_legs: 2.0 # for legs within 6 cm of each other, and for those that close in fast
+    close_legs: 3.5 # for legs within 6 cm of each other, and for those that close in fast
     self_strike: 8.0 # the root of the force of its parts on each other, over 100 N; at most 1
   hints: # bonuses that fade as the costs grow
     rolled_over: 3.0
@@ -129,8 +129,8 @@ learner:
   mirror_symmetry: true
   bfloat16: true
   optimiser: soap
-  epochs: 2
-  minibatches: 4
+  epochs: 1
+  minibatches: 8
   discount: 0.99
   gae_lambda: 0.92
   clip: 0.2
@@ -141,7 +141,7 @@ learner:
   split_advantages: false
   entropy_weight: 0.005
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.005], [700, 0.0018], [1700, 0.00005]]
+  learning_rate: [[0, 0.005], [700, 0.0018], [1800, 0.00005]]
   target_kl: 0.04
   first_deviation: 0.8
   min_deviation: [[300, 0.55], [800, 0.3], [1400, 0.1]]

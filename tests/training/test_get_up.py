@@ -61,7 +61,7 @@ def test_a_run_gives_a_policy_that_only_gets_up_and_whose_torque_has_a_bound(tmp
         controller.step(
             RobotState(time, [0, 1, 0, 0], [0] * 3, beyond_targets, [0] * 12), (0, 0, 0)
         )
-        for time in (7.0, 7.6, 8.3)
+        for time in (7.0, 8.0, 9.1)
     )
     assert not first.kp.any()
     assert halfway.kp == pytest.approx(0.5 * command.kp, rel=0.1)
@@ -74,7 +74,7 @@ def test_the_whole_step_has_a_bound_that_keeps_its_direction():
     contract, knees = RECIPE.contract(), np.tile([0.0, 0.0, 1.0], 4)
     actions = np.array([0.5 * knees, 9.0 * knees, 9.0 * np.eye(12)[0]])
     steps = contract.targets(actions, go1(), np.array([STAND - knees] * 3)) - (STAND - knees)
-    wanted = [0.275 * knees, 0.85 * knees, 0.7 * np.eye(12)[0]]
+    wanted = [0.275 * knees, 0.95 * knees, 0.7 * np.eye(12)[0]]
     assert steps == pytest.approx(np.array(wanted), abs=1e-5)
 
 

@@ -83,16 +83,19 @@ class Bench:
         full_torque = robot.max_torque * variation.applied_to(robot, count).each_motor.strength
         up_since, peaks = np.full(count, math.inf), np.zeros((5, count))
         shares, smoothing = np.zeros((count, 12)), -math.expm1(-period / torque_time_constant)
+        loads = np.zeros((count, 4))  # a period's mean; MuJoCo's contact of a still foot flickers
         for step, seen in enumerate(self._steps(random), 1):
             angle, speed = seen.joint_position, seen.joint_velocity
             beyond = np.maximum(robot.lower_stop - angle, angle - robot.upper_stop).max(axis=1)
             shares += (np.abs(seen.joint_torque) / full_torque - shares) * smoothing
             power, fastest = joint_power(seen.joint_torque, speed), np.abs(speed).max(axis=1)
             peaks = np.maximum(peaks, [power, fastest, seen.self_load, beyond, shares.max(axis=1)])
+            loads += seen.foot_load / self._samples
             on_step(period)
             if step % self._samples == 0:
-                is_up = has_got_up(seen.state, pose) & (seen.foot_load > CONTACT_LOAD).all(axis=1)
+                is_up = has_got_up(seen.state, pose) & (loads > CONTACT_LOAD).all(axis=1)
                 is_up &= seen.trunk_clearance > 0.0
+                loads[:] = 0.0
                 up_since = np.where(is_up, np.minimum(up_since, step * period), math.inf)
                 if up_since.max() <= step * period - HOLD:
                     break
