@@ -13,6 +13,9 @@ ground:
   terrain_share: [[0, 0.0]]
   max_step: 0.0
   max_bump: 0.0
+climbing: { share: [[0, 0.0]] }
+commands: { run_share: 0.0 }
+robot: { shoves_per_second: 0.0 }
 sensors: { joint_zero_offset: 0.025 }
 standard_reward:
   fine_tracking: 16.0
