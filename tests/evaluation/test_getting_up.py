@@ -80,7 +80,7 @@ def test_evaluate_reports_each_ground(tmp_path, capsys):
     rows = json.loads(capsys.readouterr().out)["getting_up"]
     assert list(rows) == ["rigid", "mattress", "sand"]
     for row in rows.values():
-        assert row["stood"] >= 12
+        assert row["stood"] >= 14
         assert 0.5 < row["median_from_the_back_s"] <= row["slowest_s"] <= 5.0
         assert 30.0 < row["peak_power_w"] < 400.0
     assert "Getting up" in (tmp_path / "report.html").read_text()
