@@ -85,19 +85,8 @@ def walk(policy):
     return walk_virtual_go1(policy, 0.017)
 
 
-NO_ESTIMATE = pytest.mark.xfail(reason="the shipped policy's walk gives no estimate", strict=False)
-
-
-@pytest.mark.parametrize(
-    ("which", "delay", "ground"),
-    [
-        ("first_policy", 5, "rigid"),
-        pytest.param("policy", 5, "rigid", marks=NO_ESTIMATE),
-        ("policy", 40, "mattress"),
-    ],
-)
-def test_the_virtual_go1s_delay_is_recovered_within_3_ms(request, which, delay, ground):
-    policy = request.getfixturevalue(which)
+@pytest.mark.parametrize(("delay", "ground"), [(5, "rigid"), (40, "mattress")])
+def test_the_virtual_go1s_delay_is_recovered_within_3_ms(policy, delay, ground):
     run, _ = walk_virtual_go1(policy, delay / 1000, ground)
     latency = Analysis(run, go1()).values["latency"]
     assert latency["actuation_delay_ms"] == pytest.approx(delay, abs=3.0)

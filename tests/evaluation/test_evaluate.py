@@ -61,7 +61,6 @@ def test_every_goal_is_measured_and_drawn(everything):
         assert imread(out / f"{name}.png").std() > 0.05
 
 
-@pytest.mark.xfail(reason="it follows only two thirds of 0.1 m/s on a mattress", strict=False)
 def test_the_shipped_policy_follows_slow_commands(everything):
     assert all(0.7 <= cell["followed"] <= 1.3 for cell in everything[1]["slow"])
 

@@ -20,19 +20,13 @@ def walk(tmp_path, capsys):
     return run
 
 
-TOO_SLOW = pytest.mark.xfail(reason="the shipped policy walks 6% too slowly", strict=False)
-
-
-@pytest.mark.parametrize(
-    "path", [SHIPPED_POLICY.with_stem("go1_soft_v1"), pytest.param(SHIPPED_POLICY, marks=TOO_SLOW)]
-)
-def test_half_a_circle_has_its_length_and_ends_a_diameter_to_the_left(walk, path):
-    values = walk("--velocity", 0.5, 0, math.pi / 5, "--policy", path)
+def test_half_a_circle_has_its_length_and_ends_a_diameter_to_the_left(walk):
+    values = walk("--velocity", 0.5, 0, math.pi / 5, "--policy", SHIPPED_POLICY)
     assert values["distance_m"] == pytest.approx(2.5, abs=0.15)
     assert values["end_position_m"] == pytest.approx([0, 5 / math.pi], abs=0.2)
     assert (values["verdict"]["tone"], values["outside_training"]) == ("good", [])
     following = shlex.split(values["verdict"]["next"])
-    assert (following[1], following[-2:]) == ("evaluate", ["--policy", str(path)])
+    assert (following[1], following[-2:]) == ("evaluate", ["--policy", str(SHIPPED_POLICY)])
 
 
 @pytest.mark.parametrize(("x", "speed"), [([0.6, 2], 0.5), ([1.9, 4], 0.5), ([-2, -0.5], -0.2)])
