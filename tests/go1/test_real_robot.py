@@ -181,7 +181,11 @@ def hoist(bench):
 def test_a_hanging_robot_holds_its_pose_and_does_not_walk(policy, gain_scale):
     bench = hoist(Bench(policy, gain_scale=gain_scale)).ready().press("R1", "A").run(4.0)
     assert bench.machine.mode is Mode.STANDING_UP
-    np.testing.assert_allclose(bench.truth[-1].state.joint_position[0, 2::3], policy.metadata.contract.stand_pose[2], atol=0.25)
+    np.testing.assert_allclose(
+        bench.truth[-1].state.joint_position[0, 2::3],
+        policy.metadata.contract.stand_pose[2],
+        atol=0.25,
+    )
     assert max(np.abs(s.state.joint_velocity).max() for s in bench.truth[-400:]) < 0.3
     assert "until the feet bear the weight" in bench.machine.request("walk").message
     assert "until the feet bear the weight" in bench.machine.status().warning
