@@ -42,14 +42,14 @@ def _put(row: Array, index: int, value: np.float32) -> None:
     raise NotImplementedError
 
 
-@overload(_get, strict=False)
+@overload(_get, strict=False)  # type: ignore[untyped-decorator]
 def _get_by_type(row: Any, index: Any) -> Any:
     if row.dtype == types.float32:
         return lambda row, index: row[index]
     return lambda row, index: np.uint32(np.uint32(row[index]) << 16).view(np.float32)
 
 
-@overload(_put, strict=False)
+@overload(_put, strict=False)  # type: ignore[untyped-decorator]
 def _put_by_type(row: Any, index: Any, value: Any) -> Any:
     def plain(row: Any, index: Any, value: Any) -> None:
         row[index] = value

@@ -236,9 +236,9 @@ class GetUp:
         simulator = make_simulator("native", falls, 0.05, robot=robot)
         let_fall(simulator, Scene(RigidLaw(0.7)), start)
         rest = simulator.read()
-        kept = (rest.ground_normal[:, 2] < _UPRIGHT_FROM) | (random.random(falls) < _UPRIGHT_KEPT)
+        once = (rest.ground_normal[:, 2] < _UPRIGHT_FROM) | (random.random(falls) < _UPRIGHT_KEPT)
         gaps = collision.gaps(rest.joint_position, robot, _leg_pairs(robot)).min(axis=1)
-        kept = np.arange(falls).repeat(np.where(gaps < _TANGLED, _TANGLED_COPIES, kept))
+        kept = np.arange(falls).repeat(np.where(gaps < _TANGLED, _TANGLED_COPIES, once))
         # On the way up, from which a new policy learns what standing is worth.
         share = random.uniform(0.0, 1.3, (risers, 1)).clip(max=1.0)
         rising = robot.folded_pose + share * (self._stand_pose - robot.folded_pose)
