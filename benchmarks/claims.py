@@ -1,6 +1,7 @@
-"""The paper's three claims, each tested by leaving one thing out, at equal budget over three seeds.
+"""The paper's three claims, each tested by leaving one thing out of the default recipe.
 
-Finished runs in the folder are kept and unfinished ones resumed, so this can be stopped at will.
+All twelve runs take over two hours on two cores. Finished runs in the folder are kept and
+unfinished ones resumed, so this can be stopped at will.
 """
 
 import argparse
@@ -19,16 +20,18 @@ import yaml
 
 from soft_training.recipe import load_recipe
 
-SEEDS = (0, 1, 2)
+VARIANTS = ("rigid", "no_history", "no_delay")
+PARTS = ("grid", "slope", "sweep-delay", "sand", "climb", "shove", "motors")
 SHORT_LAGS = (0.01, 0.02, 0.03, 0.04)
 COMMAND = [sys.executable, "-m", "soft_locomotion"]
 
 
 def recipes() -> dict[str, dict[str, Any]]:
     """Return the whole recipe, and the same with each of the three things left out."""
-    full = load_recipe(Path(__file__).with_suffix(".yaml")).model_dump(mode="json")
+    full = load_recipe("default").model_dump(mode="json")
     rigid, no_history, no_delay = (copy.deepcopy(full) for _ in range(3))
-    rigid["ground"]["soft_share"] = [[0, 0.0]]
+    rigid["ground"] |= {"soft_share": [[0, 0.0]], "soil_share": 0.0, "terrain_share": [[0, 0.0]]}
+    rigid["climbing"]["soft_share"] = 0.0
     for term in no_history["control"]["observation"]:
         if term["signal"] != "joint_target":  # the last two targets are in the paper's baseline
             term["lags"] = [lag for lag in term["lags"] if lag not in SHORT_LAGS]
@@ -48,7 +51,7 @@ def train(recipe: Path, seed: int) -> str:
 
 def evaluate(policies: list[str], episodes: int, out: Path) -> list[dict[str, Any]]:
     """Return each policy's results, on the same episodes."""
-    arguments = ["--parts", "grid", "slope", "sweep-delay", "--episodes", str(episodes)]
+    arguments = ["--parts", *PARTS, "--episodes", str(episodes)]
     command = [*COMMAND, "evaluate", "--json", "--out", str(out), *arguments, "--policy", *policies]
     first = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return [first, *first["compared"]]
@@ -61,39 +64,47 @@ def columns(result: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
         "Rigid": [result["rigid"]],
         "Grid": result["grid"],
         "1,000 N/m": [cell for cell in result["grid"] if cell["k_min"] == 1000],
+        "Sand": result["sand"],
+        "Shoved": result["shove"],
+        "Worn motors": result["motors"],
         "51% slope": result["slope"],
-        **{f"{ms} ms": [delays[ms]] for ms in (0, 30, 50)},
+        **{f"{ms} ms": [delays[ms]] for ms in (30, 50)},
+        **{
+            f"Crosses {cm} cm": [c for c in result["climb"] if c.get("thickness_m") == cm / 100]
+            for cm in (25, 30)
+        },
     }
 
 
-def summary(seeds: list[list[dict[str, Any]]]) -> str:
-    """Return the mean error, its deviation over the seeds, and the share of falls."""
-    errors = [[c["tracking_error"] for c in cells if c["falls"] < c["episodes"]] for cells in seeds]
-    means, cells = [np.mean(own) for own in errors if own], list(itertools.chain(*seeds))
-    falls = sum(cell["falls"] for cell in cells) / sum(cell["episodes"] for cell in cells)
-    error = f"{np.mean(means):.3f} ({np.std(means, ddof=1):.3f})" if len(means) > 1 else "-"
-    return error + (f", {falls:.1%}" if falls else "")
+def figure(cells: list[dict[str, Any]]) -> str:
+    """Return the share of robots that crossed, or else the mean error and the share of falls."""
+    episodes, falls = (sum(cell[key] for cell in cells) for key in ("episodes", "falls"))
+    if "crossed" in cells[0]:
+        return f"{sum(cell['crossed'] for cell in cells) / episodes:.0%}"
+    errors = [cell["tracking_error"] for cell in cells if cell["falls"] < cell["episodes"]]
+    error = f"{np.mean(errors):.3f}" if errors else "-"
+    return error + (f" ({falls / episodes:.1%})" if falls else "")
 
 
 def main() -> None:
-    """Train the twelve policies, score them, and print the table."""
+    """Train the policies, score them, and print a row for each."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/claims"))
     parser.add_argument("--episodes", type=int, default=100, help="a cell, for each policy")
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    files = []
-    for name, recipe in recipes().items():
-        files.append(arguments.out / f"{name}.yaml")
-        files[-1].write_text(yaml.safe_dump({"format_version": 1, **recipe}))
+    files = [arguments.out / f"{name}.yaml" for name in ("full", *arguments.variants)]
+    for file in files:
+        file.write_text(yaml.safe_dump({"format_version": 1, **recipes()[file.stem]}))
+    runs = list(itertools.product(files, arguments.seeds))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        policies = list(pool.map(lambda run: train(*run), itertools.product(files, SEEDS)))
+        policies = list(pool.map(lambda run: train(*run), runs))
     results = list(map(columns, evaluate(policies, arguments.episodes, arguments.out / "report")))
-    print("|", " | ".join(["Training", *results[0]]), "|")
-    for index, file in enumerate(files):
-        seeds = results[index * len(SEEDS) : (index + 1) * len(SEEDS)]
-        cells = (summary([seed[name] for seed in seeds]) for name in seeds[0])
-        print("|", " | ".join([file.stem, *cells]), "|")
+    print("|", " | ".join(["Training", "Seed", *results[0]]), "|")
+    for (file, seed), result in zip(runs, results, strict=True):
+        print("|", " | ".join([file.stem, str(seed), *map(figure, result.values())]), "|")
 
 
 if __name__ == "__main__":
