@@ -37,6 +37,9 @@ control: # how the policy is run; stored in the policy file
   kp: 36.0 # N m/rad, the joints' stiffness; at most 40
   kd: 0.8 # N m s/rad, the joints' damping; at most 1. More rings, since the speed is filtered
   action_scale: 0.28 # a joint's target is the stand pose plus this many rad per unit of action
+  # rad/s, for the norm over all twelve targets. It keeps the kick at an edge under the power guard.
+  # Only the controller applies it: in training, the noise of exploring would use it up.
+  target_speed_limit: 36.0
   gait:
     period: 0.36 # s, one stride of the trot's clock
     stand_below: 0.03 # the robot stands if the norm of its command is at most this

@@ -8,6 +8,7 @@ robots: 768
 steps_per_iteration: 12
 
 control:
+  target_speed_limit: null
   observation: # a short run learns sooner from fewer lags, and each sample costs less
     - { signal: up }
     - { signal: angular_velocity, lags: [0, 0.02, 0.06] }

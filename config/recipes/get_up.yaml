@@ -23,6 +23,7 @@ control:
   action_scale: [0.35, 0.35, 0.55, 0.35, 0.35, 0.55, 0.35, 0.35, 0.55, 0.35, 0.35, 0.55]
   action_limit: 2.0
   offset_limit: 1.9 # rad, the norm of all twelve steps; it keeps the power under 400 W
+  target_speed_limit: null
   ramp_seconds: 2.0 # kp rises from zero, so that legs which lie across each other part slowly
   observation:
     - { signal: up }

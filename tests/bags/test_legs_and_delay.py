@@ -33,7 +33,7 @@ def run_of(time, position, velocity, torque, target, answer_time=0.0):
     return run
 
 
-def walk_virtual_go1(policy, delay, ground="mattress", answer_time=0.004, exact=False):
+def walk_virtual_go1(policy, delay, ground="mattress", answer_time=0.004, exact=False, steps=400):
     """The driver and the virtual Go1 take turns over UDP. Return the run, and the truth in it."""
     motors = Variation(motors=go1().motors.ideal() if exact else None)
     robot = VirtualGo1(Scene(load_ground(ground).contact_law(), 0.0, delay, motors), go1(), port=0)
@@ -43,7 +43,7 @@ def walk_virtual_go1(policy, delay, ground="mattress", answer_time=0.004, exact=
     machine, controller = driver.machine, Controller(policy)
     now, answers, rows = 0.0, collections.deque(), []
     with robot.socket, link.socket:
-        while len(rows) < 400:
+        while len(rows) < steps:
             now += 0.002
             for _ in range(round(0.002 / virtual.PERIOD)):
                 robot.step()
@@ -106,8 +106,9 @@ def noisy_delay(run, seed, noise=0.1):
     return latency["actuation_delay_ms"]
 
 
-def test_noisy_sensors_do_not_bend_the_delay(walk):
-    delays = [noisy_delay(walk[0], seed) for seed in range(5)]
+def test_noisy_sensors_do_not_bend_the_delay(policy):
+    run, _ = walk_virtual_go1(policy, 0.017, steps=800)
+    delays = [noisy_delay(run, seed) for seed in range(5)]
     assert delays == pytest.approx([17.0] * 5, abs=1.5)
     assert np.mean(delays) == pytest.approx(17.0, abs=0.75)
 

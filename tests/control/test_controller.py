@@ -29,6 +29,24 @@ def test_the_public_surface():
     assert np.all((command.kp <= 40) & (command.kd <= 1))
 
 
+def test_targets_go_straight_toward_the_action_at_no_more_than_the_speed_limit(tmp_path):
+    def limited_to(speed):
+        path = tmp_path / f"{speed}.onnx"
+        return Controller.load(
+            edited_policy(path, lambda m: m["contract"].update(target_speed_limit=speed))
+        )
+
+    slow, free = limited_to(2.0), limited_to(None)
+    wanted = stepped(free, 1).position - free.stand_pose
+    targets = [slow.step(moving_state(0.01 * step), FORWARD).position for step in range(10)]
+    steps = np.diff([slow.stand_pose, *targets], axis=0)
+    np.testing.assert_allclose(steps[0], 0.02 * wanted / np.linalg.norm(wanted), atol=1e-6)
+    np.testing.assert_allclose(np.linalg.norm(steps, axis=1), 0.02, atol=1e-6)
+    np.testing.assert_array_equal(
+        stepped(limited_to(1e4)).position, stepped(limited_to(None)).position
+    )
+
+
 def test_reset_forgets_everything(policy):
     controller = Controller(policy)
     first = stepped(controller)

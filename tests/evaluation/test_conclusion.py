@@ -26,7 +26,12 @@ def results(policy):
         def outcome(condition, faults, random):
             values = dict.fromkeys(("sinkage", "power", "displacement", "roughness"), 0.0)
             values |= {"tracking_error": 0.07, "fell": False, "lifted_a_foot": False}
-            values |= {"crossing_time": 6.0, "peak_joint_speed": 5.0, "rest_time": 0.2}
+            values |= {
+                "crossing_time": 6.0,
+                "peak_joint_speed": 5.0,
+                "rest_time": 0.2,
+                "guard_load": 0.5,
+            }
             values |= {"stages": 3, **faults.get("", {}), **faults.get(condition.name, {})}
             values = {name: np.broadcast_to(value, count) for name, value in values.items()}
             values["tracking_error"] = values["tracking_error"] + random.normal(0, 0.005, count)
@@ -63,6 +68,7 @@ ONE_FALL = {"fell": np.arange(32) == 5}
             {ACROSS: {"stages": np.arange(32) % 3 + 1}},
             "10 of 32 robots get across (failures: 11 at crossing, 11 at getting off)",
         ),
+        ({ACROSS: {"guard_load": 1.0 + 0.1 * (np.arange(32) < 3)}}, "3 of 32 robots would trip a"),
         ({ACROSS: ONE_FALL, "rigid": ONE_FALL}, "31 of 32 robots get across, and 1 fall"),
     ],
 )

@@ -9,14 +9,18 @@ import pytest
 from scipy import stats
 
 from soft_locomotion import JointCommand
+from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation import climbing, episodes, goals, parts, runner
 from soft_locomotion.evaluation.conditions import Condition, Share, draw
+from soft_locomotion.evaluation.guard_load import GuardLoad
 from soft_locomotion.evaluation.metrics import Roughness
 from soft_locomotion.evaluation.statistics import Cell, summarise_cell
 from soft_locomotion.evaluation.training_range import outside_training
 from soft_locomotion.ground.soft_law import RigidLaw
 from soft_locomotion.robot import rotations
 from soft_locomotion.robot.description import JOINT_NAMES, go1
+from soft_locomotion.sim.interface import Scene, Variation
+from support import edited_policy
 
 POSE = np.tile([0.0, 0.8, -1.6], 4)
 
@@ -26,7 +30,8 @@ def conditions_of(part):
 
 
 def cell(**figures):
-    return Cell(**dict.fromkeys(Cell.__annotations__) | {"episodes": 100, "falls": 0} | figures)
+    usual = {"episodes": 100, "falls": 0, "guard_trips": 0}
+    return Cell(**dict.fromkeys(Cell.__annotations__) | usual | figures)
 
 
 def run(policy, *conditions, count=4):
@@ -155,3 +160,33 @@ def test_what_a_plain_recipe_never_met_is_named(policy):
     asked = [worn, weak, *conditions_of("lifted"), *conditions_of("speed")[2:4]]
     reasons = ["".join(outside_training(metadata, condition))[:17] for condition in asked]
     assert reasons == ["", "motor_strength 28", "being held in the", "", "its speed (the co"]
+
+
+def test_the_guards_load_follows_a_step_as_a_first_order_filter_does():
+    scene = Scene(RigidLaw(0.7), variation=Variation(motor_strength=np.array([1.0, 0.5])))
+    torque, speed = np.zeros((2, 2, 12))
+    torque[:, 1], speed[:, 1] = -10.0, [30.0, 0.0]
+    load = GuardLoad(go1(), scene, 2, 0.01)
+    for share in [1.0] * 20 + [0.0] * 20:
+        load.add(
+            SimpleNamespace(
+                joint_torque=share * torque, state=SimpleNamespace(joint_velocity=speed)
+            )
+        )
+    power, held = 300.0 * (1.0 - math.exp(-2.0)), 10.0 / 23.7 * (1.0 - math.exp(-0.4))
+    assert load.peak_power == pytest.approx([power, 0.0])
+    assert load.peak_torque_share == pytest.approx([held, 2.0 * held])  # a weak motor reports more
+    assert load.peak == pytest.approx([power / 600.0, 2.0 * held / 0.7])
+
+
+def test_the_shipped_policy_crosses_30_cm_clear_of_the_guards_but_only_with_its_speed_limit(
+    policy, tmp_path
+):
+    mattress = climbing.over_mattresses(30)[1]
+    limited = summarise_cell(mattress, *run(policy, mattress, count=32))
+    assert limited.crossed >= 29
+    assert (limited.guard_trips, limited.guard_load < 0.9) == (0, True)
+    path = edited_policy(
+        tmp_path / "p.onnx", lambda m: m["contract"].update(target_speed_limit=None)
+    )
+    assert summarise_cell(mattress, *run(Policy(path), mattress, count=32)).guard_trips > 3

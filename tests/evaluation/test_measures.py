@@ -24,7 +24,9 @@ RIGID = Condition("rigid", RigidLaw(0.7))
 def episodes(errors, fell=False, **others):
     count = len(errors)
     values = dict.fromkeys(("sinkage", "power", "displacement", "roughness"), np.zeros(count))
-    values |= dict.fromkeys(("crossing_time", "peak_joint_speed", "rest_time"), np.zeros(count))
+    values |= dict.fromkeys(
+        ("crossing_time", "peak_joint_speed", "rest_time", "guard_load"), np.zeros(count)
+    )
     values |= dict.fromkeys(("lifted_a_foot", "stages"), np.zeros(count, bool))
     values |= {"velocity": np.zeros((count, 3)), "foot_lift": np.zeros((count, 4))}
     values |= {name: np.array(value) for name, value in others.items()}

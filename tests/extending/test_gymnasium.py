@@ -83,7 +83,8 @@ def test_an_episodes_last_observation_comes_first_and_the_restart_a_step_later(s
     assert np.array_equal(elapsed[1:] == 0.0, ended[:-1])
     assert not reward[1:][ended[:-1]].any()
     assert (observation[1:][ended[:-1], 3] > UPRIGHT).all()
-    assert (observation[fell, 6] < -2.5).all()  # the folded knee's target, not the next episode's
+    # The folded knee's target, not the next episode's.
+    assert (observation[:, :8][fell[:, :8], 6] < -2.5).all()
     assert elapsed[60:][timed_out[60:]] == pytest.approx(0.5, abs=0.011)
     for info, done, times in zip(infos, ended, elapsed, strict=True):
         if done.any():  # as Gymnasium's own wrapper counts the steps

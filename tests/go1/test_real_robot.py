@@ -88,11 +88,12 @@ def test_a_robot_that_has_held_its_command_for_long_gets_a_stream_of_damping(pol
     bench.robot.faults.update(holds_last_command=1, loss=1)
     for _ in range(1150):
         bench.step_robot() if asleep else bench.step()
-    assert bench.robot.snapshot.height > 0.2
+    assert (standing := bench.robot.snapshot.height[0]) > 0.25
     bench.robot.faults = {"holds_last_command": 1, "ignored_commands": 1}
     del bench.run(0.05).robot.faults["ignored_commands"]
     assert bench.run(1.5).only_damps(1.55)
-    assert (bench.truth[-1].height < 0.12, bench.driver.refusal) == (True, None)
+    # It comes to rest on its folded legs.
+    assert (bench.truth[-1].height < 0.5 * standing, bench.driver.refusal) == (True, None)
 
 
 @pytest.mark.parametrize("seconds", [0.06, 1.0])
@@ -169,6 +170,15 @@ def test_only_the_stop_is_obeyed_in_a_late_state(policy):
     bench.robot.faults["delay"] = 0.042
     bench.robot.buttons = {"B"}
     assert bench.run(0.046).machine.stop_cause == "requested by the remote"
+
+
+def test_it_walks_over_a_mattress_of_20_cm_and_no_guard_trips(policy, monkeypatch):
+    monkeypatch.setattr("driver_bench.COMMAND", (0.6, 0.0, 0.0))
+    scene = dataclasses.replace(Scene.on(load_ground("mattress_20cm")), delay=0.015)
+    bench = Bench(policy, scene=scene).walking()
+    bench.until(lambda: bench.truth[-1].position[0, 0] > 3.3)
+    assert bench.machine.mode is Mode.WALKING
+    assert max(seen.position[0, 2] for seen in bench.truth) > 0.5
 
 
 def hoist(bench):

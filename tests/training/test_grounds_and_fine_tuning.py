@@ -60,7 +60,7 @@ def test_the_default_recipe_ends_on_soil_on_sand_and_among_blocks_too():
     terrain, law, slope, place = draw()
     on_terrain, kinds = (np.abs(place) < 13.0).all(axis=1), np.array([one.kind for one in law.laws])
     assert np.mean(kinds[law.choice] == SoilLaw) == pytest.approx(0.25 * 0.4, abs=0.02)
-    assert np.mean(kinds[law.choice] == GranularLaw) == pytest.approx(0.75 * 0.25, abs=0.02)
+    assert np.mean(kinds[law.choice] == GranularLaw) == pytest.approx(0.75 * 0.3, abs=0.02)
     assert on_terrain.mean() == pytest.approx(0.07, abs=0.02)
     assert not slope[on_terrain].any()
     x, y = place[on_terrain].T
@@ -146,7 +146,7 @@ def test_fine_tuning_keeps_the_scales_and_lets_the_actor_wait_for_the_critics(tm
     (tmp_path / "tuned.onnx").write_bytes(trainer.policy_file())
     tuned = Policy(tmp_path / "tuned.onnx").metadata
     assert tuned.trained == policy.metadata.trained
-    assert tuned.provenance.recipe["learner"]["first_deviation"] == 0.15  # the finetune recipe's
+    assert tuned.provenance.recipe["learner"]["first_deviation"] == 0.1  # the finetune recipe's
     assert not has_learned(tmp_path / "tuned.onnx")
 
 

@@ -69,6 +69,7 @@ class ControlRecipe(Settings):
     action_scale: ByJoint
     action_limit: Positive | None = None
     offset_limit: Positive | None = None
+    target_speed_limit: Positive | None = None
     ramp_seconds: Positive | None = None
     relative_to: Literal["stand_pose", "joint_position"] = "stand_pose"
     task: Task = "walking"  # what the policy may be used for; a user's own task walks by default

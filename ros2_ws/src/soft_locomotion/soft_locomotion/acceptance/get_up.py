@@ -30,7 +30,7 @@ def judge(
     ground, delay = tried % 3, np.linspace(*delays, 3)[tried // 3 % 3]
     law = MixedLaw([load_ground(name).contact_law() for name in get_up.GROUNDS], ground)
     bench = get_up.Bench(policy, robot, backend, _TRIES)
-    tries = bench.run(Scene(law, delay=delay), random, on_step, guards.torque_time_constant)
+    tries = bench.run(Scene(law, delay=delay), random, on_step)
     yield Check.of("getting up", (~tries.stood).sum(), _FAILURES, "", f"in {_TRIES} tries")
     for name, values, limit, unit in (
         ("effort", tries.peak_power, min(get_up.MAX_POWER, guards.max_power), "W"),

@@ -10,6 +10,7 @@ from soft_locomotion.acceptance.trials import Trials
 from soft_locomotion.control.contract import Contract
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.episodes import SimulatedController
+from soft_locomotion.evaluation.guard_load import GuardLoad
 from soft_locomotion.evaluation.imperfect import SENSORS
 from soft_locomotion.evaluation.metrics import FALL_TILT, has_fallen, joint_power, tracking_error
 from soft_locomotion.evaluation.protocol import episode_steps
@@ -102,10 +103,9 @@ def measure(
     if seconds:
         tipped_over = _lie_down(contract, controller.target, simulator, sensors, limits, on_step)
 
-    # The guards see the torque that a motor reports, which is more than a weak one gives.
-    strength = trials.scene.variation.applied_to(robot, count).each_motor.strength
-    loads = [np.abs(seen.joint_torque) / strength / robot.max_torque for seen in history]
-    powers = [joint_power(seen.joint_torque / strength, seen.joint_velocity) for seen in history]
+    guards = GuardLoad(robot, trials.scene, count, period)
+    for seen in history:
+        guards.add(seen)
     return Measurements(
         fell=np.any([has_fallen(seen) for seen in history], axis=0),
         tracking_error=error,
@@ -113,8 +113,8 @@ def measure(
         power=power,
         roughness=roughness,
         leg_strike=leg_strike,
-        peak_power=_filtered_peak(powers, period / limits.power_time_constant),
-        peak_torque_share=_filtered_peak(loads, period / limits.torque_time_constant).max(axis=1),
+        peak_power=guards.peak_power,
+        peak_torque_share=guards.peak_torque_share,
         drift=drift,
         standing_joint_speed=joint_speed,
         tipped_over=tipped_over,
@@ -148,12 +148,3 @@ def _lie_down(
         seen = simulator.read()
         on_step(simulator.period)
     return seen.ground_normal[:, 2] < math.cos(FALL_TILT)
-
-
-def _filtered_peak(samples: list[Array], time_constants_apart: float) -> Array:
-    """Return the peak of the samples behind a first-order low-pass filter that starts at zero."""
-    filtered, peak = np.zeros(samples[0].shape), np.zeros(samples[0].shape)
-    for sample in samples:
-        filtered += (sample - filtered) * -math.expm1(-time_constants_apart)
-        peak = np.maximum(peak, filtered)
-    return peak

@@ -60,6 +60,7 @@ class Contract(Settings):
     action_scale: ByJoint  # rad per unit of action
     action_limit: Positive | None = None  # an action is first clipped to plus or minus this
     offset_limit: Positive | None = None  # rad; all twelve scaled actions then shrink to this norm
+    target_speed_limit: Positive | None = None  # rad/s, of the norm of all twelve targets' change
     ramp_seconds: Positive | None = None  # in which kp rises from zero, once the policy takes over
     relative_to: Literal["stand_pose", "joint_position"] = "stand_pose"  # what an action adds to
     observation: Terms
@@ -111,6 +112,16 @@ class Contract(Settings):
             offset = offset * self._share_allowed(offset)
         return clamp_targets(self._zero_action(joint_position) + offset, robot)
 
+    def slowed(self, target: Array, last_target: Array) -> Array:
+        """Return the (..., 12) target, rad, as far as the speed limit lets it get in one period."""
+        if not self.target_speed_limit:
+            return target
+        step = target - last_target
+        slowed: Array = target - step * (
+            1.0 - _share_within(step, self.target_speed_limit * self.period)
+        )
+        return slowed
+
     def stiffness(self, target: Array, joint_position: Array, elapsed: Numeric) -> Array:
         """Return the kp, N m/rad, to send with a target: (12,), or else shaped as the target.
 
@@ -135,17 +146,20 @@ class Contract(Settings):
         return np.asarray(offset / self.action_scale, np.float32)
 
     def _share_allowed(self, offset: Array) -> Array | float:
-        if not self.offset_limit:
-            return 1.0
-        size = np.sqrt(np.square(offset).sum(axis=-1, keepdims=True))
-        share: Array = self.offset_limit / np.maximum(size, self.offset_limit)
-        return share
+        return _share_within(offset, self.offset_limit) if self.offset_limit else 1.0
 
     def _zero_action(self, joint_position: Array | None) -> Array:
         if self.relative_to == "stand_pose":
             return np.array(self.stand_pose, np.float32)
         assert joint_position is not None, "these targets are relative to the joints' positions"
         return joint_position.astype(np.float32)
+
+
+def _share_within(vectors: Array, limit: float) -> Array:
+    """Return (..., 1), at most 1, by which (..., 12) vectors have to shrink to a norm of `limit`."""
+    size = np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True))
+    share: Array = limit / np.maximum(size, limit)
+    return share
 
 
 class TrainedRanges(Settings):

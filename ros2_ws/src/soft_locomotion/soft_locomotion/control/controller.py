@@ -77,7 +77,8 @@ class Controller:
             raise SoftLocomotionError("give one velocity command, or one for each robot")
         if self._accepts(state):
             self._action = self._infer(state, command)
-            self._target = self._contract.targets(self._action, self.robot, state.joint_position)
+            target = self._contract.targets(self._action, self.robot, state.joint_position)
+            self._target = self._contract.slowed(target, self._target)
             self._first_step = min(self._first_step, state.time)
             elapsed = state.time - self._first_step
             self._stiffness = self._contract.stiffness(self._target, state.joint_position, elapsed)

@@ -125,6 +125,8 @@ def _failure(result: Result) -> str:
             what += f" (failures: {', '.join(stages)})"
         elif cell.falls:
             what = f"{cell.falls} of {cell.episodes} robots fall"
+        elif cell.crossed:
+            what = f"{cell.guard_trips} of {cell.episodes} robots would trip a guard, and go limp"
         else:
             what = f"its tracking error is {cell.tracking_error:.3f}, over {PAPER_TRACKING_ERROR}"
         return f"fails on {condition.source}: {what}"

@@ -14,6 +14,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.errors import SoftLocomotionError
 from soft_locomotion.evaluation.conditions import Share, draw
 from soft_locomotion.evaluation.crossing import Crossing
+from soft_locomotion.evaluation.guard_load import GuardLoad
 from soft_locomotion.evaluation.metrics import FootLift, Roughness, Scorer, Scores, fall_test
 from soft_locomotion.evaluation.protocol import LEAD_IN, episode_steps, sample_period
 from soft_locomotion.robot.description import Robot
@@ -47,6 +48,7 @@ class Episodes(Scores):
     )
     peak_joint_speed: Array  # rad/s, of any joint at any sample
     rest_time: Array  # s after which every joint stays at rest
+    guard_load: Array  # of the limit of the power or the torque guard; over 1, it would trip
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
@@ -137,10 +139,12 @@ def run_batch(
     route = common.route
     crossing = Crossing(route, robot, count, draws.lane_shift, is_down) if route else None
     lift, (peak_speed, rest_time) = FootLift(count, period), np.zeros((2, count))
+    guards = GuardLoad(robot, draws.scene, count, period)
     push_step = np.where(draws.push.any(axis=1), np.round(draws.push_time / period), -1)
     for snapshot in episode_steps(controller, simulator, draws.command, common.seconds):
         scorer.score(snapshot, draws.command)
         lift.add(snapshot.foot_load, snapshot.foot_clearance)
+        guards.add(snapshot)
         velocity += snapshot.planar_velocity
         joint_speed = np.abs(snapshot.joint_velocity).max(axis=1)
         peak_speed = np.maximum(peak_speed, joint_speed)
@@ -165,6 +169,7 @@ def run_batch(
         crossing_time=crossing.steps * period if crossing else np.zeros(count),
         peak_joint_speed=peak_speed,
         rest_time=rest_time,
+        guard_load=guards.peak,
     )
     if common.lifted:  # a tilt in the air is no fall
         episodes = dataclasses.replace(episodes, fell=fell_before)

@@ -10,6 +10,7 @@ from soft_locomotion.control.policy import Policy
 from soft_locomotion.control.upright import has_got_up
 from soft_locomotion.evaluation.episodes import SimulatedController
 from soft_locomotion.evaluation.fallen import dropped, let_fall
+from soft_locomotion.evaluation.guard_load import GuardLoad
 from soft_locomotion.evaluation.imperfect import SENSORS, imperfect
 from soft_locomotion.evaluation.metrics import CONTACT_LOAD, joint_power
 from soft_locomotion.robot.description import Robot
@@ -41,7 +42,7 @@ class Tries:
     peak_joint_speed: Array  # rad/s
     self_strike: Array  # N, the greatest sum of the forces between its own parts
     beyond_stops: Array  # rad, the most by which a joint has passed its stop
-    peak_torque_share: Array  # of a motor's limit, averaged over `torque_time_constant`
+    peak_torque_share: Array  # of a motor's limit, averaged as the guard does
 
     @property
     def stood(self) -> Array:
@@ -69,7 +70,6 @@ class Bench:
         scene: Scene,
         random: np.random.Generator,
         on_step: Callable[[float], object] = lambda _: None,
-        torque_time_constant: float = 0.5,
     ) -> Tries:
         """Run until all are up, or the time is. `on_step` gets each step's simulated seconds."""
         simulator = self._simulator
@@ -77,19 +77,18 @@ class Bench:
         pose = np.array(self._policy.metadata.contract.stand_pose)
         variation = replace(imperfect(robot, random, count), payload_centre=_ON_THE_BACK)
         start = dropped(random, count, robot, pose).moved_clear(robot, scene.terrain, count)
-        let_fall(simulator, replace(scene, variation=variation), start)
+        scene = replace(scene, variation=variation)
+        let_fall(simulator, scene, start)
         start_tilt = np.arccos(simulator.read().ground_normal[:, 2].clip(-1.0, 1.0))
-        # The guard sees the torque that a motor reports, which is more than a weak one gives.
-        full_torque = robot.max_torque * variation.applied_to(robot, count).each_motor.strength
-        up_since, peaks = np.full(count, math.inf), np.zeros((5, count))
-        shares, smoothing = np.zeros((count, 12)), -math.expm1(-period / torque_time_constant)
+        guards = GuardLoad(robot, scene, count, period)
+        up_since, peaks = np.full(count, math.inf), np.zeros((4, count))
         loads = np.zeros((count, 4))  # a period's mean; MuJoCo's contact of a still foot flickers
         for step, seen in enumerate(self._steps(random), 1):
             angle, speed = seen.joint_position, seen.joint_velocity
             beyond = np.maximum(robot.lower_stop - angle, angle - robot.upper_stop).max(axis=1)
-            shares += (np.abs(seen.joint_torque) / full_torque - shares) * smoothing
+            guards.add(seen)
             power, fastest = joint_power(seen.joint_torque, speed), np.abs(speed).max(axis=1)
-            peaks = np.maximum(peaks, [power, fastest, seen.self_load, beyond, shares.max(axis=1)])
+            peaks = np.maximum(peaks, [power, fastest, seen.self_load, beyond])
             loads += seen.foot_load / self._samples
             on_step(period)
             if step % self._samples == 0:
@@ -99,7 +98,9 @@ class Bench:
                 up_since = np.where(is_up, np.minimum(up_since, step * period), math.inf)
                 if up_since.max() <= step * period - HOLD:
                     break
-        return Tries(start_tilt, np.where(up_since <= TIME_LIMIT, up_since, math.inf), *peaks)
+        seconds = np.where(up_since <= TIME_LIMIT, up_since, math.inf)
+        power, fastest, strike, beyond = peaks
+        return Tries(start_tilt, seconds, power, fastest, strike, beyond, guards.peak_torque_share)
 
     def _steps(self, random: np.random.Generator) -> Iterator[Snapshot]:
         simulator, policy = self._simulator, self._policy

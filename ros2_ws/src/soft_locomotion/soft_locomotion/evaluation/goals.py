@@ -22,6 +22,7 @@ Cells = Sequence[tuple[str, Cell]]  # each with its condition's name
 _PLAIN_NAMES = {
     "tracking error": f"tracking error, {ERROR_UNIT}",
     "fall rate": "share of robots that fall",
+    "guard trip rate": "share of robots that would trip a guard",
     "not crossed": "robots that do not get across",
     "share crossed": "share of robots that get across",
     "speed, m/s": "fastest speed that is held, m/s",
@@ -98,6 +99,7 @@ _followed = functools.partial(_Goal, "share followed", "followed")
 _crossed = functools.partial(_Goal, "share crossed", "share_crossed")
 _speed = functools.partial(_Goal, "speed, m/s", "forward_speed_m_s")
 _NO_FALL, _ALL_CROSS = _Goal("falls", "falls", 0), _Goal("not crossed", "not_crossed", 0)
+_FEW_TRIPS = _Goal("guard trip rate", "guard_trip_rate", WORKING_FALL_RATE)
 _GOALS = {
     "grid": (_error(GRID_ERROR), _NO_FALL),
     "slope": (_error(0.20), _NO_FALL),
@@ -126,13 +128,14 @@ _GOALS = {
         _crossed(lowest=0.9, on="mattress 30 cm, *"),
         _crossed(lowest=0.9, on="sofa"),
         _crossed(lowest=0.98, on="rigid box *"),
+        _FEW_TRIPS,
     ),
     "speed": (
         _speed(lowest=3.3, on="rigid, *"),
         _speed(lowest=2.5, on="mattress, *"),
         _speed(lowest=2.5, on="sand, *"),
     ),
-    "shove": (_Goal("fall rate", "fall_rate", 0.02),),
+    "shove": (_Goal("fall rate", "fall_rate", 0.02), _FEW_TRIPS),
     "motors": (_error(0.08, on="*worn motors"), _error(0.15, on="*weak knee"), _NO_FALL),
     "lifted": (_Goal("time to rest, s", "rest_time_s", 1.0),),
 }
@@ -163,7 +166,8 @@ def _fastest(cells: Cells, pattern: str) -> tuple[str, Cell]:
 
 def judge_ground(part: str, name: str, cell: Cell) -> Iterator[GoalResult]:
     """Yield the results on one ground, or on one route over it."""
-    for goal in (_NO_FALL, _error(PAPER_TRACKING_ERROR) if cell.crossed is None else _ALL_CROSS):
+    own = (_error(PAPER_TRACKING_ERROR),) if cell.crossed is None else (_ALL_CROSS, _FEW_TRIPS)
+    for goal in (_NO_FALL, *own):
         yield goal.judge(part, [(name, cell)])
 
 

@@ -46,6 +46,7 @@ _CROSSING: _Columns = {
     "Reached the far edge": lambda cell: _passed(cell.reached_far_edge, cell),
     "Got off": lambda cell: _passed(cell.crossed, cell),
     "Time, s": lambda cell: _fixed(cell.crossing_time_s, 1),
+    "Would trip a guard": lambda cell: cell.guard_trips,
 }
 _CALM: _Columns = {
     "Peak joint speed, rad/s": lambda cell: _fixed(cell.peak_joint_speed_rad_s, 1),

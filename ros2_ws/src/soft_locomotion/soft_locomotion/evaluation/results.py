@@ -223,7 +223,8 @@ def _lines(result: Result) -> Iterator[str]:
         stages = {"on": cell.got_on, "to the far edge": cell.reached_far_edge, "off": cell.crossed}
         passed = ", ".join(f"{n} got {where}" for where, n in stages.items() if n is not None)
         falls = f"falls {cell.falls} of {cell.episodes}" + f"; {passed}" * bool(passed)
-        yield f"  {condition.name:{width}} {text:20} {falls}"
+        trips = f"; {cell.guard_trips} would trip a guard" * bool(cell.guard_trips)
+        yield f"  {condition.name:{width}} {text:20} {falls}{trips}"
     for name, limit in result.limits.items():
         yield f"  {name + ' sweep':{width}} {limit_text(name, limit)}"
     for goal in result.goals:

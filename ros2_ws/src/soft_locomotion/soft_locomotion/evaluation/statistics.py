@@ -42,11 +42,18 @@ class Cell:
     swing_height_m: float  # the mean peak of a swing, of the foot that lifts most
     peak_joint_speed_rad_s: float  # the mean of each episode's greatest
     rest_time_s: float | None  # until the legs of a lifted robot stay at rest, in the worst episode
+    guard_trips: int  # episodes without a fall in which the power or the torque guard would trip
+    guard_load: float  # the highest share of either's limit in those without a fall
 
     @property
     def fall_rate(self) -> float:
         """The share of episodes with a fall."""
         return self.falls / self.episodes
+
+    @property
+    def guard_trip_rate(self) -> float:
+        """The share of episodes that stayed up here, but would end in an emergency stop."""
+        return self.guard_trips / self.episodes
 
     @property
     def not_crossed(self) -> int | None:
@@ -98,6 +105,8 @@ def summarise_cell(condition: Condition, episodes: Episodes) -> Cell:
         swing_height_m=max(map(_mean, up.foot_lift.T)),
         peak_joint_speed_rad_s=_mean(up.peak_joint_speed),
         rest_time_s=float(episodes.rest_time.max()) if condition.lifted else None,
+        guard_trips=int((up.guard_load > 1.0).sum()),
+        guard_load=float(max(up.guard_load, default=math.nan)),
     )
 
 
