@@ -86,7 +86,8 @@ def test_commands_are_clamped_to_the_trained_range(policy):
 
 def test_gains_and_scale_come_from_the_file_and_the_history_keeps_the_clamped_target(tmp_path):
     path = edited_policy(
-        tmp_path / "p.onnx", lambda m: m["contract"].update(kp=17.0, kd=0.3, action_scale=1e6)
+        tmp_path / "p.onnx",
+        lambda m: m["contract"].update(kp=17.0, kd=0.3, action_scale=1e6, target_speed_limit=None),
     )
     controller = Controller.load(path)
     command = stepped(controller, 1)

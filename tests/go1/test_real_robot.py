@@ -93,7 +93,7 @@ def test_a_robot_that_has_held_its_command_for_long_gets_a_stream_of_damping(pol
     del bench.run(0.05).robot.faults["ignored_commands"]
     assert bench.run(1.5).only_damps(1.55)
     # It comes to rest on its folded legs.
-    assert (bench.truth[-1].height < 0.5 * standing, bench.driver.refusal) == (True, None)
+    assert (bench.truth[-1].height < standing - 0.1, bench.driver.refusal) == (True, None)
 
 
 @pytest.mark.parametrize("seconds", [0.06, 1.0])

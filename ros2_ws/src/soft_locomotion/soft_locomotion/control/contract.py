@@ -156,7 +156,7 @@ class Contract(Settings):
 
 
 def _share_within(vectors: Array, limit: float) -> Array:
-    """Return (..., 1), at most 1, by which (..., 12) vectors have to shrink to a norm of `limit`."""
+    """Return (..., 1), at most 1, that scales (..., 12) vectors to a norm within `limit`."""
     size = np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True))
     share: Array = limit / np.maximum(size, limit)
     return share
