@@ -4,6 +4,10 @@ format_version: 1
 base: default
 
 iterations: 300
+# New critics miss an action's later gains, and a policy that trusts them slows down. So each robot
+# runs for longer than a stride, and gae_lambda lets the rewards themselves count.
+robots: 1024
+steps_per_iteration: 48
 
 ground:
   max_slope: [[0, 0.51]]
@@ -15,6 +19,7 @@ commands:
 climbing:
   share: [[0, 0.3]]
   hint_weight: [[0, 0.2]] # for the robots that the anchor does not hold
+  gae_lambda: 0.98
 
 robot:
   shove_speed: [[0, 2.9]]
@@ -24,8 +29,8 @@ standard_reward:
   style_scale: [[0, 1.0]]
 
 learner:
-  critic_warmup: 50
-  gae_lambda: 0.93 # with less, new critics miss an action's later gains, and the policy slows down
+  critic_warmup: 30
+  gae_lambda: 0.98
   learning_rate: [[0, 0.00015], [150, 0.00015], [300, 0.00001]]
   target_kl: 0.04
   first_deviation: 0.1

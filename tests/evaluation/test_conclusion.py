@@ -68,6 +68,7 @@ ONE_FALL = {"fell": np.arange(32) == 5}
             {ACROSS: {"stages": np.arange(32) % 3 + 1}},
             "10 of 32 robots get across (failures: 11 at crossing, 11 at getting off)",
         ),
+        ({BED: {"guard_load": 1.0 + 0.1 * (np.arange(32) < 1)}}, "1 of 32 robots would trip a"),
         ({ACROSS: {"guard_load": 1.0 + 0.1 * (np.arange(32) < 3)}}, "3 of 32 robots would trip a"),
         ({ACROSS: ONE_FALL, "rigid": ONE_FALL}, "31 of 32 robots get across, and 1 fall"),
     ],

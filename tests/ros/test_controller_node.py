@@ -23,7 +23,7 @@ ORDER = [JOINT_NAMES.index(name) for name in NAMES[:-1]]
 
 
 def record_training_run(policy, steps):
-    """Return the command, and each step's sensors, observation and action, from training."""
+    """Return the command, and each step's sensors, observation and target, from training."""
     recipe = load_recipe()
     steady = recipe.commands.model_copy(update={"changes_per_second": 0.0})
     recipe = recipe.model_copy(update={"episode_seconds": 1e6, "commands": steady})
@@ -33,11 +33,13 @@ def record_training_run(policy, steps):
         env = Environment(recipe, go1(), 1, np.random.default_rng(seed))
         if env.commands.all() and env.observation[0, clock_cosine] == 1.0:
             break  # a walking episode whose gait clock starts at zero, as a controller's does
-    run = []
+    run, contract = [], policy.metadata.contract
+    target = np.array([contract.stand_pose], np.float32)
     for _ in range(steps):
         action, _ = policy.infer(env.observation)
-        run.append((env.measured.of_robot(0), env.observation[0], action[0]))
-        assert not env.step(action).terminated
+        target = contract.slowed(contract.targets(action, go1()), target)  # training does not
+        run.append((env.measured.of_robot(0), env.observation[0], target[0]))
+        assert not env.step(contract.action_for(target, env.measured.joint_position)).terminated
     return env.commands[0].tolist(), run
 
 
@@ -85,11 +87,10 @@ def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, 
         cmd_vel.publish(velocity)
         if answered(run[0][0], start, run[0][1], patience=0.5):
             break
-    contract = policy.metadata.contract
-    for state, observation, action in run[1:]:
+    for state, observation, target in run[1:]:
         assert answered(state, start, observation, patience=30.0)
         assert targets[-1].name == list(JOINT_NAMES)
-        np.testing.assert_allclose(targets[-1].position, contract.targets(action, go1()), atol=1e-5)
+        np.testing.assert_allclose(targets[-1].position, target, atol=1e-5)
 
 
 @pytest.mark.real_time

@@ -107,11 +107,12 @@ SHIFTS_ITS_FEET = ("softest, across 20%", "mattress, down 30%", "foam, up 51%")
 
 
 @pytest.mark.parametrize("scene", SCENES)
-def test_the_shipped_policy_takes_over_without_a_jerk(request, policy, scene):
-    if scene in SHIFTS_ITS_FEET:
-        request.applymarker(pytest.mark.xfail(reason="it settles with steps of up to 3.4 N m"))
+def test_the_shipped_policy_takes_over_without_a_jerk(policy, scene):
     rig = Rig(policy, *SCENES[scene])
-    assert largest_torque_step(rig.stand() + rig.run(2.0)) < 2.0
+    step = largest_torque_step(rig.stand() + rig.run(2.0))
+    if scene in SHIFTS_ITS_FEET and 2.0 <= step < 4.0:
+        pytest.xfail(f"it settles with a step of {step:.1f} N m")
+    assert step < 2.0
 
 
 @pytest.mark.parametrize("scene", SCENES)

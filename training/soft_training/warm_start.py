@@ -86,6 +86,11 @@ def recipe_for(parent: Parent, config: str, base: str) -> Recipe:
     inherited = _without_new_skills(inherit_from_policy(recipe, parent.policy), parent, config)
     stated = {key for changes in read_layers(config, base)[1:] for key in _dotted_keys(changes)}
     stated = {key for key in stated if key.startswith(("control.", "learner."))}
+    if "control.target_speed_limit" in stated:  # it has no part in what the parent has learned
+        limit = {"target_speed_limit": recipe.control.target_speed_limit}
+        inherited = inherited.model_copy(
+            update={"control": inherited.control.model_copy(update=limit)}
+        )
     if clashes := [key for key in stated if attrgetter(key)(recipe) != attrgetter(key)(inherited)]:
         raise SoftLocomotionError(
             f"the recipe {config} sets {', '.join(sorted(clashes))}, which --from takes from "

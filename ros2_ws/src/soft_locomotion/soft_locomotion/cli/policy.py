@@ -141,6 +141,8 @@ def _facts(metadata: "Metadata") -> Iterator[tuple[str, str]]:
     yield "Runs", f"every {1000 * contract.period:g} ms{stride}"
     yield "Gains", f"kp {by_joint(contract.kp)} N m/rad, kd {by_joint(contract.kd)} N m s/rad"
     yield "Action scale", f"{by_joint(contract.action_scale)} rad, from {zero}"
+    if contract.target_speed_limit:
+        yield "Target speed", f"at most {contract.target_speed_limit:g} rad/s, as a norm of all"
     if contract.task == "walking":
         yield "Commands", f"up to {vx:g} m/s ahead, {vy:g} m/s sideways, {wz:g} rad/s of turning"
     if contract.top_speed:

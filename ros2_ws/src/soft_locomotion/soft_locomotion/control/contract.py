@@ -90,9 +90,11 @@ class Contract(Settings):
         return self
 
     @model_validator(mode="after")
-    def _check_ramp(self) -> "Contract":
+    def _check_task(self) -> "Contract":
         if self.ramp_seconds and self.task != "getting_up":
             raise ValueError("ramp_seconds is only for getting up; a standing robot would sag")
+        if self.target_speed_limit and self.task != "walking":
+            raise ValueError("target_speed_limit is only for walking; set it to null")
         return self
 
     def command_range(self) -> tuple[Array, Array]:

@@ -60,7 +60,7 @@ def _faults(result: Result) -> tuple[float, ...]:
     sweeps_only = () if result.goals else result.cells.values()
     return (
         bool(result.failed_grounds),
-        sum(cell.falls + (cell.not_crossed or 0) for cell in result.cells_of(result.own_grounds)),
+        sum(cell.downs + (cell.not_crossed or 0) for cell in result.cells_of(result.own_grounds)),
         sum(goal.is_about_falls for goal in result.missed),
         len(result.missed),
         sum(not goals.works(cell) for cell in sweeps_only),
@@ -103,6 +103,11 @@ def _judge(result: Result, given: str, flags: Mapping[str, Any]) -> tuple[Tone, 
     finding = f"{walks} and " * bool(own) + f"meets all {len(result.goals)} goals that were tested"
     if falls := sum(cell.falls for cell in _judged_cells(result)):
         finding += f", with {falls} falling after a shove, where a few may"
+    if trips := sum(
+        cell.guard_trips
+        for cell in result.cells_of(result.plan.get("climb", ())) + _judged_cells(result)
+    ):
+        finding += f", though {trips} would trip a guard"
     if partly := [c for c in own if c.crossing_left_out and c.terrain and c.terrain.all_laws]:
         watch = command("walk", ground=partly[0].source, policy=given, robot=robot, view=True)
         left_out = f"on {partly[0].name} {partly[0].crossing_left_out}"
@@ -125,7 +130,7 @@ def _failure(result: Result) -> str:
             what += f" (failures: {', '.join(stages)})"
         elif cell.falls:
             what = f"{cell.falls} of {cell.episodes} robots fall"
-        elif cell.crossed:
+        elif cell.guard_trips:
             what = f"{cell.guard_trips} of {cell.episodes} robots would trip a guard, and go limp"
         else:
             what = f"its tracking error is {cell.tracking_error:.3f}, over {PAPER_TRACKING_ERROR}"

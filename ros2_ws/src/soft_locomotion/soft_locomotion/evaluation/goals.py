@@ -22,6 +22,7 @@ Cells = Sequence[tuple[str, Cell]]  # each with its condition's name
 _PLAIN_NAMES = {
     "tracking error": f"tracking error, {ERROR_UNIT}",
     "fall rate": "share of robots that fall",
+    "guard trips": "robots that would trip a guard",
     "guard trip rate": "share of robots that would trip a guard",
     "not crossed": "robots that do not get across",
     "share crossed": "share of robots that get across",
@@ -57,8 +58,8 @@ class GoalResult:
 
     @property
     def is_about_falls(self) -> bool:
-        """Whether the goal limits falls."""
-        return self.measure in ("falls", "fall rate")
+        """Whether the goal limits falls, or the emergency stops that end in one."""
+        return self.measure in ("falls", "fall rate", "guard trips", "guard trip rate")
 
     def __str__(self) -> str:
         where = f" on {self.worst}" if self.worst else ""
@@ -99,11 +100,13 @@ _followed = functools.partial(_Goal, "share followed", "followed")
 _crossed = functools.partial(_Goal, "share crossed", "share_crossed")
 _speed = functools.partial(_Goal, "speed, m/s", "forward_speed_m_s")
 _NO_FALL, _ALL_CROSS = _Goal("falls", "falls", 0), _Goal("not crossed", "not_crossed", 0)
+# A tripped guard is an emergency stop, after which a walking robot falls.
+_NO_TRIP = _Goal("guard trips", "guard_trips", 0)
 _FEW_TRIPS = _Goal("guard trip rate", "guard_trip_rate", WORKING_FALL_RATE)
 _GOALS = {
-    "grid": (_error(GRID_ERROR), _NO_FALL),
-    "slope": (_error(0.20), _NO_FALL),
-    "unseen": (_error(0.13), _NO_FALL),
+    "grid": (_error(GRID_ERROR), _NO_FALL, _NO_TRIP),
+    "slope": (_error(0.20), _NO_FALL, _NO_TRIP),
+    "unseen": (_error(0.13), _NO_FALL, _NO_TRIP),
     "stand": (
         _Goal("episodes with a step", "episodes_with_a_step", 0),
         _Goal("drift, m", "drift_m", 0.02),
@@ -122,7 +125,7 @@ _GOALS = {
     ),
     "calm": (_NO_FALL,),
     "soils": (_error(PAPER_TRACKING_ERROR), _NO_FALL),
-    "sand": (_error(0.10, on="sand"), _error(0.16, on="sand_loose"), _NO_FALL),
+    "sand": (_error(0.10, on="sand"), _error(0.16, on="sand_loose"), _NO_FALL, _NO_TRIP),
     "climb": (
         *(_crossed(lowest=0.98, on=f"mattress {cm} cm, *") for cm in (15, 20, 25)),
         _crossed(lowest=0.9, on="mattress 30 cm, *"),
@@ -136,7 +139,7 @@ _GOALS = {
         _speed(lowest=2.5, on="sand, *"),
     ),
     "shove": (_Goal("fall rate", "fall_rate", 0.02), _FEW_TRIPS),
-    "motors": (_error(0.08, on="*worn motors"), _error(0.15, on="*weak knee"), _NO_FALL),
+    "motors": (_error(0.08, on="*worn motors"), _error(0.15, on="*weak knee"), _NO_FALL, _NO_TRIP),
     "lifted": (_Goal("time to rest, s", "rest_time_s", 1.0),),
 }
 _GAINS = (_Goal("kp", "kp", 40.0), _Goal("kd", "kd", 1.0))
@@ -159,18 +162,18 @@ def judge(parts: Mapping[str, Cells], contract: Contract) -> Iterator[GoalResult
 def _fastest(cells: Cells, pattern: str) -> tuple[str, Cell]:
     """Return the cell in which robots went fastest and stayed up; if none, the first at 0 m/s."""
     own = [(name, cell) for name, cell in cells if fnmatchcase(name, pattern)]
-    held = [(name, cell) for name, cell in own if cell.fall_rate <= SPEED_FALL_RATE]
+    held = [(name, cell) for name, cell in own if cell.downs / cell.episodes <= SPEED_FALL_RATE]
     none = own[0][0], replace(own[0][1], forward_speed_m_s=0.0)
     return max(held, key=lambda named: named[1].forward_speed_m_s or 0.0, default=none)
 
 
 def judge_ground(part: str, name: str, cell: Cell) -> Iterator[GoalResult]:
     """Yield the results on one ground, or on one route over it."""
-    own = (_error(PAPER_TRACKING_ERROR),) if cell.crossed is None else (_ALL_CROSS, _FEW_TRIPS)
-    for goal in (_NO_FALL, *own):
+    own = _error(PAPER_TRACKING_ERROR) if cell.crossed is None else _ALL_CROSS
+    for goal in (_NO_FALL, own, _NO_TRIP):
         yield goal.judge(part, [(name, cell)])
 
 
 def works(cell: Cell) -> bool:
     """Whether a step of a sweep still counts as walking."""
-    return cell.tracking_error <= WORKING_ERROR and cell.falls <= WORKING_FALL_RATE * cell.episodes
+    return cell.tracking_error <= WORKING_ERROR and cell.downs <= WORKING_FALL_RATE * cell.episodes

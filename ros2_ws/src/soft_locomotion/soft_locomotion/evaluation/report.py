@@ -25,6 +25,7 @@ _TRACKING: _Columns = {
     f"Tracking error, {ERROR_UNIT}": lambda cell: error_text(cell, f"{_PLUS_MINUS} "),
     "Falls": lambda cell: _falls(cell),
     "Fall rate, 95%": lambda cell: "{:.1%} to {:.1%}".format(*cell.fall_rate_ci95),
+    "Would trip a guard": lambda cell: cell.guard_trips,
 }
 _GAIT: _Columns = {
     "Foot lift, cm": lambda cell: _fixed(100 * cell.foot_lift_m, 1),
@@ -46,7 +47,6 @@ _CROSSING: _Columns = {
     "Reached the far edge": lambda cell: _passed(cell.reached_far_edge, cell),
     "Got off": lambda cell: _passed(cell.crossed, cell),
     "Time, s": lambda cell: _fixed(cell.crossing_time_s, 1),
-    "Would trip a guard": lambda cell: cell.guard_trips,
 }
 _CALM: _Columns = {
     "Peak joint speed, rad/s": lambda cell: _fixed(cell.peak_joint_speed_rad_s, 1),
@@ -99,7 +99,8 @@ _SECTIONS: dict[str, tuple[str, str, _Columns]] = {
     "speed": (
         "Speed",
         "The command rises for 2 s and is then held for 5 s. The controller clamps it to the "
-        f"policy's range. A speed counts if at most {SPEED_FALL_RATE:.0%} of the robots fall.",
+        f"policy's range. A speed counts if at most {SPEED_FALL_RATE:.0%} of the robots fall or "
+        "trip a guard.",
         _SPEED,
     ),
     "shove": ("Shove", "A sudden 2.5 m/s from any side, during the protocol.", _TRACKING),

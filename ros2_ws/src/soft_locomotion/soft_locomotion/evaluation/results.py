@@ -80,7 +80,7 @@ class Result:
         missed = (goal for goal in self.goals if not goal.met)
         self.missed = sorted(missed, key=lambda goal: not goal.is_about_falls)
         failed = {
-            c: cells[c].not_crossed or cells[c].falls
+            c: cells[c].not_crossed or cells[c].downs
             for c in self.own_grounds
             if not all(goal.met for goal in goals.judge_ground("grounds", "", cells[c]))
         }

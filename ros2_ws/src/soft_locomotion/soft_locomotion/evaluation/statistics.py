@@ -51,6 +51,11 @@ class Cell:
         return self.falls / self.episodes
 
     @property
+    def downs(self) -> int:
+        """The episodes that would leave a robot on the ground: by a fall, or by a guard's stop."""
+        return self.falls + self.guard_trips
+
+    @property
     def guard_trip_rate(self) -> float:
         """The share of episodes that stayed up here, but would end in an emergency stop."""
         return self.guard_trips / self.episodes

@@ -129,6 +129,8 @@ def _differing_contract(run: Run, policy: Policy) -> list[str]:
     notes = []
     if (ours.kp, ours.kd) != (theirs.kp, theirs.kd):
         notes.append("the policies have different gains, so equal targets are not equal torques")
+    if ours.target_speed_limit != theirs.target_speed_limit:
+        notes.append("the policies have different limits on the speed of their targets")
     if ours.period != theirs.period:
         notes.append("the policies have different periods; this one ran at the recording's")
     return notes
