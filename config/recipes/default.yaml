@@ -60,6 +60,7 @@ commands:
   stand_share: 0.18 # of new commands that are zero
   first_stand_share: 0.35 # the same, for the first command of an episode
   slow_share: 0.15 # of commands that are scaled down to between 5 and 50%
+  extreme_share: 0.3 # of commands that are at 1 to 1.2 times the limit, where a short run stumbles
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
   changes_per_second: 0.5 # how often a robot gets a new command, on average
   run_share: 0.1 # of the commands on an open, nearly level plane that are faster than the limit
@@ -119,6 +120,7 @@ climbing:
 
 robot: # how the simulated robots differ. A scale multiplies the robot's nominal value
   delay: [0.005, 0.035] # s from a sensor sample to its torque
+  extreme_delay_share: 0.25 # of episodes with 0.9 to 1.15 times the longest of those
   payload: [-1.0, 2.5] # kg added to the trunk
   trunk_shift: 0.02 # m, the largest shift of the trunk's centre of mass along each axis
   leg_mass_scale: [0.9, 1.1]

@@ -24,6 +24,7 @@ control:
 commands:
   first_stand_share: 0.1
   slow_share: 0.05
+  extreme_share: 0.0
   run_share: 0.0
 
 ground:
@@ -36,6 +37,7 @@ climbing:
   share: [[0, 0.0]]
 
 robot:
+  extreme_delay_share: 0.0
   max_knee_load: 30.0
   max_self_load: null
   weak_share: 0.0

@@ -14,6 +14,7 @@ ground:
   terrain_share: [[0, 0.07]]
 
 commands:
+  extreme_share: 0.0
   run_speed: [[0, 3.8]]
 
 climbing:
@@ -22,6 +23,7 @@ climbing:
   gae_lambda: 0.98
 
 robot:
+  extreme_delay_share: 0.0
   shove_speed: [[0, 2.9]]
 
 standard_reward:

@@ -33,7 +33,7 @@ control:
     - { signal: joint_error }
     - { signal: foot_position }
 
-commands: { limit: [0.0, 0.0, 0.0], changes_per_second: 0.0, run_share: 0.0 }
+commands: { limit: [0.0, 0.0, 0.0], changes_per_second: 0.0, extreme_share: 0.0, run_share: 0.0 }
 climbing: { share: [[0, 0.0]] }
 
 ground:
@@ -57,6 +57,7 @@ ground:
 
 robot:
   delay: [0.0, 0.04] # from 0, since at 100 Hz the policy answers sooner than at its own period
+  extreme_delay_share: 0.0
   payload: [-1.0, 3.0]
   trunk_shift: 0.03
   leg_mass_scale: [0.9, 1.1]

@@ -47,6 +47,7 @@ commands:
   stand_share: 0.1
   first_stand_share: 0.1 # framework
   slow_share: 0.0
+  extreme_share: 0.0
   axis_off_chance: 0.0
   changes_per_second: 0.0
   run_share: 0.0
@@ -101,6 +102,7 @@ climbing:
 
 robot:
   delay: [0.01, 0.02] # paper
+  extreme_delay_share: 0.0
   payload: [0.0, 0.0]
   trunk_shift: 0.0
   leg_mass_scale: [1.0, 1.0]

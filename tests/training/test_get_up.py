@@ -84,6 +84,7 @@ def test_the_whole_step_has_a_bound_that_keeps_its_direction():
         ("base: get_up\nget_up_reward: {costs: {fast_jionts: 1}}", "fast_joints"),
         ("task: get_up", "base: get_up"),
         ("control: {ramp_seconds: 1.0}", "only for getting up"),
+        ("base: get_up\ncontrol: {target_speed_limit: 36}", "only for walking"),
         ("base: get_up\ncontrol: {task: walking}", "control.task"),
         ("control: {task: getting_up}", "control.task"),
     ],

@@ -188,6 +188,13 @@ def test_a_recipe_that_does_not_contradict_the_parent_takes_its_sizes(tmp_path, 
     assert recipe.learner.actor == (8,)
 
 
+def test_a_recipe_may_give_an_old_parent_a_speed_limit(tmp_path):
+    (tmp_path / "limit.yaml").write_text("control: {target_speed_limit: 30}")
+    for config, limit in ((None, None), (str(tmp_path / "limit.yaml"), 30.0)):
+        recipe, _ = Request(tmp_path, config, parent=str(DATA / "run_v1")).read_inputs()
+        assert recipe.contract().target_speed_limit == limit
+
+
 def test_a_folder_with_another_runs_policy_is_no_parent(tmp_path):
     shutil.copy(DATA / "run_v1" / "checkpoint.pt", tmp_path)
     shutil.copy(SHIPPED_POLICY, tmp_path / "policy.onnx")

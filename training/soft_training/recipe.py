@@ -91,6 +91,7 @@ class CommandRecipe(Settings):
     stand_share: Fraction
     first_stand_share: Fraction
     slow_share: Fraction
+    extreme_share: Fraction
     axis_off_chance: Fraction
     changes_per_second: NonNegative
     run_share: Fraction
@@ -200,6 +201,7 @@ class RobotRecipe(Settings):
     backlash: NonNegativeInterval
     friction_per_torque: NonNegativeInterval
     held_share: Fraction
+    extreme_delay_share: Fraction
     start_joint_offset: NonNegative
     start_speed: NonNegative
     start_tilt: NonNegative
