@@ -39,7 +39,10 @@ def test_an_action_is_clipped_before_it_is_scaled(policy):
 
 
 def test_a_policy_for_getting_up_is_not_taken_for_a_walking_one(tmp_path):
-    path = edited_policy(tmp_path / "p.onnx", lambda m: m["contract"].update(task="getting_up"))
+    path = edited_policy(
+        tmp_path / "p.onnx",
+        lambda m: m["contract"].update(task="getting_up", target_speed_limit=None),
+    )
     with pytest.raises(SoftLocomotionError, match="is a policy for getting up, not for walking"):
         Policy(path)
     with pytest.raises(SoftLocomotionError, match="is a policy for walking, not for getting up"):

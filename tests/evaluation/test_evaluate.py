@@ -119,7 +119,7 @@ def test_a_ground_on_which_every_robot_falls_is_the_verdict_whatever_the_parts(t
     text, page = capsys.readouterr().out, (tmp_path / "report.html").read_text()
     verdict = f"BAD: go1_soft fails on {bog}: 1 of 1 robots fall."
     assert text.startswith(f"{verdict}\nNext: soft-locomotion train --from go1_soft --ground {bog}")
-    assert "Goals met: 5 of 7 (bad)" in text
+    assert "Goals met: 7 of 9 (bad)" in text
     assert "all fell" in text
     assert page.index(verdict) < page.index("<h2>")
     cell = json.loads((tmp_path / "report.json").read_text())["grounds"][1]

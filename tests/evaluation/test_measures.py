@@ -72,7 +72,8 @@ def test_falls_are_counted_and_left_out_of_the_means():
 def test_a_goal_is_judged_by_the_worst_condition_and_missed_where_all_fell():
     def verdicts(*runs):
         cells = [(f"cell {i}", summarise_cell(RIGID, run)) for i, run in enumerate(runs)]
-        return [(v.met, v.worst) for v in goals.judge({"grid": cells}, None)]
+        error, falls, _ = goals.judge({"grid": cells}, None)
+        return [(goal.met, goal.worst) for goal in (error, falls)]
 
     good, poor = episodes([0.07, 0.075]), episodes([0.07, 0.09])
     assert verdicts(good, episodes([0.05])) == [(True, "cell 0"), (True, "")]

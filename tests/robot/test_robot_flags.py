@@ -62,7 +62,7 @@ def test_on_the_real_robot_a_file_is_only_stored(mine, tmp_path, capsys):
 
 def test_the_robot_launch_names_each_pass_that_was_earned_on_another_robot(mine, tmp_path, capsys):
     def for_getting_up(metadata):
-        metadata["format_version"], metadata["contract"]["task"] = 2, "getting_up"
+        metadata["contract"].update(task="getting_up", target_speed_limit=None)
 
     def warnings(**values):
         go1_real_graph({"robot_ip": "127.0.0.1", "policy": str(walking), **values})

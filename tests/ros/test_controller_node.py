@@ -31,7 +31,8 @@ def record_training_run(policy, steps):
     clock_cosine = -2
     for seed in itertools.count():
         env = Environment(recipe, go1(), 1, np.random.default_rng(seed))
-        if env.commands.all() and env.observation[0, clock_cosine] == 1.0:
+        walks = env.commands.all() and np.abs(env.commands).max() < 1.0
+        if walks and env.observation[0, clock_cosine] == 1.0:
             break  # a walking episode whose gait clock starts at zero, as a controller's does
     run, contract = [], policy.metadata.contract
     target = np.array([contract.stand_pose], np.float32)

@@ -35,6 +35,7 @@ def drive(probe, truth, duration, publisher=None, message=None):
     return truth[first:]
 
 
+@pytest.mark.real_time  # cmd_vel expires if this process stalls for half a second
 def test_the_robot_stands_on_request_tracks_cmd_vel_and_lies_down(probe):
     truth, estimate = probe.listen(Odometry, "ground_truth/odom"), probe.listen(Odometry, "odom")
     clock, imu = probe.listen(Clock, "/clock"), probe.listen(Imu, "imu/data")

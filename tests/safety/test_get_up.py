@@ -21,8 +21,7 @@ GET_UP_KP = 17.0
 
 
 def for_getting_up(metadata):
-    metadata["format_version"] = 2
-    metadata["contract"]["task"] = "getting_up"
+    metadata["contract"].update(task="getting_up", target_speed_limit=None)
 
 
 class Puppet:

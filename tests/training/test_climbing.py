@@ -68,7 +68,8 @@ def test_a_robot_that_is_askew_is_turned_back():
 
 
 def test_feet_count_as_up_where_the_terrain_has_a_block_under_them():
-    env = climbers()
+    low = {"share": ((0, 1.0),), "height": (0.04, 0.1)}  # no sofa, in whose seams a foot would be
+    env = Environment(changed(climbing=low), go1(), 64, np.random.default_rng(0))
     place = env.simulator.read().position[:, :2].astype(float)
     while (on_floor := env.course.terrain.top(*place.T)[1] < 0).any():
         place[on_floor, 0] += 0.01

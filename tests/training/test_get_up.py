@@ -39,7 +39,8 @@ def test_each_stage_of_getting_up_pays_more_than_the_last():
 
 
 def test_a_slow_joint_is_free_and_the_cost_of_a_fast_one_grows_with_the_run():
-    speeds, poses = np.outer([0.0, 4.0, 9.0], np.eye(12)[1]), np.array([STAND] * 3)
+    speeds, poses = np.outer([0.0, 4.0, 9.0], np.eye(12)[0]), np.array([STAND] * 3)
+    speeds = -speeds  # outward, where the leg closes in on no other
     first, last = (rewards([np.pi] * 3, poses, i, joint_velocity=speeds) for i in (0, 1e6))
     weight, (_, scale) = (
         RECIPE.get_up_reward.costs["fast_joints"],

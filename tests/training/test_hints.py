@@ -24,7 +24,9 @@ def recipe_with(name="default", **sections):
 def before_the_edge(distance, pitch=0.0):
     """Return robots that stand `distance` before a side, their starts, and the sides' x and z."""
     heights = {"height": (0.16, 0.2), "first_height": 0.2, "last_height": 0.2}
-    recipe = recipe_with(climbing={"share": ((0, 1.0),), "steered_share": 1.0, **heights})
+    climbing = {"share": ((0, 1.0),), "steered_share": 1.0, **heights}
+    recipe = recipe_with(climbing=climbing, commands={"changes_per_second": 0.0})
+    recipe = recipe.model_copy(update={"episode_seconds": 1e6})  # so that none ends meanwhile
     env = Environment(recipe, go1(), COUNT, np.random.default_rng(0))
     terrain, place = env.course.terrain, env.simulator.read().position[:, :2].astype(float)
     while (on_floor := terrain.top(*place.T)[1] < 0).any():
@@ -55,7 +57,7 @@ def test_a_robot_that_has_not_touched_the_side_gets_no_hint():
 
 @pytest.mark.parametrize("pitch", [0.0, -0.3])
 def test_the_hint_lifts_one_front_foot_over_the_top_and_clear_of_the_side(pitch):
-    toes = 0.175 * np.cos(pitch) - 0.336 * np.sin(pitch) + 0.015  # m ahead of the trunk's origin
+    toes = 0.175 * np.cos(pitch) - 0.336 * np.sin(pitch) + 0.021  # m ahead of the trunk's origin
     env, contract, side, top = before_the_edge(toes, pitch)
     hints, snapshot = env.hints(), env.simulator.read()
     lifted = hints.weight[1::3].T > 0.0

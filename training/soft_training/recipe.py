@@ -8,7 +8,15 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from soft_locomotion.control.contract import ByJoint, Contract, ControlPeriod, Kd, Kp, Task
+from soft_locomotion.control.contract import (
+    ByJoint,
+    Contract,
+    ControlPeriod,
+    Kd,
+    Kp,
+    Task,
+    task_conflict,
+)
 from soft_locomotion.control.observation import Gait, Terms
 from soft_locomotion.errors import SoftLocomotionError, suggest
 from soft_locomotion.files.resources import find_preset_or_file, preset_names
@@ -81,6 +89,12 @@ class ControlRecipe(Settings):
         pose = symmetric_pose(self.stand_pose)
         if not np.array_equal(clamp_targets(pose, go1()), pose):
             raise ValueError("stand_pose should be within the Go1's joint range")
+        return self
+
+    @model_validator(mode="after")
+    def _check_task(self) -> "ControlRecipe":
+        if conflict := task_conflict(self.task, self.ramp_seconds, self.target_speed_limit):
+            raise ValueError(f"{conflict}; set it to null, or change control.task")
         return self
 
 

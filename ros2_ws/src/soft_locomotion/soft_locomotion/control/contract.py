@@ -48,6 +48,15 @@ def _one_or_twelve(value: object) -> float | tuple[float, ...]:
 ByJoint = Annotated[float | tuple[float, ...], BeforeValidator(_one_or_twelve)]
 
 
+def task_conflict(task: Task, ramp_seconds: float | None, target_speed_limit: float | None) -> str:
+    """Return why a contract cannot have those values, or nothing."""
+    if ramp_seconds and task != "getting_up":
+        return "ramp_seconds is only for getting up, since a standing robot would sag"
+    if target_speed_limit and task != "walking":
+        return "target_speed_limit is only for walking"
+    return ""
+
+
 class Contract(Settings):
     """How to run a policy."""
 
@@ -91,10 +100,8 @@ class Contract(Settings):
 
     @model_validator(mode="after")
     def _check_task(self) -> "Contract":
-        if self.ramp_seconds and self.task != "getting_up":
-            raise ValueError("ramp_seconds is only for getting up; a standing robot would sag")
-        if self.target_speed_limit and self.task != "walking":
-            raise ValueError("target_speed_limit is only for walking; set it to null")
+        if conflict := task_conflict(self.task, self.ramp_seconds, self.target_speed_limit):
+            raise ValueError(conflict)
         return self
 
     def command_range(self) -> tuple[Array, Array]:
