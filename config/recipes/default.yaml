@@ -60,7 +60,6 @@ commands:
   stand_share: 0.18 # of new commands that are zero
   first_stand_share: 0.35 # the same, for the first command of an episode
   slow_share: 0.15 # of commands that are scaled down to between 5 and 50%
-  extreme_share: 0.3 # of commands that are at 1 to 1.2 times the limit, where a short run stumbles
   axis_off_chance: 0.1 # that vx is zero; likewise vy and wz
   changes_per_second: 0.5 # how often a robot gets a new command, on average
   run_share: 0.1 # of the commands on an open, nearly level plane that are faster than the limit
@@ -120,7 +119,6 @@ climbing:
 
 robot: # how the simulated robots differ. A scale multiplies the robot's nominal value
   delay: [0.005, 0.035] # s from a sensor sample to its torque
-  extreme_delay_share: 0.25 # of episodes with 0.9 to 1.15 times the longest of those
   payload: [-1.0, 2.5] # kg added to the trunk
   trunk_shift: 0.02 # m, the largest shift of the trunk's centre of mass along each axis
   leg_mass_scale: [0.9, 1.1]
@@ -213,6 +211,16 @@ barrier_reward:
     roll_pitch_rate: { bounds: [-0.3, 0.3], delta: 0.3, weight: 0.5 } # rad/s
     vertical_velocity: { bounds: [-0.3, 0.3], delta: 0.2 } # m/s, of the trunk
     joint_velocity: { bounds: [-12.0, 12.0], delta: 2.0, weight: 0.3 } # rad/s
+
+# A short run ends with the rare cases in which it would still fall; null leaves them out. They cost
+# some tracking, and a run of over 180M samples needs none and gets none.
+hardening:
+  first_iteration: 950 # it stretches as the schedules do
+  most_samples: 1.2e+8 # it holds only while the run has taken fewer
+  extreme_commands: 0.4 # the share of commands that are at 1 to 1.2 times the limit
+  extreme_delays: 0.25 # the share of episodes with 0.9 to 1.15 times the longest delay
+  push_scale: 2.0 # multiplies push_speed and pushes_per_second
+  fall_scale: 7.0 # multiplies the reward of a fall
 
 learner: # PPO, with one critic for each of the two rewards
   actor: [384, 192, 96] # sizes of the hidden layers

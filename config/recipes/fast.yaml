@@ -24,7 +24,6 @@ control:
 commands:
   first_stand_share: 0.1
   slow_share: 0.05
-  extreme_share: 0.0
   run_share: 0.0
 
 ground:
@@ -37,7 +36,6 @@ climbing:
   share: [[0, 0.0]]
 
 robot:
-  extreme_delay_share: 0.0
   max_knee_load: 30.0
   max_self_load: null
   weak_share: 0.0
@@ -51,6 +49,8 @@ standard_reward: # wider, so that a robot which is far off its command is still 
   penalties: { narrow_stance: 0.0 }
   smoothness_scale: [[0, 0.15]]
   style_scale: [[0, 1.0]]
+
+hardening: null
 
 learner:
   actor: [128, 64]

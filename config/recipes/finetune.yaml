@@ -14,7 +14,6 @@ ground:
   terrain_share: [[0, 0.07]]
 
 commands:
-  extreme_share: 0.0
   run_speed: [[0, 3.8]]
 
 climbing:
@@ -23,12 +22,13 @@ climbing:
   gae_lambda: 0.98
 
 robot:
-  extreme_delay_share: 0.0
   shove_speed: [[0, 2.9]]
 
 standard_reward:
   smoothness_scale: [[0, 1.0]]
   style_scale: [[0, 1.0]]
+
+hardening: null
 
 learner:
   critic_warmup: 30

@@ -5,10 +5,10 @@ format_version: 1
 base: default
 
 task: get_up
-iterations: 1800
+iterations: 3000
 robots: 2048
 steps_per_iteration: 16
-episode_seconds: 5.5
+episode_seconds: 8.0 # only a robot that is stuck gets that far
 time_step: 0.0025
 
 control:
@@ -24,7 +24,8 @@ control:
   action_limit: 2.0
   offset_limit: 1.9 # rad, the norm of all twelve steps; it keeps the power under 400 W
   target_speed_limit: null
-  ramp_seconds: 2.0 # kp rises from zero, so that legs which lie across each other part slowly
+  ramp_seconds: 1.5 # kp rises from zero, so that legs which lie across each other part slowly
+  gait: { period: 1.2 }
   observation:
     - { signal: up }
     - { signal: angular_velocity }
@@ -32,9 +33,14 @@ control:
     - { signal: joint_velocity }
     - { signal: joint_error }
     - { signal: foot_position }
+    # Without these, a robot that is stuck would push in one way for ever, and one that lies
+    # squarely on its back could choose no side.
+    - { signal: cycle }
+    - { signal: elapsed }
 
-commands: { limit: [0.0, 0.0, 0.0], changes_per_second: 0.0, extreme_share: 0.0, run_share: 0.0 }
+commands: { limit: [0.0, 0.0, 0.0], changes_per_second: 0.0, run_share: 0.0 }
 climbing: { share: [[0, 0.0]] }
+hardening: null
 
 ground:
   soft_share: [[0, 0.7]]
@@ -50,14 +56,13 @@ ground:
   mu_s_ratio: [1.0, 1.4]
   softest_share: 0.3
   soil_share: 0.0
-  sand_share: 0.65
+  sand_share: 0.75
   sigma_flat: [8.0e+5, 6.0e+6]
   sigma_cone: [2.0e+5, 8.0e+5]
   terrain_share: [[0, 0.0]]
 
 robot:
   delay: [0.0, 0.04] # from 0, since at 100 Hz the policy answers sooner than at its own period
-  extreme_delay_share: 0.0
   payload: [-1.0, 3.0]
   trunk_shift: 0.03
   leg_mass_scale: [0.9, 1.1]
@@ -96,6 +101,7 @@ get_up_reward:
     risen: 2.0 # the same, with the trunk as far above them as in the stand pose
     in_pose: 1.0 # upright, and near the stand pose
     worst_joint: 2.2 # the same, by the joint that is farthest from it
+    settled: 1.2 # the same, only for the last 0.3 rad before it counts as up
     still: 1.0 # the same, with the joints at rest and the feet on the ground
     in_range: 0.25 # less the rad that targets ask beyond their range, where learning would stall
   costs: # the first five are sums of squared shares by which a limit is passed
@@ -107,25 +113,26 @@ get_up_reward:
     action: 0.01 # the sum of their squares
     splay: 0.3 # the same of the hips' angles, once upright
     target_step: 0.25 # as in walking
-    close_legs: 3.5 # for legs within 6 cm of each other, and for those that close in fast
-    self_strike: 8.0 # the root of the force of its parts on each other, over 100 N; at most 1
+    close_legs: 4.5 # for legs within 6 cm of each other, more so if they close in or any joint is fast
+    self_strike: 40.0 # the square of the force of its parts on each other, over 100 N; at most 1
   hints: # bonuses that fade as the costs grow
     rolled_over: 3.0
     roll: 3.0 # the same, but only about the long axis
     aim: 2.0 # targets near the stand pose; noise alone never lifts the trunk off the ground
   # With all costs from the start, lying still would win.
-  cost_scale: [[0, 0.02], [280, 0.04], [850, 1.0]]
+  cost_scale: [[0, 0.02], [300, 0.04], [1000, 1.0]]
 
 learner:
-  actor: [192, 128]
+  actor: [256, 160, 96]
   estimator: [16] # the file format has one, but getting up needs none
-  critic: [160, 96]
+  critic: [192, 96]
   critic_observation:
     - { signal: angular_velocity }
     - { signal: joint_position }
     - { signal: joint_velocity }
     - { signal: joint_error }
     - { signal: foot_position }
+    - { signal: cycle }
     - { signal: elapsed }
   critic_details: false
   mirror_symmetry: true
@@ -143,9 +150,9 @@ learner:
   split_advantages: false
   entropy_weight: 0.005
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.005], [700, 0.0018], [1800, 0.00005]]
+  learning_rate: [[0, 0.004], [900, 0.0018], [3000, 0.00005]]
   target_kl: 0.04
   first_deviation: 0.8
-  min_deviation: [[300, 0.55], [800, 0.3], [1400, 0.1]]
-  max_deviation: [[300, 1.0], [900, 0.45], [1450, 0.2]] # the finished policy has no noise to free it
+  min_deviation: [[350, 0.55], [1100, 0.3], [2400, 0.12]]
+  max_deviation: [[350, 1.0], [1200, 0.45], [2600, 0.18]] # the finished policy has no noise to free it
   critic_warmup: 0

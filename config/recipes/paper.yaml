@@ -47,7 +47,6 @@ commands:
   stand_share: 0.1
   first_stand_share: 0.1 # framework
   slow_share: 0.0
-  extreme_share: 0.0
   axis_off_chance: 0.0
   changes_per_second: 0.0
   run_share: 0.0
@@ -102,7 +101,6 @@ climbing:
 
 robot:
   delay: [0.01, 0.02] # paper
-  extreme_delay_share: 0.0
   payload: [0.0, 0.0]
   trunk_shift: 0.0
   leg_mass_scale: [1.0, 1.0]
@@ -183,6 +181,8 @@ barrier_reward:
     roll_pitch_rate: { bounds: [-0.3, 0.3], delta: 0.3 }
     vertical_velocity: { bounds: [-0.3, 0.3], delta: 0.2 }
     joint_velocity: { bounds: [-8.0, 8.0], delta: 2.0 }
+
+hardening: null
 
 learner: # framework
   actor: [256, 128, 64]

@@ -63,6 +63,14 @@ def test_stand_mode_hides_the_command_and_the_clock(command, expected):
     np.testing.assert_allclose(observation[0], expected)
 
 
+def test_the_cycle_goes_on_in_stand_mode():
+    terms = tuple(Term(signal=name) for name in ("clock", "cycle", "elapsed"))
+    builder = ObservationBuilder(terms, GAIT, 0.01, 1, go1())
+    for seconds in (0.0, 0.1):
+        observation = builder.observe(counter(seconds), np.zeros((1, 12)), 0.0 * FORWARD)
+    np.testing.assert_allclose(observation[0], [0, 0, 1, 0, 0.1], atol=1e-4)
+
+
 @pytest.mark.parametrize("heading", [np.pi / 2, np.pi])
 def test_the_heading_changes_nothing(policy, heading):
     contract, state = policy.metadata.contract, moving_state(0.0)

@@ -38,6 +38,12 @@ def test_each_stage_of_getting_up_pays_more_than_the_last():
     assert (np.diff(paid) > 0.0).all()
 
 
+def test_the_last_joint_to_come_home_gains_most_near_the_bound_of_standing():
+    poses = STAND + np.outer([0.75, 0.6, 0.45, 0.3], np.eye(12)[1])
+    far, _, near = np.diff(rewards([0.0] * 4, poses))
+    assert near - far > 0.5 * RECIPE.get_up_reward.bonuses["settled"]
+
+
 def test_a_slow_joint_is_free_and_the_cost_of_a_fast_one_grows_with_the_run():
     speeds, poses = np.outer([0.0, 4.0, 9.0], np.eye(12)[0]), np.array([STAND] * 3)
     speeds = -speeds  # outward, where the leg closes in on no other
@@ -62,7 +68,7 @@ def test_a_run_gives_a_policy_that_only_gets_up_and_whose_torque_has_a_bound(tmp
         controller.step(
             RobotState(time, [0, 1, 0, 0], [0] * 3, beyond_targets, [0] * 12), (0, 0, 0)
         )
-        for time in (7.0, 8.0, 9.1)
+        for time in (7.0, 7.75, 8.6)
     )
     assert not first.kp.any()
     assert halfway.kp == pytest.approx(0.5 * command.kp, rel=0.1)

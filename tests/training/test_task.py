@@ -148,18 +148,3 @@ def test_a_recipe_that_would_exhaust_memory_is_refused(tmp_path, text, message):
     (tmp_path / "huge.yaml").write_text(text)
     with pytest.raises(SoftLocomotionError, match=message):
         load_recipe(tmp_path / "huge.yaml")
-
-
-def test_extreme_commands_and_delays_reach_a_little_past_the_limits():
-    recipe, random = load_recipe(), np.random.default_rng(0)
-    only = recipe.commands.model_copy(update={"extreme_share": 1.0, "stand_share": 0.0})
-    drawn = Walking(recipe.model_copy(update={"commands": only}), go1()).commands(
-        random, 4000, False
-    )
-    size = np.linalg.norm(drawn / 1.1, axis=1)
-    assert np.mean(size == 0.0) == pytest.approx(0.5 * 0.1 * 0.6, abs=0.01)
-    assert np.percentile(size[size > 0.0], [0, 100]) == pytest.approx([1.0, 1.2], abs=0.01)
-    assert drawn[:, 0].max() == 1.1
-    delay, _ = draw_robots(recipe.robot, go1(), random, 4000)
-    assert np.mean(delay > 0.035) == pytest.approx(0.25 * 0.15 / 0.25, abs=0.02)
-    assert delay.max() == pytest.approx(0.035 * 1.15, abs=1e-4)

@@ -18,6 +18,7 @@ from soft_locomotion.sim.sensor_errors import Sensors
 from soft_locomotion.util.arrays import Array
 from soft_training.climbing import PRIVILEGED_SIZE, Edges
 from soft_training.grounds import Grounds
+from soft_training.hardening import NOT_HARDENED, with_extreme_commands, with_extreme_delays
 from soft_training.hints import Hints
 from soft_training.recipe import Recipe, value_at
 from soft_training.robots import draw_robots
@@ -58,6 +59,7 @@ class Environment:
         course: the climbing course, if the recipe has one.
         focused: (n,) whether each robot's episodes are on the recipe's focus.
         iteration: the point of the curriculum that new episodes are drawn for.
+        hardening: what makes the task harder from now on.
         commands: (n, 3) vx, vy, wz.
         measured: the sensor sample that `observation` was built from.
         observation: (n, size) for the actor and the estimator.
@@ -107,7 +109,7 @@ class Environment:
         self._episode_steps = max(1, round(recipe.episode_seconds / contract.period))
         self._early_end = int(_EARLY_END * self._episode_steps)
         self._steps_left = np.zeros(count, int)
-        self.iteration = iteration
+        self.iteration, self.hardening = iteration, NOT_HARDENED
         self._restart(np.arange(count))
         # Episodes that all ended together would make successive batches unlike each other.
         self._steps_left = random.integers(1, self._episode_steps + 1, count)
@@ -161,6 +163,7 @@ class Environment:
         nearly_due = self._steps_left <= self._early_end
         truncated = nearly_due & ~terminated & restarting
         rewards = np.stack(self._task.rewards(step, terminated), axis=1, dtype=np.float32)
+        rewards[terminated, 0] *= self.hardening.fall_scale
         error = tracking_error(step.command, step.snapshot.planar_velocity)
         self._previous_target, self._target = self._target, target
         situation, disturbed = self._situations(step), np.zeros_like(terminated)
@@ -201,10 +204,10 @@ class Environment:
 
     def _push(self) -> Array:
         """Push and shove some robots, and return which."""
-        robot = self._recipe.robot
-        if len(pushed := self._pick(robot.pushes_per_second)):
+        robot, scale = self._recipe.robot, self.hardening.push_scale
+        if len(pushed := self._pick(scale * robot.pushes_per_second)):
             push = self._random.uniform(-robot.push_speed, robot.push_speed, (len(pushed), 3))
-            self.simulator.push(pushed, push * (1.0, 1.0, 0.0))
+            self.simulator.push(pushed, push * (scale, scale, 0.0))
         shoved = self._pick(robot.shoves_per_second)
         if len(shoved := shoved[self._may_run[shoved]]):
             angle, size = self._random.random((2, len(shoved))) * [[math.tau], [0.6]]
@@ -225,6 +228,8 @@ class Environment:
     def _give_commands(self, robots: Array, first: bool) -> None:
         recipe, random, count = self._recipe.commands, self._random, len(robots)
         commands = self._task.commands(random, count, first=first)
+        share = self.hardening.extreme_commands
+        commands = with_extreme_commands(commands, recipe.limit, share, random)
         running = self._may_run[robots] & (random.random(count) < recipe.run_share)
         if running.any():
             fastest = max(value_at(recipe.run_speed, self.iteration), recipe.limit[0])
@@ -248,6 +253,8 @@ class Environment:
         random, count = self._random, len(robots)
         ground = self._grounds.draw(robots, self.iteration)
         delay, variation = draw_robots(self._recipe.robot, self._robot, random, count)
+        longest = self._recipe.robot.delay[1]
+        delay = with_extreme_delays(delay, longest, self.hardening.extreme_delays, random)
         held = ground.on_plane & (random.random(count) < self._recipe.robot.held_share)
         scene = Scene(ground.law, ground.slope, delay, variation, self._grounds.terrain, held=held)
         start = dataclasses.replace(self._task.starts(random, count), position=ground.position)

@@ -25,7 +25,7 @@ _BEFORE_THE_KEY_EXISTED = {
         "focus": None,
         "focus_share": 0.6,
     },
-    "commands": {"extreme_share": 0.0, "run_share": 0.0, "run_speed": [[0.0, 1.0]]},
+    "commands": {"run_share": 0.0, "run_speed": [[0.0, 1.0]]},
     "climbing": {
         "share": [[0.0, 0.0]],
         "height": [0.04, 0.38],
@@ -56,7 +56,6 @@ _BEFORE_THE_KEY_EXISTED = {
         "backlash": [0.0, 0.0],
         "friction_per_torque": [0.0, 0.0],
         "held_share": 0.0,
-        "extreme_delay_share": 0.0,
         "shoves_per_second": 0.0,
         "shove_speed": [[0.0, 1.0]],
     },

@@ -105,7 +105,6 @@ class CommandRecipe(Settings):
     stand_share: Fraction
     first_stand_share: Fraction
     slow_share: Fraction
-    extreme_share: Fraction
     axis_off_chance: Fraction
     changes_per_second: NonNegative
     run_share: Fraction
@@ -215,7 +214,6 @@ class RobotRecipe(Settings):
     backlash: NonNegativeInterval
     friction_per_torque: NonNegativeInterval
     held_share: Fraction
-    extreme_delay_share: Fraction
     start_joint_offset: NonNegative
     start_speed: NonNegative
     start_tilt: NonNegative
@@ -293,6 +291,17 @@ class GetUpRecipe(Settings):
     cost_scale: FractionSchedule
 
 
+class HardeningRecipe(Settings):
+    """The end of a short run."""
+
+    first_iteration: NonNegative
+    most_samples: NonNegative
+    extreme_commands: Fraction
+    extreme_delays: Fraction
+    push_scale: NonNegative
+    fall_scale: NonNegative
+
+
 class LearnerRecipe(Settings):
     """Networks and PPO."""
 
@@ -344,6 +353,7 @@ class Recipe(Settings):
     sensors: SensorErrors
     standard_reward: StandardRecipe
     barrier_reward: BarrierRecipe
+    hardening: HardeningRecipe | None = None
     get_up_reward: GetUpRecipe | None = None  # that task has it in place of the other two
     learner: LearnerRecipe
 

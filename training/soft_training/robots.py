@@ -7,13 +7,12 @@ import numpy as np
 from soft_locomotion.evaluation.protocol import delays_of
 from soft_locomotion.robot.actuator import Motors
 from soft_locomotion.robot.description import Robot
-from soft_locomotion.sim.interface import MAX_DELAY, Variation
+from soft_locomotion.sim.interface import Variation
 from soft_locomotion.util.arrays import Array
 from soft_training.recipe import Recipe, RobotRecipe
 
 _WHOLE_ROBOT = [each.name for each in dataclasses.fields(Variation) if type(each.default) is float]
 _WEAK_CHANCES = np.tile([1.0, 1.0, 4.0], 4) / 24.0  # the knees work hardest, and tire first
-_EXTREME_DELAY = (0.9, 1.15)  # times the end of the range
 
 
 def draw_robots(
@@ -21,9 +20,6 @@ def draw_robots(
 ) -> tuple[Array, Variation]:
     """Return the (count,) delays, s, and the masses and motors of that many episodes."""
     delay = random.uniform(*recipe.delay, count)
-    if recipe.extreme_delay_share:
-        extreme = np.minimum(recipe.delay[1] * random.uniform(*_EXTREME_DELAY, count), MAX_DELAY)
-        delay = np.where(random.random(count) < recipe.extreme_delay_share, extreme, delay)
     low, high = np.array([getattr(recipe, name) for name in _WHOLE_ROBOT]).T
     scalars = dict(zip(_WHOLE_ROBOT, random.uniform(low, high, (count, len(low))).T, strict=True))
     shift = random.uniform(-recipe.trunk_shift, recipe.trunk_shift, (count, 3))

@@ -96,6 +96,7 @@ _SIGNALS = {
     "foot_position": Mirror.of(_BY_LEG, [1, -1, 1] * 4),
     "command": Mirror.of(range(3), [1, -1, -1]),
     "clock": Mirror.of(range(2), [-1, -1]),  # a mirrored trot is half a cycle on
+    "cycle": Mirror.of(range(2), [-1, -1]),
     "standing": SCALAR,
     "elapsed": SCALAR,
     "last_action": JOINTS,

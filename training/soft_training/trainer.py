@@ -21,6 +21,7 @@ from soft_training.anchor import Anchor, NewAndOld
 from soft_training.environment import Environment
 from soft_training.export import export_policy
 from soft_training.folded import FoldedAgent
+from soft_training.hardening import hardening_at
 from soft_training.networks import Agent
 from soft_training.ppo import Learner
 from soft_training.ranks import SINGLE_PROCESS, ProcessGroup
@@ -166,6 +167,7 @@ class Trainer:
         iteration = self._curriculum_iteration
         for part in self._parts:
             part.iteration = iteration
+            part.hardening = hardening_at(self.recipe, iteration, self.samples)
         started = time.perf_counter()
         batch, figures = self._collector.collect()
         collected = time.perf_counter()

@@ -20,17 +20,20 @@ from soft_training.recipe import GetUpRecipe, Recipe, value_at
 from soft_training.tasks.interface import Step
 from soft_training.tasks.rewards import REWARD_TERMS
 
-_FALLS_A_ROBOT, _FALLS = 16, (2048, 16384)  # in the pool of starts, and its bounds
+_FALLS_A_ROBOT, _FALLS = 16, (2048, 32768)  # in the pool of starts, and its bounds
 _UPRIGHT_KEPT = 0.4  # of those that end on the belly, which are soon learned
 _FALLING = 0.18  # of the falls are also kept as they touch down, since few come to rest on a side
 _RISING = 0.09  # starts between lying and standing, for each fall
-_TANGLED, _TANGLED_COPIES = 0.01, 3  # m between two legs; such starts are rare, and the hardest
+_TANGLED, _TANGLED_COPIES = 0.02, 4  # m between two legs; such starts are rare, and the hardest
+_DROP = 0.06  # m, at most; as a fall does, it drives the legs into sand
 _UPRIGHT_FROM = 0.5  # the cosine of the tilt at which standing begins to pay
 _REACH = 0.4  # m
 _FAR_TARGET = 0.8  # rad
+_SETTLING = (0.25, 0.55)  # rad from the stand pose
 _LEG_MARGIN = 0.06  # m
 _SOON, _BRAKING = 0.005, 0.15  # s: for the speed of a gap, and in which it may at most close
 _SOFT_TOUCH, _CLOSING_WEIGHT = 0.15, 12.0  # m/s, and s/m
+_CAREFUL_JOINT_SPEED, _HASTE_WEIGHT = 1.5, 2.0  # rad/s near another leg, and per share beyond it
 _CALM_ACTION = 1.2
 _CALM_POWER = 100.0  # W
 _CALM_JOINT_SPEED = 4.5  # rad/s
@@ -82,6 +85,13 @@ def _worst_joint(step: Step) -> Array:
     return share
 
 
+def _settled(step: Step) -> Array:
+    """Return (n,), from 0 to 1. It rises where the last joint comes near enough to hand over."""
+    worst = np.abs(step.joint_offset).max(axis=1)
+    share: Array = _uprightness(step) * np.interp(worst, _SETTLING, (1.0, 0.0))
+    return share
+
+
 def _roll(step: Step) -> Array:
     """Return (n,), from 0 to 1. Lifting the nose on the back leads nowhere, and earns none."""
     _, sideways, upward = step.snapshot.ground_normal.T
@@ -117,14 +127,18 @@ def _action(step: Step) -> Array:
 def _closeness(step: Step) -> Array:
     """Return (n,) how far legs reach into a margin around each other, and how fast they close in.
 
-    A strike is over too soon for most steps to see its force.
+    A strike is over too soon for most steps to see its force. Haste counts too, since a leg that
+    slips off another strikes the next.
     """
     angles, pairs = step.snapshot.joint_position, _leg_pairs(step.robot)
     gaps = collision.gaps(angles, step.robot, pairs)
     soon = collision.gaps(angles + _SOON * step.snapshot.joint_velocity, step.robot, pairs)
     too_fast = (gaps - soon) / _SOON - _SOFT_TOUCH - gaps / _BRAKING
     closing: Array = _CLOSING_WEIGHT * too_fast.clip(0.0, 1.0).sum(axis=1)
-    return _squared(np.clip(1.0 - gaps / _LEG_MARGIN, 0.0, 1.0)) + closing
+    near = np.clip(1.0 - gaps / _LEG_MARGIN, 0.0, 1.0)
+    haste = np.sqrt(_excess(step.snapshot.joint_velocity, _CAREFUL_JOINT_SPEED))
+    total: Array = _squared(near) + closing + _HASTE_WEIGHT * np.square(near.max(axis=1)) * haste
+    return total
 
 
 @functools.cache
@@ -142,6 +156,7 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "in_pose": _in_pose,
     "roll": _roll,
     "worst_joint": _worst_joint,
+    "settled": _settled,
     "still": _stillness,
     "splay": lambda step: _uprightness(step) * _squared(step.joint_offset[:, 0::3]),
     "high_power": lambda step: _excess(_power(step)[:, None], _CALM_POWER),
@@ -151,7 +166,7 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "action": lambda step: _squared(_action(step)),
     "strong_action": lambda step: _excess(_action(step), _CALM_ACTION),
     "close_legs": _closeness,
-    "self_strike": lambda step: np.sqrt(np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0)),
+    "self_strike": lambda step: np.square(np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0)),
 }
 
 
@@ -198,10 +213,12 @@ class GetUp:
         self._stand_pose, self._count = np.array(recipe.contract().stand_pose), recipe.robots
 
     def starts(self, random: np.random.Generator, count: int) -> Start:
-        """Return robots that lie as they came to rest after a fall."""
+        """Return robots as they came to rest after a fall, from a little higher up."""
         heights, turns, angles = self._pool
         chosen = random.integers(len(heights), size=count)
-        return Start(heights[chosen], turns[chosen], angles[chosen])
+        return Start(
+            heights[chosen] + random.uniform(0.0, _DROP, count), turns[chosen], angles[chosen]
+        )
 
     def commands(self, random: np.random.Generator, count: int, first: bool) -> Array:
         """Return zeros."""

@@ -22,9 +22,6 @@ from soft_training.tasks.rewards import (
     tracking_reward,
 )
 
-_EXTREME_AXES = (0.5, 0.9, 0.4)  # the chance of each of vx, vy and wz; side steps go wrong most
-_EXTREME_REACH = 1.2  # times the limit
-
 
 class Walking:
     """A `Task`. To change one part of it, make a subclass and add that to `TASKS`."""
@@ -57,15 +54,12 @@ class Walking:
         )
 
     def commands(self, random: np.random.Generator, count: int, first: bool) -> Array:
-        """Return commands within the recipe's limit. Some are slow, extreme or zero."""
+        """Return commands within the recipe's limit. Some are slow or zero."""
         recipe = self.recipe.commands
         drawn: Array = random.uniform(-1.0, 1.0, (count, 3)) * recipe.limit
         drawn *= random.random((count, 3)) >= recipe.axis_off_chance
         slow = random.random((count, 1)) < recipe.slow_share
         drawn *= np.where(slow, random.uniform(0.05, 0.5, (count, 1)), 1.0)
-        if recipe.extreme_share:
-            extreme = random.random((count, 1)) < recipe.extreme_share
-            drawn = np.where(extreme, _extreme_commands(random, count, recipe.limit), drawn)
         stand_share = recipe.first_stand_share if first else recipe.stand_share
         drawn *= random.random((count, 1)) >= stand_share
         return drawn
@@ -104,15 +98,6 @@ class Walking:
             barrier, style = np.where(step.held, rest, barrier), np.where(step.held, 0.0, style)
         standard = earned * penalty_factor(recipe.standard_reward, step, style)
         return np.where(terminated, recipe.standard_reward.fall, standard), barrier
-
-
-def _extreme_commands(random: np.random.Generator, count: int, limit: tuple[float, ...]) -> Array:
-    """Return (count, 3) from the fastest that a robot is ever given to a little beyond."""
-    way = random.normal(size=(count, 3)) * (random.random((count, 3)) < _EXTREME_AXES)
-    way /= np.maximum(np.linalg.norm(way, axis=1, keepdims=True), 1e-6)
-    commands: Array = way * limit * random.uniform(1.0, _EXTREME_REACH, (count, 1))
-    commands[:, 0] = np.minimum(commands[:, 0], limit[0])  # more would count as running
-    return commands
 
 
 def _exceeds(load: Array, most: float | None) -> Array:

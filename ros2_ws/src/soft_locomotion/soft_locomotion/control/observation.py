@@ -27,12 +27,14 @@ SIGNAL_WIDTHS = {
     "foot_position": 12,  # m, trunk frame, from the joint positions
     "command": 3,  # vx, vy in m/s and wz in rad/s; zero in stand mode
     "clock": 2,  # sine and cosine of the gait's phase; zero in stand mode
+    "cycle": 2,  # the same, but also in stand mode
     "standing": 1,  # one in stand mode
-    "elapsed": 1,  # s since the episode's first sample
+    "elapsed": 1,  # s since the episode's first sample, up to `_LONGEST_ELAPSED`
     # The builder's owner supplies these two.
     "last_action": 12,  # as the network gave it, before its target was held to the joint range
     "trunk_velocity": 3,  # m/s, trunk frame, by leg odometry
 }
+_LONGEST_ELAPSED = 2.0  # s; a policy may run for longer than any episode of its training
 
 
 class Term(Settings):
@@ -131,9 +133,10 @@ class ObservationBuilder:
             "joint_error": lambda: (target - position).T,
             "foot_position": lambda: foot_positions(position, self._robot).T,
             "command": lambda: command.T * walking,
-            "clock": lambda: np.array([np.sin(self.phase), np.cos(self.phase)]) * walking,
+            "clock": lambda: signals["cycle"]() * walking,
+            "cycle": lambda: np.array([np.sin(self.phase), np.cos(self.phase)]),
             "standing": lambda: self.standing[None],
-            "elapsed": lambda: (state.time - self._first_time)[None],
+            "elapsed": lambda: np.minimum(state.time - self._first_time, _LONGEST_ELAPSED)[None],
             **{name: values.transpose for name, values in (supplied or {}).items()},
         }
         if missing := [name for name in self._signals if name not in signals]:

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from soft_locomotion.robot.description import go1
+from soft_training.environment import Environment
+from soft_training.hardening import (
+    NOT_HARDENED,
+    hardening_at,
+    with_extreme_commands,
+    with_extreme_delays,
+)
+from soft_training.migration import upgrade_stored_recipe
+from soft_training.recipe import Recipe, load_recipe
+from soft_training.trainer import Progress, Trainer
+
+DEFAULT = load_recipe()
+
+
+def hardened_share(samples):
+    done = np.linspace(0.0, 1.0, 1001)
+    at = (hardening_at(DEFAULT, part * DEFAULT.iterations, part * samples) for part in done)
+    return np.mean([each != NOT_HARDENED for each in at])
+
+
+def test_only_the_last_third_of_a_short_run_is_hardened():
+    assert hardened_share(52e6) == pytest.approx(1 / 3, abs=0.02)
+    assert hardened_share(180e6) == 0.0
+
+
+def test_the_shipped_policy_is_the_default_recipe_run_for_longer(policy):
+    made = policy.metadata.provenance
+    assert (made.parent, hardened_share(made.samples)) == (None, 0.0)
+    recipe = Recipe(**upgrade_stored_recipe(made.recipe))
+    assert policy.metadata.contract == DEFAULT.contract()
+    same = {"hardening": DEFAULT.hardening, "control": DEFAULT.control}
+    assert recipe.model_copy(update=same) == DEFAULT
+
+
+def test_extreme_commands_reach_a_little_past_the_limit_and_keep_their_zeros_and_signs():
+    asked = np.repeat([[0.1, -0.1, 0.1], [0.0, 0.2, 0.0], [0.0, 0.0, 0.0]], 2000, axis=0)
+    given = with_extreme_commands(asked, (1.0, 2.0, 3.0), 0.5, np.random.default_rng(0))
+    assert (np.sign(given) * np.sign(asked) >= 0).all()
+    assert not given[asked == 0.0].any()
+    changed = (given != asked).any(axis=1)
+    assert changed[:4000].mean() == pytest.approx(0.5, abs=0.03)
+    size = np.linalg.norm(given[changed] / (1.0, 2.0, 3.0), axis=1)
+    assert np.percentile(size, [0, 100]) == pytest.approx([1.0, 1.2], abs=0.01)
+    assert given[:, 0].max() == 1.0
+
+
+def test_extreme_delays_reach_a_little_past_the_longest():
+    given = with_extreme_delays(np.zeros(4000), 0.02, 0.25, np.random.default_rng(0))
+    assert np.mean(given > 0.0) == pytest.approx(0.25, abs=0.02)
+    assert np.percentile(given[given > 0.0], [0, 100]) == pytest.approx([0.018, 0.023], abs=1e-4)
+
+
+def test_a_hardened_robot_is_pushed_harder_and_pays_more_for_a_fall(monkeypatch):
+    robot = DEFAULT.robot.model_copy(update={"shoves_per_second": 0.0})
+    recipe = DEFAULT.model_copy(update={"robot": robot})
+    env, pushes = Environment(recipe, go1(), 200, np.random.default_rng(0)), []
+    env.hardening = DEFAULT.hardening
+    monkeypatch.setattr(env.simulator, "push", lambda _, speeds: pushes.extend(speeds))
+    steps = [env.step(np.tile([0.0, 0.0, -4.0], (200, 4))) for _ in range(200)]
+    assert {float(paid) for step in steps for paid in step.rewards[step.terminated, 0]} == {-700.0}
+    assert len(pushes) == pytest.approx(200 * 2.0 * 0.3, rel=0.25)
+    assert np.abs(pushes).max() == pytest.approx(1.0, abs=0.05)
+
+
+def test_a_run_begins_to_harden_at_its_iteration():
+    hardening = DEFAULT.hardening.model_copy(update={"first_iteration": 1.0})
+    trainer = Trainer(
+        DEFAULT.model_copy(update={"robots": 16, "hardening": hardening}), Progress(0, None)
+    )
+    for expected in (NOT_HARDENED, hardening):
+        trainer.iterate()
+        assert trainer.env.hardening == expected
