@@ -212,11 +212,11 @@ barrier_reward:
     vertical_velocity: { bounds: [-0.3, 0.3], delta: 0.2 } # m/s, of the trunk
     joint_velocity: { bounds: [-12.0, 12.0], delta: 2.0, weight: 0.3 } # rad/s
 
-# A short run ends with the rare cases in which it would still fall; null leaves them out. They cost
-# some tracking, and a run of over 180M samples needs none and gets none.
+# A short run ends with the rare cases in which it would still fall. They cost some tracking; null
+# leaves them out. Only the task `walking` is hardened, and never with `train --from`.
 hardening:
-  first_iteration: 950 # it stretches as the schedules do
-  most_samples: 1.2e+8 # it holds only while the run has taken fewer
+  last_share: 0.322 # of the run
+  most_samples: 1.8e+8 # a run that will have more needs no hardening, and gets none
   extreme_commands: 0.4 # the share of commands that are at 1 to 1.2 times the limit
   extreme_delays: 0.25 # the share of episodes with 0.9 to 1.15 times the longest delay
   push_scale: 2.0 # multiplies push_speed and pushes_per_second

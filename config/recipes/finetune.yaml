@@ -28,8 +28,6 @@ standard_reward:
   smoothness_scale: [[0, 1.0]]
   style_scale: [[0, 1.0]]
 
-hardening: null
-
 learner:
   critic_warmup: 30
   gae_lambda: 0.98

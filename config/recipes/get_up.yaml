@@ -101,7 +101,7 @@ get_up_reward:
     risen: 2.0 # the same, with the trunk as far above them as in the stand pose
     in_pose: 1.0 # upright, and near the stand pose
     worst_joint: 2.2 # the same, by the joint that is farthest from it
-    settled: 1.2 # the same, only for the last 0.3 rad before it counts as up
+    settled: 1.2 # the same, from 0.55 to 0.25 rad; within 0.4 the robot counts as up
     still: 1.0 # the same, with the joints at rest and the feet on the ground
     in_range: 0.25 # less the rad that targets ask beyond their range, where learning would stall
   costs: # the first five are sums of squared shares by which a limit is passed

@@ -16,15 +16,16 @@ from soft_training.trainer import Progress, Trainer
 DEFAULT = load_recipe()
 
 
-def hardened_share(samples):
+def hardened_share(samples, recipe=DEFAULT):
     done = np.linspace(0.0, 1.0, 1001)
-    at = (hardening_at(DEFAULT, part * DEFAULT.iterations, part * samples) for part in done)
+    at = (hardening_at(recipe, part, part * samples) for part in done)
     return np.mean([each != NOT_HARDENED for each in at])
 
 
 def test_only_the_last_third_of_a_short_run_is_hardened():
-    assert hardened_share(52e6) == pytest.approx(1 / 3, abs=0.02)
-    assert hardened_share(180e6) == 0.0
+    shares = [hardened_share(samples) for samples in (1e6, 52e6, 170e6, 190e6)]
+    assert shares == pytest.approx([1 / 3, 1 / 3, 1 / 3, 0.0], abs=0.02)
+    assert hardened_share(52e6, DEFAULT.model_copy(update={"task": "mine"})) == 0.0
 
 
 def test_the_shipped_policy_is_the_default_recipe_run_for_longer(policy):
@@ -66,11 +67,11 @@ def test_a_hardened_robot_is_pushed_harder_and_pays_more_for_a_fall(monkeypatch)
     assert np.abs(pushes).max() == pytest.approx(1.0, abs=0.05)
 
 
-def test_a_run_begins_to_harden_at_its_iteration():
-    hardening = DEFAULT.hardening.model_copy(update={"first_iteration": 1.0})
-    trainer = Trainer(
-        DEFAULT.model_copy(update={"robots": 16, "hardening": hardening}), Progress(0, None)
-    )
-    for expected in (NOT_HARDENED, hardening):
+@pytest.mark.parametrize("parent", [None, {"seed": 0}])
+def test_a_run_is_hardened_at_its_end_unless_it_fine_tunes(parent):
+    recipe = DEFAULT.model_copy(update={"robots": 16, "iterations": 4})
+    trainer, seen = Trainer(recipe, Progress(0, None, parent=parent)), []
+    while not trainer.finished:
         trainer.iterate()
-        assert trainer.env.hardening == expected
+        seen.append(trainer.env.hardening != NOT_HARDENED)
+    assert seen == [False, False, False, parent is None]

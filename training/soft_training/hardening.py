@@ -10,7 +10,7 @@ from soft_locomotion.util.arrays import Array
 from soft_training.recipe import HardeningRecipe, Recipe
 
 NOT_HARDENED = HardeningRecipe(
-    first_iteration=0.0,
+    last_share=0.0,
     most_samples=0.0,
     extreme_commands=0.0,
     extreme_delays=0.0,
@@ -22,10 +22,13 @@ _COMMAND = (1.0, 1.2)  # times the limit
 _DELAY = (0.9, 1.15)  # times the end of the range
 
 
-def hardening_at(recipe: Recipe, iteration: float, samples: int) -> HardeningRecipe:
-    """Return what holds at that point of the curriculum, once that many samples are taken."""
-    own = recipe.hardening
-    if own and iteration >= own.first_iteration and samples < own.most_samples:
+def hardening_at(recipe: Recipe, done: float, samples: int) -> HardeningRecipe:
+    """Return what holds once the share `done` of a new policy's run has taken that many samples.
+
+    A user's own task gets none, since its endings need not be falls.
+    """
+    own = recipe.hardening if recipe.task == "walking" else None
+    if own and done >= 1.0 - own.last_share and samples < done * own.most_samples:
         return own
     return NOT_HARDENED
 
@@ -33,10 +36,7 @@ def hardening_at(recipe: Recipe, iteration: float, samples: int) -> HardeningRec
 def with_extreme_commands(
     commands: Array, limit: tuple[float, ...], share: float, random: np.random.Generator
 ) -> Array:
-    """Return (n, 3) commands, that share of them at the limit or a little beyond.
-
-    Zeros and signs stay, so that no robot is sent where its task would never send it.
-    """
+    """Return (n, 3) commands, that share of them at the limit or a little beyond. Zeros stay."""
     if not share:
         return commands
     count = len(commands)

@@ -294,7 +294,7 @@ class GetUpRecipe(Settings):
 class HardeningRecipe(Settings):
     """The end of a short run."""
 
-    first_iteration: NonNegative
+    last_share: Fraction
     most_samples: NonNegative
     extreme_commands: Fraction
     extreme_delays: Fraction

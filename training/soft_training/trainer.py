@@ -167,7 +167,8 @@ class Trainer:
         iteration = self._curriculum_iteration
         for part in self._parts:
             part.iteration = iteration
-            part.hardening = hardening_at(self.recipe, iteration, self.samples)
+            if progress.parent is None:
+                part.hardening = hardening_at(self.recipe, self.fraction_done, self.samples)
         started = time.perf_counter()
         batch, figures = self._collector.collect()
         collected = time.perf_counter()
