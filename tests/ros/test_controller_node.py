@@ -31,7 +31,8 @@ def record_training_run(policy, steps):
     clock_cosine = -2
     for seed in itertools.count():
         env = Environment(recipe, go1(), 1, np.random.default_rng(seed))
-        walks = env.commands.all() and np.abs(env.commands).max() < 1.0
+        # The node slows a command whose three parts together are beyond the robot's limits.
+        walks = env.commands.all() and np.linalg.norm(env.commands) < 1.0
         if walks and env.observation[0, clock_cosine] == 1.0:
             break  # a walking episode whose gait clock starts at zero, as a controller's does
     run, contract = [], policy.metadata.contract
@@ -88,6 +89,8 @@ def test_a_training_run_gives_the_node_the_same_observations_and_targets(probe, 
         cmd_vel.publish(velocity)
         if answered(run[0][0], start, run[0][1], patience=0.5):
             break
+    else:
+        pytest.fail(f"the first observation never came, for the command {command}")
     for state, observation, target in run[1:]:
         assert answered(state, start, observation, patience=30.0)
         assert targets[-1].name == list(JOINT_NAMES)

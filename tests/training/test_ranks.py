@@ -14,7 +14,7 @@ from soft_locomotion import SoftLocomotionError
 from soft_locomotion.control.policy import Policy
 from soft_training import symmetry
 from soft_training.checkpoint import load_checkpoint
-from soft_training.ranks import ProcessGroup
+from soft_training.ranks import ProcessGroup, usual_size
 from soft_training.recipe import load_recipe
 from soft_training.request import Request
 from soft_training.run import train
@@ -35,11 +35,18 @@ def running(*command, **variables):
             job.terminate()
 
 
-def process_of_rank(job, rank):
+def processes_of(job):
+    """Return the ids of rank 0 and of the ranks that it has started."""
     tasks = Path(f"/proc/{job.pid}/task").glob("*/children")
     children = [int(child) for task in tasks for child in task.read_text().split()]
-    mark = f"RANK={rank}".encode()
-    return next(c for c in children if mark in Path(f"/proc/{c}/environ").read_bytes().split(b"\0"))
+    return [job.pid, *(c for c in children if b"RANK=" in Path(f"/proc/{c}/environ").read_bytes())]
+
+
+def has_ended(pid):
+    try:
+        return "zombie" in Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 def listening_addresses(pid):
@@ -96,13 +103,13 @@ def test_a_killed_rank_ends_the_job_with_a_checkpoint_that_resumes(tmp_path, vic
     recipe.write_text(TINY_RECIPE.read_text().replace("seconds: 0", "seconds: 3600"))
     with running(*TRAIN, "--config", recipe, "--minutes", "10", "--out", out) as job:
         wait_until((out / "policy.onnx").exists, timeout=120)
-        processes = [process_of_rank(job, rank) for rank in range(2)]
-        listening = set().union(*map(listening_addresses, [job.pid, *processes]))
+        processes = processes_of(job)
+        listening = set().union(*map(listening_addresses, processes))
         assert listening == {"0100007F"}  # 127.0.0.1
         wait_until(lambda: sum(log.stat().st_size for log in out.glob("tensorboard/*")) > 4000)
         os.kill(processes[victim], signal.SIGKILL)
         assert job.wait(60) != 0
-    assert not any(Path(f"/proc/{pid}").exists() for pid in processes)
+    wait_until(lambda: all(map(has_ended, processes)))
     before = load_checkpoint(out / "checkpoint.pt")["progress"]
     # A leader that survives saves what it has; otherwise the last regular save stands.
     assert before["iterations"] > 1 if victim else before["iterations"] == 1
@@ -117,6 +124,60 @@ def test_a_killed_rank_ends_the_job_with_a_checkpoint_that_resumes(tmp_path, vic
         assert job.returncode == 0
     assert iterations > before["iterations"]
     assert Policy(out / "policy.onnx").metadata.provenance.samples == iterations * 32 * 8
+
+
+def test_ctrl_c_ends_all_ranks_with_a_saved_run(tmp_path):
+    with running(*TRAIN, "--config", TINY_RECIPE, "--minutes", "10", "--out", tmp_path) as job:
+        wait_until((tmp_path / "policy.onnx").exists, timeout=120)
+        processes = processes_of(job)
+        job.send_signal(signal.SIGINT)
+        assert "and saved; --resume continues" in job.communicate(timeout=60)[0]
+    assert (job.returncode, len(processes), all(map(has_ended, processes))) == (130, 2, True)
+
+
+@pytest.mark.parametrize(
+    ("cores", "robots", "device", "size"),
+    [
+        (2, 3072, "cpu", 2),
+        (16, 3072, "cpu", 3),
+        (1, 3072, "cpu", 1),
+        (8, 768, "cpu", 1),
+        (8, 3072, "cuda", 1),
+    ],
+)
+def test_each_core_gets_a_rank_while_there_are_1000_robots_for_it(
+    monkeypatch, cores, robots, device, size
+):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
+    assert usual_size(robots, torch.device(device)) == size
+
+
+def test_a_plain_run_starts_its_usual_ranks_and_repeats_as_with_the_flag(tmp_path, monkeypatch):
+    threads = torch.get_num_threads()
+    monkeypatch.setattr("soft_training.run.usual_size", lambda *_: 2)
+    agents = []
+    for ranks in (None, 2, 1):
+        train(Request(tmp_path / str(ranks), str(TINY_RECIPE), ranks=ranks))
+        agents.append(load_checkpoint(tmp_path / str(ranks) / "checkpoint.pt")["agent"])
+    torch.testing.assert_close(agents[0], agents[1], rtol=0, atol=0)
+    assert not torch.equal(agents[0]["log_std"], agents[2]["log_std"])
+    assert torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("    1 / 0", "another rank could not start"),
+        ("    Trainer.iterate = lambda _: 1 / 0", "another rank has ended.*--resume continues"),
+    ],
+)
+def test_a_fault_in_another_rank_alone_is_shown(tmp_path, capsys, statement, message):
+    plugin = tmp_path / "mine.py"
+    head = "import os\nfrom soft_training.trainer import Trainer\nif os.environ.get('RANK'):\n"
+    plugin.write_text(head + statement)
+    with pytest.raises(SoftLocomotionError, match=message):
+        train(Request(tmp_path / "run", str(TINY_RECIPE), plugin=str(plugin), ranks=2))
+    assert "division by zero" in capsys.readouterr().err
 
 
 def test_too_many_ranks_are_refused():

@@ -217,9 +217,11 @@ class Environment:
         return np.concatenate([pushed, shoved])
 
     def _change_commands(self) -> Array:
-        chosen = self._pick(self._recipe.commands.changes_per_second)
+        scale = self.hardening.change_scale
+        chosen = self._pick(scale * self._recipe.commands.changes_per_second)
         if course := self.course:
-            kept = course.steered[chosen] & (self._random.random(len(chosen)) > _RELEASE_SHARE)
+            is_kept = scale * self._random.random(len(chosen)) > _RELEASE_SHARE
+            kept = course.steered[chosen] & is_kept
             course.release(chosen := chosen[~kept])
         if len(chosen):
             self._give_commands(chosen, first=False)
@@ -251,7 +253,7 @@ class Environment:
 
     def _restart(self, robots: Array) -> None:
         random, count = self._random, len(robots)
-        ground = self._grounds.draw(robots, self.iteration)
+        ground = self._grounds.draw(robots, self.iteration, self.hardening.middle_slopes)
         delay, variation = draw_robots(self._recipe.robot, self._robot, random, count)
         longest = self._recipe.robot.delay[1]
         delay = with_extreme_delays(delay, longest, self.hardening.extreme_delays, random)

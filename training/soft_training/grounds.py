@@ -28,6 +28,7 @@ _EDGE_RADIUS = 0.03  # m, the roundest
 _PATCH_SHARE, _SOFT_SHARE = 0.2, 0.8  # of the squares
 _SPACING = 0.05  # m between the floor's nodes
 _BEYOND_TERRAIN = 30.0  # m along x and y; past its corner, every terrain is a level plane
+_MIDDLE = (0.4, 0.75)  # of the steepest slope
 _NEIGHBOURS = 16  # robots that the native engine may step together
 _SOFTEST = 0.25  # of the logarithmic ranges of stiffness and damping
 _BED = {"k_min": (600.0, 5000.0), "c_down": (20.0, 200.0), "mu_k": (0.5, 1.0), "softest_share": 0.0}
@@ -73,12 +74,15 @@ class Grounds:
             self.course = Course(whole.climbing, self.terrain, laws, layout, random, count)
             self.terrain = self.course.terrain
 
-    def draw(self, robots: Array, iteration: float) -> Drawn:
-        """Return the grounds of a new episode of those robots."""
+    def draw(self, robots: Array, iteration: float, middle_slopes: float = 0.0) -> Drawn:
+        """Return the grounds of a new episode of those robots; see the recipe's `hardening`."""
         recipe, random, count = self._recipe, self._random, len(robots)
         kind = random.random(count)
         slope = np.where(kind < 1.0 - recipe.steepest_share, random.random(count), 1.0)
         slope *= (kind >= recipe.level_share) * value_at(recipe.max_slope, iteration)
+        if middle_slopes:
+            middle = random.uniform(*_MIDDLE, count) * value_at(recipe.max_slope, iteration)
+            slope = np.where(random.random(count) < middle_slopes, middle, slope)
         soft = random.random(count) < value_at(recipe.soft_share, iteration)
         share, lots = recipe.focus_share if self._focus else 0.0, self._shape_lots[robots]
         if self._terrain_is_focus:

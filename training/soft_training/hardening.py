@@ -14,6 +14,8 @@ NOT_HARDENED = HardeningRecipe(
     most_samples=0.0,
     extreme_commands=0.0,
     extreme_delays=0.0,
+    middle_slopes=0.0,
+    change_scale=1.0,
     push_scale=1.0,
     fall_scale=1.0,
 )

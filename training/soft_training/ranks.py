@@ -1,4 +1,4 @@
-"""The processes, called ranks, that share one training run. A run usually has just one.
+"""The processes, called ranks, that share one training run. Rank 0 or torchrun starts them.
 
 On Ctrl-C or SIGTERM to any rank, all finish the iteration and rank 0 saves. If another rank dies,
 or is silent for ten minutes, rank 0 saves at once. If rank 0 dies, the last checkpoint stands.
@@ -8,7 +8,10 @@ import contextlib
 import os
 import re
 import socket
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -22,9 +25,10 @@ from soft_locomotion.errors import SoftLocomotionError
 
 _TIMEOUT = timedelta(minutes=10)  # for a rank that is silent; one that has died shows at once
 _LOOPBACK = ("127.0.0.1", "localhost")
-# The store of `torchrun --standalone` listens on every interface, whatever address it is given.
-# So the launcher keeps its own in a file, and rank 0 opens the ranks' store on loopback.
-_TORCHRUN = ("--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-conf=store_type=file")
+_LEADERS_PAUSE = timedelta(days=30)  # as after Ctrl-Z, which reaches only the leader
+_ROBOTS_A_RANK = 1000  # with fewer, the fixed cost of each step and exchange outweighs the gain
+_JOINED = "joined"  # a key of the store, which counts the ranks that have reached it
+_POLL, _EXIT = 0.05, 30.0  # s
 
 Value = TypeVar("Value")
 
@@ -106,54 +110,86 @@ SINGLE_PROCESS = ProcessGroup()
 
 
 def group_from_environment() -> ProcessGroup:
-    """Return the rank and the size that `torchrun` has given this process."""
+    """Return the rank and the size that this process was started with."""
     rank, size = os.environ.get("RANK", "0"), os.environ.get("WORLD_SIZE", "1")
     if not (rank.isdecimal() and size.isdecimal() and int(rank) < int(size)):
         raise SoftLocomotionError("RANK and WORLD_SIZE are not as torchrun sets them; unset both")
     return ProcessGroup(int(rank), int(size))
 
 
+def usual_size(robots: int, device: torch.device) -> int:
+    """Return a rank for each core, as far as the robots go round. Threads gain far less."""
+    most = torch.get_num_threads() if device.type == "cpu" else 1
+    return max(1, min(most, robots // _ROBOTS_A_RANK))
+
+
+@contextlib.contextmanager
+def sharing_threads(size: int) -> Iterator[None]:
+    """Leave this process its share of the threads, as one of `size` ranks."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads // size))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 @contextlib.contextmanager
 def joined_group() -> Iterator[ProcessGroup]:
-    """Connect to the run's other processes, if there are any."""
+    """Connect to the other processes of a run that rank 0 or `torchrun` has started."""
     ranks = group_from_environment()
-    if ranks.size == 1:
+    with _joining():
+        store = _local_store(ranks)
+    patient = store is not None and not ranks.is_leader
+    with _connected(ranks, store, _LEADERS_PAUSE if patient else _TIMEOUT):
         yield ranks
-        return
-    try:
-        # Gloo serves GPUs too: the networks are small, and several ranks may share one card.
-        distributed.init_process_group(
-            "gloo",
-            store=_local_store(ranks),
-            rank=ranks.rank,
-            world_size=ranks.size,
-            timeout=_TIMEOUT,
-        )
-    except (OSError, RuntimeError, ValueError, KeyError) as error:
-        reason = str(error).splitlines()[0]
-        raise SoftLocomotionError(f"cannot join the other ranks: {reason}") from None
-    try:
-        yield ranks
-    finally:
-        distributed.destroy_process_group()
 
 
-def start_ranks(count: int, arguments: Sequence[str]) -> int:
-    """Run `soft-locomotion` as `count` ranks, on loopback only; return the exit status."""
-    from torch.distributed import run as torchrun
-    from torch.distributed.elastic.multiprocessing.api import SignalException
-    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+@contextlib.contextmanager
+def started_ranks(leader: ProcessGroup, arguments: Sequence[str]) -> Iterator[None]:
+    """Run `soft-locomotion` with `arguments` as each other rank, on loopback; end them afterwards.
 
-    os.environ["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
-    command = [*_TORCHRUN, f"--nproc-per-node={count}", "-m", "soft_locomotion", *arguments]
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            torchrun.run(torchrun.parse_args([f"--rdzv-endpoint={folder}/store", *command]))  # type: ignore[no-untyped-call]
-    except SignalException:
-        raise KeyboardInterrupt from None
-    except ChildFailedError as error:  # the ranks have said why
-        return max(1, *(failure.exitcode for failure in error.failures.values()))
-    return 0
+    What they print is shown only if one is lost, since otherwise rank 0 has said the same.
+    """
+    with _joining():
+        store = _loopback_store(leader, 0)
+    shared = os.environ | {
+        "WORLD_SIZE": str(leader.size),
+        "MASTER_ADDR": _LOOPBACK[0],
+        "MASTER_PORT": str(store.port),
+        "OMP_NUM_THREADS": str(torch.get_num_threads()),
+    }
+    others: list[subprocess.Popen[bytes]] = []
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        try:
+            for rank in range(1, leader.size):
+                others.append(
+                    subprocess.Popen(
+                        [sys.executable, "-m", "soft_locomotion", *arguments],
+                        env=shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)},
+                        stdin=subprocess.DEVNULL,
+                        stdout=output,
+                        stderr=output,
+                        start_new_session=True,
+                    )
+                )
+            while store.add(_JOINED, 0) < leader.size:
+                if any(other.poll() is not None for other in others):
+                    raise RankLostError("another rank could not start; --ranks 1 needs none")
+                time.sleep(_POLL)
+            with _connected(leader, store, _TIMEOUT):
+                yield
+        except RankLostError:
+            deadline = time.monotonic() + _EXIT
+            while all(other.poll() is None for other in others) and time.monotonic() < deadline:
+                time.sleep(_POLL)  # a rank leaves the group before it says why
+            output.seek(0)
+            print(output.read(), end="", file=sys.stderr)
+            raise
+        finally:
+            for other in others:  # they write no file, so nothing is lost
+                other.kill()
+                other.wait()
 
 
 def choose_device(name: str) -> torch.device:
@@ -179,19 +215,61 @@ def _local_store(ranks: ProcessGroup) -> Any:
     all_here = os.environ.get("LOCAL_WORLD_SIZE") == str(ranks.size)
     if not all_here and os.environ.get("MASTER_ADDR") not in _LOOPBACK:
         return None
-    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
     if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
+        _keep_gloo_on_loopback()
         if ranks.is_leader:
             print(
                 "torchrun has opened a port to the whole network. On one machine, "
                 f"'soft-locomotion train --ranks {ranks.size}' does the same work without it."
             )
         return None
-    address = (_LOOPBACK[0], int(os.environ["MASTER_PORT"]))
-    listener = socket.create_server(address).detach() if ranks.is_leader else None
-    return distributed.TCPStore(  # type: ignore[attr-defined]
-        *address, ranks.size, ranks.is_leader, _TIMEOUT, master_listen_fd=listener
+    return _loopback_store(ranks, int(os.environ["MASTER_PORT"]))
+
+
+def _loopback_store(ranks: ProcessGroup, port: int) -> Any:
+    """Open the ranks' store, or reach the leader's. With port 0, it takes a free one."""
+    _keep_gloo_on_loopback()
+    listener = None
+    if ranks.is_leader:
+        server = socket.create_server((_LOOPBACK[0], port))
+        port, listener = server.getsockname()[1], server.detach()
+    store = distributed.TCPStore(  # type: ignore[attr-defined]
+        _LOOPBACK[0],
+        port,
+        ranks.size,
+        ranks.is_leader,
+        _TIMEOUT,
+        wait_for_workers=False,
+        master_listen_fd=listener,
     )
+    store.add(_JOINED, 1)
+    return store
+
+
+def _keep_gloo_on_loopback() -> None:
+    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
+
+
+@contextlib.contextmanager
+def _connected(ranks: ProcessGroup, store: Any, timeout: timedelta) -> Iterator[None]:
+    with _joining():
+        # Gloo serves GPUs too: the networks are small, and several ranks may share one card.
+        distributed.init_process_group(
+            "gloo", store=store, rank=ranks.rank, world_size=ranks.size, timeout=timeout
+        )
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+@contextlib.contextmanager
+def _joining() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError, KeyError) as error:
+        reason = str(error).splitlines()[0]
+        raise SoftLocomotionError(f"cannot join the other ranks: {reason}") from None
 
 
 @contextlib.contextmanager

@@ -298,6 +298,8 @@ class HardeningRecipe(Settings):
     most_samples: NonNegative
     extreme_commands: Fraction
     extreme_delays: Fraction
+    middle_slopes: Fraction
+    change_scale: NonNegative
     push_scale: NonNegative
     fall_scale: NonNegative
 

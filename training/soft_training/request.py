@@ -22,6 +22,8 @@ from soft_training.tasks import find_task
 from soft_training.trainer import Progress
 from soft_training.warm_start import Parent, recipe_for
 
+_MAX_RANKS = 256
+
 
 @dataclass(frozen=True)
 class Request:
@@ -38,6 +40,7 @@ class Request:
     device: str = "cpu"
     robot: str | None = None
     plugin: str | None = None
+    ranks: int | None = None
 
     def read_inputs(self) -> tuple[Recipe | None, Parent | None]:
         """Check the flags and read the files that they name. A plain resume names no recipe."""
@@ -45,6 +48,8 @@ class Request:
             raise SoftLocomotionError(f"--minutes should be a positive number, not {self.minutes}")
         if self.seed is not None and not 0 <= self.seed < 2**63:
             raise SoftLocomotionError(f"--seed should be a whole number from 0, not {self.seed}")
+        if self.ranks is not None and not 1 <= self.ranks <= _MAX_RANKS:
+            raise SoftLocomotionError(f"--ranks should be from 1 to {_MAX_RANKS}")
         check_backend(self.backend or "native")
         load_robot(self.robot or "go1")
         if self.resume and not (self.out / CHECKPOINT_NAME).exists():

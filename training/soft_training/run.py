@@ -23,10 +23,20 @@ from soft_locomotion.util.interrupts import StopFlag, stop_requests
 from soft_training.checkpoint import CHECKPOINT_NAME, POLICY_NAME, save_checkpoint
 from soft_training.export import is_export_of
 from soft_training.plugins import run_plugin
-from soft_training.ranks import ProcessGroup, RankLostError, choose_device, joined_group
+from soft_training.ranks import (
+    ProcessGroup,
+    RankLostError,
+    choose_device,
+    group_from_environment,
+    joined_group,
+    sharing_threads,
+    started_ranks,
+    usual_size,
+)
 from soft_training.recipe import Recipe
 from soft_training.request import Request
 from soft_training.trainer import Progress, Trainer
+from soft_training.warm_start import Parent
 
 _BAR_FORMAT = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
@@ -48,15 +58,16 @@ class Result:
 def train(request: Request, on_save: Callable[[bytes], object] = lambda _: None) -> Result:
     """Train until the run is over or a signal asks it to stop. Either way, save it.
 
-    Under `torchrun` every rank calls this, and only rank 0 writes. `on_save` gets the content of
+    Every rank calls this, and only rank 0 writes. `on_save` gets the content of
     each policy file that is written.
     """
     started, device = time.monotonic(), choose_device(request.device)
     plugin = None if request.plugin is None else run_plugin(request.plugin)
-    with joined_group() as ranks, contextlib.ExitStack() as held, stop_requests() as stop:
-        trainer = _open_run(request, plugin, ranks, device, held)
+    open_run = _join_run if group_from_environment().size > 1 else _lead_run
+    with stop_requests() as stop, contextlib.ExitStack() as held:
+        trainer = open_run(request, plugin, device, held)
         iterations = _iterations(trainer, stop, started - trainer.progress.seconds)
-        if ranks.is_leader:
+        if trainer.ranks.is_leader:
             _record(trainer, iterations, request.out, on_save)
         else:
             for _ in iterations:
@@ -73,33 +84,57 @@ def train(request: Request, on_save: Callable[[bytes], object] = lambda _: None)
     )
 
 
-def _open_run(
+def _lead_run(
     request: Request,
     plugin: dict[str, str] | None,
-    ranks: ProcessGroup,
+    device: torch.device,
+    held: contextlib.ExitStack,
+) -> Trainer:
+    """Return the trainer of rank 0, once the other ranks that it has started have its state."""
+    start = _open_folder(request, plugin, held)
+    ranks = ProcessGroup(0, request.ranks or usual_size(start[0].robots, device))
+    held.enter_context(sharing_threads(ranks.size))
+    trainer = Trainer(*start, ranks=ranks, device=device)
+    if ranks.size > 1 and not trainer.finished:
+        flags = {"out": request.out, "device": request.device, "plugin": request.plugin}
+        arguments = [f"--{name}={value}" for name, value in flags.items() if value is not None]
+        held.enter_context(started_ranks(ranks, ["train", *arguments]))
+        ranks.run_on_leader(trainer.checkpoint)
+    return trainer
+
+
+def _join_run(
+    request: Request,
+    plugin: dict[str, str] | None,
     device: torch.device,
     held: contextlib.ExitStack,
 ) -> Trainer:
     """Return this rank's trainer. Only the leader reads files, so machines need no shared disk."""
+    if request.ranks not in (None, 1):
+        raise SoftLocomotionError("torchrun has started the ranks already; leave out --ranks")
+    ranks = held.enter_context(joined_group())
     trainer: Trainer | None = None
 
-    def open_folder() -> dict[str, Any]:
+    def first_state() -> dict[str, Any]:
         nonlocal trainer
-        recipe, parent = request.read_inputs()
-        held.enter_context(_exclusive(request.out))
-        if request.resume:
-            trainer = Trainer(
-                *request.saved_run(recipe, parent, plugin), ranks=ranks, device=device
-            )
-        else:
-            assert recipe is not None
-            progress = request.new_run(parent, plugin)
-            trainer = Trainer(recipe, progress, None, parent, ranks=ranks, device=device)
+        trainer = Trainer(*_open_folder(request, plugin, held), ranks=ranks, device=device)
         return trainer.checkpoint()
 
-    state = ranks.run_on_leader(open_folder)
+    state = ranks.run_on_leader(first_state)
     recipe, progress = Recipe(**state["recipe"]), Progress(**state["progress"])
     return trainer or Trainer(recipe, progress, state, ranks=ranks, device=device)
+
+
+def _open_folder(
+    request: Request, plugin: dict[str, str] | None, held: contextlib.ExitStack
+) -> tuple[Recipe, Progress, dict[str, Any] | None, Parent | None]:
+    """Lock the run's folder, and return what its trainer starts from."""
+    recipe, parent = request.read_inputs()
+    held.enter_context(_exclusive(request.out))
+    if request.resume:
+        return *request.saved_run(recipe, parent, plugin), None
+    assert recipe is not None
+    return recipe, request.new_run(parent, plugin), None, parent
 
 
 def _iterations(trainer: Trainer, stop: StopFlag, origin: float) -> Iterator[dict[str, float]]:
@@ -164,7 +199,7 @@ def _record(
         except RankLostError as lost:
             # An exchange comes before the step that uses it, so no step is half done.
             on_save(_save(trainer, out))
-            raise SoftLocomotionError(f"{lost}; {out} is saved, and --resume continues") from None
+            raise RankLostError(f"{lost}; {out} is saved, and --resume continues") from None
         on_save(_save(trainer, out))
 
 

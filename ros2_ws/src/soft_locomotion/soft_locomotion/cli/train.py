@@ -21,7 +21,7 @@ A run without --minutes repeats exactly from its seed, on the same machine and r
 With --ground, 60% of the episodes are on that ground. Its stiffness, damping and friction vary
 by up to 1.4 times. mujoco and raisim train without the recipe's blocks and bumps.
 The exit status is 0 even if the policy fails its check."""
-_MAX_RANKS = 256
+_RANKS = "processes that share the work (default: one a core, with at least 1000 robots each)"
 _OUT = "the folder for policy.onnx, checkpoint.pt and tensorboard/; a run is never overwritten"
 _CONFIG = "a recipe's name or file (default: 'default'; with --from, 'finetune')"
 _MINUTES = "the whole run's length; schedules stretch to fit (default: the recipe's iterations)"
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", default="cpu", help="where the networks run: cpu (default), cuda or cuda:N")
     add("--seed", type=int, metavar="N", help="random seed (default: 0); see below")
     add("--resume", action="store_true", help="continue the run in DIR, with its recipe and seed")
-    add("--ranks", type=int, default=1, metavar="N", help="processes that share the work")
+    add("--ranks", type=int, metavar="N", help=_RANKS)
     add(
         "--no-check",
         action="store_true",
@@ -52,17 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Report:
     """Train until done or interrupted."""
     with needs_extra("train"):
-        from soft_training.ranks import group_from_environment, start_ranks
-
-    if arguments.ranks != 1:
-        if not 1 <= arguments.ranks <= _MAX_RANKS:
-            raise SoftLocomotionError(f"--ranks should be from 1 to {_MAX_RANKS}")
-        if group_from_environment().size > 1:
-            raise SoftLocomotionError("torchrun has started the ranks already; leave out --ranks")
-        status = start_ranks(arguments.ranks, ["train", *_flags_of_a_rank(arguments)])
-        arguments.json = False  # rank 0 has printed the report
-        return Report({}, "", status)
-    with needs_extra("train"):  # not before, so that the process which starts ranks stays small
+        from soft_training.ranks import group_from_environment
         from soft_training.request import Request
         from soft_training.run import train
 
@@ -111,12 +101,3 @@ def _with_check(trained: Report, result: "Result", skip: bool) -> Report:
             cause, status = "interrupted", INTERRUPTED
     later = f"Before it goes onto a robot, run:\n  {check_command(policy)}"
     return Report(trained.values, f"{trained.text}\nNot checked: {cause}. {later}", status)
-
-
-def _flags_of_a_rank(arguments: argparse.Namespace) -> list[str]:
-    flags = []
-    for name, value in vars(arguments).items():
-        if name not in ("run", "ranks") and value is not None and value is not False:
-            flag = "--from" if name == "parent" else f"--{name.replace('_', '-')}"
-            flags.append(flag if value is True else f"{flag}={value}")
-    return flags
