@@ -3,6 +3,7 @@ import pytest
 
 from soft_locomotion.robot.description import go1
 from soft_training.environment import Environment
+from soft_training.grounds import Grounds
 from soft_training.hardening import (
     NOT_HARDENED,
     hardening_at,
@@ -14,6 +15,7 @@ from soft_training.recipe import Recipe, load_recipe
 from soft_training.trainer import Progress, Trainer
 
 DEFAULT = load_recipe()
+NEVER = ((0.0, 0.0),)
 
 
 def hardened_share(samples, recipe=DEFAULT):
@@ -65,6 +67,25 @@ def test_a_hardened_robot_is_pushed_harder_and_pays_more_for_a_fall(monkeypatch)
     assert {float(paid) for step in steps for paid in step.rewards[step.terminated, 0]} == {-700.0}
     assert len(pushes) == pytest.approx(200 * 2.0 * 0.3, rel=0.25)
     assert np.abs(pushes).max() == pytest.approx(1.0, abs=0.05)
+
+
+def test_hardening_tilts_its_share_of_the_planes_and_changes_commands_more_often():
+    recipe = DEFAULT.model_copy(
+        update={
+            "ground": DEFAULT.ground.model_copy(
+                update={"level_share": 1.0, "terrain_share": NEVER}
+            ),
+            "climbing": DEFAULT.climbing.model_copy(update={"share": NEVER}),
+        }
+    )
+    own, random = DEFAULT.hardening, np.random.default_rng(0)
+    slopes = Grounds(recipe, random, 4000).draw(np.arange(4000), 1e6, own.middle_slopes).slope
+    assert np.mean(slopes > 0.0) == pytest.approx(own.middle_slopes, abs=0.03)
+    assert np.percentile(slopes[slopes > 0], [0, 100]) == pytest.approx([0.204, 0.382], abs=0.002)
+    env = Environment(recipe, go1(), 200, random)
+    env.hardening = own.model_copy(update={"push_scale": 0.0})
+    changes = sum(len(env._change_commands()) for _ in range(1000))
+    assert changes == pytest.approx(200 * 10.0 * 0.5 * own.change_scale, rel=0.1)
 
 
 @pytest.mark.parametrize("parent", [None, {"seed": 0}])

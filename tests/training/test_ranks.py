@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from soft_locomotion import SoftLocomotionError
+from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_training import symmetry
 from soft_training.checkpoint import load_checkpoint
@@ -152,16 +153,33 @@ def test_each_core_gets_a_rank_while_there_are_1000_robots_for_it(
     assert usual_size(robots, torch.device(device)) == size
 
 
-def test_a_plain_run_starts_its_usual_ranks_and_repeats_as_with_the_flag(tmp_path, monkeypatch):
-    threads = torch.get_num_threads()
+def test_the_command_starts_its_usual_ranks_and_a_script_that_calls_it_starts_none(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr("soft_training.run.usual_size", lambda *_: 2)
-    agents = []
-    for ranks in (None, 2, 1):
-        train(Request(tmp_path / str(ranks), str(TINY_RECIPE), ranks=ranks))
-        agents.append(load_checkpoint(tmp_path / str(ranks) / "checkpoint.pt")["agent"])
-    torch.testing.assert_close(agents[0], agents[1], rtol=0, atol=0)
-    assert not torch.equal(agents[0]["log_std"], agents[2]["log_std"])
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "yaml.py").write_text("1 / 0")  # which the command does not import
+    threads = torch.get_num_threads()
+
+    def learned(program, *flags):
+        monkeypatch.setattr(sys, "argv", [program])
+        out = tmp_path / f"{program}{len(flags)}"
+        assert main(["train", f"--config={TINY_RECIPE}", f"--out={out}", "--no-check", *flags]) == 0
+        return load_checkpoint(out / "checkpoint.pt")["agent"]["log_std"].tolist()
+
+    one, two = (learned("mine.py", *["--ranks=2"] * count) for count in (0, 1))
+    assert learned("soft-locomotion") == two != one == learned("soft-locomotion", "--ranks=1")
     assert torch.get_num_threads() == threads
+
+
+def test_a_signal_ends_the_wait_for_a_rank_that_hangs(tmp_path):
+    plugin = tmp_path / "mine.py"
+    plugin.write_text(
+        "import os, signal\nif os.environ.get('RANK'):\n"
+        "    os.kill(os.getppid(), signal.SIGTERM)\n    signal.pause()"
+    )
+    with running(*TRAIN, "--config", TINY_RECIPE, "--plugin", plugin, "--out", tmp_path) as job:
+        assert job.wait(120) == 130
 
 
 @pytest.mark.parametrize(

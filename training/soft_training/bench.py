@@ -58,7 +58,7 @@ def throughput(options: Options) -> Measurement:
     threads = torch.get_num_threads()
     return Measurement(
         {"robots": recipe.robots, "threads": threads, **values},
-        f"Training {recipe.robots} robots on {threads} threads\n"
+        f"Training {recipe.robots} robots in one rank, on {threads} threads\n"
         + table(["", "samples a second", *_SHARES, "other"], rows),
     )
 

@@ -7,6 +7,7 @@ or is silent for ten minutes, rank 0 saves at once. If rank 0 dies, the last che
 import contextlib
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -15,13 +16,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
 from torch.nn.utils import parameters_to_vector
 
 from soft_locomotion.errors import SoftLocomotionError
+from soft_locomotion.util.interrupts import StopFlag
 
 _TIMEOUT = timedelta(minutes=10)  # for a rank that is silent; one that has died shows at once
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -146,34 +148,23 @@ def joined_group() -> Iterator[ProcessGroup]:
 
 
 @contextlib.contextmanager
-def started_ranks(leader: ProcessGroup, arguments: Sequence[str]) -> Iterator[None]:
+def started_ranks(leader: ProcessGroup, arguments: Sequence[str], stop: StopFlag) -> Iterator[None]:
     """Run `soft-locomotion` with `arguments` as each other rank, on loopback; end them afterwards.
 
     What they print is shown only if one is lost, since otherwise rank 0 has said the same.
     """
     with _joining():
         store = _loopback_store(leader, 0)
-    shared = os.environ | {
-        "WORLD_SIZE": str(leader.size),
-        "MASTER_ADDR": _LOOPBACK[0],
-        "MASTER_PORT": str(store.port),
-        "OMP_NUM_THREADS": str(torch.get_num_threads()),
-    }
     others: list[subprocess.Popen[bytes]] = []
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         try:
-            for rank in range(1, leader.size):
-                others.append(
-                    subprocess.Popen(
-                        [sys.executable, "-m", "soft_locomotion", *arguments],
-                        env=shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)},
-                        stdin=subprocess.DEVNULL,
-                        stdout=output,
-                        stderr=output,
-                        start_new_session=True,
-                    )
-                )
+            others.extend(
+                _start(ProcessGroup(rank, leader.size), store.port, arguments, output)
+                for rank in range(1, leader.size)
+            )
             while store.add(_JOINED, 0) < leader.size:
+                if stop.is_set():
+                    raise KeyboardInterrupt
                 if any(other.poll() is not None for other in others):
                     raise RankLostError("another rank could not start; --ranks 1 needs none")
                 time.sleep(_POLL)
@@ -185,11 +176,37 @@ def started_ranks(leader: ProcessGroup, arguments: Sequence[str]) -> Iterator[No
                 time.sleep(_POLL)  # a rank leaves the group before it says why
             output.seek(0)
             print(output.read(), end="", file=sys.stderr)
+            if any(other.poll() == -signal.SIGKILL for other in others):
+                print("A rank was killed. If memory ran out, pass --ranks 1.", file=sys.stderr)
             raise
         finally:
             for other in others:  # they write no file, so nothing is lost
                 other.kill()
                 other.wait()
+
+
+def _start(
+    place: ProcessGroup, port: int, arguments: Sequence[str], output: IO[str]
+) -> "subprocess.Popen[bytes]":
+    variables = {
+        "RANK": place.rank,
+        "LOCAL_RANK": place.rank,
+        "WORLD_SIZE": place.size,
+        "MASTER_ADDR": _LOOPBACK[0],
+        "MASTER_PORT": port,
+        "TORCHELASTIC_USE_AGENT_STORE": False,
+        **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), torch.get_num_threads()),
+    }
+    # With `-m`, a file in the working folder could hide a module that rank 0 has.
+    program = f"import sys; sys.path[:] = {sys.path!r}; import soft_locomotion.__main__"
+    return subprocess.Popen(
+        [sys.executable, "-c", program, *arguments],
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        start_new_session=True,
+    )
 
 
 def choose_device(name: str) -> torch.device:
@@ -241,6 +258,7 @@ def _loopback_store(ranks: ProcessGroup, port: int) -> Any:
         _TIMEOUT,
         wait_for_workers=False,
         master_listen_fd=listener,
+        use_libuv=False,  # which takes no socket of ours in older versions of torch
     )
     store.add(_JOINED, 1)
     return store

@@ -40,7 +40,7 @@ class Request:
     device: str = "cpu"
     robot: str | None = None
     plugin: str | None = None
-    ranks: int | None = None
+    ranks: int | None = 1  # None: as many as suit this machine
 
     def read_inputs(self) -> tuple[Recipe | None, Parent | None]:
         """Check the flags and read the files that they name. A plain resume names no recipe."""

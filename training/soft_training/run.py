@@ -63,9 +63,13 @@ def train(request: Request, on_save: Callable[[bytes], object] = lambda _: None)
     """
     started, device = time.monotonic(), choose_device(request.device)
     plugin = None if request.plugin is None else run_plugin(request.plugin)
-    open_run = _join_run if group_from_environment().size > 1 else _lead_run
-    with stop_requests() as stop, contextlib.ExitStack() as held:
-        trainer = open_run(request, plugin, device, held)
+    with contextlib.ExitStack() as held:
+        if group_from_environment().size > 1:
+            trainer = _join_run(request, plugin, device, held)
+            stop = held.enter_context(stop_requests())
+        else:
+            stop = held.enter_context(stop_requests())
+            trainer = _lead_run(request, plugin, device, held, stop)
         iterations = _iterations(trainer, stop, started - trainer.progress.seconds)
         if trainer.ranks.is_leader:
             _record(trainer, iterations, request.out, on_save)
@@ -89,6 +93,7 @@ def _lead_run(
     plugin: dict[str, str] | None,
     device: torch.device,
     held: contextlib.ExitStack,
+    stop: StopFlag,
 ) -> Trainer:
     """Return the trainer of rank 0, once the other ranks that it has started have its state."""
     start = _open_folder(request, plugin, held)
@@ -98,7 +103,7 @@ def _lead_run(
     if ranks.size > 1 and not trainer.finished:
         flags = {"out": request.out, "device": request.device, "plugin": request.plugin}
         arguments = [f"--{name}={value}" for name, value in flags.items() if value is not None]
-        held.enter_context(started_ranks(ranks, ["train", *arguments]))
+        held.enter_context(started_ranks(ranks, ["train", *arguments], stop))
         ranks.run_on_leader(trainer.checkpoint)
     return trainer
 

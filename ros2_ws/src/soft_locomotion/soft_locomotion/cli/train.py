@@ -1,6 +1,7 @@
 """Train a policy, write it to DIR/policy.onnx, and check it for the robot."""
 
 import argparse
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,6 +57,8 @@ def run(arguments: argparse.Namespace) -> Report:
         from soft_training.request import Request
         from soft_training.run import train
 
+    if arguments.ranks is None and not _is_plain_command():
+        arguments.ranks = 1  # other ranks would lack what the caller has added to this process
     arguments.out = user_path(arguments.out)
     result = train(Request(**{f.name: getattr(arguments, f.name) for f in fields(Request)}))
     if not group_from_environment().is_leader:
@@ -70,6 +73,12 @@ def run(arguments: argparse.Namespace) -> Report:
         return Report(values, f"Stopped after {spent} and saved; --resume continues.", INTERRUPTED)
     trained = Report(values, f"Wrote {result.policy} after {spent}.")
     return _with_check(trained, result, arguments.no_check)
+
+
+def _is_plain_command() -> bool:
+    """Return whether this process is `soft-locomotion` itself, and no script that calls it."""
+    module = getattr(sys.modules["__main__"].__spec__, "name", None)
+    return module == "soft_locomotion.__main__" or Path(sys.argv[0]).name == "soft-locomotion"
 
 
 def _with_comparison(trained: Report, result: "Result") -> Report:
