@@ -8,7 +8,9 @@ task: get_up
 iterations: 3000
 robots: 2048
 steps_per_iteration: 16
-episode_seconds: 14.0 # only a robot that is stuck gets that far, so the rare dead ends get practice
+# Only a robot that is stuck gets that far, so the rare dead ends get practice. It is halved until
+# cost_scale is 1.
+episode_seconds: 16.0
 time_step: 0.0025
 
 control:
@@ -115,13 +117,14 @@ get_up_reward:
     target_step: 0.25 # as in walking
     close_legs: 4.5 # for legs within 6 cm of each other, more so if they close in or any joint is fast
     self_strike: 25.0 # the square of the force of its parts on each other, over 100 N; at most 1
-    blow: 300.0 # likewise its peak within a step, from 30 to 180 N
+    blow: 250.0 # likewise its peak within a step, from 30 to 180 N
   hints: # bonuses that fade as the costs grow
     rolled_over: 3.0
     roll: 3.0 # the same, but only about the long axis
     aim: 2.0 # targets near the stand pose; noise alone never lifts the trunk off the ground
-  # With all costs from the start, lying still would win.
-  cost_scale: [[0, 0.02], [300, 0.04], [1000, 1.0]]
+  # The roll from the back is found at about iteration 400. If the costs rise before that, lying
+  # still wins for good.
+  cost_scale: [[0, 0.015], [650, 0.02], [1250, 1.0]]
 
 learner:
   actor: [256, 160, 96]
@@ -151,9 +154,9 @@ learner:
   split_advantages: false
   entropy_weight: 0.005
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.004], [900, 0.0018], [3000, 0.00005]]
+  learning_rate: [[0, 0.004], [1100, 0.0018], [3000, 0.00005]]
   target_kl: 0.04
   first_deviation: 0.8
-  min_deviation: [[350, 0.55], [1100, 0.3], [2400, 0.12], [2800, 0.08]]
-  max_deviation: [[350, 1.0], [1200, 0.45], [2400, 0.2], [2800, 0.1]] # no noise frees the finished policy
+  min_deviation: [[650, 0.55], [1300, 0.3], [2400, 0.12], [2800, 0.08]]
+  max_deviation: [[650, 1.0], [1350, 0.45], [2400, 0.2], [2800, 0.1]] # no noise frees the finished policy
   critic_warmup: 0
