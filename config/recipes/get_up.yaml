@@ -1,4 +1,4 @@
-# Getting up after a fall: `train --config get_up`. The shipped go1_get_up is this, with seed 0.
+# Getting up after a fall: `train --config get_up`. go1_get_up had earlier schedules than these.
 # default.yaml explains the keys that it shares with walking. All that matter are given here, so
 # that a change to walking leaves this run as it is.
 format_version: 1
@@ -8,9 +8,7 @@ task: get_up
 iterations: 3000
 robots: 2048
 steps_per_iteration: 16
-# Only a robot that is stuck gets that far, so the rare dead ends get practice. It is halved until
-# cost_scale is 1.
-episode_seconds: 16.0
+episode_seconds: 8.0 # only a robot that is stuck gets that far
 time_step: 0.0025
 
 control:
@@ -116,8 +114,7 @@ get_up_reward:
     splay: 0.3 # the same of the hips' angles, once upright
     target_step: 0.25 # as in walking
     close_legs: 4.5 # for legs within 6 cm of each other, more so if they close in or any joint is fast
-    self_strike: 25.0 # the square of the force of its parts on each other, over 100 N; at most 1
-    blow: 250.0 # likewise its peak within a step, from 30 to 180 N
+    self_strike: 40.0 # the square of the force of its parts on each other, over 100 N; at most 1
   hints: # bonuses that fade as the costs grow
     rolled_over: 3.0
     roll: 3.0 # the same, but only about the long axis
@@ -157,6 +154,6 @@ learner:
   learning_rate: [[0, 0.004], [1100, 0.0018], [3000, 0.00005]]
   target_kl: 0.04
   first_deviation: 0.8
-  min_deviation: [[650, 0.55], [1300, 0.3], [2400, 0.12], [2800, 0.08]]
-  max_deviation: [[650, 1.0], [1350, 0.45], [2400, 0.2], [2800, 0.1]] # no noise frees the finished policy
+  min_deviation: [[650, 0.55], [1300, 0.3], [2400, 0.12]]
+  max_deviation: [[650, 1.0], [1350, 0.45], [2600, 0.18]] # the finished policy has no noise to free it
   critic_warmup: 0

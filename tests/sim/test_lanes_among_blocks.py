@@ -56,19 +56,6 @@ def test_a_tumbling_robot_does_not_depend_on_the_others_of_its_batch():
         np.testing.assert_array_equal(other.shape_load, together[-1].shape_load[robots])
 
 
-def test_the_peak_self_load_of_a_period_is_the_highest_that_its_steps_show_one_by_one():
-    targets = np.random.default_rng(1).uniform(go1().lowest_target, go1().highest_target, (64, 12))
-    runs = []
-    for period in (0.02, 0.0025):
-        simulator = NativeSimulator(64, period, time_step=0.0025)
-        simulator.place(Scene(FLOOR), Start(5.0, LEVEL, STAND))
-        runs.append(run(simulator, hold(targets, 20.0, 0.5), 0.4))
-    peaks = np.array([snapshot.peak_self_load for snapshot in runs[0]])
-    steps = np.array([snapshot.self_load for snapshot in runs[1]]).reshape(20, 8, 64)
-    assert (steps.max(axis=1) > steps[:, -1] + 100.0).any()
-    np.testing.assert_allclose(peaks, steps.max(axis=1), rtol=1e-3, atol=0.01)
-
-
 def test_blocks_out_of_reach_change_nothing():
     near = rubble()
     far = tuple(Block((9.0 + x, -30.0), (0.5, 0.5, 1.0), FLOOR) for x in range(40))

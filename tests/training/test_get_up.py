@@ -56,13 +56,6 @@ def test_a_slow_joint_is_free_and_the_cost_of_a_fast_one_grows_with_the_run():
     assert first - first[0] == pytest.approx([0.0, 0.0, -scale * weight], abs=1e-3)
 
 
-def test_a_blow_costs_even_if_it_is_over_by_the_end_of_the_step():
-    peaks = np.array([0.0, 30.0, 105.0, 180.0, 900.0])
-    paid = rewards([np.pi] * 5, np.array([STAND] * 5), peak_self_load=peaks)
-    shares = (paid[0] - paid) / RECIPE.get_up_reward.costs["blow"]
-    assert shares == pytest.approx([0.0, 0.0, 0.25, 1.0, 1.0], abs=1e-5)
-
-
 def test_a_run_gives_a_policy_that_only_gets_up_and_whose_torque_has_a_bound(tmp_path):
     (tmp_path / "short.yaml").write_text("base: get_up\niterations: 2\nrobots: 16\n")
     path = train(Request(tmp_path / "run", str(tmp_path / "short.yaml"))).policy

@@ -112,7 +112,7 @@ class Environment:
         self.iteration, self.hardening = iteration, NOT_HARDENED
         self._restart(np.arange(count))
         # Episodes that all ended together would make successive batches unlike each other.
-        self._steps_left = random.integers(1, self._new_episode_steps() + 1, count)
+        self._steps_left = random.integers(1, self._episode_steps + 1, count)
         snapshot = self.simulator.read()
         self._observe(snapshot, self._edges(snapshot))
 
@@ -176,12 +176,6 @@ class Environment:
             edges = self._edges(snapshot)
         self._observe(snapshot, edges)
         return Feedback(rewards, terminated, truncated, error, disturbed, situation)
-
-    def _new_episode_steps(self) -> int:
-        """A robot finds how to roll over only in many short tries, and so its first are halved."""
-        reward = self._recipe.get_up_reward
-        is_early = reward is not None and value_at(reward.cost_scale, self.iteration) < 1.0
-        return math.ceil(self._episode_steps / 2) if is_early else self._episode_steps
 
     def _nothing_left_to_learn(self, snapshot: Snapshot, edges: Edges | None) -> Array:
         """Return (n,) whose episode may as well be cut short: a climb is over, or a robot is up."""
@@ -281,8 +275,7 @@ class Environment:
         self._scene_values[:, robots] = _scene_values(scene)
         self._give_commands(robots, first=True)
         self._target[robots] = self._previous_target[robots] = self._pose
-        steps = self._new_episode_steps()
-        self._steps_left[robots] = np.where(held, 1 + steps // 3, steps)
+        self._steps_left[robots] = np.where(held, 1 + self._episode_steps // 3, self._episode_steps)
         phase = math.pi * random.integers(0, 2, count)
         self._actor_view.restart(robots, phase)
         self._critic_view.restart(robots, phase)

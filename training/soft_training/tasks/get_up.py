@@ -23,8 +23,7 @@ from soft_training.tasks.rewards import REWARD_TERMS
 _FALLS_A_ROBOT, _FALLS = 16, (2048, 32768)  # in the pool of starts, and its bounds
 _UPRIGHT_KEPT = 0.4  # of those that end on the belly, which are soon learned
 _FALLING = 0.18  # of the falls are also kept as they touch down, since few come to rest on a side
-_RISING = 0.13  # starts between lying and standing, for each fall
-_ASTRAY, _STRIDE = 0.3, (0.4, 0.9)  # of those have one thigh off by that many rad, either way
+_RISING = 0.09  # starts between lying and standing, for each fall
 _TANGLED, _TANGLED_COPIES = 0.02, 4  # m between two legs; such starts are rare, and the hardest
 _DROP = 0.06  # m, at most; as a fall does, it drives the legs into sand
 _UPRIGHT_FROM = 0.5  # the cosine of the tilt at which standing begins to pay
@@ -41,7 +40,6 @@ _CALM_JOINT_SPEED = 4.5  # rad/s
 _CALM_SPIN = 2.5  # rad/s, of the trunk
 _CALM_FALL = 0.5  # m/s, of the trunk
 _HARD_STRIKE = 100.0  # N; a harder one costs no more, since impacts would swamp the other terms
-_BLOW = (30.0, 180.0)  # N, from which the peak of a step costs, and beyond which it costs no more
 
 
 def _cosine_of_tilt(step: Step) -> Array:
@@ -129,7 +127,8 @@ def _action(step: Step) -> Array:
 def _closeness(step: Step) -> Array:
     """Return (n,) how far legs reach into a margin around each other, and how fast they close in.
 
-    Haste counts too, since a leg that slips off another strikes the next.
+    A strike is over too soon for most steps to see its force. Haste counts too, since a leg that
+    slips off another strikes the next.
     """
     angles, pairs = step.snapshot.joint_position, _leg_pairs(step.robot)
     gaps = collision.gaps(angles, step.robot, pairs)
@@ -140,13 +139,6 @@ def _closeness(step: Step) -> Array:
     haste = np.sqrt(_excess(step.snapshot.joint_velocity, _CAREFUL_JOINT_SPEED))
     total: Array = _squared(near) + closing + _HASTE_WEIGHT * np.square(near.max(axis=1)) * haste
     return total
-
-
-def _blow(step: Step) -> Array:
-    """Return (n,), from 0 to 1. Most strikes are over before the end of their step."""
-    seen = step.snapshot
-    peak = seen.self_load if seen.peak_self_load is None else seen.peak_self_load
-    return np.square(np.interp(peak, _BLOW, (0.0, 1.0)))
 
 
 @functools.cache
@@ -174,7 +166,6 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "action": lambda step: _squared(_action(step)),
     "strong_action": lambda step: _excess(_action(step), _CALM_ACTION),
     "close_legs": _closeness,
-    "blow": _blow,
     "self_strike": lambda step: np.square(np.minimum(step.snapshot.self_load / _HARD_STRIKE, 1.0)),
 }
 
@@ -268,10 +259,6 @@ class GetUp:
         # On the way up, from which a new policy learns what standing is worth.
         share = random.uniform(0.0, 1.3, (risers, 1)).clip(max=1.0)
         rising = robot.folded_pose + share * (self._stand_pose - robot.folded_pose)
-        astray = np.flatnonzero(random.random(risers) < _ASTRAY)
-        stride = random.uniform(*_STRIDE, len(astray)) * random.choice([-1, 1], len(astray))
-        rising[astray] = self._stand_pose
-        rising[astray, 1 + 3 * random.integers(4, size=len(astray))] += stride
         rising = clamp_targets(rising + random.uniform(-0.2, 0.2, rising.shape), robot)
         level = np.tile([1.0, 0.0, 0.0, 0.0], (risers, 1))
         turns = np.concatenate([rest.state.quaternion[kept], start.quaternion[:falling], level])

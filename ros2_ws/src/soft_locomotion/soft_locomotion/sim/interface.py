@@ -220,7 +220,6 @@ class Snapshot:
     shape_load: Array
     self_load: Array  # (n,) N: the sum of the normal loads between its own shapes
     lattice_top: Array | None = None  # (n, nx, ny, 3) m in the ground's frame: its top masses
-    peak_self_load: Array | None = None  # (n,) N: the last period's highest; only the native engine
 
     @property
     def planar_velocity(self) -> Array:

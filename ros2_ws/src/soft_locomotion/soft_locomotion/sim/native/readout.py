@@ -122,7 +122,6 @@ def _read_loads(batch: Batch, out: dict[str, Memory]) -> None:
                 on_it = (rows[table.SHAPE] == shape) | (rows[table.OTHER_SHAPE] == shape)
                 loads[shape] += np.where(on_it, load, 0.0)
     out["shape_load"][...], out["self_load"][...] = loads[...], on_itself[...]
-    out["peak_self_load"][...] = batch["peak_self_load"][...]
     # An edge can touch the trunk between its spheres, or from the side.
     shapes = enumerate(batch.model.robot.shapes)
     touching = sum(loads[index] for index, shape in shapes if shape.leg is None) > 0.0

@@ -87,7 +87,6 @@ class NativeSimulator(Simulator):
             encoder_error=Motors(*build.motors.swapaxes(0, 1)).encoder_offset,
             **dict.fromkeys(("joint_torque", "specific_force", "actuator_state"), 0.0),
             listed_around=0.0,
-            peak_self_load=0.0,
         )
         if self._scenery.mattresses:
             self._scenery.mattresses.smooth(robots)

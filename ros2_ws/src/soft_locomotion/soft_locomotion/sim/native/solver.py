@@ -38,11 +38,8 @@ class _Entry(NamedTuple):
     coupled: Traced  # 0 for the first contact of a leg if that is its foot's, else 1
 
 
-def solve(search: Search, change: VelocityChange, gravity: Array, time_step: Traced) -> Traced:
-    """Add the forces of a search's contacts to `change`, and keep them for the next step.
-
-    Return the sum of the normal loads between the robot's own shapes, N.
-    """
+def solve(search: Search, change: VelocityChange, gravity: Array, time_step: Traced) -> None:
+    """Add the forces of a search's contacts to `change`, and keep them for the next step."""
     flow = search.flow
     lists = [_Contacts(search, change, gravity, time_step, ground) for ground in (True, False)]
     unsettled = flow.memory((), 0.0)
@@ -51,9 +48,9 @@ def solve(search: Search, change: VelocityChange, gravity: Array, time_step: Tra
         unsettled[...] = 0.0
         for contacts in lists:
             contacts.sweep(sweep < _FEWEST_SWEEPS, sweeping, unsettled)
-    _, self_load = (contacts.remember() for contacts in lists)
+    for contacts in lists:
+        contacts.remember()
     search.batch["slots_used"][...] = search.slots_used[...]
-    return self_load
 
 
 class _Contacts:
@@ -118,19 +115,17 @@ class _Contacts:
             self._velocities[index] = np.where(active, settled, self._velocities.afresh(index))
             unsettled[...] = np.maximum(unsettled[...], greatest(np.abs(own)) * entry.coupled)
 
-    def remember(self) -> Traced:
-        """Write the contacts into the table, and return the sum of their normal loads."""
-        slots, load = self._batch["slots"], self._flow.memory((), 0.0)
+    def remember(self) -> None:
+        """Write the contacts into the table."""
+        slots = self._batch["slots"]
         with self._flow.loop(self._count[...]) as index:
             (contact, entry), force = self._listed(index), self._forces[index]
             slots[entry.slot, : table.KIND] = self._search.found[entry.slot, : table.KIND]
             slots[entry.slot, FORCE] = force
-            load[...] += np.where(self._search.found[entry.slot, KEY] > 0.0, force[2], 0.0)
             if self._ground:
                 slots[entry.slot, table.KIND] = self._batch["slot_laws"][entry.slot, 0]
                 slots[entry.slot, table.UNCOUNTED] = self._search.found[entry.slot, table.SUNK]
                 slots[entry.slot, STATE] = entry.step.next_state(contact.velocity(), force[2])
-        return load[...]
 
     def _listed(self, index: Traced) -> tuple[Contact, _Entry]:
         entry = self._entries[index]

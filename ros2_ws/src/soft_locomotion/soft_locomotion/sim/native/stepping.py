@@ -25,9 +25,7 @@ def advance(batch: Batch, time_step: Numeric, elapsed: Numeric) -> None:
     with batch.flow.when(batch.settings.body_contact > 0.0):
         search_self(search)
     gravity = ground_to_world(batch)[2] * -GRAVITY
-    self_load = solve(search, change, gravity, time_step)
-    earlier = np.where(elapsed > 0.0, batch["peak_self_load"][...], 0.0)
-    batch["peak_self_load"][...] = np.maximum(earlier, self_load)
+    solve(search, change, gravity, time_step)
 
     of_trunk = change.of_trunk()
     with batch.flow.loop(4) as leg:

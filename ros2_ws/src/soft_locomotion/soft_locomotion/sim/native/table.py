@@ -64,7 +64,6 @@ _TABLE: dict[str, tuple[int, ...]] = {
     "encoder_error": (4, 3),
     "reported_speed": (4, 3),
     "specific_force": (3,),
-    "peak_self_load": (),
     "commands": (2, 3, 12),  # the earlier and the later one: position, kp and kd of each joint
     "switch_time": (),
     "slope_angle": (),
@@ -107,7 +106,6 @@ READOUT: dict[str, tuple[int, ...]] = {
     "foot_force": (4, 3),
     "shape_load": (SHAPES,),
     "self_load": (),
-    "peak_self_load": (),
 }
 # On a lattice these follow: m and m/s of each sphere's lowest point.
 LATTICE_READOUT: dict[str, tuple[int, ...]] = {"touch": (2, SPHERES, 3)}
