@@ -119,7 +119,7 @@ get_up_reward:
     rolled_over: 3.0
     roll: 3.0 # the same, but only about the long axis
     aim: 2.0 # targets near the stand pose; noise alone never lifts the trunk off the ground
-  # The roll from the back is found at about iteration 400. If the costs rise before that, lying
+  # The roll from the back is found by iteration 300 to 450. If the costs rise before that, lying
   # still wins for good.
   cost_scale: [[0, 0.015], [650, 0.02], [1250, 1.0]]
 
