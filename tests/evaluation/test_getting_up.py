@@ -10,6 +10,7 @@ from soft_locomotion.acceptance import get_up, report
 from soft_locomotion.cli.main import main
 from soft_locomotion.control.policy import Policy
 from soft_locomotion.evaluation.fallen import dropped, let_fall
+from soft_locomotion.evaluation.get_up import Bench, Tries
 from soft_locomotion.evaluation.protocol import episode_steps
 from soft_locomotion.graph.definition import go1_real_graph
 from soft_locomotion.ground.soft_law import RigidLaw
@@ -110,7 +111,10 @@ def test_a_policy_for_the_other_task_is_refused(line, cause, tmp_path, monkeypat
     ("action", "failed"),
     [
         (lambda step: np.zeros(12), {"getting up"}),
-        (lambda step: np.full(12, 2.0 if step // 30 % 2 else -2.0), {"getting up", "effort"}),
+        (
+            lambda step: np.full(12, 2.0 if step // 30 % 2 else -2.0),
+            {"getting up", "effort", "rare faults"},
+        ),
     ],
     ids=["limp", "thrashing"],
 )
@@ -125,9 +129,24 @@ def test_the_check_fails_a_policy_that_is(shipped, action, failed, monkeypatch):
         shipped, "metadata", shipped.metadata.model_copy(update={"contract": unbounded})
     )
     monkeypatch.setattr(shipped, "infer", infer)
-    checks = tuple(get_up.judge(shipped, go1(), (0.005, 0.035), lambda _: None, "native"))
+    checks = tuple(get_up.judge(shipped, go1(), (0.005, 0.035), lambda _: None, "native", 36))
     assert failed <= {check.name for check in checks if not check.passed}
     record = shipped.check_record().model_copy(update={"checks": checks})
     text = report.describe(record, shipped.path)
     assert "does not get up" in text
     assert "base: get_up" in text
+
+
+@pytest.mark.parametrize(("one_in", "faults", "passed"), [(50, 36, False), (300, 6, True)])
+def test_the_check_counts_a_fault_that_its_first_tries_miss(
+    shipped, one_in, faults, passed, monkeypatch
+):
+    def run(bench, scene, random, on_step):
+        tried = np.arange(1, len(scene.delay) + 1)
+        calm = np.zeros(len(tried))
+        return Tries(calm, calm, calm, calm, 151.0 * (tried % one_in == 0), calm, calm)
+
+    monkeypatch.setattr(Bench, "run", run)
+    *first, rare = get_up.judge(shipped, go1(), (0.005, 0.035), lambda _: None, "native")
+    assert all(check.passed for check in first)
+    assert (rare.value, rare.passed) == (faults, passed)

@@ -86,6 +86,9 @@ _GETTING_UP = {
     "self-strikes": _Words("hardest", "strikes itself", _COST.format("close_legs")),
     "torque": _Words("highest", "would trip the torque guard", _COST.format("strong_action")),
     "joint stops": _Words("overrun", "forces a joint's stop", _COST.format("fast_joints")),
+    "rare faults": _Words(
+        "tries over a limit", "too often passes a limit", _RETRAIN.format("more iterations")
+    ),
 }
 _MARGIN = " " * 19
 
