@@ -1,11 +1,11 @@
-# Getting up after a fall: `train --config get_up`. go1_get_up had earlier schedules than these.
+# Getting up after a fall: `train --config get_up`.
 # default.yaml explains the keys that it shares with walking. All that matter are given here, so
 # that a change to walking leaves this run as it is.
 format_version: 1
 base: default
 
 task: get_up
-iterations: 3000
+iterations: 4500
 robots: 2048
 steps_per_iteration: 16
 episode_seconds: 8.0 # only a robot that is stuck gets that far
@@ -112,6 +112,7 @@ get_up_reward:
     strong_action: 0.5 # 1.2; it also keeps actions where they still have an effect
     action: 0.01 # the sum of their squares
     splay: 0.3 # the same of the hips' angles, once upright
+    stray_foot: 3.5 # for load on a foot that is over 6 cm from its place
     target_step: 0.25 # as in walking
     close_legs: 4.5 # for legs within 6 cm of each other, more so if they close in or any joint is fast
     self_strike: 40.0 # the square of the force of its parts on each other, over 100 N; at most 1
@@ -151,9 +152,9 @@ learner:
   split_advantages: false
   entropy_weight: 0.005
   max_gradient_norm: 1.0
-  learning_rate: [[0, 0.004], [1100, 0.0018], [3000, 0.00005]]
+  learning_rate: [[0, 0.004], [1100, 0.0018], [4500, 0.00005]]
   target_kl: 0.04
   first_deviation: 0.8
-  min_deviation: [[650, 0.55], [1300, 0.3], [2400, 0.12]]
-  max_deviation: [[650, 1.0], [1350, 0.45], [2600, 0.18]] # the finished policy has no noise to free it
+  min_deviation: [[650, 0.55], [1300, 0.3], [3400, 0.12]]
+  max_deviation: [[650, 1.0], [1350, 0.45], [3600, 0.18]] # the finished policy has no noise to free it
   critic_warmup: 0

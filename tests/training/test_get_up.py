@@ -44,6 +44,17 @@ def test_the_last_joint_to_come_home_gains_most_near_the_bound_of_standing():
     assert near - far > 0.5 * RECIPE.get_up_reward.bonuses["settled"]
 
 
+def test_a_foot_out_of_its_place_costs_only_while_it_bears_load():
+    # Turning the thigh by 0.15 and 0.5 rad moves the foot by 4.7 and 15 cm.
+    poses = STAND + np.outer([0.15, 0.5], np.eye(12)[1])
+    planted, unloading = (
+        rewards([0.0] * 2, poses, foot_load=np.tile([load, 40.0, 40.0, 40.0], (2, 1)))
+        for load in (40.0, 20.0)
+    )
+    weight = RECIPE.get_up_reward.costs["stray_foot"]
+    assert unloading - planted == pytest.approx([0.0, 0.5 * weight], abs=1e-3)
+
+
 def test_a_slow_joint_is_free_and_the_cost_of_a_fast_one_grows_with_the_run():
     speeds, poses = np.outer([0.0, 4.0, 9.0], np.eye(12)[0]), np.array([STAND] * 3)
     speeds = -speeds  # outward, where the leg closes in on no other

@@ -28,6 +28,7 @@ _TANGLED, _TANGLED_COPIES = 0.02, 4  # m between two legs; such starts are rare,
 _DROP = 0.06  # m, at most; as a fall does, it drives the legs into sand
 _UPRIGHT_FROM = 0.5  # the cosine of the tilt at which standing begins to pay
 _REACH = 0.4  # m
+_STRAY, _PLANTED = (0.06, 0.12), 40.0  # m from a foot's place, and N on it
 _FAR_TARGET = 0.8  # rad
 _SETTLING = (0.25, 0.55)  # rad from the stand pose
 _LEG_MARGIN = 0.06  # m
@@ -52,11 +53,28 @@ def _uprightness(step: Step) -> Array:
     return share
 
 
-def _tucked(step: Step) -> Array:
-    """Return (n,), from 0 to 1: how nearly the feet are where they stand, at any height."""
+def _foot_distances(step: Step) -> Array:
+    """Return (4, n) m from where each foot stands, at any height."""
     offsets = (step.feet - step.stand_feet).T
-    distance = np.sqrt(np.square(offsets[0::3]) + np.square(offsets[1::3]))
-    share: Array = _uprightness(step) * (1.0 - np.minimum(distance / _REACH, 1.0)).mean(axis=0)
+    distance: Array = np.sqrt(np.square(offsets[0::3]) + np.square(offsets[1::3]))
+    return distance
+
+
+def _tucked(step: Step) -> Array:
+    """Return (n,), from 0 to 1: how nearly the feet are in their places."""
+    nearness = 1.0 - np.minimum(_foot_distances(step) / _REACH, 1.0)
+    share: Array = _uprightness(step) * nearness.mean(axis=0)
+    return share
+
+
+def _stray_foot(step: Step) -> Array:
+    """Return (n,), from 0 to 1: how firmly the robot stands on a foot that is out of its place.
+
+    Every bonus falls while a foot is lifted, so without this a policy never finds the step.
+    """
+    astray = np.interp(_foot_distances(step), _STRAY, (0.0, 1.0))
+    planted = np.minimum(step.snapshot.foot_load.T / _PLANTED, 1.0)
+    share: Array = _uprightness(step) * (astray * planted).max(axis=0)
     return share
 
 
@@ -159,6 +177,7 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "settled": _settled,
     "still": _stillness,
     "splay": lambda step: _uprightness(step) * _squared(step.joint_offset[:, 0::3]),
+    "stray_foot": _stray_foot,
     "high_power": lambda step: _excess(_power(step)[:, None], _CALM_POWER),
     "fast_joints": lambda step: _excess(step.snapshot.joint_velocity, _CALM_JOINT_SPEED),
     "fast_spin": lambda step: _excess(step.snapshot.state.angular_velocity, _CALM_SPIN),
