@@ -55,13 +55,11 @@ def test_the_robot_takes_the_shipped_policy_by_default_only_if_it_has_passed(shi
         assert graph.nodes[node]["get_up_policy"] == wanted
 
 
-def test_the_shipped_policy_is_the_shipped_recipes_but_for_when_the_costs_rise(shipped):
+def test_the_shipped_policy_is_the_shipped_recipes(shipped):
     made, recipe = shipped.metadata.provenance, load_recipe("get_up")
     assert (made.seed, made.parent) == (0, None)
     assert made.samples == recipe.iterations * recipe.robots * recipe.steps_per_iteration
-    earlier = {"cost_scale": ((0, 0.02), (300, 0.04), (1000, 1.0))}
-    reward = Recipe(**upgrade_stored_recipe(made.recipe)).get_up_reward
-    assert reward == recipe.get_up_reward.model_copy(update=earlier)
+    assert Recipe(**upgrade_stored_recipe(made.recipe)) == recipe
     assert shipped.metadata.contract == recipe.contract()
 
 
