@@ -218,11 +218,13 @@ hardening:
   last_share: 0.322 # of the run
   most_samples: 1.8e+8 # a run that will have more needs no hardening, and gets none
   extreme_commands: 0.4 # the share of commands that are at 1 to 1.2 times the limit
-  extreme_delays: 0.25 # the share of episodes with 0.9 to 1.15 times the longest delay
+  long_delays: 0.25 # the share of episodes with 0.9 to 1.15 times the longest delay
+  short_delays: 0.3 # the share of the others with 0 to 1.2 times the shortest
   middle_slopes: 0.35 # the share of planes that have 0.4 to 0.75 times max_slope
   change_scale: 1.6 # multiplies changes_per_second, except on the way over a block
   push_scale: 2.0 # multiplies push_speed and pushes_per_second
   fall_scale: 7.0 # multiplies the reward of a fall
+  min_foot_gap: 0.06 # m between two feet's centres; less is a fall, except at an edge or after a shove
 
 learner: # PPO, with one critic for each of the two rewards
   actor: [384, 192, 96] # sizes of the hidden layers

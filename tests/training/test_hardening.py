@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from soft_training.grounds import Grounds
 from soft_training.hardening import (
     NOT_HARDENED,
     hardening_at,
+    nearly_struck,
     with_extreme_commands,
     with_extreme_delays,
 )
@@ -51,10 +54,37 @@ def test_extreme_commands_reach_a_little_past_the_limit_and_keep_their_zeros_and
     assert given[:, 0].max() == 1.0
 
 
-def test_extreme_delays_reach_a_little_past_the_longest():
-    given = with_extreme_delays(np.zeros(4000), 0.02, 0.25, np.random.default_rng(0))
-    assert np.mean(given > 0.0) == pytest.approx(0.25, abs=0.02)
-    assert np.percentile(given[given > 0.0], [0, 100]) == pytest.approx([0.018, 0.023], abs=1e-4)
+def test_extreme_delays_reach_past_both_ends_of_the_range():
+    own = NOT_HARDENED.model_copy(update={"long_delays": 0.25, "short_delays": 0.4})
+    given = with_extreme_delays(np.full(8000, 0.015), (0.01, 0.02), own, np.random.default_rng(0))
+    short, long = given[given < 0.015], given[given > 0.015]
+    assert [len(short) / 8000, len(long) / 8000] == pytest.approx([0.3, 0.25], abs=0.02)
+    assert np.percentile(short, [0, 100]) == pytest.approx([0.0, 0.012], abs=1e-4)
+    assert np.percentile(long, [0, 100]) == pytest.approx([0.018, 0.023], abs=1e-4)
+
+
+def test_feet_within_the_gap_are_a_near_strike_unless_the_robot_is_shoved_or_held():
+    feet = np.tile(
+        [[0.2, -0.1, -0.3], [0.2, 0.1, -0.3], [-0.2, -0.1, -0.3], [-0.2, 0.1, -0.3]], (6, 1, 1)
+    )
+    feet[1:, 0] = (0.2, 0.05, -0.3)  # 5 cm beside the other front foot
+    feet[2, 0] = (-0.15, -0.1, -0.3)  # 5 cm ahead of the hind foot
+    feet[3, 0, 2] += 0.04  # lifted, and so 6.4 cm away
+    robots = np.arange(6)
+    step = SimpleNamespace(
+        feet=feet.reshape(6, 12), staggering=robots == 4, held=robots == 5, edges=None
+    )
+    assert nearly_struck(step, 0.06).tolist() == [False, True, True, False, False, False]
+
+
+def test_a_near_strike_ends_a_hardened_episode():
+    robot = DEFAULT.robot.model_copy(update={"held_share": 0.0})
+    env = Environment(
+        DEFAULT.model_copy(update={"robot": robot}), go1(), 20, np.random.default_rng(0)
+    )
+    assert not env.step(np.zeros((20, 12))).terminated.any()
+    env.hardening = NOT_HARDENED.model_copy(update={"min_foot_gap": 1.0})
+    assert env.step(np.zeros((20, 12))).terminated.all()
 
 
 def test_a_hardened_robot_is_pushed_harder_and_pays_more_for_a_fall(monkeypatch):

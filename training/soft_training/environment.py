@@ -18,7 +18,12 @@ from soft_locomotion.sim.sensor_errors import Sensors
 from soft_locomotion.util.arrays import Array
 from soft_training.climbing import PRIVILEGED_SIZE, Edges
 from soft_training.grounds import Grounds
-from soft_training.hardening import NOT_HARDENED, with_extreme_commands, with_extreme_delays
+from soft_training.hardening import (
+    NOT_HARDENED,
+    nearly_struck,
+    with_extreme_commands,
+    with_extreme_delays,
+)
 from soft_training.hints import Hints
 from soft_training.recipe import Recipe, value_at
 from soft_training.robots import draw_robots
@@ -156,6 +161,8 @@ class Environment:
         # Restarting many robots costs little more than one. So in a crowd, endings, pushes and new
         # commands come only every few steps, and those that are nearly due join in.
         self._ending |= self._task.terminated(step)
+        if gap := self.hardening.min_foot_gap:
+            self._ending |= nearly_struck(step, gap)
         self._steps += 1
         has_events = self._steps % self._event_steps == 0
         restarting = has_events and (self._ending.any() or self._steps_left.min() <= 0)
@@ -255,8 +262,7 @@ class Environment:
         random, count = self._random, len(robots)
         ground = self._grounds.draw(robots, self.iteration, self.hardening.middle_slopes)
         delay, variation = draw_robots(self._recipe.robot, self._robot, random, count)
-        longest = self._recipe.robot.delay[1]
-        delay = with_extreme_delays(delay, longest, self.hardening.extreme_delays, random)
+        delay = with_extreme_delays(delay, self._recipe.robot.delay, self.hardening, random)
         held = ground.on_plane & (random.random(count) < self._recipe.robot.held_share)
         scene = Scene(ground.law, ground.slope, delay, variation, self._grounds.terrain, held=held)
         start = dataclasses.replace(self._task.starts(random, count), position=ground.position)

@@ -8,20 +8,23 @@ import numpy as np
 from soft_locomotion.sim.interface import MAX_DELAY
 from soft_locomotion.util.arrays import Array
 from soft_training.recipe import HardeningRecipe, Recipe
+from soft_training.tasks.interface import Step
 
 NOT_HARDENED = HardeningRecipe(
     last_share=0.0,
     most_samples=0.0,
     extreme_commands=0.0,
-    extreme_delays=0.0,
+    long_delays=0.0,
+    short_delays=0.0,
     middle_slopes=0.0,
     change_scale=1.0,
     push_scale=1.0,
     fall_scale=1.0,
+    min_foot_gap=0.0,
 )
 _AXES = (0.55, 1.0, 0.45)  # the chance that vx, vy and wz stay; side steps go wrong most
 _COMMAND = (1.0, 1.2)  # times the limit
-_DELAY = (0.9, 1.15)  # times the end of the range
+_SHORT_DELAY, _LONG_DELAY = (0.0, 1.2), (0.9, 1.15)  # times that end of the range
 
 
 def hardening_at(recipe: Recipe, done: float, samples: int) -> HardeningRecipe:
@@ -51,10 +54,28 @@ def with_extreme_commands(
 
 
 def with_extreme_delays(
-    delays: Array, longest: float, share: float, random: np.random.Generator
+    delays: Array, usual: tuple[float, float], own: HardeningRecipe, random: np.random.Generator
 ) -> Array:
-    """Return (n,) delays, s, that share of them near `longest` or a little beyond."""
-    if not share:
-        return delays
-    extreme = np.minimum(longest * random.uniform(*_DELAY, len(delays)), MAX_DELAY)
-    return np.where(random.random(len(delays)) < share, extreme, delays)
+    """Return (n,) delays, s, some of them near an end of the `usual` range or beyond it.
+
+    With long ones alone, a policy learns to expect a delay, and topples without one.
+    """
+    for share, end, scales in zip(
+        (own.short_delays, own.long_delays), usual, (_SHORT_DELAY, _LONG_DELAY), strict=True
+    ):
+        if share:
+            extreme = np.minimum(end * random.uniform(*scales, len(delays)), MAX_DELAY)
+            delays = np.where(random.random(len(delays)) < share, extreme, delays)
+    return delays
+
+
+def nearly_struck(step: Step, gap: float) -> Array:
+    """Return (n,) whose neighbouring feet are within `gap`, m, in plain walking or standing.
+
+    Strikes themselves are too rare to learn from. Near misses are ten times as common.
+    """
+    feet = step.feet.T.reshape(4, 3, -1)
+    apart = np.concatenate([feet[1::2] - feet[0::2], feet[:2] - feet[2:]])
+    excused = step.staggering | step.held | (step.edges.near if step.edges else False)
+    close: Array = (np.square(apart).sum(axis=1).min(axis=0) < gap**2) & np.logical_not(excused)
+    return close

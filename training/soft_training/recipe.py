@@ -297,11 +297,13 @@ class HardeningRecipe(Settings):
     last_share: Fraction
     most_samples: NonNegative
     extreme_commands: Fraction
-    extreme_delays: Fraction
+    long_delays: Fraction
+    short_delays: Fraction
     middle_slopes: Fraction
     change_scale: NonNegative
     push_scale: NonNegative
     fall_scale: NonNegative
+    min_foot_gap: NonNegative
 
 
 class LearnerRecipe(Settings):
