@@ -165,6 +165,7 @@ def test_only_a_stop_is_obeyed_after_a_suspension(graph):
     assert graph.call("estop").success
     graph.until_mode("emergency_stop")
     assert not graph.robot.wire(damped)[:, 1].any()
+    graph.until_accepted("clear_estop")  # the refusal ends; the next tests share this graph
 
 
 def test_another_graph_or_node_is_refused_and_the_robot_keeps_its_torque(graph):
