@@ -58,7 +58,7 @@ def with_extreme_delays(
 ) -> Array:
     """Return (n,) delays, s, some of them near an end of the `usual` range or beyond it.
 
-    With long ones alone, a policy learns to expect a delay, and topples without one.
+    With long ones alone, a policy's rare falls can gather at the shortest delay.
     """
     for share, end, scales in zip(
         (own.short_delays, own.long_delays), usual, (_SHORT_DELAY, _LONG_DELAY), strict=True
@@ -72,7 +72,7 @@ def with_extreme_delays(
 def nearly_struck(step: Step, gap: float) -> Array:
     """Return (n,) whose neighbouring feet are within `gap`, m, in plain walking or standing.
 
-    Strikes themselves are too rare to learn from. Near misses are ten times as common.
+    Strikes themselves are too rare to learn from. Near misses are several times as common.
     """
     feet = step.feet.T.reshape(4, 3, -1)
     apart = np.concatenate([feet[1::2] - feet[0::2], feet[:2] - feet[2:]])
